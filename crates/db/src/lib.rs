@@ -1,0 +1,1 @@
+//! Weir's salsa inputs, symbol interner and store.

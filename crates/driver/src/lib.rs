@@ -1,0 +1,1 @@
+//! An incremental optimizing compiler back end: the library and the weir command.

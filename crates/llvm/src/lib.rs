@@ -1,0 +1,1 @@
+//! Reads LLVM bitcode into Weir's SSA form.

@@ -1,0 +1,1 @@
+//! Weir's analyses, optimizations, register allocator and query graph.

@@ -1,0 +1,1 @@
+//! Compiles Weir's op tables and rewrite rules to Rust.

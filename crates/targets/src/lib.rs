@@ -1,0 +1,1 @@
+//! The CPUs that Weir generates code for.

@@ -1,0 +1,1 @@
+//! Weir's demo, test and benchmark commands.
