@@ -1,1 +1,29 @@
-//! Weir's SSA form, its text format and the contract that targets implement.
+//! Weir's SSA form and the contract that targets implement. `docs/ssa.md` defines the meaning.
+
+// Generated op tables name this crate the same way from inside and outside it.
+extern crate self as weir_ir;
+
+mod bindings;
+mod builder;
+mod code;
+mod compact;
+mod edit;
+mod entities;
+mod error;
+mod facts;
+mod function;
+mod list;
+mod memory;
+mod module;
+mod ops;
+mod registers;
+mod signature;
+mod target;
+mod types;
+
+pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
+
+pub use self::{
+    bindings::*, builder::*, code::*, entities::*, error::*, facts::*, function::*, module::*, ops::*, registers::*,
+    signature::*, target::*, types::*,
+};

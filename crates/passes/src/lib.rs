@@ -1,1 +1,7 @@
 //! Weir's analyses, optimizations, register allocator and query graph.
+
+pub mod analysis;
+pub mod codegen;
+pub mod legalize;
+pub mod opt;
+pub mod pipeline;

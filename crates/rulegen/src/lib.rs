@@ -1,1 +1,43 @@
-//! Compiles Weir's op tables and rewrite rules to Rust.
+//! Compiles Weir's op tables and rewrite rules to Rust. Build scripts call it.
+
+mod table;
+mod table_source;
+
+use std::{env, fs, path::Path};
+
+pub use table::OpTable;
+
+/// The number of the first machine op. Generic ops lie below it.
+pub const FIRST_MACHINE_OP: usize = 128;
+
+/// The table of generic ops, which every target and every rule file shares.
+pub fn generic_ops() -> OpTable {
+    or_exit(OpTable::parse("generic.ops", include_str!("generic.ops"), None))
+}
+
+/// Reads the op table of a target.
+pub fn machine_ops(path: &str) -> OpTable {
+    or_exit(OpTable::parse(path, &read_input(path), Some(&generic_ops())))
+}
+
+/// Writes the Rust form of `table` to `OUT_DIR/name`.
+pub fn write_ops(table: &OpTable, name: &str) {
+    write_output(name, &table_source::generate(table));
+}
+
+fn read_input(path: &str) -> String {
+    println!("cargo::rerun-if-changed={path}");
+    or_exit(fs::read_to_string(path).map_err(|error| format!("{path}: {error}")))
+}
+
+fn write_output(name: &str, source: &str) {
+    let folder = env::var_os("OUT_DIR").expect("cargo sets OUT_DIR for build scripts");
+    or_exit(fs::write(Path::new(&folder).join(name), source).map_err(|error| format!("{name}: {error}")));
+}
+
+fn or_exit<T>(result: Result<T, String>) -> T {
+    result.unwrap_or_else(|message| {
+        eprintln!("error: {message}");
+        std::process::exit(1)
+    })
+}

@@ -1,0 +1,156 @@
+//! Variable bindings: ordered events that say what a piece of a source variable holds from a program point on.
+//!
+//! A piece holds what the last binding that ran says. Bindings hang before a value that is no phi, `Param` or
+//! `Result`. They are never uses, and no heuristic looks at them, so they cannot change the machine code.
+
+use crate::*;
+
+/// Bytes `offset..offset + size` of a variable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Piece {
+    pub variable: Variable,
+    pub offset: u32,
+    pub size: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bound {
+    Unknown,
+    /// The piece equals this value, as it was when the binding ran.
+    Value(Value),
+    /// The piece lives in memory at this address: its home.
+    At(Value),
+}
+
+impl Bound {
+    pub fn value(self) -> Option<Value> {
+        match self {
+            Self::Unknown => None,
+            Self::Value(value) | Self::At(value) => Some(value),
+        }
+    }
+
+    /// Translates the value. The piece is unknown where `translate` has no answer.
+    pub fn map(self, translate: impl FnOnce(Value) -> Option<Value>) -> Self {
+        match self {
+            Self::Unknown => self,
+            Self::Value(value) => translate(value).map_or(Self::Unknown, Self::Value),
+            Self::At(value) => translate(value).map_or(Self::Unknown, Self::At),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Binding {
+    pub piece: Piece,
+    pub bound: Bound,
+}
+
+/// The ids by which a function refers to its source. An inlined callee's ids are shifted past the caller's.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct SourceIds {
+    pub positions: u32,
+    pub variables: u32,
+    /// Sorted by `first_pos`. A callee's own inlined calls follow it, so each id belongs to the last entry that
+    /// starts at or before it.
+    pub inlined: Vec<InlinedCall>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct InlinedCall {
+    pub callee: SymbolRef,
+    pub call: Pos,
+    pub first_pos: u32,
+    pub first_variable: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Bindings {
+    /// The first and last event before each value.
+    chains: SecondaryMap<Value, (BindingId, BindingId)>,
+    events: PrimaryMap<BindingId, (Binding, BindingId)>,
+}
+
+impl Bindings {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.events.is_empty()
+    }
+
+    /// Moves the events before `from` to the front of those before `to`, or drops them if there is no `to`.
+    pub fn hand_over(&mut self, from: Value, to: Value) {
+        if self.chains.get(from).is_none_or(|chain| chain.0.is_none()) {
+            return;
+        }
+        let (first, last) = std::mem::take(&mut self.chains[from]);
+        if !to.is_none() {
+            let (later, end) = self.chains[to];
+            self.events[last].1 = later;
+            self.chains[to] = (first, end.some().unwrap_or(last));
+        }
+    }
+}
+
+impl Function {
+    #[inline]
+    pub fn has_bindings(&self) -> bool {
+        !self.bindings.is_empty()
+    }
+
+    /// Adds a binding that runs just before `point`, after those that are already there.
+    pub fn bind_before(&mut self, point: Value, binding: Binding) {
+        let Bindings { chains, events } = &mut self.bindings;
+        let id = events.push((binding, BindingId::NONE));
+        match std::mem::replace(&mut chains[point].1, id).some() {
+            Some(last) => events[last].1 = id,
+            None => chains[point].0 = id,
+        }
+    }
+
+    /// The bindings that run just before `point`, in order.
+    #[inline]
+    pub fn bindings_before(&self, point: Value) -> impl Iterator<Item = Binding> {
+        let Bindings { chains, events } = &self.bindings;
+        std::iter::successors(chains[point].0.some(), |&id| events[id].1.some()).map(|id| events[id].0)
+    }
+
+    /// Removes and returns the bindings before `point`.
+    pub fn take_bindings(&mut self, point: Value) -> Vec<Binding> {
+        let bindings = self.bindings_before(point).collect();
+        self.bindings.hand_over(point, Value::NONE);
+        bindings
+    }
+
+    /// Removes a write to memory whose bytes nothing reads, replacing it by the memory before it.
+    ///
+    /// A debugger could still read them, so each of `homes` (see [`homes`](Self::homes)) that the write may have
+    /// changed becomes unknown.
+    pub fn remove_store(&mut self, store: Value, homes: &[(Slot, Piece)]) {
+        if !homes.is_empty() {
+            let mut base = self.resolve(self.arg(store, 0));
+            while self[base].op == op::PtrAdd {
+                base = self.resolve(self.arg(base, 0));
+            }
+            let written = self[base].reference.slot();
+            for &(_, piece) in homes.iter().filter(|home| written.is_none_or(|slot| slot == home.0)) {
+                self.bind_before(store, Binding { piece, bound: Bound::Unknown });
+            }
+        }
+        self.replace(store, self.memory_arg(store).unwrap_or_default());
+    }
+
+    /// The pieces that some binding places in a stack slot.
+    pub fn homes(&self) -> Vec<(Slot, Piece)> {
+        let home = |(binding, _): &(Binding, _)| match binding.bound {
+            Bound::At(address) => Some((self[self.resolve(address)].reference.slot()?, binding.piece)),
+            _ => None,
+        };
+        self.bindings.events.values().filter_map(home).collect()
+    }
+
+    pub(crate) fn forward_bindings(&mut self) {
+        for id in self.bindings.events.keys() {
+            self.bindings.events[id].0.bound = self.bindings.events[id].0.bound.map(|value| Some(self.resolve(value)));
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! A function's machine code, and the buffer that all targets write it into.
+
+use serde::{Deserialize, Serialize};
+
+use crate::*;
+
+/// The machine code of one function. Nothing in it depends on where the function or any symbol ends up.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Code {
+    pub text: Section,
+    /// Constants and jump tables, for a read-only section.
+    pub constants: Section,
+    /// What [`RelocTarget::Symbol`] indexes. Only symbols that are referred to are listed.
+    pub symbols: Vec<SymbolRef>,
+    /// The offset of each `LabelAddr` label, sorted by label. A label that is not listed stands for the start.
+    pub labels: Vec<(u32, u32)>,
+    pub unwind: Vec<(u32, Unwind)>,
+    /// The offsets where the source position changes.
+    pub positions: Vec<(u32, Pos)>,
+    pub source: SourceIds,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Section {
+    pub bytes: Vec<u8>,
+    pub align: Align,
+    pub relocs: Vec<Reloc>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reloc {
+    pub offset: u32,
+    /// The ELF relocation type.
+    pub kind: u32,
+    pub target: RelocTarget,
+    pub addend: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RelocTarget {
+    Symbol(u32),
+    /// The start of the function's own text.
+    Text,
+    /// The start of the function's own constants.
+    Constants,
+}
+
+/// A change to the unwind rules, with DWARF register numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Unwind {
+    /// The canonical frame address is a register plus an offset.
+    Cfa(u16, i32),
+    CfaOffset(i32),
+    /// A register is saved at an offset from the canonical frame address.
+    Saved(u16, i32),
+    Remember,
+    Restore,
+}
+
+/// A place in the text, known once branches have their sizes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label(pub u32);
+
+/// A place in the text while it is written: the bytes so far, and the gaps so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Mark {
+    pub bytes: u32,
+    pub gaps: u32,
+}
+
+/// A part of the text whose size depends on the layout.
+#[derive(Clone, Copy, Debug)]
+pub enum Gap {
+    Branch {
+        kind: u8,
+        to: Label,
+    },
+    /// Padding to `align`, unless that takes more than `max` bytes.
+    Align {
+        align: Align,
+        max: u8,
+    },
+}
+
+/// What an instruction refers to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Destination {
+    Symbol(SymbolId),
+    /// A library function that the IR does not name, such as `__tls_get_addr`.
+    Runtime(&'static str),
+    /// An offset in the function's constants.
+    Constant(u32),
+    /// The label of a `LabelAddr`.
+    Address(u32),
+}
+
+/// Machine code in the making. Shared code sizes the gaps and turns it into [`Code`].
+#[derive(Default)]
+pub struct CodeBuffer {
+    /// Encoders append to this. It leaves out the gaps.
+    pub bytes: Vec<u8>,
+    pub gaps: Vec<(u32, Gap)>,
+    pub labels: Vec<Option<Mark>>,
+    /// Where, the relocation type, what, and the addend.
+    pub references: Vec<(Mark, u32, Destination, i64)>,
+    pub unwind: Vec<(Mark, Unwind)>,
+    pub constants: Section,
+    /// Each table's offset in the constants, and its entries.
+    pub jump_tables: Vec<(u32, Vec<Label>)>,
+    constant_offsets: rustc_hash::FxHashMap<smallvec::SmallVec<[u8; 16]>, u32>,
+}
+
+impl CodeBuffer {
+    #[inline]
+    pub fn mark(&self) -> Mark {
+        Mark { bytes: self.bytes.len() as u32, gaps: self.gaps.len() as u32 }
+    }
+
+    pub fn new_label(&mut self) -> Label {
+        self.labels.push(None);
+        Label(self.labels.len() as u32 - 1)
+    }
+
+    pub fn bind(&mut self, label: Label) {
+        self.labels[label.0 as usize] = Some(self.mark());
+    }
+
+    /// A jump whose `kind`, such as a condition code, means something to the target alone.
+    #[inline]
+    pub fn branch(&mut self, kind: u8, to: Label) {
+        self.gaps.push((self.bytes.len() as u32, Gap::Branch { kind, to }));
+    }
+
+    /// Says that the next bytes hold a relocation of ELF type `kind`.
+    #[inline]
+    pub fn reference(&mut self, kind: u32, to: Destination, addend: i64) {
+        self.references.push((self.mark(), kind, to, addend));
+    }
+
+    /// Says that `rule` holds from here on.
+    pub fn unwind(&mut self, rule: Unwind) {
+        self.unwind.push((self.mark(), rule));
+    }
+
+    /// A read-only copy of `bytes`, aligned to their size.
+    pub fn constant(&mut self, bytes: &[u8]) -> Destination {
+        let offset = self.constant_offsets.entry(bytes.into());
+        Destination::Constant(*offset.or_insert_with(|| self.constants.append(bytes, Align::of(bytes.len() as u64))))
+    }
+
+    /// A table of 32-bit distances from the table's start to each of `entries`.
+    pub fn jump_table(&mut self, entries: Vec<Label>) -> Destination {
+        let offset = self.constants.append(&vec![0; 4 * entries.len()], Align::of(4));
+        self.jump_tables.push((offset, entries));
+        Destination::Constant(offset)
+    }
+}
+
+impl Section {
+    fn append(&mut self, bytes: &[u8], align: Align) -> u32 {
+        let offset = self.bytes.len().next_multiple_of(align.bytes() as usize);
+        self.align = self.align.max(align);
+        self.bytes.resize(offset, 0);
+        self.bytes.extend_from_slice(bytes);
+        offset as u32
+    }
+}
+
+/// What an encoder works with.
+pub struct Emitter<'a> {
+    pub f: &'a Function,
+    pub facts: &'a dyn Facts,
+    pub frame: Frame,
+    /// Each slot's offset in its part of the frame.
+    pub slot_offsets: &'a SecondaryMap<Slot, u32>,
+    /// Where a jump to each block goes. Blocks that only jump share their target's label.
+    pub block_labels: &'a SecondaryMap<Block, Label>,
+    /// The label of the code that follows the current block, which needs no jump.
+    pub fallthrough: Option<Label>,
+    /// A later instruction reads the flags as they are now, so a `Transfer` must keep them.
+    pub flags_live: bool,
+    pub code: CodeBuffer,
+}
+
+impl Emitter<'_> {
+    /// The address of `slot`, as a register and an offset.
+    #[inline]
+    pub fn slot_address(&self, slot: Slot) -> (Reg, i32) {
+        let (base, start) = match self.f.slots[slot].kind {
+            SlotKind::Local | SlotKind::Spill => self.frame.locals,
+            SlotKind::Incoming => self.frame.incoming,
+            SlotKind::Outgoing => self.frame.outgoing,
+        };
+        (base, start + self.slot_offsets[slot] as i32)
+    }
+
+    /// Where successor `index` of `terminator` leads.
+    #[inline]
+    pub fn successor(&self, terminator: Value, index: usize) -> Label {
+        self.block_labels[self.f.succs(self.f[terminator].block())[index].block]
+    }
+}

@@ -1,0 +1,112 @@
+//! What a pass may know beyond the function that it works on. Every answer is a recorded dependency, so ask late
+//! and ask little.
+
+use serde::{Deserialize, Serialize};
+
+use crate::*;
+
+pub trait Facts {
+    fn options(&self) -> Options;
+
+    /// How to address `symbol`. One that the module does not list is an external function.
+    fn symbol(&self, symbol: &SymbolRef) -> SymbolFacts;
+
+    /// The size of an object whose definition cannot be replaced.
+    fn object_size(&self, symbol: &SymbolRef) -> Option<u64>;
+
+    /// The `size` bytes at `offset` in a read-only object whose definition cannot be replaced.
+    fn constant(&self, symbol: &SymbolRef, offset: u64, size: u32) -> Option<Constant>;
+
+    /// What is known of a callee. There is nothing for a declaration, a replaceable definition or a function that
+    /// may call back into the one being compiled.
+    fn summary(&self, callee: &SymbolRef) -> Option<Summary>;
+
+    /// Whether `callee` is local and the module refers to it exactly once.
+    fn has_one_use(&self, callee: &SymbolRef) -> bool;
+
+    /// The simplified body of a callee that has a summary. Its ownerless private symbols belong to the callee.
+    fn inline_body(&self, callee: &SymbolRef) -> Result<&Function>;
+}
+
+/// The options that change machine code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Options {
+    pub optimize: bool,
+    pub relocation: RelocationModel,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SymbolFacts {
+    /// Can be reached without the GOT or the PLT.
+    pub local: bool,
+    /// A weak declaration.
+    pub may_be_null: bool,
+    /// An alias, the target of one, or a replaceable symbol: another name may have the same address.
+    pub may_be_aliased: bool,
+    /// The model to use, given the relocation model.
+    pub tls: Option<TlsModel>,
+}
+
+/// Part of a read-only object.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Constant {
+    /// In memory order.
+    Bytes(Vec<u8>),
+    /// The address of a named symbol, plus an offset.
+    Pointer(Name, i64),
+}
+
+/// What callers may know of a function. It is coarse, so that most edits leave it as it was.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Summary {
+    pub traits: CallTraits,
+    pub verdict: Verdict,
+}
+
+/// Where a function is worth inlining. Each verdict includes the cases of those before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Verdict {
+    #[default]
+    Never,
+    /// Where it has no other use.
+    SoleCall,
+    /// In loops, and where arguments are constant.
+    Profitable,
+    /// Wherever the call is not cold.
+    Small,
+    /// Everywhere: it is no larger than a call.
+    Tiny,
+    /// The source demands it, at `-O0` too.
+    Always,
+}
+
+/// The facts of a function that stands alone.
+impl Facts for Options {
+    fn options(&self) -> Options {
+        *self
+    }
+
+    fn symbol(&self, _: &SymbolRef) -> SymbolFacts {
+        SymbolFacts::default()
+    }
+
+    fn object_size(&self, _: &SymbolRef) -> Option<u64> {
+        None
+    }
+
+    fn constant(&self, _: &SymbolRef, _: u64, _: u32) -> Option<Constant> {
+        None
+    }
+
+    fn summary(&self, _: &SymbolRef) -> Option<Summary> {
+        None
+    }
+
+    fn has_one_use(&self, _: &SymbolRef) -> bool {
+        false
+    }
+
+    fn inline_body(&self, _: &SymbolRef) -> Result<&Function> {
+        Err(Error::new("a function that stands alone has no callee to inline"))
+    }
+}

@@ -1,0 +1,185 @@
+//! A module: what a reader produces and one object file is made from.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::*;
+
+/// A symbol's name in the object file.
+pub type Name = Arc<str>;
+
+/// How a function's body names a symbol. No form shifts when something else in the module is edited.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum SymbolRef {
+    Named(Name),
+    /// Entry `index` of the [`Body::privates`] of `owner`, or of the function itself if there is no owner. Two such
+    /// references with different owners may be one symbol.
+    Private {
+        owner: Option<Name>,
+        index: u32,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub source_name: String,
+    /// Empty for the default target.
+    pub triple: String,
+    pub relocation: RelocationModel,
+    /// In the order of the input. Names are unique.
+    pub symbols: Vec<Symbol>,
+    /// Functions to run at start, each with its priority.
+    pub constructors: Vec<(u32, Name)>,
+    pub destructors: Vec<(u32, Name)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum RelocationModel {
+    /// For an executable at a fixed address.
+    Static,
+    Pie,
+    /// For any link, shared libraries too.
+    #[default]
+    Pic,
+}
+
+#[derive(Clone, Debug)]
+pub struct Symbol {
+    pub name: Name,
+    pub info: SymbolInfo,
+    pub definition: Definition,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SymbolInfo {
+    pub linkage: Linkage,
+    pub visibility: Visibility,
+    /// Resolves inside the executable or library that this module is linked into.
+    pub dso_local: bool,
+    /// Its address does not matter, so that equal constants may merge.
+    pub unnamed_addr: bool,
+    /// Emitted even if nothing refers to it.
+    pub used: bool,
+    /// The most general model that accesses may need.
+    pub tls: Option<TlsModel>,
+    pub align: Align,
+    pub section: Option<Name>,
+    pub comdat: Option<Name>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Linkage {
+    #[default]
+    External,
+    Internal,
+    /// Internal, and without a name in the object file.
+    Private,
+    /// Another definition may replace it. A weak declaration may be null.
+    Weak,
+    /// Another definition may replace it, but only an equivalent one.
+    WeakOdr,
+    /// Weak, and dropped if nothing refers to it.
+    LinkOnce,
+    LinkOnceOdr,
+    Common,
+    /// Defined elsewhere; this definition serves only for inlining and folding.
+    AvailableExternally,
+}
+
+impl Linkage {
+    pub fn is_local(self) -> bool {
+        matches!(self, Self::Internal | Self::Private)
+    }
+
+    /// Whether the definition is dropped when nothing refers to it.
+    pub fn is_discardable(self) -> bool {
+        self.is_local() || matches!(self, Self::LinkOnce | Self::LinkOnceOdr | Self::AvailableExternally)
+    }
+
+    /// Whether the linker may choose a definition that behaves differently.
+    pub fn is_replaceable(self) -> bool {
+        matches!(self, Self::Weak | Self::LinkOnce | Self::Common)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Visibility {
+    #[default]
+    Default,
+    Hidden,
+    Protected,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum TlsModel {
+    GeneralDynamic,
+    LocalDynamic,
+    InitialExec,
+    LocalExec,
+}
+
+#[derive(Clone, Debug)]
+pub enum Definition {
+    /// `None` declares a function.
+    Function(Option<Body>),
+    /// `None` declares an object.
+    Data(Option<Arc<Data>>),
+    Alias {
+        target: Name,
+        offset: i64,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Data {
+    pub size: u64,
+    /// The first bytes of the object; the rest are zero.
+    pub bytes: Vec<u8>,
+    /// Sorted by offset.
+    pub pointers: Vec<DataPointer>,
+    pub read_only: bool,
+    /// The width of a character, if this is a string whose only terminator is at its end.
+    pub string_unit: Option<u8>,
+}
+
+/// `size` bytes at `offset` that hold `target + addend`, less `base` if there is one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct DataPointer {
+    pub offset: u64,
+    pub size: u8,
+    pub target: Place,
+    pub base: Option<Place>,
+    pub addend: i64,
+}
+
+/// A symbol's address, or that of a `LabelAddr` label in the function of that name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub symbol: Name,
+    pub label: Option<u32>,
+}
+
+/// A function's definition: what a build must know of every function, and a way to get the rest.
+#[derive(Clone, Debug)]
+pub struct Body {
+    /// Bodies with equal fingerprints decode to equal functions.
+    pub fingerprint: u128,
+    /// Each symbol that the body names, in order of first use, with how often it does.
+    pub references: Arc<[(SymbolRef, u32)]>,
+    /// The symbols that [`SymbolRef::Private`] stands for.
+    pub privates: Arc<[Name]>,
+    pub decoder: Arc<dyn Decoder>,
+}
+
+/// Builds a function's IR on demand.
+pub trait Decoder: Send + Sync + std::fmt::Debug {
+    /// The result has only reachable blocks, and its memory is threaded.
+    fn decode(&self, target: &'static Target) -> Result<Function>;
+}
+
+impl Decoder for Function {
+    fn decode(&self, _: &'static Target) -> Result<Function> {
+        Ok(self.compacted())
+    }
+}

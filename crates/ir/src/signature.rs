@@ -1,0 +1,97 @@
+//! Signatures of functions and calls.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Align, Reg, Type};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Signature {
+    pub convention: Convention,
+    /// A call's signature lists every argument, variadic ones too.
+    pub params: Vec<Param>,
+    pub results: Vec<Param>,
+    /// For a variadic function, how many parameters come before the `...`.
+    pub fixed_params: Option<u32>,
+    pub traits: CallTraits,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Convention {
+    /// The platform's C ABI, which classifies an aggregate as a whole.
+    #[default]
+    C,
+    /// The platform's C ABI as front ends have lowered it for LLVM: each scalar of an aggregate goes by itself.
+    Llvm,
+    /// After call expansion: only the parts that travel in registers are listed, each with its register.
+    Registers,
+}
+
+/// A parameter or a result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Param {
+    pub ty: Type,
+    pub passing: Passing,
+    /// The pointer is the only way to its object: `restrict`, or a fresh allocation.
+    pub no_alias: bool,
+    /// Set under [`Convention::Registers`].
+    pub reg: Option<Reg>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Passing {
+    #[default]
+    Plain,
+    SignExtend,
+    ZeroExtend,
+    /// A pointer to bytes of which the callee gets its own copy.
+    ByVal {
+        size: u32,
+        align: Align,
+    },
+    /// A pointer to where the callee puts its result.
+    StructReturn,
+    /// The first of `parts` consecutive parameters that were split from one wide integer.
+    Split {
+        parts: u8,
+    },
+}
+
+impl From<Type> for Param {
+    fn from(ty: Type) -> Self {
+        Self { ty, passing: Passing::Plain, no_alias: false, reg: None }
+    }
+}
+
+impl Signature {
+    /// A C signature of plain parameters and results.
+    pub fn new(params: &[Type], results: &[Type]) -> Self {
+        let plain = |types: &[Type]| types.iter().map(|&ty| ty.into()).collect();
+        Self { params: plain(params), results: plain(results), ..Self::default() }
+    }
+}
+
+/// What is promised about a call, or about every call of a function.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CallTraits(u16);
+
+bitflags::bitflags! {
+    impl CallTraits: u16 {
+        const NO_RETURN = 1;
+        const RETURNS_TWICE = 1 << 1;
+        const COLD = 1 << 2;
+        /// Changes no memory that the caller can see.
+        const NO_WRITE = 1 << 3;
+        /// Reads no memory that the caller can change.
+        const NO_READ = 1 << 4;
+        /// Touches only objects that its arguments point into.
+        const ARG_MEMORY = 1 << 5;
+        const WILL_RETURN = 1 << 6;
+        const NO_UNWIND = 1 << 7;
+        /// The callee is not the library function of its name.
+        const NO_BUILTIN = 1 << 8;
+        const NO_INLINE = 1 << 9;
+        const ALWAYS_INLINE = 1 << 10;
+        /// Must not become a tail call.
+        const NO_TAIL = 1 << 11;
+    }
+}

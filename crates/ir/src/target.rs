@@ -1,0 +1,212 @@
+//! The contract between shared code and a CPU: data in [`Target`], behaviour in [`Abi`] and [`Isa`].
+
+use crate::*;
+
+pub struct Target {
+    pub triple: &'static str,
+    pub pointer: Type,
+    pub big_endian: bool,
+    /// Loads and stores must be aligned to their size.
+    pub strict_alignment: bool,
+    /// The integer widths that lowering handles besides `i1`, ascending.
+    pub int_widths: &'static [u32],
+    /// The float widths that lowering handles.
+    pub float_widths: &'static [u32],
+    pub ops: &'static [OpRow],
+
+    pub register_names: &'static [&'static str],
+    /// The registers to allocate to integers and pointers. Lower numbers are preferred.
+    pub word_regs: RegSet,
+    pub float_regs: RegSet,
+    pub callee_saved: RegSet,
+    /// Where the address of an indirect tail call may be.
+    pub tail_call_regs: RegSet,
+    /// Allocated like any other register in functions that need no frame pointer.
+    pub frame_pointer: Reg,
+    /// Kept for addressing locals in a frame that is both over-aligned and dynamic.
+    pub base_pointer: Reg,
+    pub stack_align: Align,
+    pub function_align: Align,
+
+    pub elf: ElfInfo,
+    pub unwind: UnwindInfo,
+    pub abi: &'static dyn Abi,
+    pub isa: &'static dyn Isa,
+}
+
+pub struct ElfInfo {
+    pub architecture: object::Architecture,
+    /// The relocation for `size` bytes of data that hold an address, or an address less their own.
+    pub data_relocation: fn(size: u8, relative: bool) -> Option<u32>,
+    /// Fills the gaps between functions.
+    pub padding: u8,
+}
+
+pub struct UnwindInfo {
+    /// The DWARF number of each register.
+    pub dwarf_registers: &'static [u16],
+    pub return_address: u16,
+    pub code_alignment: u8,
+    pub data_alignment: i8,
+    /// The rules in force at a function's entry.
+    pub initial: &'static [Unwind],
+}
+
+/// The calling conventions.
+pub trait Abi: Sync {
+    /// How each parameter and each result of a [`Convention::C`] signature with aggregates is passed.
+    fn classify(&self, f: &Function, signature: &Signature) -> (Vec<Classified>, Vec<Classified>);
+
+    /// Where the parameters and results go. All are of legal scalar types.
+    fn assign(&self, signature: &Signature) -> Result<Assignment>;
+
+    /// The registers in which a variadic function may receive arguments beyond those of `fixed`, with their types.
+    fn variadic_registers(&self, fixed: &Assignment) -> Vec<(Reg, Type)>;
+
+    /// At a variadic function's entry, saves `values`, which arrived in those registers, for `va_arg`.
+    fn save_variadic(&self, builder: &mut Builder, values: &[(Reg, Value)]) -> Slot;
+
+    /// Fills the `va_list` at `list`. `saved` is from `save_variadic`; `incoming` holds the stack arguments.
+    fn va_start(&self, builder: &mut Builder, list: Value, fixed: &Assignment, saved: Slot, incoming: Slot);
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Classified {
+    /// Not an aggregate.
+    Scalar,
+    /// As scalars, each holding the aggregate's bytes from an offset on.
+    Parts(Vec<(Type, u32)>),
+    /// As a `ByVal` parameter, or through a `StructReturn` pointer.
+    Memory,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Assignment {
+    pub params: Vec<ArgLoc>,
+    pub results: Vec<Reg>,
+    pub stack_size: u32,
+    /// Extended parameters and results are widened to at least this many bits.
+    pub extend_to: u32,
+    /// A constant that the caller must put in a register, such as a count of vector arguments.
+    pub extra: Option<(Reg, i64)>,
+    /// Where the callee hands its `StructReturn` pointer back.
+    pub returned_pointer: Option<Reg>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArgLoc {
+    Reg(Reg),
+    /// An offset into the stack arguments. For `ByVal`, the copy is there.
+    Stack(u32),
+}
+
+/// Instruction selection and encoding.
+pub trait Isa: Sync {
+    /// Whether `lower` handles this generic op at a legal type. Shared code expands the others where it can.
+    fn supports(&self, f: &Function, op: Op, ty: Type) -> bool;
+
+    /// Rewrites every generic op that is not portable into machine ops, or names one that it cannot.
+    fn lower(&self, f: &mut Function, facts: &dyn Facts) -> Result<()>;
+
+    /// Appends the machine code of the whole function's prologue.
+    fn prologue(&self, out: &mut Emitter);
+
+    /// Appends the machine code of a machine op or a portable op. `Return` and `TailCall` include the epilogue.
+    /// It is not called for ops without code: phis, `Entry`, `Param`, `Result`, lifetimes and `Unreachable`.
+    fn encode(&self, out: &mut Emitter, value: Value);
+
+    /// Places the frame's parts; see [`Frame`].
+    fn lay_out_frame(&self, f: &Function, needs: FrameNeeds) -> Frame;
+
+    /// Appends a jump of `kind` in its form `form`, to `distance` bytes after the jump's first byte.
+    fn encode_branch(&self, code: &mut Vec<u8>, kind: u8, form: usize, distance: i64);
+
+    /// The encodings of a jump of `kind`, shortest first.
+    fn branch_forms(&self, kind: u8) -> &'static [BranchForm];
+
+    /// Appends `size` bytes that do nothing.
+    fn pad(&self, code: &mut Vec<u8>, size: usize);
+
+    /// Fills in a reference at `offset` in `code` to the place `target` in it, for the relocation `kind`.
+    fn patch(&self, code: &mut [u8], offset: usize, kind: u32, target: i64);
+
+    /// The instructions of `code` as (offset, text).
+    fn disassemble(&self, code: &[u8]) -> Vec<(usize, String)>;
+}
+
+pub struct BranchForm {
+    pub size: u8,
+    /// The distances that it reaches, from its first byte.
+    pub reach: std::ops::RangeInclusive<i64>,
+}
+
+/// What a frame must hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FrameNeeds {
+    /// The size and alignment of the area for locals and spills.
+    pub locals: u32,
+    pub align: Align,
+    /// The size of the area for stack arguments, which stays at the stack pointer.
+    pub outgoing: u32,
+    /// The callee-saved registers that were allocated. Leaves out a frame or base pointer that is in use as such.
+    pub saved: RegSet,
+    pub calls: bool,
+    pub dynamic: bool,
+    pub frame_pointer: bool,
+    pub base_pointer: bool,
+}
+
+/// Where the parts of a frame start, after the prologue, each as a register and an offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Frame {
+    pub needs: FrameNeeds,
+    pub locals: (Reg, i32),
+    pub incoming: (Reg, i32),
+    pub outgoing: (Reg, i32),
+    /// How far the prologue lowers the stack pointer, besides pushing registers.
+    pub size: u32,
+}
+
+impl Target {
+    #[inline]
+    pub fn row(&self, op: Op) -> &'static OpRow {
+        let number = op.0 as usize;
+        crate::ops::ROWS.get(number).unwrap_or_else(|| &self.ops[number - Op::FIRST_MACHINE])
+    }
+
+    /// The generic ops, then the target's.
+    pub fn all_ops(&self) -> impl Iterator<Item = Op> {
+        let machine = Op::FIRST_MACHINE..Op::FIRST_MACHINE + self.ops.len();
+        (0..crate::ops::ROWS.len()).chain(machine).map(|number| Op(number as u16))
+    }
+
+    /// The integer type as wide as a pointer.
+    #[inline]
+    pub fn word(&self) -> Type {
+        Type::int(self.pointer.bits())
+    }
+
+    #[inline]
+    pub fn regs_for(&self, ty: Type) -> RegSet {
+        if ty.is_word() { self.word_regs } else { self.float_regs }
+    }
+
+    #[inline]
+    pub fn caller_saved(&self) -> RegSet {
+        (self.word_regs | self.float_regs) - self.callee_saved
+    }
+}
+
+impl PartialEq for Target {
+    fn eq(&self, other: &Self) -> bool {
+        self.triple == other.triple
+    }
+}
+
+impl Eq for Target {}
+
+impl std::fmt::Debug for Target {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(self.triple)
+    }
+}

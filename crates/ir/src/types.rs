@@ -1,0 +1,184 @@
+//! The types of values.
+
+use serde::{Deserialize, Serialize};
+
+use crate::AggregateId;
+
+/// A type, packed into one word: its kind, and a width in bits or an aggregate's id.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Default, Serialize, Deserialize)]
+pub struct Type(u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TypeKind {
+    Void,
+    Mem,
+    Flags,
+    Int,
+    Ptr,
+    Float,
+    Vector,
+    Aggregate,
+}
+
+impl Type {
+    pub const VOID: Self = Self::new(TypeKind::Void, 0);
+    pub const MEM: Self = Self::new(TypeKind::Mem, 0);
+    pub const FLAGS: Self = Self::new(TypeKind::Flags, 0);
+    pub const BOOL: Self = Self::int(1);
+    pub const I8: Self = Self::int(8);
+    pub const I16: Self = Self::int(16);
+    pub const I32: Self = Self::int(32);
+    pub const I64: Self = Self::int(64);
+    pub const I128: Self = Self::int(128);
+    pub const F32: Self = Self::float(32);
+    pub const F64: Self = Self::float(64);
+
+    /// The widest integer type.
+    pub const MAX_INT_BITS: u32 = 128;
+
+    const fn new(kind: TypeKind, payload: u32) -> Self {
+        Self(payload << 3 | kind as u32)
+    }
+
+    pub const fn int(bits: u32) -> Self {
+        Self::new(TypeKind::Int, bits)
+    }
+
+    pub const fn ptr(bits: u32) -> Self {
+        Self::new(TypeKind::Ptr, bits)
+    }
+
+    pub const fn float(bits: u32) -> Self {
+        Self::new(TypeKind::Float, bits)
+    }
+
+    /// The contents of a vector register. The ops that use it say how it divides into lanes.
+    pub const fn vector(bits: u32) -> Self {
+        Self::new(TypeKind::Vector, bits)
+    }
+
+    pub fn aggregate(id: AggregateId) -> Self {
+        Self::new(TypeKind::Aggregate, id.as_u32())
+    }
+
+    #[inline]
+    pub const fn kind(self) -> TypeKind {
+        use TypeKind::*;
+        [Void, Mem, Flags, Int, Ptr, Float, Vector, Aggregate][self.0 as usize & 7]
+    }
+
+    /// The width of any type but an aggregate.
+    #[inline]
+    pub const fn bits(self) -> u32 {
+        self.0 >> 3
+    }
+
+    /// The bytes that a load or store of any type but an aggregate touches.
+    #[inline]
+    pub const fn bytes(self) -> u32 {
+        self.bits().div_ceil(8)
+    }
+
+    pub fn as_aggregate(self) -> Option<AggregateId> {
+        (self.kind() == TypeKind::Aggregate).then_some(AggregateId::from_u32(self.0 >> 3))
+    }
+
+    #[inline]
+    pub fn is_int(self) -> bool {
+        self.kind() == TypeKind::Int
+    }
+
+    #[inline]
+    pub fn is_ptr(self) -> bool {
+        self.kind() == TypeKind::Ptr
+    }
+
+    #[inline]
+    pub fn is_float(self) -> bool {
+        self.kind() == TypeKind::Float
+    }
+
+    /// An integer or a pointer.
+    #[inline]
+    pub fn is_word(self) -> bool {
+        self.is_int() || self.is_ptr()
+    }
+
+    /// Anything that can be stored or passed.
+    #[inline]
+    pub fn is_data(self) -> bool {
+        self.0 & 7 >= TypeKind::Int as u32
+    }
+
+    /// The low bits of `value` that this type holds, read as signed.
+    #[inline]
+    pub fn sext(self, value: i64) -> i64 {
+        let unused = 64 - self.bits().clamp(1, 64);
+        value << unused >> unused
+    }
+
+    /// The low bits of `value` that this type holds, read as unsigned.
+    #[inline]
+    pub fn zext(self, value: i64) -> u64 {
+        let unused = 64 - self.bits().clamp(1, 64);
+        (value as u64) << unused >> unused
+    }
+
+    /// The one form in which a `Const` holds `value`: sign-extended, except that true is 1.
+    #[inline]
+    pub fn normalize(self, value: i64) -> i64 {
+        if self == Self::BOOL { value & 1 } else { self.sext(value) }
+    }
+}
+
+impl std::fmt::Display for Type {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self.kind() {
+            TypeKind::Void => out.write_str("void"),
+            TypeKind::Mem => out.write_str("mem"),
+            TypeKind::Flags => out.write_str("flags"),
+            TypeKind::Ptr => out.write_str("ptr"),
+            TypeKind::Int => write!(out, "i{}", self.bits()),
+            TypeKind::Float => write!(out, "f{}", self.bits()),
+            TypeKind::Vector => write!(out, "vec{}", self.bits()),
+            TypeKind::Aggregate => write!(out, "agg{}", self.bits()),
+        }
+    }
+}
+
+impl std::fmt::Debug for Type {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, out)
+    }
+}
+
+/// A struct or small array as a value. A field's aggregate has a lower id than its parent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Aggregate {
+    /// Each field's type and byte offset.
+    pub fields: Vec<(Type, u32)>,
+    pub size: u32,
+    pub align: Align,
+}
+
+/// An alignment: a power of two, in bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Align(u8);
+
+impl Align {
+    pub const BYTE: Self = Self(0);
+
+    /// The largest alignment that divides `bytes`.
+    pub const fn of(bytes: u64) -> Self {
+        Self((bytes | 1 << 32).trailing_zeros() as u8)
+    }
+
+    pub const fn bytes(self) -> u64 {
+        1 << self.0
+    }
+
+    /// The alignment that is left `offset` bytes further on.
+    pub fn at_offset(self, offset: i64) -> Self {
+        self.min(Self::of(offset as u64))
+    }
+}

@@ -1,0 +1,4 @@
+//! Facts about one function that passes compute when they need them.
+
+pub mod dominators;
+pub mod loops;

@@ -1,0 +1,1 @@
+//! From lowered ops to machine code.

@@ -1,0 +1,1 @@
+//! Optimizations on generic ops.

@@ -1,0 +1,52 @@
+//! The table of passes. Each phase is one tracked query, which runs its passes over one working copy.
+
+use weir_ir::{Facts, Function, Result, Stage};
+
+pub struct Pass {
+    /// Unique in the table.
+    pub name: &'static str,
+    pub phase: Phase,
+    pub when: When,
+    pub run: fn(&mut Function, &dyn Facts) -> Result<()>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    Simplify,
+    Rewrite,
+    Lower,
+    Schedule,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum When {
+    Always,
+    Optimizing,
+}
+
+const fn pass(name: &'static str, phase: Phase, when: When, run: fn(&mut Function, &dyn Facts) -> Result<()>) -> Pass {
+    Pass { name, phase, when, run }
+}
+
+use {Phase::*, When::*};
+
+#[rustfmt::skip]
+pub static PASSES: &[Pass] = &[
+    // Simplify: what callers inline.
+
+    // Rewrite: the optimizations that pay only once inlining is over.
+
+    // Lower: from generic ops to the target's.
+
+    pass("select", Lower, Always, select_instructions),
+
+    // Schedule: the final order of blocks and values.
+];
+
+/// (earlier, later, why). A test checks the table against these.
+pub static ORDER: &[(&str, &str, &str)] = &[];
+
+fn select_instructions(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    f.stage = Stage::Lowered;
+    f.target.isa.lower(f, facts)
+}
