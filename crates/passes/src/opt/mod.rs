@@ -1,1 +1,5 @@
 //! Optimizations on generic ops.
+
+mod summary;
+
+pub use summary::summarize;

@@ -1,0 +1,119 @@
+//! What callers may know of a simplified function: its effects, and where it is worth inlining.
+
+use weir_ir::*;
+
+/// The largest sizes, in the units of [`cost`], that earn each verdict.
+const TINY: u32 = 5;
+const SMALL: u32 = 24;
+const PROFITABLE: u32 = 56;
+const SOLE_CALL: u32 = 1200;
+
+pub fn summarize(f: &Function, facts: &dyn Facts) -> Summary {
+    let declared = f.signature.traits & (CallTraits::NO_RETURN | CallTraits::COLD);
+    if facts.options().optimize && !f.attributes.no_optimize {
+        Summary { traits: declared | infer_traits(f), verdict: verdict(f) }
+    } else {
+        let always = f.attributes.inline == Inline::Always && can_be_inlined(f);
+        Summary { traits: declared, verdict: if always { Verdict::Always } else { Verdict::Never } }
+    }
+}
+
+fn verdict(f: &Function) -> Verdict {
+    let allowance = match f.attributes.inline {
+        Inline::Never => return Verdict::Never,
+        _ if !can_be_inlined(f) => return Verdict::Never,
+        Inline::Always => return Verdict::Always,
+        Inline::Hint => 2,
+        Inline::Auto => 1,
+    };
+    // Inlining also saves the moves of the arguments.
+    let size = size(f).saturating_sub(f.signature.params.len() as u32);
+    if size <= TINY {
+        Verdict::Tiny
+    } else if size > SOLE_CALL || f.slots.values().any(|slot| slot.size > MAX_INLINED_SLOT) {
+        Verdict::Never
+    } else if size > PROFITABLE * allowance || f.signature.traits.contains(CallTraits::COLD) {
+        Verdict::SoleCall
+    } else if size > SMALL * allowance {
+        Verdict::Profitable
+    } else {
+        Verdict::Small
+    }
+}
+
+/// A larger local would swell the caller's frame, which may be part of a deep recursion.
+const MAX_INLINED_SLOT: u64 = 1024;
+
+/// Whether nothing in the body depends on having a frame of its own.
+fn can_be_inlined(f: &Function) -> bool {
+    let needs_own_frame = |value: Value| {
+        matches!(f[value].op, op::IndirectJump | op::VaStart | op::TailCall)
+            || f.is(value, Traits::DYNAMIC_STACK | Traits::FRAME_POINTER)
+    };
+    f.stage == Stage::Generic
+        && f.signature.fixed_params.is_none()
+        && !f.calls_returns_twice()
+        && !f.value_ids().any(|value| f[value].op == op::LabelAddr || f.is_placed(value) && needs_own_frame(value))
+}
+
+pub(super) fn size(f: &Function) -> u32 {
+    f.placed_values().map(|value| cost(f, value)).sum()
+}
+
+/// About how many machine instructions `value` becomes.
+pub(super) fn cost(f: &Function, value: Value) -> u32 {
+    match f[value].op {
+        op::Entry | op::Param | op::Result | op::Phi | op::Copy | op::Freeze | op::Expect => 0,
+        op::Trunc | op::Bitcast | op::LifetimeStart | op::LifetimeEnd | op::IsConstant | op::ObjectSize => 0,
+        op::Jump | op::Return | op::Unreachable => 0,
+        op::PtrAdd if f.constant(f.arg(value, 1)).is_some() => 0,
+        op::Call | op::Invoke | op::Asm | op::AsmGoto | op::Switch => 1 + f.args(value).len() as u32,
+        op::Move | op::Zero => 4,
+        _ => 1,
+    }
+}
+
+fn infer_traits(f: &Function) -> CallTraits {
+    let memory = CallTraits::NO_WRITE | CallTraits::NO_READ | CallTraits::ARG_MEMORY;
+    let inherited = memory | CallTraits::WILL_RETURN | CallTraits::NO_UNWIND;
+    let mut traits = inherited | CallTraits::NO_RETURN;
+    for value in f.placed_values() {
+        let access = |index: usize, broken: CallTraits| traits_broken_through(f, f.arg(value, index), broken);
+        traits -= match f[value].op {
+            op::Entry | op::Phi | op::Copy | op::LifetimeStart | op::LifetimeEnd => continue,
+            op::Load => access(0, CallTraits::NO_READ),
+            op::Store | op::Zero => access(0, CallTraits::NO_WRITE),
+            op::Move => access(0, CallTraits::NO_WRITE) | access(1, CallTraits::NO_READ),
+            op::Return => CallTraits::NO_RETURN,
+            op::Call | op::Invoke => {
+                let callee = f.call_signature(value).traits;
+                let is_pure = callee.contains(CallTraits::NO_WRITE | CallTraits::NO_READ);
+                let copies = f.call_signature(value).params.iter().any(|p| matches!(p.passing, Passing::ByVal { .. }));
+                let reads = if copies { CallTraits::NO_READ | CallTraits::ARG_MEMORY } else { CallTraits::empty() };
+                reads
+                    | if is_pure {
+                        (inherited - callee) - memory
+                    } else {
+                        (inherited - callee) | CallTraits::ARG_MEMORY
+                    }
+            }
+            op::TailCall | op::Asm | op::AsmGoto => CallTraits::all(),
+            _ if f.is(value, Traits::READS_MEMORY) => memory | CallTraits::WILL_RETURN,
+            _ => continue,
+        };
+    }
+    // Every cycle has an edge that does not lead to a higher id.
+    if f.block_ids().any(|block| f.succs(block).iter().any(|succ| succ.block <= block)) {
+        traits -= CallTraits::WILL_RETURN;
+    }
+    traits
+}
+
+/// What an access through `pointer` breaks, given that it breaks `direction` if callers can see it.
+fn traits_broken_through(f: &Function, pointer: Value, direction: CallTraits) -> CallTraits {
+    match f[crate::analysis::alias::origin(f, pointer)].op {
+        op::StackAddr => CallTraits::empty(),
+        op::Param => direction,
+        _ => direction | CallTraits::ARG_MEMORY,
+    }
+}
