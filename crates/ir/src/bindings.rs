@@ -148,6 +148,36 @@ impl Function {
         self.bindings.events.values().filter_map(home).collect()
     }
 
+    /// Whether a debugger that knows the arguments of `value` can compute it.
+    pub fn is_recomputable(&self, value: Value) -> bool {
+        self[value].op.is_generic() && !self.is(value, Traits::PINNED | Traits::READS_MEMORY | Traits::EFFECT)
+    }
+
+    /// The removed values that bindings need and that can be computed again, each after its arguments.
+    pub(crate) fn recomputed_values(&self) -> Vec<Value> {
+        let mut order = Vec::new();
+        if !self.has_bindings() {
+            return order;
+        }
+        let mut known: Vec<bool> = self.value_ids().map(|v| self.is_placed(v) || self.is(v, Traits::LEAF)).collect();
+        let mut seen = known.clone();
+        let mut stack = Vec::new();
+        for binding in self.placed_values().flat_map(|point| self.bindings_before(point)) {
+            stack.extend(binding.bound.value().map(|value| (self.resolve(value), false)));
+            while let Some((value, is_expanded)) = stack.pop() {
+                let mut args = self.args(value).iter().map(|&arg| self.resolve(arg));
+                if is_expanded && args.all(|arg| known[arg.index()]) {
+                    known[value.index()] = true;
+                    order.push(value);
+                } else if !std::mem::replace(&mut seen[value.index()], true) && self.is_recomputable(value) {
+                    stack.push((value, true));
+                    stack.extend(args.rev().map(|arg| (arg, false)));
+                }
+            }
+        }
+        order
+    }
+
     pub(crate) fn forward_bindings(&mut self) {
         for id in self.bindings.events.keys() {
             self.bindings.events[id].0.bound = self.bindings.events[id].0.bound.map(|value| Some(self.resolve(value)));

@@ -117,8 +117,7 @@ impl Function {
         if !values[value.index()].is_none() || self.is(value, Traits::LEAF) {
             return Some(self.copy_operand(new, values, value));
         }
-        let impure = Traits::PINNED | Traits::READS_MEMORY | Traits::EFFECT;
-        if depth == 0 || self.is_placed(value) || self.is(value, impure) || !self[value].op.is_generic() {
+        if depth == 0 || self.is_placed(value) || !self.is_recomputable(value) {
             return None;
         }
         let args = self.args(value).iter().map(|&arg| self.copy_bound(new, values, arg, depth - 1));

@@ -7,6 +7,7 @@ mod bindings;
 mod builder;
 mod code;
 mod compact;
+pub mod dominators;
 mod edit;
 mod entities;
 mod error;
@@ -19,11 +20,13 @@ mod ops;
 mod registers;
 mod signature;
 mod target;
+pub mod text;
 mod types;
+mod verify;
 
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 
 pub use self::{
     bindings::*, builder::*, code::*, entities::*, error::*, facts::*, function::*, module::*, ops::*, registers::*,
-    signature::*, target::*, types::*,
+    signature::*, target::*, types::*, verify::verify,
 };

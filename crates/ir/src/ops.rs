@@ -39,6 +39,17 @@ impl OpRow {
     pub fn is(&self, traits: Traits) -> bool {
         self.traits.intersects(traits)
     }
+
+    /// The operand that describes argument `index` of a value with `count` arguments.
+    pub fn operand(&self, index: usize, count: usize) -> Option<&'static Operand> {
+        match self.variadic {
+            Some(repeated) if index > repeated => {
+                self.args.get((index + self.args.len()).saturating_sub(count).max(repeated))
+            }
+            Some(repeated) if index == repeated && count < self.args.len() => self.args.get(index + 1),
+            _ => self.args.get(index),
+        }
+    }
 }
 
 bitflags::bitflags! {
@@ -124,6 +135,18 @@ pub struct Field {
     pub bits: u32,
     /// The names of an enumeration's values; empty for a number.
     pub names: &'static [&'static str],
+}
+
+impl Field {
+    /// The bits of `aux` that hold the field.
+    pub fn mask(&self) -> i64 {
+        ((u64::MAX >> (64 - self.bits)) << self.shift) as i64
+    }
+
+    pub fn get(&self, aux: i64) -> i64 {
+        let ty = Type::int(self.bits);
+        if self.bits >= 32 { ty.sext(aux >> self.shift) } else { ty.zext(aux >> self.shift) as i64 }
+    }
 }
 
 impl Cond {

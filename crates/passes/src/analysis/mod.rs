@@ -1,6 +1,6 @@
 //! Facts about one function that passes compute when they need them.
 
 pub mod alias;
-pub mod dominators;
+pub use weir_ir::dominators;
 pub mod loops;
 pub mod reachability;

@@ -1,6 +1,6 @@
 //! The dominator tree, by the semi-NCA algorithm, which stays near linear on any graph.
 
-use weir_ir::{Block, EntityRef, Function};
+use crate::{Block, EntityRef, Function};
 
 pub struct Dominators {
     parents: Vec<Block>,

@@ -1,0 +1,122 @@
+//! Prints a module.
+
+use std::fmt::{self, Display, Formatter, from_fn};
+
+use rustc_hash::FxHashMap;
+
+use super::{
+    print::{self, offset, quoted, symbol_name},
+    syntax::*,
+};
+use crate::*;
+
+/// The text of `module`. `function` supplies each definition at the stage to show: `|_, body|
+/// body.decoder.decode(target)` gives the input. Private symbols are printed by name.
+pub fn print_module(module: &Module, mut function: impl FnMut(&Name, &Body) -> Result<Function>) -> Result<String> {
+    let privates: FxHashMap<&Name, &[Name]> = (module.symbols.iter())
+        .filter_map(|symbol| match &symbol.definition {
+            Definition::Function(Some(body)) => Some((&symbol.name, &*body.privates)),
+            _ => None,
+        })
+        .collect();
+    let mut text = from_fn(|out| header(out, module)).to_string();
+    for symbol in &module.symbols {
+        let (name, info) = (symbol_name(&symbol.name), from_fn(|out| info(out, &symbol.info)));
+        text += &match &symbol.definition {
+            Definition::Function(None) => format!("\nfunc {name}{info}\n"),
+            Definition::Data(None) => format!("\ndata {name}{info}\n"),
+            Definition::Data(Some(it)) => format!("\ndata {name}{info}{}", from_fn(|out| data(out, it))),
+            Definition::Alias { target, offset: bytes } => {
+                format!("\nalias {name}{info} = {}{}\n", symbol_name(target), offset(*bytes))
+            }
+            Definition::Function(Some(body)) => {
+                let mut f = function(&symbol.name, body)?;
+                for used in f.symbols.values_mut().chain(f.source.inlined.iter_mut().map(|call| &mut call.callee)) {
+                    if let SymbolRef::Private { owner, index } = used
+                        && let Some(names) = privates.get(owner.as_ref().unwrap_or(&symbol.name))
+                        && let Some(name) = names.get(*index as usize)
+                    {
+                        *used = SymbolRef::Named(name.clone());
+                    }
+                }
+                format!("\n{}", from_fn(|out| print::function(out, &f, &name, &info)))
+            }
+        };
+    }
+    Ok(text)
+}
+
+fn header(out: &mut Formatter, module: &Module) -> fmt::Result {
+    writeln!(out, "version {VERSION}")?;
+    for (word, text) in [("target", &module.triple), ("source", &module.source_name)] {
+        if !text.is_empty() {
+            writeln!(out, "{word} {}", quoted(text.as_bytes()))?;
+        }
+    }
+    if module.relocation != RelocationModel::default() {
+        writeln!(out, "relocation {}", module.relocation.word())?;
+    }
+    for (word, list) in [("constructor", &module.constructors), ("destructor", &module.destructors)] {
+        list.iter()
+            .try_for_each(|(priority, name)| writeln!(out, "{word} {} priority={priority}", symbol_name(name)))?;
+    }
+    Ok(())
+}
+
+fn info(out: &mut Formatter, info: &SymbolInfo) -> fmt::Result {
+    if info.linkage != Linkage::default() {
+        write!(out, " {}", info.linkage.word())?;
+    }
+    if info.visibility != Visibility::default() {
+        write!(out, " {}", info.visibility.word())?;
+    }
+    print::switches(out, symbol_switches(&mut info.clone()))?;
+    if let Some(model) = info.tls {
+        write!(out, " tls={}", model.word())?;
+    }
+    if info.align != Align::BYTE {
+        write!(out, " align={}", info.align.bytes())?;
+    }
+    for (word, name) in [("section", &info.section), ("comdat", &info.comdat)] {
+        name.iter().try_for_each(|name| write!(out, " {word}={}", quoted(name.as_bytes())))?;
+    }
+    Ok(())
+}
+
+fn data(out: &mut Formatter, data: &Data) -> fmt::Result {
+    if data.read_only {
+        write!(out, " read_only")?;
+    }
+    if let Some(unit) = data.string_unit {
+        write!(out, " string={unit}")?;
+    }
+    writeln!(out, " {{")?;
+    let mut at = 0;
+    for pointer in &data.pointers {
+        bytes(out, data, at, pointer.offset)?;
+        write!(out, "    i{} {}", u32::from(pointer.size) * 8, place(&pointer.target))?;
+        write!(out, "{}", offset(pointer.addend))?;
+        pointer.base.iter().try_for_each(|base| write!(out, " - {}", place(base)))?;
+        writeln!(out)?;
+        at = pointer.offset + u64::from(pointer.size);
+    }
+    bytes(out, data, at, data.size)?;
+    writeln!(out, "}}")
+}
+
+fn bytes(out: &mut Formatter, data: &Data, start: u64, end: u64) -> fmt::Result {
+    let stored = data.bytes.get(start as usize..data.bytes.len().min(end as usize)).unwrap_or_default();
+    let stored = &stored[..stored.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
+    stored.chunks(64).try_for_each(|line| writeln!(out, "    {}", quoted(line)))?;
+    match end.saturating_sub(start + stored.len() as u64) {
+        0 => Ok(()),
+        count => writeln!(out, "    zero {count}"),
+    }
+}
+
+fn place(Place { symbol, label }: &Place) -> impl Display {
+    from_fn(move |out| {
+        symbol_name(symbol).fmt(out)?;
+        label.iter().try_for_each(|label| write!(out, "[{label}]"))
+    })
+}
