@@ -103,7 +103,11 @@ pub enum ArgLoc {
 /// Instruction selection and encoding.
 pub trait Isa: Sync {
     /// Whether `lower` handles this generic op at a legal type. Shared code expands the others where it can.
+    /// For a conversion between integers and floats, `ty` is the integer type.
     fn supports(&self, f: &Function, op: Op, ty: Type) -> bool;
+
+    /// Whether `lower` handles this `AtomicRmw`. Shared code writes a loop around `AtomicCas` for the others.
+    fn supports_rmw(&self, f: &Function, rmw: Rmw, ty: Type) -> bool;
 
     /// Rewrites every generic op that is not portable into machine ops, or names one that it cannot.
     fn lower(&self, f: &mut Function, facts: &dyn Facts) -> Result<()>;
@@ -128,6 +132,7 @@ pub trait Isa: Sync {
     fn pad(&self, code: &mut Vec<u8>, size: usize);
 
     /// Fills in a reference at `offset` in `code` to the place `target` in it, for the relocation `kind`.
+    /// `target` includes the reference's addend.
     fn patch(&self, code: &mut [u8], offset: usize, kind: u32, target: i64);
 
     /// The instructions of `code` as (offset, text).

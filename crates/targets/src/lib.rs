@@ -1,1 +1,44 @@
-//! The CPUs that Weir generates code for.
+//! The CPUs that Weir generates code for. Each is one folder and one line of [`ALL`].
+
+mod x86_64;
+
+use target_lexicon::{Environment, Triple};
+use weir_ir::Target;
+
+/// Every target. The first is the default on a host that is not among them.
+pub static ALL: &[&Target] = &[&x86_64::TARGET];
+
+/// The target that `triple` names, whatever its vendor.
+pub fn lookup(triple: &str) -> Option<&'static Target> {
+    find(&triple.parse().ok()?)
+}
+
+/// The target of the machine that Weir runs on.
+pub fn host() -> &'static Target {
+    find(&Triple::host()).unwrap_or(ALL[0])
+}
+
+fn find(wanted: &Triple) -> Option<&'static Target> {
+    let matches = |known: Triple| {
+        // musl follows the same ABI as glibc.
+        let any_libc = matches!(wanted.environment, Environment::Musl | Environment::Unknown);
+        (known.architecture, known.operating_system) == (wanted.architecture, wanted.operating_system)
+            && (known.environment == wanted.environment || any_libc)
+    };
+    ALL.iter().copied().find(|target| target.triple.parse().is_ok_and(matches))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_triple_matches_by_cpu_system_and_abi() {
+        for triple in ["x86_64-linux-gnu", "x86_64-pc-linux-gnu", "x86_64-unknown-linux-musl"] {
+            assert_eq!(lookup(triple), Some(&x86_64::TARGET), "{triple}");
+        }
+        for triple in ["", "z80", "x86_64-unknown-linux-gnux32", "x86_64-pc-windows-gnu", "x86_64-apple-darwin"] {
+            assert_eq!(lookup(triple), None, "{triple}");
+        }
+    }
+}

@@ -1,0 +1,4 @@
+fn main() {
+    let ops = weir_rulegen::machine_ops("src/x86_64/x86_64.ops");
+    weir_rulegen::write_ops(&ops, "x86_64_ops.rs");
+}

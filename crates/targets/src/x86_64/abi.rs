@@ -1,0 +1,156 @@
+//! The System V calling convention.
+
+use weir_ir::*;
+
+use super::table::reg::*;
+
+const WORD_PARAMS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
+const FLOAT_PARAMS: [Reg; 8] = [XMM0, XMM1, XMM2, XMM3, XMM4, XMM5, XMM6, XMM7];
+/// C uses the first two. Front ends that target LLVM may return a third.
+const WORD_RESULTS: [Reg; 3] = [RAX, RDX, RCX];
+const FLOAT_RESULTS: [Reg; 2] = [XMM0, XMM1];
+
+/// The register save area of a variadic function holds 8 bytes for each word and then 16 for each float.
+const SAVED_FLOATS: usize = 8 * WORD_PARAMS.len();
+const SAVE_AREA: usize = SAVED_FLOATS + 16 * FLOAT_PARAMS.len();
+
+pub struct SystemV;
+
+impl Abi for SystemV {
+    fn classify(&self, f: &Function, signature: &Signature) -> (Vec<Classified>, Vec<Classified>) {
+        let mut free = Free { words: &WORD_RESULTS[..2], floats: &FLOAT_RESULTS };
+        let results: Vec<_> = signature.results.iter().map(|result| free.classify(f, result)).collect();
+        let hidden = usize::from(results.contains(&Classified::Memory));
+        let mut free = Free { words: &WORD_PARAMS[hidden..], floats: &FLOAT_PARAMS };
+        (signature.params.iter().map(|param| free.classify(f, param)).collect(), results)
+    }
+
+    fn assign(&self, signature: &Signature) -> Result<Assignment> {
+        let too_large = || Error::unsupported("passing more than 1 GiB on the stack");
+        let mut free = Free { words: &WORD_PARAMS, floats: &FLOAT_PARAMS };
+        let mut assignment = Assignment { extend_to: 32, ..Assignment::default() };
+        // A wide integer goes wholly in registers or wholly on the stack.
+        let mut stacked_until = 0;
+        for (index, param) in signature.params.iter().enumerate() {
+            let mut size = u64::from(param.ty.bytes()).next_power_of_two().max(8);
+            let mut align = size;
+            match param.passing {
+                Passing::ByVal { size: bytes, align: wanted } => {
+                    (size, align) = (u64::from(bytes).next_multiple_of(8), wanted.bytes().max(8));
+                    stacked_until = index + 1;
+                }
+                Passing::Split { parts } if usize::from(parts) > free.words.len() => {
+                    (align, stacked_until) = (16, index + usize::from(parts));
+                }
+                Passing::StructReturn => assignment.returned_pointer = Some(RAX),
+                _ => {}
+            }
+            let register = if index < stacked_until { None } else { free.take(param.ty) };
+            let offset = u64::from(assignment.stack_size).next_multiple_of(align);
+            if register.is_none() {
+                assignment.stack_size =
+                    (offset + size <= 1 << 30).then_some(offset + size).ok_or_else(too_large)? as u32;
+            }
+            assignment.params.push(register.map_or(ArgLoc::Stack(offset as u32), ArgLoc::Reg));
+        }
+        assignment.extra = signature.fixed_params.map(|_| (RAX, (FLOAT_PARAMS.len() - free.floats.len()) as i64));
+        let mut free = Free { words: &WORD_RESULTS, floats: &FLOAT_RESULTS };
+        let results: Option<_> = signature.results.iter().map(|result| free.take(result.ty)).collect();
+        assignment.results =
+            results.ok_or_else(|| Error::unsupported("returning more values than fit in registers"))?;
+        Ok(assignment)
+    }
+
+    fn variadic_registers(&self, fixed: &Assignment) -> Vec<(Reg, Type)> {
+        let words = WORD_PARAMS[used(&WORD_PARAMS, fixed)..].iter().map(|&reg| (reg, Type::I64));
+        words.chain(FLOAT_PARAMS[used(&FLOAT_PARAMS, fixed)..].iter().map(|&reg| (reg, Type::vector(128)))).collect()
+    }
+
+    fn save_variadic(&self, builder: &mut Builder, values: &[(Reg, Value)]) -> Slot {
+        let slot = builder.f.add_slot(SAVE_AREA as u64, Align::of(16));
+        let area = builder.f.slot_addr(slot, 0);
+        for &(reg, value) in values {
+            let word = WORD_PARAMS.iter().position(|&known| known == reg);
+            let offset = word.map_or_else(|| SAVED_FLOATS + 16 * (reg.index() - XMM0.index()), |index| 8 * index);
+            builder.store(area, offset as i64, value, Align::of(8));
+        }
+        slot
+    }
+
+    fn va_start(&self, builder: &mut Builder, list: Value, fixed: &Assignment, saved: Slot, incoming: Slot) {
+        let next_word = 8 * used(&WORD_PARAMS, fixed);
+        let next_float = SAVED_FLOATS + 16 * used(&FLOAT_PARAMS, fixed);
+        let fields = [
+            (0, builder.constant(Type::I32, next_word as i64)),
+            (4, builder.constant(Type::I32, next_float as i64)),
+            (8, builder.f.slot_addr(incoming, fixed.stack_size.into())),
+            (16, builder.f.slot_addr(saved, 0)),
+        ];
+        for (offset, value) in fields {
+            builder.store(list, offset, value, Align::of(4));
+        }
+    }
+}
+
+/// How many of `registers` hold parameters.
+fn used(registers: &[Reg], assignment: &Assignment) -> usize {
+    registers.iter().filter(|&&reg| assignment.params.contains(&ArgLoc::Reg(reg))).count()
+}
+
+/// The registers that are still to be assigned.
+#[derive(Clone, Copy)]
+struct Free {
+    words: &'static [Reg],
+    floats: &'static [Reg],
+}
+
+impl Free {
+    fn take(&mut self, ty: Type) -> Option<Reg> {
+        (if ty.is_word() { &mut self.words } else { &mut self.floats }).split_off_first().copied()
+    }
+
+    /// Takes registers for all of `parts`, or for none.
+    fn take_all(&mut self, parts: &[(Type, u32)]) -> bool {
+        let mut rest = *self;
+        parts.iter().all(|&(ty, _)| rest.take(ty).is_some()).then(|| *self = rest).is_some()
+    }
+
+    fn classify(&mut self, f: &Function, param: &Param) -> Classified {
+        let parts = eightbytes(f, param.ty).filter(|_| !matches!(param.passing, Passing::ByVal { .. }));
+        match parts.filter(|parts| self.take_all(parts)) {
+            _ if param.ty.as_aggregate().is_none() => Classified::Scalar,
+            Some(parts) => Classified::Parts(parts),
+            None => Classified::Memory,
+        }
+    }
+}
+
+/// The registers' worth of data that a value of `ty` divides into, unless it belongs in memory.
+fn eightbytes(f: &Function, ty: Type) -> Option<Vec<(Type, u32)>> {
+    if f.size_of(ty) > 16 {
+        return None;
+    }
+    // For each half, how many of its bytes hold data, and whether any belongs to an integer.
+    let mut halves = [(0, false); 2];
+    let mut pending = vec![(ty, 0)];
+    while let Some((ty, offset)) = pending.pop() {
+        if let Some(id) = ty.as_aggregate() {
+            let aggregate = &f.aggregates[id];
+            pending.extend(aggregate.fields.iter().filter(|_| aggregate.size > 0).map(|&(ty, at)| (ty, offset + at)));
+        } else if ty == Type::float(80) || !offset.is_multiple_of(ty.bytes().next_power_of_two()) {
+            return None;
+        } else if ty.bytes() == 16 && !ty.is_word() {
+            return Some(vec![(ty, 0)]);
+        } else {
+            for byte in offset..offset + ty.bytes() {
+                let (filled, word) = halves.get_mut(byte as usize / 8)?;
+                (*filled, *word) = (u32::max(*filled, byte % 8 + 1), *word || ty.is_word());
+            }
+        }
+    }
+    let part = |((filled, word), offset): ((u32, bool), u32)| {
+        let bits = 8 * filled.next_power_of_two();
+        (filled > 0).then(|| (if word { Type::int(bits) } else { Type::float(bits.max(32)) }, offset))
+    };
+    Some(halves.into_iter().zip([0, 8]).filter_map(part).collect())
+}

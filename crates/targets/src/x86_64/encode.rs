@@ -1,0 +1,361 @@
+//! Machine code for each op. The op table names an [`Encoding`]; the operands' locations pick among its forms.
+
+use object::elf;
+use weir_ir::{op as generic, *};
+
+use super::{
+    assembler::{Assembler, Field, Operand, float_opcode, is_float},
+    frame,
+    table::{Cc, ENCODINGS, field, op, reg::*},
+};
+
+/// The kind of an unconditional branch. The others are condition codes.
+pub const ALWAYS: u8 = 16;
+
+pub const ADD: u8 = 0;
+pub const AND: u8 = 4;
+pub const SUB: u8 = 5;
+
+/// A symbol plus a larger offset may be out of reach of a 32-bit distance.
+pub const SYMBOL_REACH: u64 = 1 << 24;
+
+/// A `u32` is an opcode as [`Assembler`] takes it. A `u8` is the opcode's extension in ModRM, or its last byte for a
+/// float op.
+#[derive(Clone, Copy)]
+pub enum Encoding {
+    /// `op first, second`, in any form.
+    Alu(u8),
+    /// `op result, first`.
+    Unary(u32),
+    /// `op result, second`.
+    Binary(u32),
+    /// `op last`.
+    Group(u32, u8),
+    Divide(u8),
+    Shift(u8),
+    /// With this `pp` field.
+    VexShift(u8),
+    /// `lock op first, second`.
+    Atomic(u32),
+    Float(u8),
+    FloatUnary(u8),
+    FloatMask(u8),
+    Convert(u8),
+    Bytes(&'static [u8]),
+    Add,
+    MultiplyImmediate,
+    DoubleShift,
+    ByteSwap,
+    ZeroExtend,
+    SignExtend,
+    Test,
+    BitTest,
+    FloatCompare,
+    FloatBits,
+    FloatLoad,
+    Store,
+    Set,
+    Select,
+    FloatSelect,
+    Branch,
+    JumpTable,
+    Prefetch,
+    Alloca,
+    StackSave,
+    StackRestore,
+    FrameAddress,
+    LocalExec,
+    InitialExec,
+    GeneralDynamic,
+}
+
+pub fn encode(out: &mut Emitter, value: Value) {
+    let f = out.f;
+    match f[value].op {
+        generic::Transfer | generic::Copy => transfer(out, value),
+        generic::Jump => jump(out, out.successor(value, 0)),
+        generic::Call => call(&mut Assembler(&mut out.code), f, value, 0xe8, 2),
+        generic::IndirectJump => call(&mut Assembler(&mut out.code), f, value, 0xe9, 4),
+        generic::TailCall => frame::epilogue(out, |asm| call(asm, f, value, 0xe9, 4)),
+        generic::Return => frame::epilogue(out, |asm| asm.bytes(&[0xc3])),
+        generic::Trap => out.code.bytes.extend([0x0f, 0x0b]),
+        generic::DebugTrap => out.code.bytes.push(0xcc),
+        op => machine_op(out, value, ENCODINGS[usize::from(op.0) - Op::FIRST_MACHINE]),
+    }
+}
+
+fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
+    let f = out.f;
+    let ValueData { aux, reference, .. } = f[value];
+    let (size, extra, [first, second]) = operands(out, value, encoding);
+    let result = || f.locations.result(value).reg().expect("the result is in a register");
+    let symbol = || Destination::Symbol(reference.symbol().expect("the op names a symbol"));
+    let asm = &mut Assembler(&mut out.code);
+    match encoding {
+        Encoding::Alu(digit) => asm.alu(digit, size, first, second),
+        Encoding::Unary(opcode) => asm.instruction(opcode, size, result(), first),
+        Encoding::Binary(opcode) => asm.instruction(opcode, size, result(), second),
+        Encoding::Group(opcode, digit) => {
+            asm.sized(opcode, size, Field::digit(digit), if f.args(value).len() == 1 { first } else { second });
+        }
+        Encoding::Divide(digit) => {
+            match (digit, size) {
+                (6, _) => asm.clear(RDX),
+                (_, 4) => asm.bytes(&[0x99]),
+                _ => asm.bytes(&[0x48, 0x99]),
+            }
+            asm.instruction(0xf7, size, Field::digit(digit), second);
+        }
+        Encoding::Shift(digit) => match second {
+            Operand::Imm(1) => asm.sized(0xd1, size, Field::digit(digit), first),
+            Operand::Imm(count) => {
+                asm.with_immediate(0xc0 | u32::from(size > 1), size, Field::digit(digit), first, count, 1);
+            }
+            _ => asm.sized(0xd3, size, Field::digit(digit), first),
+        },
+        Encoding::VexShift(prefix) => asm.vex(prefix, 0xf7, size, result(), first, second.reg()),
+        Encoding::Atomic(opcode) => {
+            // An exchange with memory is locked anyway.
+            asm.bytes(if f[value].op == op::XCHG { &[] } else { &[0xf0] });
+            asm.sized(opcode, size, second.reg(), first);
+        }
+        Encoding::Float(opcode) => {
+            let second = in_memory(asm, second, size);
+            asm.instruction(float_opcode(opcode, size), 4, result(), second);
+        }
+        Encoding::FloatMask(opcode) => {
+            let mask = in_memory(asm, second, 16);
+            asm.instruction(0x0f00 | u32::from(opcode), 4, result(), mask);
+        }
+        Encoding::FloatCompare => {
+            let second = in_memory(asm, second, size);
+            asm.instruction(if size == 8 { 0x660f2e } else { 0x0f2e }, 4, first.reg(), second);
+        }
+        Encoding::FloatUnary(opcode) => merging(asm, float_opcode(opcode, size), 4, result(), first),
+        Encoding::Convert(opcode) => merging(asm, float_opcode(opcode, extra), size, result(), first),
+        Encoding::Bytes(bytes) => asm.bytes(bytes),
+        Encoding::Add => add(asm, size, result(), first.reg(), second),
+        Encoding::MultiplyImmediate => {
+            asm.shortest_immediate(0x69, size, result().into(), first, f[f.arg(value, 1)].aux)
+        }
+        Encoding::DoubleShift => {
+            asm.with_immediate(0x0fa4, size, second.reg().into(), first, f[f.arg(value, 2)].aux, 1)
+        }
+        Encoding::ByteSwap => asm.with_register(0x0fc8, size, result()),
+        Encoding::ZeroExtend | Encoding::FloatLoad | Encoding::FloatBits => asm.load(size, result(), first),
+        Encoding::SignExtend => asm.sign_extend(size, extra, result(), first),
+        Encoding::Store => asm.store(size, first, second),
+        Encoding::Test => match second {
+            Operand::Imm(mask) => asm.sized_with_immediate(0xf7, size, Field::digit(0), first, mask),
+            _ => asm.sized(0x85, size, second.reg(), first),
+        },
+        Encoding::BitTest => match second {
+            Operand::Imm(bit) => asm.with_immediate(0x0fba, size, Field::digit(4), first, bit, 1),
+            _ => asm.instruction(0x0fa3, size, second.reg(), first),
+        },
+        Encoding::Set => {
+            if size > 1 {
+                asm.load_immediate(result(), 0);
+            }
+            asm.instruction(0x0f90 | u32::from(extra), 1, Field::digit(0), result());
+        }
+        Encoding::Select => {
+            for cc in any_of(field::CMOV::cc(aux)) {
+                asm.instruction(0x0f40 | cc as u32, size, result(), second);
+            }
+        }
+        Encoding::FloatSelect => {
+            for cc in any_of(field::FCMOV::cc(aux)) {
+                asm.bytes(&[0x70 | cc.negated() as u8, 0]);
+                let start = asm.0.bytes.len();
+                asm.load(size, result(), second);
+                asm.0.bytes[start - 1] = (asm.0.bytes.len() - start) as u8;
+            }
+        }
+        Encoding::Branch => branch(out, field::JCC::cc(aux), out.successor(value, 0), out.successor(value, 1)),
+        Encoding::JumpTable => {
+            let entries = f.succs(f[value].block()).iter().map(|edge| out.block_labels[edge.block]);
+            let table = asm.0.jump_table(entries.collect());
+            asm.lea(RCX, Operand::relative(table, 0));
+            asm.sign_extend(4, 8, RAX, Operand::indexed(RCX, RAX, 4, 0));
+            asm.alu(ADD, 8, RAX.into(), RCX.into());
+            asm.instruction(0xff, 4, Field::digit(4), RAX);
+        }
+        Encoding::Prefetch => asm.instruction(0x0f18, 4, Field::digit(extra), first),
+        Encoding::Alloca => frame::alloca(out, aux),
+        Encoding::StackSave => asm.load(8, result(), RSP.into()),
+        Encoding::StackRestore => asm.load(8, RSP, first),
+        Encoding::FrameAddress => asm.load(8, result(), RBP.into()),
+        Encoding::LocalExec => {
+            with_thread_pointer(asm, 0x8b, result());
+            asm.instruction(0x8d, 8, result(), Operand::at(result(), i32::MAX));
+            asm.0.bytes.truncate(asm.0.bytes.len() - 4);
+            asm.relocated(elf::R_X86_64_TPOFF32.0, symbol(), 0);
+        }
+        Encoding::InitialExec => {
+            asm.load(8, result(), Operand::Relative { kind: elf::R_X86_64_GOTTPOFF.0, to: symbol(), offset: 0 });
+            with_thread_pointer(asm, 0x03, result());
+        }
+        Encoding::GeneralDynamic => {
+            // The linker looks for exactly these 16 bytes, idle prefixes included.
+            asm.bytes(&[0x66]);
+            asm.lea(RDI, Operand::Relative { kind: elf::R_X86_64_TLSGD.0, to: symbol(), offset: 0 });
+            asm.bytes(&[0x66, 0x66, 0x48, 0xe8]);
+            asm.relocated(elf::R_X86_64_PLT32.0, Destination::Runtime("__tls_get_addr"), -4);
+        }
+    }
+}
+
+/// The `size` field, the field after it, and the first two operands, of which an address is one.
+fn operands(out: &Emitter, value: Value, encoding: Encoding) -> (u8, u8, [Operand; 2]) {
+    let f = out.f;
+    let ValueData { op, aux, reference, .. } = f[value];
+    let operand = |index: usize| match f.args(value).get(index).map(|&arg| (arg, f.locations.arg(value, index))) {
+        Some((arg, Loc::None)) => Operand::Imm(f[arg].aux),
+        Some((_, place)) => located(out, place),
+        None => Operand::Imm(0),
+    };
+    let row = f.row(value);
+    if row.reference != RefClass::Any {
+        return (aux as u8, (aux >> 8) as u8, [operand(0), operand(1)]);
+    }
+    let address = |at: usize| {
+        let [base, index] = [at, at + 1].map(|index| f.locations.arg(value, index).reg());
+        let (offset, scale) = (field::LEA::offset(aux) as i32, field::LEA::scale(aux) as u8);
+        if let Some(symbol) = reference.symbol() {
+            return Operand::relative(Destination::Symbol(symbol), offset);
+        }
+        let slot = reference.slot().map(|slot| out.slot_address(slot));
+        let (base, start) = slot.map_or((base, 0), |(base, start)| (Some(base), start));
+        Operand::Memory { base, index, scale, offset: start + offset }
+    };
+    let address_is_second = row.is(Traits::TIED) || op == op::CMPload || matches!(encoding, Encoding::FloatCompare);
+    let operands = if address_is_second { [operand(0), address(1)] } else { [address(0), operand(2)] };
+    (field::LEA::size(aux) as u8, field::LOADSX::to(aux) as u8, operands)
+}
+
+fn located(out: &Emitter, place: Loc) -> Operand {
+    match place {
+        Loc::Reg(reg) => reg.into(),
+        Loc::Slot(slot) => {
+            let (base, offset) = out.slot_address(slot);
+            Operand::at(base, offset)
+        }
+        Loc::None => panic!("an operand has no location"),
+    }
+}
+
+/// Moves an immediate into the constants, as `size` bytes.
+fn in_memory(asm: &mut Assembler, operand: Operand, size: u8) -> Operand {
+    let Operand::Imm(bits) = operand else { return operand };
+    Operand::relative(asm.0.constant(&i128::from(bits).to_le_bytes()[..size.into()]), 0)
+}
+
+/// An instruction that keeps the rest of a float register, and so would wait for its old contents.
+fn merging(asm: &mut Assembler, opcode: u32, size: u8, to: Reg, from: Operand) {
+    if is_float(to) && from != to.into() {
+        asm.clear(to);
+    }
+    asm.instruction(opcode, size, to, from);
+}
+
+fn add(asm: &mut Assembler, size: u8, to: Reg, first: Reg, second: Operand) {
+    match second {
+        _ if to == first => asm.alu(ADD, size, to.into(), second),
+        Operand::Reg(second) if to == second => asm.alu(ADD, size, to.into(), first.into()),
+        Operand::Reg(second) => asm.instruction(0x8d, size, to, Operand::indexed(first, second, 1, 0)),
+        Operand::Imm(offset) => asm.instruction(0x8d, size, to, Operand::at(first, offset as i32)),
+        _ => {
+            asm.load(size, to, second);
+            asm.alu(ADD, size, to.into(), first.into());
+        }
+    }
+}
+
+/// `opcode reg, fs:[0]`.
+fn with_thread_pointer(asm: &mut Assembler, opcode: u32, reg: Reg) {
+    asm.bytes(&[0x64]);
+    asm.instruction(opcode, 8, reg, Operand::Memory { base: None, index: None, scale: 1, offset: 0 });
+}
+
+/// The CPU's conditions of which one holds exactly when `cc`, which is not `Feq`, does.
+fn any_of(cc: Cc) -> impl Iterator<Item = Cc> {
+    if cc == Cc::Fne { [Some(Cc::Ne), Some(Cc::P)] } else { [Some(cc), None] }.into_iter().flatten()
+}
+
+impl Cc {
+    pub fn negated(self) -> Self {
+        Self::ALL[self as usize ^ 1]
+    }
+}
+
+fn branch(out: &mut Emitter, cc: Cc, yes: Label, no: Label) {
+    let inverted = cc == Cc::Feq || cc != Cc::Fne && out.fallthrough == Some(yes);
+    let (cc, yes, no) = if inverted { (cc.negated(), no, yes) } else { (cc, yes, no) };
+    any_of(cc).for_each(|cc| out.code.branch(cc as u8, yes));
+    jump(out, no);
+}
+
+fn jump(out: &mut Emitter, to: Label) {
+    if out.fallthrough != Some(to) {
+        out.code.branch(ALWAYS, to);
+    }
+}
+
+/// Calls or jumps to the first argument: a symbol with the opcode `direct`, or a register with `ff /digit`.
+fn call(asm: &mut Assembler, f: &Function, value: Value, direct: u8, digit: u8) {
+    if let Some(reg) = f.locations.arg(value, 0).reg() {
+        return asm.instruction(0xff, 4, Field::digit(digit), reg);
+    }
+    asm.bytes(&[direct]);
+    let callee = f.direct_callee(value).expect("a callee is a symbol or is in a register");
+    asm.relocated(elf::R_X86_64_PLT32.0, Destination::Symbol(callee), -4);
+}
+
+fn transfer(out: &mut Emitter, value: Value) {
+    let f = out.f;
+    let source = &f[f.arg(value, 0)];
+    let (to, size) = (located(out, f.locations.result(value)), source.ty.bytes().max(4) as u8);
+    let from = match f.locations.arg(value, 0) {
+        Loc::None => return materialize(out, to.reg(), source),
+        place => located(out, place),
+    };
+    let mut asm = Assembler(&mut out.code);
+    match to {
+        Operand::Reg(reg) if from != to => asm.load(size, reg, from),
+        Operand::Reg(_) => {}
+        // An op may read a narrow value's slot as a whole word if it knows that the upper bits are zero.
+        _ => asm.store(if is_float(from.reg()) { size } else { 8 }, to, from),
+    }
+}
+
+fn materialize(out: &mut Emitter, to: Reg, leaf: &ValueData) {
+    let ValueData { op, ty, aux, reference, .. } = *leaf;
+    let slot = reference.slot().map(|slot| out.slot_address(slot));
+    let asm = &mut Assembler(&mut out.code);
+    if let Some((base, start)) = slot {
+        asm.lea(to, Operand::at(base, start + aux as i32));
+    } else if let Some(id) = reference.symbol() {
+        let symbol = Destination::Symbol(id);
+        if !out.facts.symbol(&out.f.symbols[id]).local {
+            asm.load(8, to, Operand::Relative { kind: elf::R_X86_64_REX_GOTPCRELX.0, to: symbol, offset: 0 });
+        } else if aux.unsigned_abs() < SYMBOL_REACH {
+            return asm.lea(to, Operand::relative(symbol, aux as i32));
+        } else {
+            asm.lea(to, Operand::relative(symbol, 0));
+        }
+        if aux != 0 {
+            asm.lea(to, Operand::at(to, aux as i32));
+        }
+    } else if op == generic::LabelAddr {
+        asm.lea(to, Operand::relative(Destination::Address(aux as u32), 0));
+    } else if aux == 0 && (is_float(to) || !out.flags_live) {
+        asm.clear(to);
+    } else if is_float(to) {
+        let size = ty.bytes().max(4) as u8;
+        let constant = in_memory(asm, Operand::Imm(aux), size);
+        asm.load(size, to, constant);
+    } else {
+        asm.load_immediate(to, if ty.bits() <= 32 { aux & 0xffff_ffff } else { aux });
+    }
+}

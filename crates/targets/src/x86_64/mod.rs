@@ -1,0 +1,156 @@
+//! x86-64 Linux, with the System V ABI and the small code model.
+
+mod abi;
+mod assembler;
+mod encode;
+mod frame;
+
+use iced_x86::Formatter;
+use object::elf;
+use weir_ir::{op as generic, *};
+
+use self::table::{reg::*, *};
+
+mod table {
+    use weir_ir::Hint;
+
+    use super::encode::Encoding;
+
+    include!(concat!(env!("OUT_DIR"), "/x86_64_ops.rs"));
+}
+
+pub static TARGET: Target = Target {
+    triple: "x86_64-unknown-linux-gnu",
+    pointer: Type::ptr(64),
+    big_endian: false,
+    strict_alignment: false,
+    int_widths: &[8, 16, 32, 64],
+    float_widths: &[32, 64],
+    ops: &ROWS,
+    register_names: REGISTER_NAMES,
+    word_regs: regs::GP,
+    float_regs: regs::FP,
+    callee_saved: regs::SAVED,
+    tail_call_regs: regs::TAIL,
+    frame_pointer: RBP,
+    base_pointer: RBX,
+    stack_align: Align::of(16),
+    function_align: Align::of(16),
+    elf: ElfInfo { architecture: object::Architecture::X86_64, data_relocation, padding: 0xcc },
+    unwind: UnwindInfo {
+        dwarf_registers: &DWARF_REGISTERS,
+        return_address: DWARF_RETURN_ADDRESS,
+        code_alignment: 1,
+        data_alignment: -8,
+        initial: &[Unwind::Cfa(DWARF_REGISTERS[RSP.index()], 8), Unwind::Saved(DWARF_RETURN_ADDRESS, -8)],
+    },
+    abi: &abi::SystemV,
+    isa: &X86,
+};
+
+const DWARF_RETURN_ADDRESS: u16 = 16;
+const DWARF_REGISTERS: [u16; 32] = [
+    0, 2, 1, 4, 5, 8, 9, 10, 11, 3, 6, 12, 13, 14, 15, 7, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31,
+    32,
+];
+
+fn data_relocation(size: u8, relative: bool) -> Option<u32> {
+    let kind = match (size, relative) {
+        (8, false) => elf::R_X86_64_64,
+        (4, false) => elf::R_X86_64_32,
+        (8, true) => elf::R_X86_64_PC64,
+        (4, true) => elf::R_X86_64_PC32,
+        _ => return None,
+    };
+    Some(kind.0)
+}
+
+struct X86;
+
+impl Isa for X86 {
+    fn supports(&self, f: &Function, op: Op, ty: Type) -> bool {
+        match op {
+            generic::Popcount => f.attributes.has_feature("popcnt"),
+            generic::FToIntU | generic::IntToFU => ty.bits() < 64,
+            _ => true,
+        }
+    }
+
+    fn supports_rmw(&self, _: &Function, rmw: Rmw, _: Type) -> bool {
+        matches!(rmw, Rmw::Swap | Rmw::Add | Rmw::Sub)
+    }
+
+    fn lower(&self, _: &mut Function, _: &dyn Facts) -> Result<()> {
+        Err(Error::unsupported("instruction selection for x86-64"))
+    }
+
+    fn prologue(&self, out: &mut Emitter) {
+        frame::prologue(out);
+    }
+
+    fn encode(&self, out: &mut Emitter, value: Value) {
+        encode::encode(out, value);
+    }
+
+    fn lay_out_frame(&self, f: &Function, needs: FrameNeeds) -> Frame {
+        frame::lay_out(f, needs)
+    }
+
+    fn encode_branch(&self, code: &mut Vec<u8>, kind: u8, form: usize, distance: i64) {
+        let distance = distance - i64::from(self.branch_forms(kind)[form].size);
+        match (kind, form) {
+            (encode::ALWAYS, 0) => code.push(0xeb),
+            (encode::ALWAYS, _) => code.push(0xe9),
+            (_, 0) => code.push(0x70 | kind),
+            _ => code.extend([0x0f, 0x80 | kind]),
+        }
+        code.extend(&distance.to_le_bytes()[..[1, 4][form]]);
+    }
+
+    fn branch_forms(&self, kind: u8) -> &'static [BranchForm] {
+        const SHORT: BranchForm = BranchForm { size: 2, reach: -126..=129 };
+        const fn near(size: u8) -> BranchForm {
+            BranchForm { size, reach: i32::MIN as i64 + size as i64..=i32::MAX as i64 }
+        }
+        if kind == encode::ALWAYS { const { &[SHORT, near(5)] } } else { const { &[SHORT, near(6)] } }
+    }
+
+    fn pad(&self, code: &mut Vec<u8>, size: usize) {
+        const NOPS: [&[u8]; 10] = [
+            &[],
+            &[0x90],
+            &[0x66, 0x90],
+            &[0x0f, 0x1f, 0],
+            &[0x0f, 0x1f, 0x40, 0],
+            &[0x0f, 0x1f, 0x44, 0, 0],
+            &[0x66, 0x0f, 0x1f, 0x44, 0, 0],
+            &[0x0f, 0x1f, 0x80, 0, 0, 0, 0],
+            &[0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0],
+            &[0x66, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0],
+        ];
+        (0..size / 9).for_each(|_| code.extend(NOPS[9]));
+        code.extend(NOPS[size % 9]);
+    }
+
+    fn patch(&self, code: &mut [u8], offset: usize, _: u32, target: i64) {
+        code[offset..][..4].copy_from_slice(&((target - offset as i64) as i32).to_le_bytes());
+    }
+
+    fn disassemble(&self, code: &[u8]) -> Vec<(usize, String)> {
+        let mut formatter = iced_x86::IntelFormatter::new();
+        let options = formatter.options_mut();
+        options.set_space_after_operand_separator(true);
+        options.set_hex_prefix("0x");
+        options.set_hex_suffix("");
+        options.set_uppercase_hex(false);
+        options.set_branch_leading_zeros(false);
+        options.set_show_branch_size(false);
+        options.set_rip_relative_addresses(true);
+        let line = |instruction: iced_x86::Instruction| {
+            let mut text = String::new();
+            formatter.format(&instruction, &mut text);
+            (instruction.ip() as usize, text)
+        };
+        iced_x86::Decoder::new(64, code, iced_x86::DecoderOptions::NONE).into_iter().map(line).collect()
+    }
+}
