@@ -18,6 +18,7 @@ mod memory;
 mod module;
 mod ops;
 mod registers;
+pub mod rewrite;
 mod signature;
 mod target;
 pub mod text;

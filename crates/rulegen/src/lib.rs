@@ -1,10 +1,12 @@
 //! Compiles Weir's op tables and rewrite rules to Rust. Build scripts call it.
 
+mod rules;
 mod table;
 mod table_source;
 
 use std::{env, fs, path::Path};
 
+pub use rules::{Node, Term};
 pub use table::OpTable;
 
 /// The number of the first machine op. Generic ops lie below it.
@@ -23,6 +25,17 @@ pub fn machine_ops(path: &str) -> OpTable {
 /// Writes the Rust form of `table` to `OUT_DIR/name`.
 pub fn write_ops(table: &OpTable, name: &str) {
     write_output(name, &table_source::generate(table));
+}
+
+/// Compiles the rule files at `paths` to `OUT_DIR/name`. They may name the generic ops and those of `machine`.
+pub fn write_rules(paths: &[&str], machine: Option<&OpTable>, name: &str) {
+    let files: Vec<_> = paths.iter().map(|&path| (path, read_input(path))).collect();
+    write_output(name, &or_exit(rules::compile(&files, rules::Ops { generic: &generic_ops(), machine })));
+}
+
+/// For tests that try out generic rules: each pattern in `files` (path and text), after its rule's `path:line`.
+pub fn rule_patterns(files: &[(&str, String)]) -> Result<Vec<(String, Node)>, String> {
+    rules::patterns(files, rules::Ops { generic: &generic_ops(), machine: None })
 }
 
 fn read_input(path: &str) -> String {
