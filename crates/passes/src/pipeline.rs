@@ -37,7 +37,8 @@ pub static PASSES: &[Pass] = &[
     // Rewrite: the optimizations that pay only once inlining is over.
 
     // Lower: from generic ops to the target's.
-
+    pass("switches", Lower, Always, crate::legalize::lower_switches),
+    pass("expand calls", Lower, Always, crate::legalize::expand_calls),
     pass("select", Lower, Always, select_instructions),
 
     // Schedule: the final order of blocks and values.

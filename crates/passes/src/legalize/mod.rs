@@ -1,1 +1,75 @@
-//! Passes that leave only the types and ops that a target can lower.
+//! Passes that reduce a function to the types and ops that its target lowers.
+
+mod calls;
+mod switches;
+
+use weir_ir::*;
+
+pub use self::{calls::expand_calls, switches::lower_switches};
+
+/// The largest `Move` or `Zero` that targets lower themselves.
+const MAX_INLINE_BYTES: i64 = 128;
+
+/// Builds directly after the `Result`s or `Param`s of `producer`, ahead of the bindings that may name them.
+fn after_results<T>(f: &mut Function, producer: Value, build: impl FnOnce(&mut Builder) -> T) -> T {
+    let point = f.next(f.results(producer).last().unwrap_or(producer)).unwrap_or_default();
+    let (bindings, pos) = (f.take_bindings(point), f[producer].pos);
+    let mut b = Builder::before(f, point);
+    (b.pos, b.memory) = (pos, producer);
+    let built = build(&mut b);
+    bindings.into_iter().for_each(|binding| f.bind_before(point, binding));
+    built
+}
+
+/// Copies `size` bytes, and returns the `Move` or the call that does it.
+fn copy_bytes(b: &mut Builder, to: Value, from: Value, size: i64, align: Align) -> Value {
+    if size > MAX_INLINE_BYTES {
+        let size = b.constant(b.f.target.word(), size);
+        b.call_library("memcpy", &[to, from, size], &[]);
+    } else if size > 0 {
+        b.add(ValueData::new(op::Move, Type::MEM).with_aux(size).with_access(align, 0), &[to, from]);
+    }
+    b.memory
+}
+
+/// The op that widens a value which is passed in this way.
+fn extension(passing: Passing) -> Op {
+    if passing == Passing::SignExtend { op::Sext } else { op::Zext }
+}
+
+fn is_missing_float(target: &Target, ty: Type) -> bool {
+    ty.is_float() && !target.float_widths.contains(&ty.bits())
+}
+
+fn check_type(target: &Target, ty: Type) -> Result<()> {
+    if !is_missing_float(target, ty) {
+        return Ok(());
+    }
+    let known_as = match ty.bits() {
+        16 => " (_Float16)",
+        80 => " (long double)",
+        128 => " (_Float128)",
+        _ => "",
+    };
+    Err(Error::unsupported(format_args!("the type {ty}{known_as}")))
+}
+
+fn check_signature(target: &Target, signature: &Signature) -> Result<()> {
+    signature.params.iter().chain(&signature.results).try_for_each(|param| check_type(target, param.ty))
+}
+
+/// Names a value that cannot be made legal.
+fn refusal(f: &Function, value: Value) -> Error {
+    let producer = if f[value].op == op::Result { f.arg(value, 0) } else { value };
+    let name = f.row(producer).name;
+    let types = f.data_args(value).iter().chain([&value]).map(|&value| f[value].ty);
+    let ty = types.filter(|ty| ty.is_data()).max_by_key(|&ty| (!ty.is_ptr(), f.size_of(ty))).unwrap_or_default();
+    Error::unsupported(match f[producer].op {
+        op::Invoke | op::LandingPad => format!("exception handling ({name})"),
+        op::Asm | op::AsmGoto => format!("inline assembly ({name})"),
+        op::LoadOrdered | op::StoreOrdered | op::AtomicRmw | op::AtomicCas => {
+            format!("an atomic access to {ty} ({name})")
+        }
+        _ => format!("{name} on {ty}"),
+    })
+}

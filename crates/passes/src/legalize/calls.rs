@@ -1,0 +1,242 @@
+//! Call expansion: gives each parameter and result its register, and turns the rest into loads and stores.
+//!
+//! ```text
+//! Call {(i8 signext, ..., i64)} (Addr {f}) a ... g    =>    Store [0] (StackAddr {outgoing}) g
+//!                                                           Call {(i32 r0, ...)} (Imm {f}) (Sext a) ...
+//! ```
+
+use std::{rc::Rc, sync::Arc};
+
+use smallvec::SmallVec;
+use weir_ir::*;
+
+use super::{MAX_INLINE_BYTES, after_results, check_signature, copy_bytes, extension, refusal};
+
+pub fn expand_calls(f: &mut Function, _: &dyn Facts) -> Result<()> {
+    let (mut calls, mut returns, mut va_starts) = (Vec::new(), Vec::new(), Vec::new());
+    for value in f.value_ids().filter(|&value| f.is_placed(value)) {
+        match f[value].op {
+            op::Call | op::TailCall => calls.push(value),
+            op::Return => returns.push(value),
+            op::VaStart => va_starts.push(value),
+            op::Invoke | op::LandingPad | op::Asm | op::AsmGoto => return Err(refusal(f, value)),
+            _ => {}
+        }
+    }
+    let mut caller = Caller::default();
+    calls.into_iter().try_for_each(|call| caller.expand(f, call))?;
+    caller.finish(f);
+    expand_own_signature(f, &returns, &va_starts)?;
+    f.forward_copies();
+    f.stage = Stage::Lowered;
+    Ok(())
+}
+
+/// Where the parameters and results of a signature of legal types go.
+pub(super) fn assign(target: &Target, signature: &Signature) -> Result<Assignment> {
+    check_signature(target, signature)?;
+    target.abi.assign(signature)
+}
+
+#[derive(Default)]
+struct Caller {
+    /// By signature.
+    assignments: Vec<Option<Rc<Assignment>>>,
+    outgoing: Option<Slot>,
+    args: Vec<Value>,
+}
+
+impl Caller {
+    fn expand(&mut self, f: &mut Function, call: Value) -> Result<()> {
+        let (signature, assignment) = (f.call_signature(call).clone(), self.assignment(f, call)?);
+        let callee = f.direct_callee(call).map(|symbol| f.leaf(op::Imm, f.target.pointer, 0, symbol));
+        let callee = callee.unwrap_or(f.arg(call, 0));
+        if f[call].op == op::TailCall && uses_stack(&assignment) {
+            return Err(Error::unsupported("a tail call with arguments on the stack"));
+        }
+        let mut b = Builder::before(f, call);
+        let places = || signature.params.iter().zip(&assignment.params).zip(1..);
+        // Copies come first, since a large one is a call itself.
+        for ((param, &place), index) in places() {
+            if let (Passing::ByVal { size, align }, ArgLoc::Stack(offset)) = (param.passing, place) {
+                let (to, from) = (self.outgoing(b.f, &assignment, offset, align), b.f.arg(call, index));
+                let copy = copy_bytes(&mut b, to, from, size.into(), align.at_offset(offset.into()));
+                if i64::from(size) > MAX_INLINE_BYTES {
+                    if uses_stack(&*self.assignment(b.f, copy)?) {
+                        return Err(Error::unsupported("a large argument by value on this target"));
+                    }
+                    self.expand(b.f, copy)?;
+                }
+            }
+        }
+        self.args.clear();
+        self.args.push(callee);
+        for ((param, &place), index) in places() {
+            if matches!(param.passing, Passing::ByVal { .. }) && matches!(place, ArgLoc::Stack(_)) {
+                continue;
+            }
+            let arg = b.f.arg(call, index);
+            let arg = b.resize(extension(param.passing), arg, extended_type(param, &assignment));
+            match place {
+                ArgLoc::Reg(_) => self.args.push(arg),
+                ArgLoc::Stack(offset) => {
+                    let area = self.outgoing(b.f, &assignment, 0, Align::BYTE);
+                    b.store(area, offset.into(), arg, b.f.target.stack_align.at_offset(offset.into()));
+                }
+            }
+        }
+        self.args.extend(assignment.extra.map(|(_, value)| b.constant(Type::I32, value)));
+        self.args.push(b.memory);
+        if assignment.stack_size > 0 {
+            // A convention may reserve room that holds no argument.
+            self.outgoing(f, &assignment, 0, Align::BYTE);
+        }
+        if f.args(call).len() == self.args.len() {
+            f.args_mut(call).copy_from_slice(&self.args);
+        } else {
+            f.set_args(call, &self.args);
+        }
+        Ok(())
+    }
+
+    fn assignment(&mut self, f: &Function, call: Value) -> Result<Rc<Assignment>> {
+        self.assignments.resize(f.signatures.len(), None);
+        let known = &mut self.assignments[f[call].reference.signature().unwrap_or_default().index()];
+        Ok(match known {
+            Some(assignment) => assignment.clone(),
+            None => known.insert(assign(f.target, f.call_signature(call))?.into()).clone(),
+        })
+    }
+
+    /// An address among the stack arguments, whose slot grows to suit `assignment`.
+    fn outgoing(&mut self, f: &mut Function, assignment: &Assignment, offset: u32, align: Align) -> Value {
+        let empty = SlotData { size: 0, align: f.target.stack_align, kind: SlotKind::Outgoing };
+        let slot = *self.outgoing.get_or_insert_with(|| f.slots.push(empty));
+        let data = &mut f.slots[slot];
+        (data.size, data.align) = (data.size.max(assignment.stack_size.into()), data.align.max(align));
+        f.slot_addr(slot, offset.into())
+    }
+
+    /// Rewrites the signatures that calls use.
+    fn finish(self, f: &mut Function) {
+        for (signature, assignment) in f.signatures.values_mut().zip(&self.assignments) {
+            let Some(assignment) = assignment else { continue };
+            let extended = |param: &Param| extended_type(param, assignment);
+            let mut expanded = in_registers(signature, assignment, extended, |result| result.ty);
+            expanded.params.extend(assignment.extra.map(|(reg, _)| in_register(Type::I32, reg)));
+            *signature = Arc::new(expanded);
+        }
+    }
+}
+
+fn expand_own_signature(f: &mut Function, returns: &[Value], va_starts: &[Value]) -> Result<()> {
+    let (target, original) = (f.target, f.signature.clone());
+    let assignment = assign(target, &original)?;
+    let mut expanded =
+        in_registers(&original, &assignment, |param| param.ty, |result| extended_type(result, &assignment));
+    let incoming = SlotData { size: assignment.stack_size.into(), align: target.stack_align, kind: SlotKind::Incoming };
+    let incoming = if uses_stack(&assignment) || !va_starts.is_empty() { f.slots.push(incoming) } else { Slot::NONE };
+    let hidden = original.params.iter().position(|param| param.passing == Passing::StructReturn);
+    let hidden = hidden.zip(assignment.returned_pointer);
+
+    let entry = f.first(Block::ENTRY).unwrap_or_default();
+    let mut params: SmallVec<[Value; 8]> = SmallVec::from_elem(Value::NONE, original.params.len());
+    f.results(entry).for_each(|param| params[f[param].aux as usize] = param);
+    let saved = after_results(f, entry, |b| {
+        if let Some((index, _)) = hidden.filter(|&(index, _)| params[index].is_none()) {
+            params[index] = b.op(op::Param, target.pointer, &[]);
+        }
+        let mut variadic = Vec::new();
+        for (reg, ty) in if va_starts.is_empty() { Vec::new() } else { target.abi.variadic_registers(&assignment) } {
+            variadic.push((reg, b.op_with(op::Param, ty, expanded.params.len() as i64, &[])));
+            expanded.params.push(in_register(ty, reg));
+        }
+        receive_params(b, &original, &assignment, &params, incoming);
+        (!va_starts.is_empty()).then(|| target.abi.save_variadic(b, &variadic))
+    });
+
+    expanded.results.extend(hidden.map(|(_, reg)| in_register(target.pointer, reg)));
+    for &exit in returns {
+        let mut results: SmallVec<[Value; 4]> = f.data_args(exit).into();
+        let mut b = Builder::before(f, exit);
+        for ((value, result), expanded) in results.iter_mut().zip(&original.results).zip(&expanded.results) {
+            *value = b.resize(extension(result.passing), *value, expanded.ty);
+        }
+        results.extend(hidden.map(|(index, _)| params[index]));
+        results.push(b.memory);
+        f.set_args(exit, &results);
+    }
+    f.signature = Arc::new(expanded);
+
+    if let Some(saved) = saved {
+        for &start in va_starts {
+            let list = f.resolve(f.arg(start, 0));
+            target.abi.va_start(&mut Builder::before(f, start), list, &assignment, saved, incoming);
+            f.remove(start);
+        }
+        f.thread_memory();
+    }
+    Ok(())
+}
+
+/// Numbers the parameters that arrive in registers, and reads the others from `incoming`.
+fn receive_params(b: &mut Builder, signature: &Signature, assignment: &Assignment, values: &[Value], incoming: Slot) {
+    let mut registers = 0;
+    for ((param, &place), &value) in signature.params.iter().zip(&assignment.params).zip(values) {
+        match (place, value.some()) {
+            (ArgLoc::Reg(_), Some(value)) => b.f[value].aux = registers,
+            (ArgLoc::Stack(offset), Some(value)) => {
+                let offset = i64::from(offset);
+                let received = if matches!(param.passing, Passing::ByVal { .. }) {
+                    b.f.slot_addr(incoming, offset)
+                } else {
+                    let (area, align) = (b.f.slot_addr(incoming, 0), b.f.target.stack_align.at_offset(offset));
+                    let loaded = b.load(extended_type(param, assignment), area, offset, align);
+                    b.resize(op::Zext, loaded, param.ty)
+                };
+                b.f.replace(value, received);
+            }
+            (_, None) => {}
+        }
+        registers += i64::from(matches!(place, ArgLoc::Reg(_)));
+    }
+}
+
+pub(super) fn uses_stack(assignment: &Assignment) -> bool {
+    assignment.params.iter().any(|place| matches!(place, ArgLoc::Stack(_)))
+}
+
+/// The type in which `param` travels.
+fn extended_type(param: &Param, assignment: &Assignment) -> Type {
+    match param.passing {
+        Passing::SignExtend | Passing::ZeroExtend if param.ty.is_int() => {
+            Type::int(param.ty.bits().max(assignment.extend_to))
+        }
+        _ => param.ty,
+    }
+}
+
+/// The parts of `signature` that travel in registers. Only the side that sends a value sees its extended type.
+fn in_registers(
+    signature: &Signature,
+    assignment: &Assignment,
+    param_type: impl Fn(&Param) -> Type,
+    result_type: impl Fn(&Param) -> Type,
+) -> Signature {
+    let params = signature.params.iter().zip(&assignment.params).filter_map(|(param, place)| match *place {
+        ArgLoc::Reg(reg) => Some(in_register(param_type(param), reg)),
+        ArgLoc::Stack(_) => None,
+    });
+    let results = signature.results.iter().zip(&assignment.results);
+    Signature {
+        convention: Convention::Registers,
+        params: params.collect(),
+        results: results.map(|(result, &reg)| in_register(result_type(result), reg)).collect(),
+        fixed_params: None,
+        traits: signature.traits,
+    }
+}
+
+fn in_register(ty: Type, reg: Reg) -> Param {
+    Param { reg: Some(reg), ..ty.into() }
+}

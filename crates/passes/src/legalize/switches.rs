@@ -1,0 +1,307 @@
+//! Turns each `Switch` into comparisons, bit tests and jump tables.
+//!
+//! The cases are sorted, and neighbours that go to the same place become ranges. One sweep merges ranges into groups
+//! for as long as a group stays dense. A group becomes a bit test if it fits a word and has few destinations, a jump
+//! table if it is long enough, and single tests otherwise. A balanced search picks among these clusters, and tracks
+//! the bounds of the operand so that it never checks what it already knows.
+//!
+//! ```text
+//! 1:a 2:b 3:c 5:d 900:e 901:e    =>    x <=u 5 ? JumpTable x (default a b c default d)
+//!                                              : x - 900 <=u 1 ? e : default
+//! ```
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use weir_ir::*;
+
+/// The fewest ranges for which an indirect jump beats comparisons.
+const MIN_TABLE_RANGES: usize = 4;
+/// How many table entries one case is worth.
+const ENTRIES_PER_CASE: u128 = 10;
+/// How many entries a table may gain to save a subtraction.
+const MAX_LEADING_HOLES: u128 = 4;
+/// The most clusters that are tested one after another.
+const MAX_CHAIN: usize = 3;
+
+pub fn lower_switches(f: &mut Function, _: &dyn Facts) -> Result<()> {
+    let switches = f.blocks().map(|block| f.terminator(block)).filter(|&last| f[last].op == op::Switch);
+    let mut lost_block = false;
+    for switch in switches.collect::<Vec<_>>() {
+        lost_block |= lower_switch(f, switch)?;
+    }
+    if lost_block {
+        *f = f.compacted();
+    }
+    Ok(())
+}
+
+/// Keys `low..=high` go to `to`. A key is a case's bits, with the sign flipped if the search is signed.
+#[derive(Clone, Copy)]
+struct Range {
+    low: u128,
+    high: u128,
+    to: Block,
+}
+
+/// Says whether some successor may have become unreachable.
+fn lower_switch(f: &mut Function, switch: Value) -> Result<bool> {
+    let (block, operand, pos) = (f[switch].block(), f.arg(switch, 0), f[switch].pos);
+    let ty = f[operand].ty;
+    let all_ones = u128::MAX >> (128 - ty.bits());
+    let default_is_dead = f[f.after_phis(f.succs(block)[0].block)].op == op::Unreachable;
+    let destinations = destinations(f, block);
+    let mut cases = Vec::with_capacity(destinations.len());
+    for (&case, &to) in f.args(switch).iter().zip(&destinations).skip(1) {
+        let bits = wide_constant(f, case).ok_or_else(|| Error::unsupported("a switch case that is no constant"))?;
+        cases.push((bits as u128 & all_ones, to));
+    }
+    let limit = upper_bound(f, operand).map_or(all_ones, |limit| limit.min(all_ones));
+    cases.retain(|&(key, to)| key <= limit && (to != destinations[0] || default_is_dead));
+
+    let span = |flip: u128| {
+        let keys = || cases.iter().map(|case| case.0 ^ flip);
+        keys().max().unwrap_or(0) - keys().min().unwrap_or(0)
+    };
+    let sign = 1 << (ty.bits() - 1);
+    let zero = if limit == all_ones && span(sign) < span(0) { sign } else { 0 };
+    let ranges = ranges(cases, zero);
+
+    f.clear_succs(block);
+    let bindings = f.take_bindings(switch);
+    f.remove(switch);
+    let (word_bits, first_new) = (f.target.word().bits().into(), f.block_count());
+    let mut search = Search { b: Builder::at_end(f, block), operand, zero, default: destinations[0], default_is_dead };
+    search.b.pos = pos;
+    bindings.into_iter().for_each(|binding| search.b.bind(binding.piece, binding.bound));
+    search.tree(&clusters(&ranges, word_bits), 0, limit);
+    // A destination with other predecessors may still be cut off: they may be its own back edges.
+    let tests = (first_new..f.block_count()).map(Block::new).chain([block]);
+    let reached: FxHashSet<Block> = tests.flat_map(|test| f.succs(test)).map(|succ| succ.block).collect();
+    Ok(destinations.iter().any(|to| !reached.contains(to)))
+}
+
+/// For each successor, a block without phis that stands for it. Equal edges share one.
+fn destinations(f: &mut Function, block: Block) -> Vec<Block> {
+    let (mut landings, count) = (FxHashMap::default(), f.succs(block).len());
+    let destination = |succ: usize| {
+        let edge = f.succs(block)[succ];
+        let args: SmallVec<[Value; 4]> = f.phis(edge.block).map(|phi| f.arg(phi, edge.index as usize)).collect();
+        if args.is_empty() {
+            edge.block
+        } else {
+            *landings.entry((edge.block, args)).or_insert_with(|| f.split_edge(block, succ))
+        }
+    };
+    (0..count).map(destination).collect()
+}
+
+/// The value of a constant of any width.
+fn wide_constant(f: &Function, value: Value) -> Option<i128> {
+    match (f[value].op, f.args(value)) {
+        (op::Concat, &[low, high]) => {
+            let ty = f[low].ty;
+            Some(i128::from(f.constant(high)?) << ty.bits() | i128::from(ty.zext(f.constant(low)?)))
+        }
+        (op::Trunc, &[whole]) if f[whole].op == op::Concat => wide_constant(f, whole),
+        _ => f.constant(value).map(i128::from),
+    }
+}
+
+/// An unsigned bound that shows in how `value` is computed.
+fn upper_bound(f: &Function, value: Value) -> Option<u128> {
+    let all_ones = |value: Value| u128::MAX >> (128 - f[value].ty.bits());
+    let constant = |arg: Value| f.constant(arg).map(|bits| bits as u128 & all_ones(arg));
+    let masked = |value: Value| f.args(value).iter().find_map(|&arg| constant(arg)).filter(|_| f[value].op == op::And);
+    match (f[value].op, f.args(value)) {
+        (op::And, _) => masked(value),
+        (op::Zext, &[narrow]) => masked(narrow).or(Some(all_ones(narrow))),
+        (op::Shr, &[_, count]) => all_ones(value).checked_shr(constant(count)?.try_into().ok()?),
+        (op::RemU, &[_, divisor]) => constant(divisor)?.checked_sub(1),
+        _ => None,
+    }
+}
+
+fn ranges(mut cases: Vec<(u128, Block)>, zero: u128) -> Vec<Range> {
+    cases.sort_by_key(|case| case.0 ^ zero);
+    cases.dedup_by_key(|case| case.0);
+    let mut ranges: Vec<Range> = Vec::new();
+    for (bits, to) in cases {
+        let key = bits ^ zero;
+        match ranges.last_mut() {
+            Some(last) if last.to == to && last.high + 1 == key => last.high = key,
+            _ => ranges.push(Range { low: key, high: key, to }),
+        }
+    }
+    ranges
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Single,
+    Bits,
+    Table,
+}
+
+type Cluster<'a> = (Kind, &'a [Range]);
+
+fn clusters(ranges: &[Range], word_bits: u128) -> Vec<Cluster<'_>> {
+    // Each group's first range, and its weight. A long range counts little, since two comparisons cover it.
+    let mut groups: Vec<(usize, u128)> = Vec::new();
+    for (mut start, range) in ranges.iter().enumerate() {
+        let mut weight = (range.high - range.low).min(2) + 1;
+        while let Some(&(earlier, more)) = groups.last()
+            && range.high - ranges[earlier].low < word_bits.max((weight + more) * ENTRIES_PER_CASE)
+        {
+            (start, weight) = (earlier, weight + more);
+            groups.pop();
+        }
+        groups.push((start, weight));
+    }
+    let ends = groups.iter().skip(1).map(|group| group.0).chain([ranges.len()]);
+    let mut clusters = Vec::new();
+    for group in groups.iter().zip(ends).map(|(group, end)| &ranges[group.0..end]) {
+        if suits_bit_tests(group, word_bits) {
+            clusters.push((Kind::Bits, group));
+        } else if group.len() >= MIN_TABLE_RANGES {
+            clusters.push((Kind::Table, group));
+        } else {
+            clusters.extend(group.chunks(1).map(|range| (Kind::Single, range)));
+        }
+    }
+    clusters
+}
+
+fn suits_bit_tests(group: &[Range], word_bits: u128) -> bool {
+    group[group.len() - 1].high - group[0].low < word_bits && {
+        let tests = masks(group, group[0].low).len();
+        tests <= 3 && group.len() > 2 * tests
+    }
+}
+
+/// For each destination, its keys as bits counted from `base`. The fullest mask is first.
+fn masks(group: &[Range], base: u128) -> SmallVec<[(Block, u64); 4]> {
+    let mut masks = SmallVec::<[(Block, u64); 4]>::new();
+    for range in group {
+        let bits = u64::MAX >> (63 - (range.high - range.low)) << (range.low - base);
+        match masks.iter_mut().find(|mask| mask.0 == range.to) {
+            Some(mask) => mask.1 |= bits,
+            None => masks.push((range.to, bits)),
+        }
+    }
+    masks.sort_by_key(|mask| mask.1.count_zeros());
+    masks
+}
+
+struct Search<'a> {
+    b: Builder<'a>,
+    operand: Value,
+    /// The key of 0.
+    zero: u128,
+    default: Block,
+    default_is_dead: bool,
+}
+
+impl Search<'_> {
+    /// Ends the current block with the choice among `clusters`, for a key within `min..=max`.
+    fn tree(&mut self, clusters: &[Cluster], mut min: u128, max: u128) {
+        if clusters.len() > MAX_CHAIN {
+            let (lower, upper) = clusters.split_at(clusters.len() / 2);
+            let (pivot, below, above) = (upper[0].1[0].low, self.b.f.add_block(), self.b.f.add_block());
+            let is_below =
+                self.compare(if self.zero == 0 { Cond::Ltu } else { Cond::Lt }, self.operand, pivot ^ self.zero);
+            self.b.branch(is_below, below, above);
+            self.b.switch_to(below);
+            self.tree(lower, min, pivot - 1);
+            self.b.switch_to(above);
+            return self.tree(upper, pivot, max);
+        }
+        let Some((&last, others)) = clusters.split_last() else { return self.b.jump(self.default) };
+        for &cluster in others {
+            let next = self.b.f.add_block();
+            self.cluster(cluster, min, max, next);
+            self.b.switch_to(next);
+            if cluster.1[0].low == min {
+                min = cluster.1[cluster.1.len() - 1].high + 1;
+            }
+        }
+        self.cluster(last, min, max, self.default);
+    }
+
+    /// Goes to `miss` if the key is outside the cluster. The keys below it have been ruled out or go to the default.
+    fn cluster(&mut self, (kind, group): Cluster, min: u128, max: u128, miss: Block) {
+        let (mut low, mut high, word) = (group[0].low, group[group.len() - 1].high, self.b.f.target.word());
+        let is_last = miss == self.default;
+        // Covering more keys can save the check or the subtraction.
+        let covers = |from: u128, to: u128| match kind {
+            Kind::Single => false,
+            Kind::Bits => to - from < word.bits().into(),
+            Kind::Table => to - from <= 2 * (high - low) + MAX_LEADING_HOLES,
+        };
+        if is_last && !self.default_is_dead && covers(min, max) {
+            (low, high) = (min, max);
+        } else if self.zero <= low
+            && covers(self.zero, high)
+            && (kind == Kind::Bits || low - self.zero <= MAX_LEADING_HOLES)
+        {
+            low = self.zero;
+        }
+        let checked = !(is_last && self.default_is_dead || low <= min && max <= high);
+        if kind == Kind::Single {
+            if !checked {
+                return self.b.jump(group[0].to);
+            }
+            let hit = if low == high {
+                self.compare(Cond::Eq, self.operand, low ^ self.zero)
+            } else {
+                let index = self.index(low);
+                self.compare(Cond::Leu, index, high - low)
+            };
+            return self.b.branch(hit, group[0].to, miss);
+        }
+        let index = self.index(low);
+        if checked {
+            let (hit, inside) = (self.compare(Cond::Leu, index, high - low), self.b.f.add_block());
+            self.b.branch(hit, inside, miss);
+            self.b.switch_to(inside);
+        }
+        let index = self.b.resize(op::Zext, index, word);
+        if kind == Kind::Bits {
+            return self.bit_tests(index, &masks(group, low));
+        }
+        let mut table = vec![self.default; (high - low) as usize + 1];
+        for range in group {
+            table[(range.low - low) as usize..=(range.high - low) as usize].fill(range.to);
+        }
+        self.b.terminate(ValueData::new(op::JumpTable, Type::VOID), &[index], &table);
+    }
+
+    fn bit_tests(&mut self, index: Value, masks: &[(Block, u64)]) {
+        for (number, &(to, mask)) in masks.iter().enumerate() {
+            let is_last = number + 1 == masks.len();
+            if is_last && self.default_is_dead {
+                return self.b.jump(to);
+            }
+            let mask = self.b.constant(self.b.f[index].ty, mask as i64);
+            let shifted = self.b.binary(op::Shr, mask, index);
+            let bit = self.b.binary_const(op::And, shifted, 1);
+            let hit = self.b.cmp_const(Cond::Ne, bit, 0);
+            let next = if is_last { self.default } else { self.b.f.add_block() };
+            self.b.branch(hit, to, next);
+            self.b.switch_to(next);
+        }
+    }
+
+    /// The operand's distance from the key `low`.
+    fn index(&mut self, low: u128) -> Value {
+        if low == self.zero {
+            return self.operand;
+        }
+        let step = self.b.wide_constant(self.b.f[self.operand].ty, (low ^ self.zero).wrapping_neg() as i128);
+        self.b.binary(op::Add, self.operand, step)
+    }
+
+    fn compare(&mut self, cond: Cond, value: Value, bits: u128) -> Value {
+        let constant = self.b.wide_constant(self.b.f[value].ty, bits as i128);
+        self.b.cmp(cond, value, constant)
+    }
+}
