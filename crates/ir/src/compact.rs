@@ -33,8 +33,8 @@ impl Function {
                 values[value.index()] = Value::new(placed.len());
                 placed.push(value);
             }
-            let last = Value::new(placed.len() - 1);
-            blocks[block.index()] = new.blocks.push(BlockData { first, last, ..Default::default() });
+            let (last, frequency) = (Value::new(placed.len() - 1), self.frequency(block));
+            blocks[block.index()] = new.blocks.push(BlockData { first, last, frequency, ..Default::default() });
         }
         self.copy_edges(&mut new, order, &blocks);
 

@@ -222,6 +222,10 @@ impl Function {
         self.blocks.push(Default::default())
     }
 
+    pub fn set_frequency(&mut self, block: Block, frequency: u32) {
+        self.blocks[block].frequency = frequency;
+    }
+
     /// Adds the next successor of `from`. The caller pushes an argument onto each phi of `to`.
     #[inline]
     pub fn add_edge(&mut self, from: Block, to: Block) {

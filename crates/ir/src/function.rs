@@ -125,6 +125,9 @@ bitflags::bitflags! {
     }
 }
 
+/// The estimated frequency of the entry block.
+pub const ENTRY_FREQUENCY: u32 = 1024;
+
 pub(crate) const INLINE_ARGS: usize = 4;
 
 /// One operation. Make one with [`ValueData::new`] and the `with_` methods.
@@ -212,6 +215,7 @@ pub(crate) struct BlockData {
     pub last: Value,
     pub preds: List,
     pub succs: List,
+    pub frequency: u32,
 }
 
 /// The far end of an edge: the block, and the edge's index among that block's predecessors or successors.
@@ -342,6 +346,12 @@ impl Function {
     #[inline]
     pub fn prev(&self, value: Value) -> Option<Value> {
         self[value].prev.some()
+    }
+
+    /// How often `block` is expected to run for every [`ENTRY_FREQUENCY`] calls. It is 0 until it is estimated.
+    #[inline]
+    pub fn frequency(&self, block: Block) -> u32 {
+        self.blocks[block].frequency
     }
 
     /// In the order of the block's phi arguments.
