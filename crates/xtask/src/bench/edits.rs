@@ -1,0 +1,40 @@
+//! Edits to randomly chosen functions of a C file.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::compiler::front_end;
+use crate::process::Run;
+
+/// The place just inside a function's opening brace.
+pub struct Site {
+    pub function: String,
+    offset: usize,
+}
+
+/// The functions that clang emits for `source`, whose content is `text`, in a seeded random order.
+pub fn shuffled_sites(source: &Path, text: &str) -> Result<Vec<Site>> {
+    let module = front_end(source, Path::new("-")).args(["-S", "-gline-tables-only"]).run()?;
+    let line_ends: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
+    let site = |record: &str| {
+        let function = record.split_once("distinct !DISubprogram(name: \"")?.1.split_once('"')?.0;
+        let line: usize = record.split_once("scopeLine: ")?.1.split_once(',')?.0.parse().ok()?;
+        let offset = *line_ends.get(line.checked_sub(1)?)?;
+        // A function of a header has a line number too, but its name is not at that place in this file.
+        let lead_up = &text[line_ends[line.saturating_sub(30)]..offset];
+        (lead_up.ends_with('{') && lead_up.contains(function)).then(|| Site { function: function.into(), offset })
+    };
+    let mut sites: Vec<_> = module.lines().filter_map(site).collect();
+    fastrand::Rng::with_seed(1).shuffle(&mut sites);
+    Ok(sites)
+}
+
+impl Site {
+    /// `text` with a statement added that no optimizer can remove. Each `serial` gives different code.
+    pub fn edit(&self, text: &str, serial: usize, add_line: bool) -> String {
+        let (before, after) = text.split_at(self.offset);
+        let separator = if add_line { '\n' } else { ' ' };
+        format!("{before}{separator}{{ volatile int edit = {serial}; }}{after}")
+    }
+}

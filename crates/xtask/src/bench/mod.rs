@@ -1,0 +1,100 @@
+//! `cargo xtask bench`: Weir beside LLVM in one run, as Markdown tables.
+
+mod cold;
+mod edits;
+mod rebuild;
+mod run_time;
+
+use anyhow::Result;
+
+use crate::compiler::WeirChoice;
+use crate::corpus::Selection;
+use crate::process::Usage;
+use crate::tools::{self, CLANG, LLC};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The parts to measure
+    #[arg(default_values = ["cold", "run", "rebuild", "small"])]
+    parts: Vec<Part>,
+    #[command(flatten)]
+    weir: WeirChoice,
+    #[command(flatten)]
+    selection: Selection,
+    /// Skip timing the peers' compiles, and take fewer samples
+    #[arg(long)]
+    quick: bool,
+    /// How many functions to edit [default: 50, or 5 with --quick]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
+    edits: Option<u32>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Part {
+    /// Compile time and memory with an empty store
+    Cold,
+    /// Speed and size of the generated code
+    Run,
+    /// SQLite after an edit to one function
+    Rebuild,
+    /// A ten-line file
+    Small,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    tools::require(&[CLANG, LLC])?;
+    let weir = options.weir.get()?;
+    for part in &options.parts {
+        match part {
+            Part::Cold => cold::measure(&weir, options)?,
+            Part::Run => run_time::measure(&weir, options)?,
+            Part::Rebuild => rebuild::measure_edits(&weir, options)?,
+            Part::Small => rebuild::measure_small_file(&weir, options)?,
+        }
+    }
+    Ok(())
+}
+
+impl Options {
+    fn samples(&self) -> usize {
+        if self.quick { 3 } else { 5 }
+    }
+}
+
+fn print_header(title: &str, columns: &[&str]) {
+    println!("\n### {title}\n\n| {} |\n|---|{}", columns.join(" | "), "--:|".repeat(columns.len() - 1));
+}
+
+fn print_row(cells: &[String]) {
+    println!("| {} |", cells.join(" | "));
+}
+
+/// A dash stands for a peer that was not timed.
+fn ratio(numerator: Option<f64>, denominator: f64) -> String {
+    numerator.map_or("-".into(), |numerator| format!("{:.2}x", numerator / denominator))
+}
+
+fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
+}
+
+fn median_usage(samples: &[Usage]) -> Usage {
+    Usage {
+        wall_seconds: median(samples.iter().map(|usage| usage.wall_seconds)),
+        cpu_seconds: median(samples.iter().map(|usage| usage.cpu_seconds)),
+        peak_bytes: samples.iter().map(|usage| usage.peak_bytes).max().unwrap_or(0),
+    }
+}
+
+/// Measures each of `cases` in turn, `samples` times over, so that a slow spell of the machine falls on all alike.
+fn interleaved<T>(cases: &[T], samples: usize, measure: impl Fn(&T) -> Result<Usage>) -> Result<Vec<Usage>> {
+    let mut taken = vec![Vec::new(); cases.len()];
+    for _ in 0..samples {
+        for (case, taken) in cases.iter().zip(&mut taken) {
+            taken.push(measure(case)?);
+        }
+    }
+    Ok(taken.iter().map(|samples| median_usage(samples)).collect())
+}

@@ -1,0 +1,82 @@
+//! The Weir under test, and clang as its front end.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use crate::process::Run;
+use crate::tools::CLANG;
+
+#[derive(clap::Args)]
+pub struct WeirChoice {
+    /// Use this binary instead of building Weir in release mode
+    #[arg(long, global = true, value_name = "PATH")]
+    weir: Option<PathBuf>,
+}
+
+impl WeirChoice {
+    pub fn get(&self) -> Result<Weir> {
+        Weir::at(match &self.weir {
+            Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?,
+            None => build_release()?,
+        })
+    }
+}
+
+fn build_release() -> Result<PathBuf> {
+    let mut build = crate::cargo();
+    build.args(["build", "--release", "--bin", "weir", "--message-format=json-render-diagnostics"]);
+    let messages = build.stderr(std::process::Stdio::inherit()).run()?;
+    let executable = |line| Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into());
+    messages.lines().rev().find_map(executable).context("cargo built no executable")
+}
+
+/// A `weir` binary with a store of its own, which starts empty.
+pub struct Weir {
+    pub path: PathBuf,
+    state: TempDir,
+}
+
+/// The counts that Weir reports for one module.
+pub struct Stats {
+    pub functions: u64,
+    pub compiled: u64,
+}
+
+impl Weir {
+    pub fn at(path: PathBuf) -> Result<Self> {
+        Ok(Self { path, state: tempfile::tempdir_in(crate::kept_folder("stores")?)? })
+    }
+
+    pub fn with_empty_store(&self) -> Result<Self> {
+        Self::at(self.path.clone())
+    }
+
+    pub fn command(&self, subcommand: &str) -> Command {
+        let mut command = Command::new(&self.path);
+        self.configure(command.arg(subcommand));
+        command
+    }
+
+    /// Sets the environment of a command that is Weir or starts it.
+    pub fn configure<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.env("WEIR_CACHE_DIR", self.state.path().join("store")).env("WEIR_CLANG", CLANG.name);
+        command.env("WEIR_STATS", self.state.path().join("stats"))
+    }
+
+    pub fn last_stats(&self) -> Result<Stats> {
+        let lines = std::fs::read_to_string(self.state.path().join("stats"))?;
+        let last: serde_json::Value = serde_json::from_str(lines.lines().last().unwrap_or_default())?;
+        let count = |name| last[name].as_u64().with_context(|| format!("WEIR_STATS has no `{name}`"));
+        Ok(Stats { functions: count("functions")?, compiled: count("compiled")? })
+    }
+}
+
+/// Clang's front end alone: bitcode on which no LLVM pass has run.
+pub fn front_end(source: &Path, output: &Path) -> Command {
+    let mut command = CLANG.command();
+    command.args(["-O2", "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c"]).arg(source).arg("-o").arg(output);
+    command
+}

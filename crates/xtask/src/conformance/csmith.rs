@@ -1,0 +1,42 @@
+//! Random programs that print a checksum of their state.
+
+use std::fs;
+use std::ops::RangeInclusive;
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::verdict::{Failure, Fault, Verdict, build_and_run, judge, summarize, verifying_cc};
+use crate::compiler::Weir;
+use crate::process::Run;
+use crate::tools::{self, CLANG, CSMITH, CSMITH_HEADERS};
+use crate::{keep, kept_folder};
+
+const FLAGS: &[&str] = &["-w", "-Wno-error=incompatible-pointer-types", "-I", CSMITH_HEADERS.name];
+
+pub fn check(weir: &Weir, seeds: RangeInclusive<u32>, levels: &[String]) -> Result<()> {
+    tools::require(&[CSMITH, CSMITH_HEADERS])?;
+    let folder = kept_folder("csmith")?;
+    eprintln!("Running seeds {seeds:?}; the programs stay in {}", folder.display());
+    let check_one = |seed: u32| {
+        let source = keep(folder.join(format!("{seed}.c")), |draft| {
+            // Csmith writes a file of its own into the working folder.
+            let scratch = tempfile::tempdir()?;
+            let program = CSMITH.command().current_dir(&scratch).args(["--seed", &seed.to_string()]).run()?;
+            Ok(fs::write(draft, program)?)
+        })?;
+        // An empty record marks a program that runs too long, as about one in ten does.
+        let expected = fs::read(keep(source.with_extension("txt"), |draft| {
+            Ok(fs::write(draft, build_and_run(CLANG.command(), FLAGS, &source, 1)?.unwrap_or_default())?)
+        })?)?;
+        let attempt = |level: &str| {
+            Ok(match build_and_run(verifying_cc(weir, level), FLAGS, &source, 20)? {
+                Ok(output) if output == expected => None,
+                Ok(_) => Some(Failure { fault: Fault::WrongResult, detail: "the checksum is not clang's".into() }),
+                Err(failure) => Some(failure),
+            })
+        };
+        Ok((format!("seed {seed}"), if expected.is_empty() { Verdict::Skipped } else { judge(levels, attempt)? }))
+    };
+    summarize(&seeds.into_par_iter().map(check_one).collect::<Result<Vec<_>>>()?)
+}

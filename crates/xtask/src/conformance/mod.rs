@@ -1,0 +1,57 @@
+//! `cargo xtask conformance`: other people's programs and suites, with clang as the judge.
+
+mod csmith;
+mod install;
+mod programs;
+mod torture;
+mod verdict;
+
+use anyhow::Result;
+
+use crate::compiler::WeirChoice;
+use crate::corpus::Selection;
+use crate::tools::{self, CLANG};
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(subcommand)]
+    part: Part,
+    #[command(flatten)]
+    weir: WeirChoice,
+    /// The optimization levels to check
+    #[arg(long, global = true, value_delimiter = ',', default_value = "0,2")]
+    levels: Vec<String>,
+}
+
+#[derive(clap::Subcommand)]
+enum Part {
+    /// SQLite, Lua, zlib and bzip2 print what clang's builds print, and bzip2 passes its own tests
+    Corpus(Selection),
+    /// The programs of gcc.c-torture/execute
+    Torture {
+        /// Run only programs whose names contain one of these
+        filters: Vec<String>,
+    },
+    /// Random programs from csmith
+    Csmith {
+        /// The first seed
+        #[arg(long, default_value_t = 1)]
+        from: u32,
+        /// The last seed
+        #[arg(long, default_value_t = 200)]
+        to: u32,
+    },
+    /// Weir installs from git and from packaged crates, and works outside the checkout
+    Install,
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    tools::require(&[CLANG])?;
+    let levels: Vec<_> = options.levels.iter().map(|level| format!("-O{level}")).collect();
+    match &options.part {
+        Part::Corpus(selection) => programs::check(&options.weir.get()?, selection, &levels),
+        Part::Torture { filters } => torture::check(&options.weir.get()?, filters, &levels),
+        Part::Csmith { from, to } => csmith::check(&options.weir.get()?, *from..=*to, &levels),
+        Part::Install => install::check(),
+    }
+}

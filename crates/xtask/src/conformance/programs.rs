@@ -1,0 +1,67 @@
+//! The corpus, built with `weir cc`.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use crate::compiler::Weir;
+use crate::corpus::{Program, Selection, copy_folder};
+use crate::process::Run;
+use crate::tools::{self, MAKE};
+
+pub fn check(weir: &Weir, selection: &Selection, levels: &[String]) -> Result<()> {
+    tools::require(&[MAKE])?;
+    let mut failures = 0;
+    let mut report = |what: String, result: Result<()>| match result {
+        Ok(()) => println!("ok      {what}"),
+        Err(error) => {
+            failures += 1;
+            println!("FAILED  {what}: {error:#}");
+        }
+    };
+    for program in selection.fetch()? {
+        let (_, expected) = program.reference()?;
+        for level in levels {
+            report(format!("{} {level}", program.name), compare(weir, &program, level, &expected));
+            if program.name == "bzip2" {
+                report(format!("bzip2 {level}, make test"), make_test(weir, &program.folder, level));
+            }
+        }
+    }
+    ensure!(failures == 0, "{failures} checks failed");
+    Ok(())
+}
+
+/// Builds with and without verification. The executables must be equal, so one run speaks for both.
+fn compare(weir: &Weir, program: &Program, level: &str, expected: &str) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let build = |verify: &str| {
+        let weir = weir.with_empty_store()?;
+        let cc = || {
+            let mut command = weir.command("cc");
+            command.arg(level).env("WEIR_VERIFY", verify);
+            command
+        };
+        program.build(cc, &scratch.path().join(verify))
+    };
+    let verified = build("1")?.executable;
+    program.check_output(&verified, expected)?;
+    ensure!(fs::read(build("0")?.executable)? == fs::read(verified)?, "WEIR_VERIFY=1 changes the executable");
+    Ok(())
+}
+
+fn make_test(weir: &Weir, sources: &Path, level: &str) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let folder = scratch.path().join("build");
+    copy_folder(sources, &folder)?;
+    // A link gives Weir a name that needs no quoting in a makefile.
+    std::os::unix::fs::symlink(&weir.path, folder.join("weir"))?;
+    weir.configure(&mut MAKE.command())
+        .current_dir(folder)
+        .arg("CC=./weir cc")
+        .arg(format!("CFLAGS=-Wall -Winline {level} -g $(BIGFILES)"))
+        .arg("test")
+        .run()?;
+    Ok(())
+}

@@ -1,0 +1,196 @@
+//! The real programs that Weir is checked and measured on. Cargo downloads them, as parts of published crates.
+
+use std::ffi::OsString;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+
+use crate::process::{Run, limited};
+use crate::tools::CLANG;
+use crate::{checkout, files_in, keep, kept_folder, stem};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Name {
+    Sqlite,
+    Lua,
+    Zlib,
+    Bzip2,
+}
+
+struct Recipe {
+    /// Also the stem of the workload's file.
+    name: &'static str,
+    package: &'static str,
+    version: &'static str,
+    folder: &'static str,
+    /// Stems of the C files in `folder` that are not part of the library.
+    left_out: &'static [&'static str],
+    flags: &'static [&'static str],
+    script: Option<&'static str>,
+}
+
+impl Name {
+    fn recipe(self) -> Recipe {
+        let plain = |name, package, version, folder| Recipe {
+            name,
+            package,
+            version,
+            folder,
+            left_out: &[],
+            flags: &[],
+            script: None,
+        };
+        match self {
+            Self::Sqlite => {
+                Recipe { left_out: &["wasm32-wasi-vfs"], ..plain("sqlite", "libsqlite3-sys", "0.41.0", "sqlite3") }
+            }
+            Self::Lua => Recipe {
+                flags: &["-DLUA_USE_POSIX"],
+                script: Some("workload.lua"),
+                ..plain("lua", "lua-src", "551.1.1", "lua-5.4.9")
+            },
+            Self::Zlib => Recipe { flags: &["-DHAVE_UNISTD_H"], ..plain("zlib", "libz-sys", "1.1.33", "src/zlib") },
+            Self::Bzip2 => Recipe {
+                left_out: &["bzip2", "bzip2recover", "dlltest", "mk251", "spewG", "unzcrash"],
+                ..plain("bzip2", "bzip2-sys", "0.1.13", "bzip2-1.0.8")
+            },
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// The programs to use
+    #[arg(long, value_delimiter = ',', default_value = "sqlite,lua,zlib,bzip2", value_name = "NAMES")]
+    programs: Vec<Name>,
+}
+
+impl Selection {
+    pub fn fetch(&self) -> Result<Vec<Program>> {
+        self.programs.iter().map(|&name| Program::fetch(name)).collect()
+    }
+}
+
+/// A library, and a workload of ours that drives it.
+pub struct Program {
+    pub name: &'static str,
+    pub folder: PathBuf,
+    pub library: Vec<PathBuf>,
+    pub workload: PathBuf,
+    pub flags: Vec<OsString>,
+    script: Option<PathBuf>,
+}
+
+pub struct Build {
+    pub library: Vec<PathBuf>,
+    pub executable: PathBuf,
+}
+
+pub const LINK_FLAGS: [&str; 3] = ["-lm", "-ldl", "-lpthread"];
+
+impl Program {
+    pub fn fetch(name: Name) -> Result<Self> {
+        let recipe = name.recipe();
+        let folder = kept_folder("corpus")?.join(format!("{}-{}", recipe.package, recipe.version));
+        let folder = keep(folder, |draft| copy_folder(&download(&recipe)?.join(recipe.folder), draft))?;
+        let mut library = files_in(&folder, "c")?;
+        library.retain(|file| !recipe.left_out.contains(&stem(file).as_str()));
+        let mut flags = vec!["-I".into(), folder.clone().into()];
+        flags.extend(recipe.flags.iter().map(OsString::from));
+        let workload = workloads().join(recipe.name).with_extension("c");
+        let script = recipe.script.map(|script| workloads().join(script));
+        Ok(Self { name: recipe.name, folder, library, workload, flags, script })
+    }
+
+    /// Compiles and links into `folder`, with the C compiler that `cc` starts.
+    pub fn build(&self, cc: impl Fn() -> Command + Sync, folder: &Path) -> Result<Build> {
+        let library = self.compile_library(&cc, folder)?;
+        let executable = folder.join(self.name);
+        self.link(cc(), &library, &executable)?;
+        Ok(Build { library, executable })
+    }
+
+    pub fn link(&self, mut cc: Command, library: &[PathBuf], executable: &Path) -> Result<()> {
+        cc.args(&self.flags).arg(&self.workload).args(library).args(LINK_FLAGS).arg("-o").arg(executable).run()?;
+        Ok(())
+    }
+
+    fn compile_library(&self, cc: &(impl Fn() -> Command + Sync), folder: &Path) -> Result<Vec<PathBuf>> {
+        fs::create_dir_all(folder)?;
+        let compile = |source: &PathBuf| {
+            let object = folder.join(stem(source)).with_extension("o");
+            cc().args(&self.flags).arg("-c").arg(source).arg("-o").arg(&object).run()?;
+            Ok(object)
+        };
+        self.library.par_iter().map(compile).collect()
+    }
+
+    /// The build by `clang -O2`, and what it prints. Both are kept until clang or the workload changes.
+    pub fn reference(&self) -> Result<(Build, String)> {
+        let cc = || {
+            let mut command = CLANG.command();
+            command.arg("-O2");
+            command
+        };
+        let mut hasher = DefaultHasher::new();
+        (CLANG.command().arg("--version").run()?, &self.library, &self.flags).hash(&mut hasher);
+        let kept = kept_folder("clang")?;
+        let path = |hasher: &DefaultHasher, kind| kept.join(format!("{}-{:016x}.{kind}", self.name, hasher.finish()));
+        let objects = keep(path(&hasher, "objects"), |draft| self.compile_library(&cc, draft).map(drop))?;
+        let library = files_in(&objects, "o")?;
+        for file in [&self.workload, &workloads().join("samples.h")].into_iter().chain(&self.script) {
+            fs::read(file)?.hash(&mut hasher);
+        }
+        let executable = keep(path(&hasher, "exe"), |draft| self.link(cc(), &library, draft))?;
+        let output = keep(path(&hasher, "txt"), |draft| Ok(fs::write(draft, self.command(&executable).run()?)?))?;
+        Ok((Build { library, executable }, fs::read_to_string(output)?))
+    }
+
+    /// Runs the workload.
+    pub fn command(&self, executable: &Path) -> Command {
+        let mut command = Command::new(executable);
+        command.args(&self.script);
+        command
+    }
+
+    pub fn check_output(&self, executable: &Path, expected: &str) -> Result<()> {
+        let output = limited(&self.command(executable), 120).run()?;
+        let agreeing = output.lines().zip(expected.lines()).take_while(|(ours, theirs)| ours == theirs).count();
+        let line = |text: &str| text.lines().nth(agreeing).unwrap_or("(the end)").to_owned();
+        ensure!(
+            output == expected,
+            "{} printed\n  {}\nwhere clang's build printed\n  {}",
+            self.name,
+            line(&output),
+            line(expected)
+        );
+        Ok(())
+    }
+}
+
+fn workloads() -> PathBuf {
+    checkout().join("crates/xtask/workloads")
+}
+
+/// Has cargo fetch the recipe's crate, and returns the folder where it was unpacked.
+fn download(recipe: &Recipe) -> Result<PathBuf> {
+    let Recipe { package, version, .. } = recipe;
+    eprintln!("Downloading {package} {version}");
+    let scratch = tempfile::tempdir()?;
+    let manifest = scratch.path().join("Cargo.toml");
+    let header = "[workspace]\n[package]\nname = 'corpus'\nedition = '2024'\n[lib]\npath = 'lib.rs'\n[dependencies]";
+    fs::write(&manifest, format!("{header}\n{package} = {{ version = '={version}', default-features = false }}"))?;
+    let metadata = crate::cargo().args(["metadata", "--format-version=1", "--manifest-path"]).arg(manifest).run()?;
+    let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
+    let found = metadata["packages"].as_array().into_iter().flatten().find(|found| found["name"] == *package);
+    let folder = found.and_then(|found| Path::new(found["manifest_path"].as_str()?).parent());
+    Ok(folder.with_context(|| format!("cargo did not fetch {package}"))?.to_owned())
+}
+
+pub fn copy_folder(from: &Path, to: &Path) -> Result<()> {
+    Command::new("cp").arg("-R").arg(from).arg(to).run().map(drop)
+}

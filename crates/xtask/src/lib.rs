@@ -1,1 +1,0 @@
-//! Weir's demo, test and benchmark commands.

@@ -1,0 +1,87 @@
+//! `cargo xtask`: the demo, the tests, the benchmark and the outside suites. It drives Weir only as a command.
+
+mod bench;
+mod compiler;
+mod conformance;
+mod corpus;
+mod demo;
+mod process;
+mod tools;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::process::Run;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Build SQLite with Weir, run it, edit one function and rebuild, with clang's time beside
+    Demo(compiler::WeirChoice),
+    /// Install the tools that the tests need, then run them
+    Test {
+        /// Arguments for `cargo test`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Measure compile time, run time and rebuilds against LLVM
+    Bench(bench::Options),
+    /// Check Weir on other people's programs and suites
+    Conformance(conformance::Options),
+}
+
+fn main() -> Result<()> {
+    match Task::parse() {
+        Task::Demo(weir) => demo::run(&weir),
+        Task::Test { arguments } => {
+            tools::require(tools::FOR_TESTS)?;
+            cargo().args(["test", "--workspace"]).args(arguments).run_visibly()
+        }
+        Task::Bench(options) => bench::run(&options),
+        Task::Conformance(options) => conformance::run(&options),
+    }
+}
+
+fn checkout() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("xtask lives in crates/xtask")
+}
+
+fn cargo() -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.current_dir(checkout());
+    command
+}
+
+/// A folder for downloads and clang's results, kept between runs. `WEIR_XTASK_DIR` lets checkouts share them.
+fn kept_folder(name: &str) -> Result<PathBuf> {
+    let root = std::env::var_os("WEIR_XTASK_DIR").map_or_else(|| checkout().join("target/xtask"), PathBuf::from);
+    let folder = std::path::absolute(root.join(name))?;
+    std::fs::create_dir_all(&folder)?;
+    Ok(folder)
+}
+
+/// Makes the file or folder `path` unless it exists. An interrupted `make` leaves nothing behind.
+fn keep(path: PathBuf, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    if !path.exists() {
+        let scratch = tempfile::tempdir_in(path.parent().expect("kept paths are absolute"))?;
+        let draft = scratch.path().join("draft");
+        make(&draft)?;
+        std::fs::rename(draft, &path)?;
+    }
+    Ok(path)
+}
+
+/// The files of `folder` with the given extension, in name order.
+fn files_in(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
+    let mut files = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    files.retain(|file| file.extension().is_some_and(|found| found == extension));
+    files.sort();
+    Ok(files)
+}
+
+fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}

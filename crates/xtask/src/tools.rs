@@ -1,0 +1,66 @@
+//! The outside programs that tasks need, and their installation from Debian's packages.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::process::Run;
+
+pub struct Tool {
+    /// A command on `PATH`, or an absolute path.
+    pub name: &'static str,
+    package: &'static str,
+}
+
+pub const CLANG: Tool = Tool { name: "clang-22", package: "clang-22" };
+pub const LLC: Tool = Tool { name: "llc-22", package: "llvm-22" };
+pub const MAKE: Tool = Tool { name: "make", package: "make" };
+pub const GIT: Tool = Tool { name: "git", package: "git" };
+pub const XZ: Tool = Tool { name: "xz", package: "xz-utils" };
+pub const CSMITH: Tool = Tool { name: "csmith", package: "csmith" };
+pub const CSMITH_HEADERS: Tool = Tool { name: "/usr/include/csmith", package: "libcsmith-dev" };
+pub const GCC_SOURCE: Tool = Tool { name: "/usr/src/gcc-12/gcc-12.2.0-dfsg.tar.xz", package: "gcc-12-source" };
+
+pub const FOR_TESTS: &[Tool] = &[
+    CLANG,
+    LLC,
+    MAKE,
+    Tool { name: "clang-19", package: "clang-19" },
+    Tool { name: "gcc", package: "gcc" },
+    Tool { name: "gdb", package: "gdb" },
+];
+
+/// Installs those of `tools` that are missing.
+pub fn require(tools: &[Tool]) -> Result<()> {
+    let missing: Vec<_> = tools.iter().filter(|tool| !tool.is_present()).map(|tool| tool.package).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let list = missing.join(" ");
+    ensure!(which::which("apt-get").is_ok(), "install your system's equivalents of these Debian packages: {list}");
+    eprintln!("Installing {list}");
+    // One unreachable source fails the update, yet the others may hold all that is needed.
+    if let Err(error) = apt_get()?.arg("update").run_visibly() {
+        eprintln!("warning: {error}");
+    }
+    let installed = apt_get()?.args(["install", "--yes", "--no-install-recommends"]).args(missing).run_visibly();
+    installed.with_context(|| format!("cannot install {list}; install them yourself and try again"))
+}
+
+impl Tool {
+    pub fn command(&self) -> Command {
+        Command::new(self.name)
+    }
+
+    fn is_present(&self) -> bool {
+        if self.name.starts_with('/') { Path::new(self.name).exists() } else { which::which(self.name).is_ok() }
+    }
+}
+
+fn apt_get() -> Result<Command> {
+    let is_root = Command::new("id").arg("-u").run()?.trim() == "0";
+    let mut command = Command::new(if is_root { "env" } else { "sudo" });
+    command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]);
+    Ok(command)
+}
