@@ -39,9 +39,13 @@ pub static PASSES: &[Pass] = &[
     // Lower: from generic ops to the target's.
     pass("switches", Lower, Always, crate::legalize::lower_switches),
     pass("expand calls", Lower, Always, crate::legalize::expand_calls),
+    pass("critical edges", Lower, Always, crate::codegen::critical_edges::run),
+    pass("predict", Lower, Always, crate::codegen::predict::run),
     pass("select", Lower, Always, select_instructions),
 
-    // Schedule: the final order of blocks and values.
+    // Schedule: the final order of values.
+    pass("schedule", Schedule, Optimizing, crate::codegen::schedule::run),
+    pass("flags", Schedule, Always, crate::codegen::flags::run),
 ];
 
 /// (earlier, later, why). A test checks the table against these.

@@ -2,5 +2,6 @@
 
 pub mod alias;
 pub use weir_ir::dominators;
+pub mod liveness;
 pub mod loops;
 pub mod reachability;

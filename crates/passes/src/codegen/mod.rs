@@ -1,1 +1,12 @@
 //! From lowered ops to machine code.
+
+mod assemble;
+pub mod critical_edges;
+pub mod emit;
+pub mod flags;
+mod frame;
+mod layout;
+pub mod predict;
+mod ranges;
+pub mod regalloc;
+pub mod schedule;

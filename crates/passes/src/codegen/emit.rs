@@ -1,0 +1,97 @@
+//! Walks an allocated function in layout order and has the target encode each value.
+
+use weir_ir::{
+    Align, Block, Code, CodeBuffer, ENTRY_FREQUENCY, Emitter, EntityRef, Facts, Function, Gap, Label, Mark, Pos,
+    Result, SecondaryMap, op,
+};
+
+use super::{assemble::assemble, flags, frame, layout};
+
+const LOOP_ALIGNMENT: Gap = Gap::Align { align: Align::of(16), max: 15 };
+
+/// The most instructions that are copied to give a handler of a threaded interpreter its own dispatch jump.
+const MAX_DISPATCH_LENGTH: usize = 12;
+
+pub fn emit(f: &Function, facts: &dyn Facts) -> Result<Code> {
+    let (needs, slot_offsets) = frame::lay_out(f)?;
+    let targets = layout::jump_targets(f);
+    let blocks: Vec<Block> = f.blocks().filter(|block| targets[block.index()] == *block).collect();
+    let mut code = CodeBuffer::default();
+    code.bytes.reserve(4 * f.value_count());
+    code.labels.resize(f.block_count(), None);
+    let mut block_labels = SecondaryMap::with_default(Label(0));
+    f.block_ids().rev().for_each(|block| block_labels[block] = Label(targets[block.index()].as_u32()));
+
+    let frame = f.target.isa.lay_out_frame(f, needs);
+    let (slot_offsets, block_labels) = (&slot_offsets, &block_labels);
+    let out = Emitter { f, facts, frame, slot_offsets, block_labels, fallthrough: None, flags_live: false, code };
+    let mut writer = Writer { out, flags_live: flags::live_before(f), positions: Vec::new() };
+    let for_speed = facts.options().optimize && !f.attributes.optimize_size;
+    let aligned = if for_speed { hot_loop_tops(f, &blocks, &targets) } else { vec![false; f.block_count()] };
+    let dispatch = blocks.iter().copied().find(|&block| f[f.terminator(block)].op == op::IndirectJump);
+    let is_short = |&block: &Block| f.values(block).filter(|&v| layout::has_code(f, v)).count() <= MAX_DISPATCH_LENGTH;
+    let copied_dispatch = dispatch.filter(is_short).filter(|_| for_speed);
+
+    f.target.isa.prologue(&mut writer.out);
+    for (index, &block) in blocks.iter().enumerate() {
+        let code = &mut writer.out.code;
+        if aligned[block.index()] {
+            code.gaps.push((code.bytes.len() as u32, LOOP_ALIGNMENT));
+        }
+        code.bind(block_labels[block]);
+        let next = blocks.get(index + 1).copied();
+        let jumps_to = (f[f.terminator(block)].op == op::Jump).then(|| targets[f.succs(block)[0].block.index()]);
+        match copied_dispatch {
+            Some(dispatch) if jumps_to == Some(dispatch) && next != jumps_to => {
+                writer.block(block, jumps_to);
+                writer.block(dispatch, None);
+            }
+            _ => writer.block(block, next),
+        }
+    }
+
+    let mut labels = Vec::new();
+    if let Some(block) = dispatch {
+        let names = f.args(f.terminator(block))[1..].iter().map(|&label| f[label].aux as u32);
+        labels.extend(names.zip(f.succs(block).iter().map(|succ| block_labels[succ.block])));
+        labels.sort_by_key(|label| label.0);
+    }
+    assemble(f, writer.out.code, &labels, &writer.positions)
+}
+
+struct Writer<'a> {
+    out: Emitter<'a>,
+    flags_live: Vec<bool>,
+    positions: Vec<(Mark, Pos)>,
+}
+
+impl Writer<'_> {
+    fn block(&mut self, block: Block, next: Option<Block>) {
+        let f = self.out.f;
+        self.out.fallthrough = next.map(|next| self.out.block_labels[next]);
+        for value in f.values(block).filter(|&value| layout::has_code(f, value)) {
+            let pos = f[value].pos;
+            if !pos.is_none() && self.positions.last().is_none_or(|last| last.1 != pos) {
+                self.positions.push((self.out.code.mark(), pos));
+            }
+            self.out.flags_live = self.flags_live[value.index()];
+            f.target.isa.encode(&mut self.out, value);
+        }
+    }
+}
+
+/// The blocks that are mostly reached by a frequent jump backwards.
+fn hot_loop_tops(f: &Function, blocks: &[Block], targets: &[Block]) -> Vec<bool> {
+    let mut backwards = vec![0u32; f.block_count()];
+    for &block in blocks {
+        for succ in f.succs(block) {
+            let to = targets[succ.block.index()];
+            if to <= block {
+                let frequency = f.frequency(block).min(f.frequency(succ.block));
+                backwards[to.index()] = backwards[to.index()].max(frequency);
+            }
+        }
+    }
+    let is_hot = |(block, flow): (Block, u32)| flow >= 2 * ENTRY_FREQUENCY && flow > f.frequency(block) / 2;
+    f.block_ids().zip(backwards).map(is_hot).collect()
+}

@@ -1,0 +1,140 @@
+//! Frame layout: what a function's frame must hold, and the offset of each slot in it.
+
+use rustc_hash::FxHashSet;
+use weir_ir::{
+    Align, EntityRef, Error, FrameNeeds, Function, Loc, RegSet, Result, SecondaryMap, Slot, SlotKind, Traits, Value, op,
+};
+
+use super::ranges::{Range, Ranges, Sharing};
+
+/// Offsets in a frame must fit 32 bits with room to spare.
+const MAX_FRAME_BYTES: u64 = 1 << 30;
+
+/// How a function uses its frame, apart from what register allocation adds.
+pub struct Usage {
+    needs: FrameNeeds,
+    used_slots: Vec<bool>,
+}
+
+impl Usage {
+    pub fn new(f: &Function) -> Self {
+        let mut used_slots = vec![false; f.slots.len()];
+        let mut traits = Traits::empty();
+        for value in f.placed_values().filter(|&value| !is_lifetime_mark(f, value)) {
+            traits |= f.row(value).traits;
+            let addresses = f.args(value).iter().filter(|&&arg| !f.is_placed(arg));
+            for slot in addresses.chain([&value]).filter_map(|&user| f[user].reference.slot()) {
+                used_slots[slot.index()] = true;
+            }
+        }
+        let locals = f.slots.iter().filter(|(slot, data)| used_slots[slot.index()] && data.kind == SlotKind::Local);
+        let align = locals.map(|(_, data)| data.align).max().unwrap_or_default();
+        let (dynamic, over_aligned) = (traits.contains(Traits::DYNAMIC_STACK), align > f.target.stack_align);
+        let needs = FrameNeeds {
+            align,
+            calls: traits.contains(Traits::CALL),
+            dynamic,
+            frame_pointer: dynamic
+                || over_aligned
+                || traits.contains(Traits::FRAME_POINTER)
+                || f.attributes.frame_pointer,
+            base_pointer: dynamic && over_aligned,
+            ..FrameNeeds::default()
+        };
+        Self { needs, used_slots }
+    }
+
+    /// The registers that address the frame and so cannot be allocated.
+    pub fn reserved(&self, f: &Function) -> RegSet {
+        let set = |needed, reg: weir_ir::Reg| if needed { reg.set() } else { RegSet::EMPTY };
+        set(self.needs.frame_pointer, f.target.frame_pointer) | set(self.needs.base_pointer, f.target.base_pointer)
+    }
+}
+
+/// Places the slots of an allocated function.
+pub fn lay_out(f: &Function) -> Result<(FrameNeeds, SecondaryMap<Slot, u32>)> {
+    let usage = Usage::new(f);
+    let mut needs = usage.needs;
+    for value in f.placed_values() {
+        needs.saved |= f.row(value).clobbers;
+        if let Loc::Reg(reg) = f.locations.result(value) {
+            needs.saved |= reg.set();
+        }
+    }
+    needs.saved &= f.target.callee_saved - usage.reserved(f);
+
+    let mut slots = Vec::new();
+    for (slot, data) in f.slots.iter() {
+        match data.kind {
+            SlotKind::Spill => slots.push(slot),
+            SlotKind::Local if usage.used_slots[slot.index()] => slots.push(slot),
+            SlotKind::Outgoing => needs.outgoing = needs.outgoing.max(checked(data.size)?),
+            SlotKind::Local | SlotKind::Incoming => {}
+        }
+    }
+    // Large slots choose first, so that smaller ones fit inside them.
+    slots.sort_by_key(|&slot| std::cmp::Reverse(f.slots[slot].size));
+    let hosts = share_by_lifetime(f, &slots);
+
+    // Small slots go first, where offsets are short.
+    let mut offsets = SecondaryMap::with_capacity(f.slots.len());
+    for &slot in slots.iter().rev().filter(|slot| hosts[slot.index()] == **slot) {
+        let data = f.slots[slot];
+        offsets[slot] = checked(u64::from(needs.locals).next_multiple_of(data.align.bytes()))?;
+        needs.locals = checked(data.size.max(1).saturating_add(offsets[slot].into()))?;
+        needs.align = Align::max(needs.align, data.align);
+    }
+    slots.iter().for_each(|&slot| offsets[slot] = offsets[hosts[slot.index()]]);
+    checked(u64::from(needs.locals) + u64::from(needs.outgoing))?;
+    Ok((needs, offsets))
+}
+
+fn checked(bytes: u64) -> Result<u32> {
+    if bytes <= MAX_FRAME_BYTES { Ok(bytes as u32) } else { Err(Error::unsupported("a stack frame above 1 GiB")) }
+}
+
+fn is_lifetime_mark(f: &Function, value: Value) -> bool {
+    matches!(f[value].op, op::LifetimeStart | op::LifetimeEnd)
+}
+
+/// For each of `slots`, the slot whose bytes it uses: its own, or those of one that is never alive with it.
+fn share_by_lifetime(f: &Function, slots: &[Slot]) -> Vec<Slot> {
+    let mut hosts: Vec<Slot> = f.slots.keys().collect();
+    if f.calls_returns_twice() {
+        return hosts;
+    }
+    let marks = f.placed_values().filter(|&value| is_lifetime_mark(f, value));
+    let mut marks: Vec<(Slot, Value)> = marks.filter_map(|mark| Some((f[mark].reference.slot()?, mark))).collect();
+    marks.sort_unstable();
+    // Many long lifetimes would take quadratic time. Slots past the budget keep their own bytes.
+    let mut budget = 8 * f.value_count();
+    let mut sharing = Sharing::new();
+    for &slot in slots {
+        let marks = &marks[marks.partition_point(|mark| mark.0 < slot)..marks.partition_point(|mark| mark.0 <= slot)];
+        if let Some(lifetime) = lifetime(f, marks, &mut budget) {
+            hosts[slot.index()] = sharing.take(&lifetime, |host| f.slots[host].align >= f.slots[slot].align, || slot);
+        }
+    }
+    hosts
+}
+
+/// The positions that a start among `marks` reaches without passing an end.
+fn lifetime(f: &Function, marks: &[(Slot, Value)], budget: &mut usize) -> Option<Ranges> {
+    let is_start = |mark: &Value| f[*mark].op == op::LifetimeStart;
+    let mut work: Vec<Value> = marks.iter().map(|mark| mark.1).filter(is_start).collect();
+    let mut seen = FxHashSet::default();
+    let mut ranges = Vec::new();
+    while let Some(start) = work.pop() {
+        *budget = budget.checked_sub(1)?;
+        let block = f[start].block();
+        let later = marks[marks.partition_point(|mark| mark.1 < start)..].iter().map(|mark| mark.1);
+        let end = later.take_while(|&mark| f[mark].block() == block).find(|mark| !is_start(mark));
+        ranges.push(Range { start: start.as_u32(), end: end.unwrap_or(f.terminator(block)).as_u32() + 1 });
+        let succs = f.succs(block).iter().filter(|succ| end.is_none() && seen.insert(succ.block));
+        work.extend(succs.filter_map(|succ| f.first(succ.block)));
+    }
+    ranges.sort_unstable();
+    let mut lifetime = Ranges::default();
+    ranges.iter().for_each(|&range| lifetime.push(range));
+    (!ranges.is_empty()).then_some(lifetime)
+}
