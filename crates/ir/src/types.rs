@@ -110,6 +110,16 @@ impl Type {
         self.0 & 7 >= TypeKind::Int as u32
     }
 
+    /// Whether an integer, a float or a vector has a width that the IR knows.
+    pub fn has_valid_width(self) -> bool {
+        match self.kind() {
+            TypeKind::Int => (1..=Self::MAX_INT_BITS).contains(&self.bits()),
+            TypeKind::Float => matches!(self.bits(), 16 | 32 | 64 | 80 | 128),
+            TypeKind::Vector => matches!(self.bits(), 64 | 128 | 256 | 512),
+            _ => true,
+        }
+    }
+
     /// The low bits of `value` that this type holds, read as signed.
     #[inline]
     pub fn sext(self, value: i64) -> i64 {
@@ -153,7 +163,7 @@ impl std::fmt::Debug for Type {
 }
 
 /// A struct or small array as a value. A field's aggregate has a lower id than its parent.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Aggregate {
     /// Each field's type and byte offset.
     pub fields: Vec<(Type, u32)>,

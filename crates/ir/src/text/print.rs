@@ -155,10 +155,10 @@ fn head(out: &mut Formatter, f: &Function, data: &ValueData) -> Result {
     let row = f.target.row(data.op);
     out.write_str(row.name)?;
     data.flags.iter_names().try_for_each(|(name, _)| write!(out, ".{}", name.to_lowercase()))?;
-    if sole_type(f.target, row.result.class) != Some(data.ty) {
+    if sole_type(f.target, row.result.class) != Some(data.ty) || row.is(Traits::RESULTS) {
         write!(out, " <{}>", data.ty)?;
     }
-    if data.aux != 0 || !matches!(row.fields, [] | [Field { name: "offset" | "hint", .. }]) {
+    if data.aux != 0 || !may_omit_fields(row) {
         let fields = list(row.fields, |out, field| match field.get(data.aux) {
             number if (number as usize) < field.names.len() => out.write_str(field.names[number as usize]),
             number => write!(out, "{number}"),

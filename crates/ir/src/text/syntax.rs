@@ -58,6 +58,11 @@ pub(super) fn is_name_char(c: char) -> bool {
     c.is_alphanumeric() || matches!(c, '_' | '.')
 }
 
+/// Whether the op's fields may be left out when they are zero.
+pub(super) fn may_omit_fields(row: &OpRow) -> bool {
+    matches!(row.fields, [] | [Field { name: "offset" | "hint", .. }])
+}
+
 /// The only type of a class, if it has just one.
 pub(super) fn sole_type(target: &Target, class: Class) -> Option<Type> {
     match class {

@@ -25,12 +25,9 @@ pub(crate) fn check_structure(f: &Function) -> Check {
 
 pub(super) fn is_valid_type(f: &Function, ty: Type) -> bool {
     match ty.kind() {
-        TypeKind::Void | TypeKind::Mem | TypeKind::Flags => true,
-        TypeKind::Int => (1..=Type::MAX_INT_BITS).contains(&ty.bits()),
         TypeKind::Ptr => ty == f.target.pointer,
-        TypeKind::Float => matches!(ty.bits(), 16 | 32 | 64 | 80 | 128),
-        TypeKind::Vector => matches!(ty.bits(), 64 | 128 | 256 | 512),
         TypeKind::Aggregate => (ty.bits() as usize) < f.aggregates.len(),
+        _ => ty.has_valid_width(),
     }
 }
 
