@@ -74,7 +74,11 @@ fn scalars(s: &mut Scanner, target: &Target, data: &mut Data) -> Parsed<Vec<u8>>
             return Ok(bytes);
         };
         let scalar = bits.to_le_bytes().into_iter().take(ty.bytes() as usize);
-        if target.big_endian { bytes.extend(scalar.rev()) } else { bytes.extend(scalar) }
+        if target.big_endian {
+            bytes.extend(scalar.rev())
+        } else {
+            bytes.extend(scalar)
+        }
         s.eat(",");
     }
 }

@@ -111,11 +111,15 @@ impl<'a, 'm> Parser<'a, 'm> {
         self.f.aggregates = std::mem::take(&mut self.types.aggregates);
         let lacks_memory = self.connect()?;
         let Self { mut f, offsets, .. } = self;
-        let report = |Fault { value, message }| fail(value.some().and_then(|value| offsets[value]).unwrap_or(at), message);
+        let report =
+            |Fault { value, message }| fail(value.some().and_then(|value| offsets[value]).unwrap_or(at), message);
         check_structure(&f).or_else(report)?;
         if lacks_memory {
             if let Some(value) = f.placed_values().find(|&value| f[value].op == op::Copy && f[value].ty == Type::MEM) {
-                report(Fault { value, message: "memory can be copied only where every memory operand is written".into() })?;
+                report(Fault {
+                    value,
+                    message: "memory can be copied only where every memory operand is written".into(),
+                })?;
             }
             f.thread_memory();
         }
@@ -142,8 +146,10 @@ impl<'a, 'm> Parser<'a, 'm> {
                 self.end_block(label.at)?;
                 self.block = self.f.add_block();
             }
-            s.skip_empty_lines();
-            return self.blocks.define(label, self.block);
+            if s.eat_key("frequency") {
+                self.f.set_frequency(self.block, s.u32()?);
+            }
+            return self.blocks.define(label, self.block).and_then(|()| s.end_line());
         }
         let mut after = *s;
         let word = after.name("a value, a label or `}`")?;
@@ -172,7 +178,11 @@ impl<'a, 'm> Parser<'a, 'm> {
     }
 
     fn end_block(&self, at: usize) -> Parsed<()> {
-        if self.is_terminated() { Ok(()) } else { fail(at, "the block before this needs a terminator, such as Jump or Return") }
+        if self.is_terminated() {
+            Ok(())
+        } else {
+            fail(at, "the block before this needs a terminator, such as Jump or Return")
+        }
     }
 
     fn require_open_block(&self, at: usize) -> Parsed<()> {
@@ -212,7 +222,8 @@ impl<'a, 'm> Parser<'a, 'm> {
     fn tag(&mut self, s: &mut Scanner<'a>) -> Parsed<()> {
         let (name, (), (), mut path) = (s.name("the tag's name")?, s.expect("=")?, s.expect("[")?, Vec::new());
         s.list("]", |s| {
-            let ty = s.word(|word| Some(xxhash_rust::xxh3::xxh3_64(word.as_bytes()) as u32)).map_or_else(|| s.u32(), Ok)?;
+            let ty =
+                s.word(|word| Some(xxhash_rust::xxh3::xxh3_64(word.as_bytes()) as u32)).map_or_else(|| s.u32(), Ok)?;
             path.push((ty, if s.eat_word("at") { s.u32()? } else { 0 }));
             Ok(())
         })?;
@@ -263,7 +274,9 @@ impl<'a, 'm> Parser<'a, 'm> {
     fn bind(&mut self, s: &mut Scanner<'a>) -> Parsed<()> {
         self.require_open_block(s.at)?;
         let number = s.word(|word| word.strip_prefix("var")?.parse().ok().filter(|&number| number < MAX_SOURCE_IDS));
-        let Some(number) = number else { return s.expected(&format!("a variable from var0 to var{}", MAX_SOURCE_IDS - 1)) };
+        let Some(number) = number else {
+            return s.expected(&format!("a variable from var0 to var{}", MAX_SOURCE_IDS - 1));
+        };
         self.f.source.variables = self.f.source.variables.max(number + 1);
         let ((), offset, (), size, ()) = (s.expect("[")?, s.u32()?, s.expect(",")?, s.u32()?, s.expect("]")?);
         let bound = match () {

@@ -31,7 +31,11 @@ pub(super) fn lone_function(s: &mut Scanner, target: &'static Target) -> Parsed<
     if s.is_done() { Ok(without_unreachable_blocks(&f)) } else { s.expected("the end of the text") }
 }
 
-pub(super) fn module(s: &mut Scanner, file_name: &str, lookup: &dyn Fn(&str) -> Option<&'static Target>) -> Parsed<Module> {
+pub(super) fn module(
+    s: &mut Scanner,
+    file_name: &str,
+    lookup: &dyn Fn(&str) -> Option<&'static Target>,
+) -> Parsed<Module> {
     let mut module = Module { source_name: file_name.into(), ..Module::default() };
     let target = header(s, &mut module, lookup)?;
     let (outline, items) = outline(s, &mut module, target)?;
@@ -59,7 +63,11 @@ pub(super) fn module(s: &mut Scanner, file_name: &str, lookup: &dyn Fn(&str) -> 
     Ok(module)
 }
 
-fn header(s: &mut Scanner, module: &mut Module, lookup: &dyn Fn(&str) -> Option<&'static Target>) -> Parsed<&'static Target> {
+fn header(
+    s: &mut Scanner,
+    module: &mut Module,
+    lookup: &dyn Fn(&str) -> Option<&'static Target>,
+) -> Parsed<&'static Target> {
     s.skip_empty_lines();
     let mut target_at = s.at;
     loop {
@@ -90,7 +98,11 @@ struct Item<'a> {
     text: Scanner<'a>,
 }
 
-fn outline<'a>(s: &mut Scanner<'a>, module: &mut Module, target: &'static Target) -> Parsed<(Outline<'a>, Vec<Item<'a>>)> {
+fn outline<'a>(
+    s: &mut Scanner<'a>,
+    module: &mut Module,
+    target: &'static Target,
+) -> Parsed<(Outline<'a>, Vec<Item<'a>>)> {
     let (mut outline, mut items, mut types) = (Outline::default(), Vec::new(), Vec::new());
     let mut names = rustc_hash::FxHashSet::default();
     while !s.is_done() {
@@ -179,7 +191,9 @@ impl<'m> Checker<'m> {
         let SymbolInfo { linkage, tls, .. } = symbol.info;
         let is_zero = |data: &Data| data.pointers.is_empty() && data.bytes.iter().all(|&byte| byte == 0);
         match &symbol.definition {
-            Definition::Function(None) | Definition::Data(None) if !matches!(linkage, Linkage::External | Linkage::Weak) => {
+            Definition::Function(None) | Definition::Data(None)
+                if !matches!(linkage, Linkage::External | Linkage::Weak) =>
+            {
                 Err(format!("a symbol that is `{}` needs a definition", linkage.word()))
             }
             Definition::Function(_) if tls.is_some() => Err("a function cannot be thread-local".into()),
@@ -191,7 +205,9 @@ impl<'m> Checker<'m> {
                 let mut places = data.pointers.iter().flat_map(|pointer| pointer.base.iter().chain([&pointer.target]));
                 places.try_for_each(|Place { symbol, label }| match self.definition(symbol) {
                     Definition::Function(Some(_)) => Ok(()),
-                    _ if label.is_some() => Err(format!("`{symbol}` is not a function defined here, so it has no labels")),
+                    _ if label.is_some() => {
+                        Err(format!("`{symbol}` is not a function defined here, so it has no labels"))
+                    }
                     _ => self.check_address(symbol, false),
                 })
             }

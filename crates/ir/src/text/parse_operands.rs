@@ -64,7 +64,10 @@ impl<'a> Parser<'a, '_> {
         };
         let yielded = if names_results { types.len() } else { 1 };
         if names.len() > yielded {
-            return fail(names[yielded].at, format!("{} has no result for this name; is its `<type>` missing?", row.name));
+            return fail(
+                names[yielded].at,
+                format!("{} has no result for this name; is its `<type>` missing?", row.name),
+            );
         }
         let name = names.first().copied().filter(|_| !names_results);
         if row.is(Traits::LEAF) && operands.is_empty() {
@@ -109,7 +112,8 @@ impl<'a> Parser<'a, '_> {
         let (word, target) = (s.name("an op")?, self.f.target);
         let mut parts = word.text.split('.');
         let name = parts.next().unwrap_or_default();
-        let Some(op) = GENERIC.get(name).copied().or_else(|| target.all_ops().find(|&op| target.row(op).name == name)) else {
+        let Some(op) = GENERIC.get(name).copied().or_else(|| target.all_ops().find(|&op| target.row(op).name == name))
+        else {
             return fail(word.at, format!("there is no op `{name}`"));
         };
         let (row, mut data, mut types) = (target.row(op), ValueData::new(op, Type::VOID), Written::new());
@@ -133,7 +137,11 @@ impl<'a> Parser<'a, '_> {
         Ok((data, types))
     }
 
-    fn operands_and_succs(&mut self, s: &mut Scanner<'a>, op: Op) -> Parsed<(Vec<Operand<'a>>, SmallVec<[Token<'a>; 2]>)> {
+    fn operands_and_succs(
+        &mut self,
+        s: &mut Scanner<'a>,
+        op: Op,
+    ) -> Parsed<(Vec<Operand<'a>>, SmallVec<[Token<'a>; 2]>)> {
         let is_over = |s: &Scanner| s.sees_line_end() || s.sees("!") || { *s }.name_before("=").is_some();
         let (mut operands, mut succs) = (Vec::new(), SmallVec::new());
         while !is_over(s) && !s.eat("->") && op != op::Jump {
@@ -204,7 +212,9 @@ impl<'a> Parser<'a, '_> {
     fn location(&mut self, s: &mut Scanner<'a>) -> Parsed<Loc> {
         match () {
             () if !s.sees("%") => Ok(Loc::None),
-            () if self.f.stage != Stage::Allocated => fail(s.at, "only a function with `stage=allocated` has locations"),
+            () if self.f.stage != Stage::Allocated => {
+                fail(s.at, "only a function with `stage=allocated` has locations")
+            }
             () if s.eat("%&") => self.slots.parse(s).map(Loc::Slot),
             () => s.expect("%").and_then(|()| register(s, self.f.target)).map(Loc::Reg),
         }
@@ -248,9 +258,13 @@ impl<'a> Parser<'a, '_> {
         let inferred = sole_type(self.f.target, row.result.class).or_else(|| match data.op {
             op::Copy => first(),
             op::Field => Some(self.types.aggregates[first()?.as_aggregate()?].fields.get(data.aux as usize)?.0),
-            _ => (0..operands.len()).filter(|&index| is_like(index)).find_map(|index| self.known_type(&operands[index])),
+            _ => {
+                (0..operands.len()).filter(|&index| is_like(index)).find_map(|index| self.known_type(&operands[index]))
+            }
         });
-        inferred.filter(|_| written.is_empty()).map_or_else(|| fail(at, format!("{} needs one `<type>` here", row.name)), Ok)
+        inferred
+            .filter(|_| written.is_empty())
+            .map_or_else(|| fail(at, format!("{} needs one `<type>` here", row.name)), Ok)
     }
 
     /// The callee's signature if the module lists it, and else one with the written types as its results.
@@ -275,7 +289,9 @@ impl<'a> Parser<'a, '_> {
         match (signature, data.op) {
             (Some(signature), _) => signature.results.iter().map(|result| result.ty).collect(),
             (_, op::Alloca | op::StackSave) => Written::from_elem(self.f.target.pointer, 1),
-            (_, op::AtomicRmw | op::AtomicCas) => operands.get(1).and_then(|it| self.known_type(it)).into_iter().collect(),
+            (_, op::AtomicRmw | op::AtomicCas) => {
+                operands.get(1).and_then(|it| self.known_type(it)).into_iter().collect()
+            }
             _ => Written::new(),
         }
     }
@@ -305,7 +321,8 @@ impl<'a> Parser<'a, '_> {
                 let passed = operands.get(1..operands.len() - usize::from(has_memory)).unwrap_or_default();
                 self.f[value].reference = self.close_signature(*signature, passed)?.into();
             }
-            let (count, first) = (operands.len() + usize::from(adds_memory), operands.first().and_then(|it| self.known_type(it)));
+            let (count, first) =
+                (operands.len() + usize::from(adds_memory), operands.first().and_then(|it| self.known_type(it)));
             args.clear();
             for (index, operand) in operands.iter().enumerate() {
                 args.push(self.resolve(operand, implied_type(&self.f, &self.f[value], index, count, first))?);
@@ -351,7 +368,10 @@ impl<'a> Parser<'a, '_> {
         // The edges were added block by block, so the predecessors are sorted too.
         pairs.sort_by_key(|pair| pair.0);
         if !pairs.iter().map(|pair| pair.0).eq(preds.iter().map(|pred| pred.block)) {
-            return fail(at, format!("the phi needs one `block: value` for each of the {} edges into its block", preds.len()));
+            return fail(
+                at,
+                format!("the phi needs one `block: value` for each of the {} edges into its block", preds.len()),
+            );
         }
         Ok(pairs.into_iter().map(|pair| pair.1).collect())
     }
@@ -360,7 +380,9 @@ impl<'a> Parser<'a, '_> {
         match (operand.term, implied) {
             (Term::Leaf(value), _) => Ok(value),
             (Term::Number(number), Some(ty)) => self.constant(number, ty),
-            (Term::Number(number), None) => fail(number.at, format!("the number needs a type here, as in `{}:i32`", number.text)),
+            (Term::Number(number), None) => {
+                fail(number.at, format!("the number needs a type here, as in `{}:i32`", number.text))
+            }
             (Term::Name(name), _) => self.values.find(name).or_else(|missing| match name.text {
                 "true" | "false" => Ok(self.f.make_const(Type::BOOL, (name.text == "true").into())),
                 "null" => Ok(self.f.make_const(self.f.target.pointer, 0)),

@@ -87,7 +87,11 @@ impl<'a, 'm> Types<'a, 'm> {
             fields.push((ty, offset as u32));
             (end, align) = (offset + u64::from(size), align.max(field_align));
             (depth, count) = (depth.max(weight.0 + 1), count + weight.1 + 1);
-            if count > MAX_FIELDS { fail(at, format!("an aggregate may have at most {MAX_FIELDS} fields in all")) } else { Ok(()) }
+            if count > MAX_FIELDS {
+                fail(at, format!("an aggregate may have at most {MAX_FIELDS} fields in all"))
+            } else {
+                Ok(())
+            }
         })?;
         let size = if s.eat_key("size") { Some(s.u32()?.into()) } else { None };
         let align = if s.eat_key("align") { s.align()? } else { align };

@@ -37,6 +37,9 @@ pub(super) fn function(out: &mut Formatter, f: &Function, name: impl Display, in
     recomputed.sort();
     for block in f.block_ids().filter(|&block| f.first(block).is_some() || !f.preds(block).is_empty()) {
         write!(out, "{block}:")?;
+        if f.frequency(block) != 0 {
+            write!(out, " frequency={}", f.frequency(block))?;
+        }
         for (nth, index) in sorted_preds(f, block).into_iter().enumerate() {
             write!(out, "{} {}", if nth == 0 { "  # from" } else { "" }, f.preds(block)[index].block)?;
         }

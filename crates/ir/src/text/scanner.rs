@@ -182,7 +182,9 @@ impl<'a> Scanner<'a> {
     }
 
     pub fn try_name(&mut self) -> Option<Token<'a>> {
-        self.rest().starts_with(|c: char| is_name_char(c) && !c.is_ascii_digit()).then(|| self.advance(self.name_length()))
+        self.rest()
+            .starts_with(|c: char| is_name_char(c) && !c.is_ascii_digit())
+            .then(|| self.advance(self.name_length()))
     }
 
     pub fn name(&mut self, what: &str) -> Parsed<Token<'a>> {
@@ -235,7 +237,8 @@ impl<'a> Scanner<'a> {
             return None;
         }
         let is_exponent = |at: usize| !digits.starts_with("0x") && digits[..at].ends_with(['e', 'E']);
-        let end = digits.char_indices().find(|&(at, c)| !(is_name_char(c) || matches!(c, '-' | '+') && is_exponent(at)));
+        let end =
+            digits.char_indices().find(|&(at, c)| !(is_name_char(c) || matches!(c, '-' | '+') && is_exponent(at)));
         Some(self.advance(self.rest().len() - digits.len() + end.map_or(digits.len(), |(at, _)| at)))
     }
 
@@ -307,7 +310,8 @@ impl<'a> Scanner<'a> {
             return self.expected("a symbol, such as `@name`");
         }
         let is_attached = self.is_attached();
-        let name: Name = if self.sees("\"") { self.string()?.into() } else { self.advance(self.name_length()).text.into() };
+        let name: Name =
+            if self.sees("\"") { self.string()?.into() } else { self.advance(self.name_length()).text.into() };
         if name.is_empty() || !is_attached { fail(at, "expected a name after `@`") } else { Ok(name) }
     }
 }
@@ -330,8 +334,12 @@ impl Token<'_> {
         }
         if ty.is_float() && !self.text.starts_with("0x") {
             let bits = match ty {
-                Type::F32 => self.text.parse().ok().filter(|x: &f32| x.is_finite()).map(|x| (x.to_bits() as i32).into()),
-                Type::F64 => self.text.parse().ok().filter(|x: &f64| x.is_finite()).map(|x| (x.to_bits() as i64).into()),
+                Type::F32 => {
+                    self.text.parse().ok().filter(|x: &f32| x.is_finite()).map(|x| (x.to_bits() as i32).into())
+                }
+                Type::F64 => {
+                    self.text.parse().ok().filter(|x: &f64| x.is_finite()).map(|x| (x.to_bits() as i64).into())
+                }
                 _ => return fail(self.at, format!("write the bits of an {ty} in hexadecimal")),
             };
             return bits.map_or_else(|| fail(self.at, format!("expected a decimal number that fits in {ty}")), Ok);
