@@ -6,6 +6,13 @@ use crate::{function::INLINE_ARGS, list::List, *};
 
 /// Values.
 impl Function {
+    /// Makes room for this many more values and blocks.
+    pub fn reserve(&mut self, values: usize, blocks: usize) {
+        self.values.reserve(values);
+        self.blocks.reserve(blocks);
+        self.edges.reserve(4 * blocks);
+    }
+
     /// Makes a value in no block, to be placed by `insert_*` or `append`. Only the public fields of `data` count.
     #[inline]
     pub fn create(&mut self, data: ValueData, args: &[Value]) -> Value {

@@ -66,6 +66,9 @@ pub trait Abi: Sync {
     /// At a variadic function's entry, saves `values`, which arrived in those registers, for `va_arg`.
     fn save_variadic(&self, builder: &mut Builder, values: &[(Reg, Value)]) -> Slot;
 
+    /// The size of a `va_list`, which `va_copy` copies.
+    fn va_list_size(&self) -> u32;
+
     /// Fills the `va_list` at `list`. `saved` is from `save_variadic`; `incoming` holds the stack arguments.
     fn va_start(&self, builder: &mut Builder, list: Value, fixed: &Assignment, saved: Slot, incoming: Slot);
 }

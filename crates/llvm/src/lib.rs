@@ -1,1 +1,41 @@
 //! Reads LLVM bitcode into Weir's SSA form.
+//!
+//! [`read`] parses the module's tables and then turns each function into a [`listing`]: its instructions, with every
+//! module-wide number replaced by what it stands for. The hash of that listing is the function's fingerprint. To
+//! decode a function, the listing is made again and translated. Translation sees nothing but the listing, so equal
+//! fingerprints give equal functions.
+
+mod annotations;
+mod attributes;
+mod bitstream;
+mod codes;
+mod constants;
+mod data;
+mod digest;
+mod error;
+mod file;
+mod flags;
+mod globals;
+mod layout;
+mod listing;
+mod metadata;
+mod module;
+mod parse;
+mod translate;
+mod types;
+
+use weir_ir::{Error, Module};
+
+/// Reads a bitcode file. What a function needs that Weir lacks is reported only when that function is decoded.
+pub fn read(bytes: Vec<u8>) -> Result<Module, Error> {
+    let _span = tracing::info_span!("read bitcode").entered();
+    if !is_bitcode(&bytes) {
+        return Err(Error::new("this is not LLVM bitcode"));
+    }
+    module::build(file::File::read(bytes)?.into())
+}
+
+/// Whether `bytes` start like a bitcode file.
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"BC\xc0\xde")
+}

@@ -77,6 +77,10 @@ impl Abi for SystemV {
         slot
     }
 
+    fn va_list_size(&self) -> u32 {
+        24
+    }
+
     fn va_start(&self, builder: &mut Builder, list: Value, fixed: &Assignment, saved: Slot, incoming: Slot) {
         let next_word = 8 * used(&WORD_PARAMS, fixed);
         let next_float = SAVED_FLOATS + 16 * used(&FLOAT_PARAMS, fixed);

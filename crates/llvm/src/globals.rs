@@ -1,0 +1,169 @@
+//! The records that declare variables, functions and aliases. Their order gives the first value numbers.
+
+use weir_ir::{Align, Linkage, Name, SymbolInfo, TlsModel, Visibility};
+
+use crate::bitstream::{Record, Span};
+use crate::codes::module_code as code;
+use crate::error::{Result, corrupt, unsupported};
+use crate::types::Types;
+
+pub struct Global {
+    pub name: Name,
+    pub info: SymbolInfo,
+    /// The type of what the address points to.
+    pub ty: u64,
+    pub kind: GlobalKind,
+    /// Its name may change when something else is edited, so bodies refer to it by slot.
+    pub by_slot: bool,
+    /// An intrinsic, or data that instructs the compiler. It is no symbol.
+    pub reserved: bool,
+}
+
+pub enum GlobalKind {
+    Variable { initializer: Option<u64>, read_only: bool },
+    Function { body: Option<Span>, attributes: u64, convention: u64 },
+    Alias { target: u64 },
+}
+
+/// The fields that all kinds have, though at different places.
+struct Common {
+    linkage: u64,
+    visibility: u64,
+    dso_local: u64,
+    unnamed_addr: u64,
+    tls: u64,
+    align: Align,
+    section: u64,
+    comdat: u64,
+}
+
+pub fn read(
+    records: &[Record],
+    mut bodies: impl Iterator<Item = Span>,
+    names: &[u8],
+    types: &Types,
+) -> Result<Vec<Global>> {
+    let (mut globals, mut sections, mut comdats) = (Vec::new(), Vec::new(), Vec::new());
+    for record in records {
+        // The name takes the first two fields.
+        let field = |index: usize| record.optional(index + 2);
+        let common = |[linkage, visibility, dso_local, unnamed_addr]: [usize; 4]| Common {
+            linkage: field(linkage),
+            visibility: field(visibility),
+            dso_local: field(dso_local),
+            unnamed_addr: field(unnamed_addr),
+            tls: 0,
+            align: Align::BYTE,
+            section: 0,
+            comdat: 0,
+        };
+        let (kind, common) = match record.code {
+            code::SECTION_NAME => {
+                sections.push(Name::from(record.text()));
+                continue;
+            }
+            code::COMDAT if field(0) == 1 => {
+                comdats.push(Name::from(name(record, names)?));
+                continue;
+            }
+            code::COMDAT => {
+                return Err(unsupported(format!("the selection kind of comdat `{}`", name(record, names)?)));
+            }
+            code::IFUNC => {
+                return Err(unsupported(format!("the indirect function (ifunc) `{}`", name(record, names)?)));
+            }
+            code::VARIABLE if field(1) >> 2 != 0 || field(17) != 0 => {
+                return Err(unsupported(format!("the address space or code model of `{}`", name(record, names)?)));
+            }
+            code::VARIABLE => {
+                let align = alignment(field(4))?.unwrap_or(Align::of(types.get(field(0))?.align));
+                let externally_initialized = field(9) != 0;
+                let read_only = field(1) & 1 != 0 && !externally_initialized;
+                let kind = GlobalKind::Variable { initializer: field(2).checked_sub(1), read_only };
+                (kind, Common { tls: field(7), align, section: field(5), comdat: field(11), ..common([3, 6, 13, 8]) })
+            }
+            code::FUNCTION if field(10) != 0 || field(13) != 0 || field(8) != 0 => {
+                return Err(unsupported(format!("the prefix data or garbage collector of `{}`", name(record, names)?)));
+            }
+            code::FUNCTION => {
+                let body =
+                    (field(2) == 0).then(|| bodies.next().ok_or_else(|| corrupt("a function's body is missing")));
+                let kind = GlobalKind::Function { body: body.transpose()?, attributes: field(4), convention: field(1) };
+                let align = alignment(field(5))?.unwrap_or_default();
+                (kind, Common { align, section: field(6), comdat: field(12), ..common([3, 7, 15, 9]) })
+            }
+            code::ALIAS => (GlobalKind::Alias { target: field(2) }, Common { tls: field(6), ..common([3, 4, 8, 7]) }),
+            _ => continue,
+        };
+        let info = common.info(&sections, &comdats)?;
+        let name = name(record, names)?;
+        let numbered =
+            name.rsplit_once('.').is_some_and(|(_, suffix)| suffix.bytes().all(|byte| byte.is_ascii_digit()));
+        let is_numbered_data = numbered && info.linkage.is_local() && matches!(kind, GlobalKind::Variable { .. });
+        globals.push(Global {
+            by_slot: info.linkage == Linkage::Private || is_numbered_data || name.is_empty(),
+            reserved: name.starts_with("llvm.") || info.section.as_deref() == Some("llvm.metadata"),
+            name: if name.is_empty() { format!("__unnamed.{}", globals.len()).into() } else { name.into() },
+            ty: field(0),
+            info,
+            kind,
+        });
+    }
+    if bodies.next().is_some() { Err(corrupt("a body belongs to no function")) } else { Ok(globals) }
+}
+
+fn name<'a>(record: &Record, names: &'a [u8]) -> Result<&'a str> {
+    let bytes = names.get(record.optional(0) as usize..).and_then(|rest| rest.get(..record.optional(1) as usize));
+    let bytes = bytes.filter(|bytes| !bytes.contains(&0)).ok_or_else(|| corrupt("a name is malformed"))?;
+    let name = str::from_utf8(bytes).map_err(|_| unsupported("a symbol name that is not UTF-8"))?;
+    // This mark turns off a prefix that ELF does not add anyway.
+    Ok(name.strip_prefix('\x01').unwrap_or(name))
+}
+
+/// Decodes one more than a logarithm, where zero means that the alignment is not stated.
+pub fn alignment(field: u64) -> Result<Option<Align>> {
+    match field {
+        0 => Ok(None),
+        1..=33 => Ok(Some(Align::of(1 << (field - 1)))),
+        _ => Err(corrupt("an alignment is too large")),
+    }
+}
+
+impl Common {
+    fn info(&self, sections: &[Name], comdats: &[Name]) -> Result<SymbolInfo> {
+        let bad = || corrupt("a symbol's properties are malformed");
+        let entry = |table: &[Name], number: u64| {
+            number.checked_sub(1).map(|index| table.get(index as usize).cloned().ok_or_else(bad)).transpose()
+        };
+        let linkage = match self.linkage {
+            // Only reserved lists have appending linkage.
+            0 | 2 => Linkage::External,
+            3 => Linkage::Internal,
+            7 | 16 => Linkage::Weak,
+            8 => Linkage::Common,
+            9 => Linkage::Private,
+            12 => Linkage::AvailableExternally,
+            17 => Linkage::WeakOdr,
+            18 => Linkage::LinkOnce,
+            19 => Linkage::LinkOnceOdr,
+            _ => return Err(bad()),
+        };
+        let visibilities = [Visibility::Default, Visibility::Hidden, Visibility::Protected];
+        let models = [TlsModel::GeneralDynamic, TlsModel::LocalDynamic, TlsModel::InitialExec, TlsModel::LocalExec];
+        Ok(SymbolInfo {
+            linkage,
+            visibility: *visibilities.get(self.visibility as usize).ok_or_else(bad)?,
+            dso_local: self.dso_local != 0 || linkage.is_local(),
+            unnamed_addr: self.unnamed_addr == 1,
+            used: false,
+            tls: self
+                .tls
+                .checked_sub(1)
+                .map(|model| models.get(model as usize).copied().ok_or_else(bad))
+                .transpose()?,
+            align: self.align,
+            section: entry(sections, self.section)?,
+            comdat: entry(comdats, self.comdat)?,
+        })
+    }
+}

@@ -1,0 +1,180 @@
+//! A function's instructions in a form that holds nothing of the module around it.
+//!
+//! Constants, symbols and alias tags are numbered in order of first use; types and attributes hash by content; member
+//! accesses are plain offsets. The derived hash covers every field, and so all that translation can see.
+
+use weir_ir::{AliasTag, Align, CallTraits, Hint, Name, Order, SymbolRef};
+
+use crate::attributes::{FunctionAttributes, Parameters};
+use crate::types::Type;
+
+#[derive(Hash)]
+pub struct Listing<'a> {
+    pub pointer_bits: u32,
+    pub big_endian: bool,
+    pub ty: &'a Type,
+    pub attributes: &'a FunctionAttributes,
+    pub parameters: &'a Parameters,
+    /// How many values the parameters and instructions define.
+    pub local_count: u32,
+    /// Where each block's instructions end.
+    pub block_ends: Vec<u32>,
+    pub instructions: Vec<Instruction<'a>>,
+    pub operands: Vec<Operand>,
+    pub numbers: Vec<u64>,
+    /// Each follows its own operands, and comes with its number of uses.
+    pub constants: Vec<(Constant<'a>, u32)>,
+    pub alias_tags: Vec<AliasTag>,
+}
+
+#[derive(Hash)]
+pub struct Instruction<'a> {
+    pub action: Action<'a>,
+    /// The local that holds the result, if there is one. Otherwise that of the next instruction with a result.
+    pub local: u32,
+    pub operands_end: u32,
+    pub numbers_end: u32,
+}
+
+/// What an instruction does. The comments say what its operands and numbers are, where that is not plain.
+#[derive(Clone, Copy, Hash)]
+pub enum Action<'a> {
+    Binary {
+        operator: u8,
+        flags: u8,
+    },
+    Cast {
+        operator: u8,
+        to: &'a Type,
+    },
+    Compare {
+        predicate: u8,
+    },
+    Negate,
+    Freeze,
+    /// The condition comes last.
+    Select,
+    /// A base and the variable indices, with a stride for each of those.
+    Address {
+        offset: i64,
+        in_bounds: bool,
+    },
+    /// The numbers are the path to the member.
+    Extract,
+    Insert,
+    /// A block for each operand.
+    Phi(&'a Type),
+    /// Stack space that lasts for the whole call.
+    Slot {
+        size: u64,
+        align: Align,
+    },
+    /// The operand is a number of elements.
+    Alloca {
+        element_size: u64,
+        align: Align,
+    },
+    Load(&'a Type, Access),
+    Store(Access),
+    Update {
+        operator: u8,
+        access: Access,
+    },
+    CompareExchange(Access),
+    Fence(Order),
+    /// The callee comes first.
+    Call(Call<'a>),
+    Intrinsic {
+        name: &'a Name,
+        ty: &'a Type,
+        parameters: &'a Parameters,
+    },
+    // The numbers of a terminator are its successors.
+    Return,
+    Jump,
+    Branch(Hint),
+    /// The value and then the cases; the default block comes first.
+    Switch,
+    IndirectBranch,
+    Unreachable,
+}
+
+#[derive(Clone, Copy, Hash)]
+pub struct Access {
+    pub align: Align,
+    /// Nothing for a plain access.
+    pub order: Option<Order>,
+    /// One more than an index of [`Listing::alias_tags`], or zero.
+    pub tag: u16,
+}
+
+#[derive(Clone, Copy, Hash, PartialEq, Eq)]
+pub struct Call<'a> {
+    pub ty: &'a Type,
+    pub site: &'a Parameters,
+    pub callee: &'a Parameters,
+    pub traits: CallTraits,
+}
+
+/// An index of the constants, if the top bit is set, and otherwise of the locals.
+#[derive(Clone, Copy, Hash)]
+pub struct Operand(u32);
+
+#[derive(Hash)]
+pub enum Constant<'a> {
+    Zero(&'a Type),
+    Bits(&'a Type, u128),
+    Symbol { symbol: SymbolRef, thread_local: bool },
+    Label(u32),
+    Offset(Operand, i64),
+    Aggregate(&'a Type, Box<[Operand]>),
+    Cast { operator: u8, operand: Operand, to: &'a Type },
+    Binary { operator: u8, left: Operand, right: Operand },
+}
+
+impl Operand {
+    pub const LIMIT: u32 = 1 << 31;
+
+    pub fn local(index: u32) -> Self {
+        Self(index)
+    }
+
+    pub fn constant(index: usize) -> Self {
+        Self(index as u32 | Self::LIMIT)
+    }
+
+    /// The index of the local, or else of the constant.
+    #[inline]
+    pub fn index(self) -> Result<usize, usize> {
+        if self.0 < Self::LIMIT { Ok(self.0 as usize) } else { Err((self.0 - Self::LIMIT) as usize) }
+    }
+}
+
+impl Listing<'_> {
+    /// Each symbol that the function names, with how often it does.
+    pub fn references(&self) -> impl Iterator<Item = (SymbolRef, u32)> {
+        self.constants.iter().filter_map(|(constant, uses)| match constant {
+            Constant::Symbol { symbol, .. } => Some((symbol.clone(), *uses)),
+            _ => None,
+        })
+    }
+
+    /// The indices of the instructions in `block`.
+    pub fn block(&self, block: usize) -> std::ops::Range<usize> {
+        block.checked_sub(1).map_or(0, |previous| self.block_ends[previous] as usize)..self.block_ends[block] as usize
+    }
+
+    /// The operands and the numbers of an instruction.
+    #[inline]
+    pub fn inputs(&self, index: usize) -> (&[Operand], &[u64]) {
+        let ends = |index: usize| {
+            (self.instructions[index].operands_end as usize, self.instructions[index].numbers_end as usize)
+        };
+        let (start, end) = (index.checked_sub(1).map_or((0, 0), ends), ends(index));
+        (&self.operands[start.0..end.0], &self.numbers[start.1..end.1])
+    }
+
+    pub fn successors(&self, block: usize) -> &[u64] {
+        self.inputs(self.block_ends[block] as usize - 1).1
+    }
+}

@@ -1,0 +1,148 @@
+//! Turns a file into a module: symbols with their data, and function bodies that are scanned but not built.
+
+use std::collections::hash_map::Entry;
+use std::fmt;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use weir_ir::{Body, Decoder, Definition, Error, Function, Module, Name, Place, Symbol, Target};
+
+use crate::constants::Form;
+use crate::data::{self, Sum};
+use crate::digest::{digest, digest_with};
+use crate::error::{Result, corrupt, unsupported};
+use crate::file::File;
+use crate::globals::{Global, GlobalKind};
+use crate::{flags, parse, translate};
+
+pub fn build(file: Arc<File>) -> weir_ir::Result<Module> {
+    let mut module = Module {
+        source_name: file.source_name.clone(),
+        triple: file.triple.clone(),
+        relocation: flags::relocation_model(&file)?,
+        ..Module::default()
+    };
+    let mut used = FxHashSet::default();
+    for global in file.globals.iter().filter(|global| global.reserved) {
+        read_reserved(&file, global, &mut module, &mut used).map_err(|fault| within(fault, global))?;
+    }
+
+    let symbols = file.globals.par_iter().enumerate().filter(|(_, global)| !global.reserved);
+    let symbols = symbols.map_init(Vec::new, |buffer, (id, global)| {
+        let definition = define(&file, id, buffer).map_err(|fault| within(fault, global))?;
+        let info = weir_ir::SymbolInfo { used: used.contains(&global.name), ..global.info.clone() };
+        Ok(Symbol { name: global.name.clone(), info, definition })
+    });
+    // Gathered first, so that the error reported is the first in the file and not the first found.
+    module.symbols = merge_namesakes(symbols.collect())?;
+    Ok(module)
+}
+
+fn within(fault: crate::error::Fault, global: &Global) -> Error {
+    Error::from(fault).within(format_args!("in `{}`", global.name))
+}
+
+fn define(file: &Arc<File>, id: usize, buffer: &mut Vec<u8>) -> Result<Definition> {
+    let global = &file.globals[id];
+    Ok(match global.kind {
+        GlobalKind::Function { body: None, .. } => Definition::Function(None),
+        GlobalKind::Function { .. } => Definition::Function(Some(scan(file, id, buffer)?)),
+        GlobalKind::Variable { initializer: None, .. } => Definition::Data(None),
+        GlobalKind::Variable { initializer: Some(initializer), read_only } => {
+            Definition::Data(Some(data::initializer(file, initializer, file.types.get(global.ty)?, read_only)?.into()))
+        }
+        GlobalKind::Alias { target } => {
+            let (target, offset) = address(file, target)?;
+            Definition::Alias { target, offset }
+        }
+    })
+}
+
+fn scan(file: &Arc<File>, id: usize, buffer: &mut Vec<u8>) -> Result<Body> {
+    let decoder = Arc::new(BodyDecoder { file: file.clone(), id });
+    match parse::function(file, id) {
+        Ok((listing, privates)) => {
+            let (fingerprint, references) = (digest_with(buffer, &listing), listing.references().collect());
+            Ok(Body { fingerprint, references, privates: privates.into(), decoder })
+        }
+        Err(fault) if fault.is_corruption() => Err(fault),
+        // Decoding meets the same fault, if the function is ever needed.
+        Err(fault) => Ok(Body { fingerprint: digest(&fault), references: [].into(), privates: [].into(), decoder }),
+    }
+}
+
+struct BodyDecoder {
+    file: Arc<File>,
+    id: usize,
+}
+
+impl Decoder for BodyDecoder {
+    fn decode(&self, target: &'static Target) -> weir_ir::Result<Function> {
+        let _span = tracing::debug_span!("decode").entered();
+        Ok(translate::function(&parse::function(&self.file, self.id)?.0, target)?)
+    }
+}
+
+impl fmt::Debug for BodyDecoder {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "the bitcode of {}", self.file.globals[self.id].name)
+    }
+}
+
+/// Reads the lists by which a front end names constructors, destructors and symbols that must be kept.
+fn read_reserved(file: &File, global: &Global, module: &mut Module, used: &mut FxHashSet<Name>) -> Result<()> {
+    let GlobalKind::Variable { initializer: Some(list), .. } = global.kind else { return Ok(()) };
+    let members = |id| match &file.constants().get(id)?.form {
+        Form::Aggregate(members) => Ok(&members[..]),
+        Form::Zero => Ok(&[][..]),
+        _ => Err(corrupt("a list was expected")),
+    };
+    let functions = match &*global.name {
+        "llvm.global_ctors" => &mut module.constructors,
+        "llvm.global_dtors" => &mut module.destructors,
+        "llvm.used" | "llvm.compiler.used" => {
+            for &member in members(list)? {
+                used.insert(address(file, member)?.0);
+            }
+            return Ok(());
+        }
+        _ if global.info.section.as_deref() == Some("llvm.metadata") => return Ok(()),
+        _ => return Err(unsupported("this reserved variable")),
+    };
+    for &entry in members(list)? {
+        if let [priority, function, ..] = *members(entry)? {
+            let priority = file.constants().integer(priority).ok_or_else(|| corrupt("a priority is no integer"))?;
+            functions.push((priority as u32, address(file, function)?.0));
+        }
+    }
+    Ok(())
+}
+
+fn address(file: &File, id: u64) -> Result<(Name, i64)> {
+    match data::evaluate(file, id)? {
+        Sum { plus: Some(Place { symbol, label: None }), minus: None, number } => Ok((symbol, number as i64)),
+        _ => Err(data::unlinkable()),
+    }
+}
+
+/// An assembler label can give a declaration the name of another symbol, which is then the same symbol.
+fn merge_namesakes(symbols: Vec<weir_ir::Result<Symbol>>) -> weir_ir::Result<Vec<Symbol>> {
+    let is_declaration =
+        |symbol: &Symbol| matches!(symbol.definition, Definition::Function(None) | Definition::Data(None));
+    let mut merged: Vec<Symbol> = Vec::with_capacity(symbols.len());
+    let mut places = FxHashMap::with_capacity_and_hasher(symbols.len(), Default::default());
+    for symbol in symbols {
+        let symbol = symbol?;
+        match places.entry(symbol.name.clone()) {
+            Entry::Vacant(place) => {
+                place.insert(merged.len());
+                merged.push(symbol);
+            }
+            Entry::Occupied(_) if is_declaration(&symbol) => {}
+            Entry::Occupied(place) if is_declaration(&merged[*place.get()]) => merged[*place.get()] = symbol,
+            Entry::Occupied(_) => return Err(Error::new(format!("`{}` is defined twice", symbol.name))),
+        }
+    }
+    Ok(merged)
+}

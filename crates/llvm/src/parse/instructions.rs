@@ -1,0 +1,305 @@
+//! The layout of each instruction's record.
+
+use weir_ir::{Align, CallTraits, Hint, Order};
+
+use super::Parser;
+use crate::bitstream::{Fields, signed};
+use crate::codes::function_code as code;
+use crate::constants::GepWalk;
+use crate::error::{Result, corrupt, unsupported};
+use crate::globals::{Global, GlobalKind, alignment};
+use crate::listing::{Access, Action, Call, Instruction};
+use crate::types::{Kind, Type};
+
+/// The traits of a callee that say nothing about one call of it.
+const OF_DEFINITION: CallTraits = CallTraits::NO_INLINE.union(CallTraits::ALWAYS_INLINE);
+
+impl<'a> Parser<'a> {
+    #[inline]
+    pub(super) fn record(&mut self, code: u64, mut fields: Fields) -> Result<()> {
+        let fields = &mut fields;
+        let (action, has_result) = match code {
+            code::DEBUG_LOCATION
+            | code::DEBUG_LOCATION_AGAIN
+            | code::FIRST_DEBUG_RECORD..=code::LAST_DEBUG_RECORD
+            | code::BLOCK_ADDRESS_USERS => return Ok(()),
+            code::DECLARE_BLOCKS if self.block_count == 0 => {
+                return fields.next().map(|count| self.block_count = count);
+            }
+            code::OPERAND_BUNDLE => {
+                self.has_bundle = true;
+                return Ok(());
+            }
+            code::CALL => match self.call(fields)? {
+                Some(call) => call,
+                None => {
+                    self.dropped.push(self.listing.instructions.len() + self.dropped.len());
+                    return Ok(());
+                }
+            },
+            code::STORE | code::ATOMIC_STORE => {
+                self.push_typed(fields)?;
+                self.push_typed(fields)?;
+                (Action::Store(access(fields)?), false)
+            }
+            code::FENCE => {
+                let (order, across_threads) = (order(fields.next()?)?, fields.next()? != 0);
+                (Action::Fence(if across_threads { order } else { Order::Volatile }), false)
+            }
+            code::RETURN | code::BRANCH | code::SWITCH | code::INDIRECT_BRANCH | code::UNREACHABLE => {
+                self.listing.block_ends.push(self.listing.instructions.len() as u32 + 1);
+                (self.terminator(code, fields)?, false)
+            }
+            _ => (self.computation(code, fields)?, true),
+        };
+        let listing = &mut self.listing;
+        let (operands_end, numbers_end) = (listing.operands.len() as u32, listing.numbers.len() as u32);
+        listing.instructions.push(Instruction { action, local: listing.local_count, operands_end, numbers_end });
+        listing.local_count += u32::from(has_result);
+        self.next_value += u32::from(has_result);
+        Ok(())
+    }
+
+    /// An instruction that always has a result.
+    #[inline]
+    fn computation(&mut self, code: u64, fields: &mut Fields) -> Result<Action<'a>> {
+        Ok(match code {
+            code::LOAD | code::ATOMIC_LOAD => {
+                self.push_typed(fields)?;
+                Action::Load(self.ty(fields)?, access(fields)?)
+            }
+            code::GEP => self.address(fields)?,
+            code::ALLOCA => self.alloca(fields)?,
+            code::BINARY => {
+                self.push_typed(fields)?;
+                self.push_relative(fields)?;
+                Action::Binary { operator: fields.next()? as u8, flags: fields.next_or_zero() as u8 }
+            }
+            code::CAST => {
+                self.push_typed(fields)?;
+                Action::Cast { to: self.ty(fields)?, operator: fields.next()? as u8 }
+            }
+            code::COMPARE => {
+                self.push_typed(fields)?;
+                self.push_relative(fields)?;
+                Action::Compare { predicate: fields.next()? as u8 }
+            }
+            code::UNARY => self.push_typed(fields).map(|()| Action::Negate)?,
+            code::FREEZE => self.push_typed(fields).map(|()| Action::Freeze)?,
+            code::SELECT => {
+                self.push_typed(fields)?;
+                self.push_relative(fields)?;
+                self.push_typed(fields)?;
+                Action::Select
+            }
+            code::EXTRACT_VALUE | code::INSERT_VALUE => {
+                self.push_typed(fields)?;
+                if code == code::INSERT_VALUE {
+                    self.push_typed(fields)?;
+                }
+                self.listing.numbers.extend(fields.0);
+                if code == code::INSERT_VALUE { Action::Insert } else { Action::Extract }
+            }
+            code::PHI => {
+                let ty = self.ty(fields)?;
+                for &[distance, block] in fields.0.as_chunks::<2>().0 {
+                    self.push(self.next_value.wrapping_sub(signed(distance) as u32))?;
+                    self.listing.numbers.push(block);
+                }
+                Action::Phi(ty)
+            }
+            code::ATOMIC_UPDATE => {
+                self.push_typed(fields)?;
+                self.push_typed(fields)?;
+                let [operator, _volatile, ordering, _scope, align] = *fields.array()?;
+                Action::Update { operator: operator as u8, access: atomic_access(align, order(ordering)?)? }
+            }
+            code::COMPARE_EXCHANGE => {
+                self.push_typed(fields)?;
+                self.push_typed(fields)?;
+                self.push_relative(fields)?;
+                let [_volatile, success, _scope, failure, _weak, align] = *fields.array()?;
+                let order = match (order(success)?, order(failure)?) {
+                    (_, Order::SeqCst) => Order::SeqCst,
+                    (Order::Relaxed, Order::Acquire) => Order::Acquire,
+                    (Order::Release, Order::Acquire) => Order::AcqRel,
+                    (success, _) => success,
+                };
+                Action::CompareExchange(atomic_access(align, order)?)
+            }
+            code::EXTRACT_ELEMENT | code::INSERT_ELEMENT | code::SHUFFLE => {
+                return Err(unsupported("a vector operation"));
+            }
+            code::INVOKE | code::LANDING_PAD | code::RESUME | 48..=52 => {
+                return Err(unsupported("exception handling (invoke)"));
+            }
+            code::CALL_BRANCH => return Err(unsupported("inline assembly (asm goto)")),
+            code::VA_ARG => return Err(unsupported("the va_arg instruction")),
+            _ => return Err(corrupt("an instruction has an unknown code")),
+        })
+    }
+
+    fn terminator(&mut self, code: u64, fields: &mut Fields) -> Result<Action<'a>> {
+        Ok(match code {
+            code::RETURN if fields.is_empty() => Action::Return,
+            code::RETURN => self.push_typed(fields).map(|()| Action::Return)?,
+            code::BRANCH => {
+                self.push_block(fields.next()?)?;
+                if fields.is_empty() {
+                    return Ok(Action::Jump);
+                }
+                self.push_block(fields.next()?)?;
+                self.push_relative(fields)?;
+                Action::Branch(Hint::None)
+            }
+            code::SWITCH => {
+                self.ty(fields)?;
+                self.push_relative(fields)?;
+                self.push_block(fields.next()?)?;
+                for &[case, block] in fields.0.as_chunks::<2>().0 {
+                    self.push(case as u32)?;
+                    self.push_block(block)?;
+                }
+                Action::Switch
+            }
+            code::INDIRECT_BRANCH => {
+                self.ty(fields)?;
+                self.push_relative(fields)?;
+                fields.0.iter().try_for_each(|&block| self.push_block(block))?;
+                Action::IndirectBranch
+            }
+            _ => Action::Unreachable,
+        })
+    }
+
+    #[inline]
+    fn address(&mut self, fields: &mut Fields) -> Result<Action<'a>> {
+        let in_bounds = fields.next()? & 1 != 0;
+        let mut walk = GepWalk::new(self.ty(fields)?);
+        self.push_typed(fields)?;
+        while !fields.is_empty() {
+            let index = self.typed(fields)?;
+            let known = self.constants().integer(index.into());
+            let stride = walk.step(known)?;
+            if known.is_none() {
+                self.push(index)?;
+                self.listing.numbers.push(stride);
+            }
+        }
+        Ok(Action::Address { offset: walk.offset, in_bounds })
+    }
+
+    fn alloca(&mut self, fields: &mut Fields) -> Result<Action<'a>> {
+        let element = self.ty(fields)?;
+        let [_count_type, count, packed] = *fields.array()?;
+        // Three flags split the alignment's bits.
+        let align = alignment(packed & 0x1f | (packed >> 8 & 7) << 5)?.unwrap_or(Align::of(element.align));
+        let in_entry = self.listing.block_ends.is_empty();
+        let size =
+            self.constants().integer(count).and_then(|count| u64::try_from(count).ok()?.checked_mul(element.size));
+        Ok(match size {
+            Some(size) if in_entry => Action::Slot { size, align },
+            _ => self.push(count as u32).map(|()| Action::Alloca { element_size: element.size, align })?,
+        })
+    }
+
+    /// The action and whether it has a result, or nothing for a call that only carries debug information.
+    fn call(&mut self, fields: &mut Fields) -> Result<Option<(Action<'a>, bool)>> {
+        const MUST_TAIL: u64 = 1 << 14;
+        const NO_TAIL: u64 = 1 << 16;
+        const HAS_MATH_FLAGS: u64 = 1 << 17;
+
+        let (site, markers) = (self.file.attributes(fields.next()?)?, fields.next()?);
+        if markers & HAS_MATH_FLAGS != 0 {
+            fields.next()?;
+        }
+        let ty = self.ty(fields)?;
+        let function = ty.function()?;
+        let callee = self.typed(fields)?;
+        let global = self.file.globals.get(callee as usize);
+        let intrinsic = global.filter(|global| global.reserved).map(|global| &global.name);
+        if std::mem::take(&mut self.has_bundle) && intrinsic.is_none_or(|name| &**name != "llvm.assume") {
+            return Err(unsupported("a call with an operand bundle"));
+        }
+        let action = match intrinsic {
+            Some(name) if name.starts_with("llvm.dbg.") => return Ok(None),
+            Some(name) => Action::Intrinsic { name, ty, parameters: &site.parameters },
+            None if markers & MUST_TAIL != 0 => return Err(unsupported("a guaranteed tail call (musttail)")),
+            None => {
+                check_convention(markers >> 1 & 0x3ff, global)?;
+                self.push(callee)?;
+                let declared = match global {
+                    Some(&Global { kind: GlobalKind::Function { attributes, .. }, ty: declared, .. })
+                        if **self.file.types.get(declared)? == *ty =>
+                    {
+                        self.file.attributes(attributes)?
+                    }
+                    _ => self.file.attributes(0)?,
+                };
+                let mut traits = site.function.traits | self.listing.attributes.call_traits;
+                traits |= declared.function.traits - OF_DEFINITION;
+                if markers & NO_TAIL != 0 {
+                    traits |= CallTraits::NO_TAIL;
+                }
+                Action::Call(Call { ty, site: &site.parameters, callee: &declared.parameters, traits })
+            }
+        };
+        for parameter in &function.parameters {
+            match parameter.kind {
+                Kind::Metadata => fields.next().map(drop)?,
+                _ => self.push_relative(fields)?,
+            }
+        }
+        while !fields.is_empty() {
+            self.push_typed(fields)?;
+        }
+        Ok(Some((action, !matches!(function.result.kind, Kind::Void))))
+    }
+
+    #[inline]
+    fn ty(&self, fields: &mut Fields) -> Result<&'a Type> {
+        Ok(self.file.types.get(fields.next()?)?)
+    }
+}
+
+/// The fast and the cold convention leave the choice to the compiler, which is free if it sees both sides.
+pub(super) fn check_convention(convention: u64, function: Option<&Global>) -> Result<()> {
+    let name = match convention {
+        0 => return Ok(()),
+        8 | 9 if function.is_some_and(|function| function.info.linkage.is_local()) => return Ok(()),
+        8 => "fastcc",
+        9 => "coldcc",
+        14 => "preserve_most",
+        15 => "preserve_all",
+        21 => "preserve_none",
+        79 => "ms_abi",
+        _ => return Err(unsupported(format!("calling convention {convention}"))),
+    };
+    Err(unsupported(format!("the calling convention {name}")))
+}
+
+/// The end of a load or a store.
+#[inline]
+fn access(fields: &mut Fields) -> Result<Access> {
+    let [align, volatile] = *fields.array()?;
+    let order = match fields.next_or_zero() {
+        0 => (volatile != 0).then_some(Order::Volatile),
+        ordering => Some(order(ordering)?),
+    };
+    Ok(Access { align: alignment(align)?.unwrap_or_default(), order, tag: 0 })
+}
+
+fn atomic_access(align: u64, order: Order) -> Result<Access> {
+    Ok(Access { align: alignment(align)?.unwrap_or_default(), order: Some(order), tag: 0 })
+}
+
+fn order(ordering: u64) -> Result<Order> {
+    Ok(match ordering {
+        1 | 2 => Order::Relaxed,
+        3 => Order::Acquire,
+        4 => Order::Release,
+        5 => Order::AcqRel,
+        6 => Order::SeqCst,
+        _ => return Err(corrupt("an atomic ordering is unknown")),
+    })
+}

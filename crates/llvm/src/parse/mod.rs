@@ -1,0 +1,157 @@
+//! Reads a function's block into a listing. Both the scan and decoding go through here.
+//!
+//! Types of values are not tracked, which keeps the scan cheap: translation checks them.
+
+mod instructions;
+mod operands;
+
+use rustc_hash::FxHashMap;
+use weir_ir::{Hint, Name};
+
+use crate::bitstream::{Entry, Record, Span};
+use crate::codes::{block_id, metadata_kind};
+use crate::constants::{self, Constant, Constants};
+use crate::error::{Result, corrupt};
+use crate::file::File;
+use crate::globals::GlobalKind;
+use crate::listing::{Action, Listing, Operand};
+use crate::{annotations, metadata};
+
+/// A guess at the room to reserve for a block's instructions.
+const BITS_PER_INSTRUCTION: usize = 64;
+
+struct Parser<'a> {
+    file: &'a File,
+    /// The function's own value number.
+    id: usize,
+    listing: Listing<'a>,
+    privates: Vec<Name>,
+    constants: Vec<Constant>,
+    metadata: metadata::Index,
+    // Values are numbered in this order: the module's, parameters, the function's constants, results.
+    first_parameter: u32,
+    first_constant: u32,
+    first_result: u32,
+    next_value: u32,
+    /// The operand for each constant or global that was used so far.
+    interned: FxHashMap<u32, Operand>,
+    block_count: u64,
+    /// The file's indices of the calls that only carry debug information, and that the listing leaves out.
+    dropped: Vec<usize>,
+    has_bundle: bool,
+}
+
+/// The listing of the function with value number `id`, and the names behind its private symbols.
+pub fn function(file: &File, id: usize) -> Result<(Listing<'_>, Vec<Name>)> {
+    let global = &file.globals[id];
+    let GlobalKind::Function { body: Some(span), attributes, convention } = global.kind else {
+        return Err(corrupt("a function's body is missing"));
+    };
+    instructions::check_convention(convention, Some(global))?;
+    let (ty, attributes) = (file.types.get(global.ty)?, file.attributes(attributes)?);
+    let first_parameter = (file.globals.len() + file.constants.len()) as u32;
+    let local_count = ty.function()?.parameters.len() as u32;
+    let expected = span.bits() / BITS_PER_INSTRUCTION;
+    let mut parser = Parser {
+        file,
+        id,
+        listing: Listing {
+            pointer_bits: file.layout.pointer_bits,
+            big_endian: file.layout.big_endian,
+            ty,
+            attributes: &attributes.function,
+            parameters: &attributes.parameters,
+            local_count,
+            block_ends: Vec::with_capacity(expected / 4),
+            instructions: Vec::with_capacity(expected),
+            operands: Vec::with_capacity(expected * 2),
+            numbers: Vec::with_capacity(expected / 2),
+            constants: Vec::with_capacity(16),
+            alias_tags: Vec::new(),
+        },
+        privates: Vec::new(),
+        constants: Vec::new(),
+        metadata: metadata::Index::default(),
+        first_parameter,
+        first_constant: first_parameter + local_count,
+        first_result: first_parameter + local_count,
+        next_value: first_parameter + local_count,
+        interned: FxHashMap::with_capacity_and_hasher(24, Default::default()),
+        block_count: 0,
+        dropped: Vec::new(),
+        has_bundle: false,
+    };
+    parser.body(span)?;
+    Ok((parser.listing, parser.privates))
+}
+
+impl Parser<'_> {
+    fn body(&mut self, span: Span) -> Result<()> {
+        let File { bytes, info, types, .. } = self.file;
+        let mut block = info.open(bytes, span);
+        let mut record = Record { fields: Vec::with_capacity(32), ..Record::default() };
+        loop {
+            match block.next(&mut record)? {
+                Entry::Record => self.record(record.code, record.reader())?,
+                Entry::Block(span) => match span.id {
+                    block_id::CONSTANTS if self.listing.instructions.is_empty() => {
+                        constants::read(info.open(bytes, span), types, &mut record, &mut self.constants)?;
+                        self.first_result = self.first_constant + self.constants.len() as u32;
+                        self.next_value = self.first_result;
+                    }
+                    block_id::METADATA => self.metadata = metadata::Index::read(bytes, info, span, &mut record)?,
+                    block_id::ATTACHMENTS => self.attachments(span, &mut record)?,
+                    _ => {}
+                },
+                Entry::End => break,
+            }
+        }
+        let ends = &self.listing.block_ends;
+        if ends.len() as u64 != self.block_count || ends.last() != Some(&(self.listing.instructions.len() as u32)) {
+            return Err(corrupt("a function does not have the blocks that it declares"));
+        }
+        Ok(())
+    }
+
+    fn attachments(&mut self, span: Span, record: &mut Record) -> Result<()> {
+        let constants =
+            Constants { local: &self.constants, first_local: self.first_constant as usize, ..self.file.constants() };
+        let metadata = self.file.metadata(&self.metadata, constants);
+        let Listing { instructions, alias_tags, .. } = &mut self.listing;
+        let mut tag_numbers = FxHashMap::with_capacity_and_hasher(12, Default::default());
+        let mut number_tag = |node: u64| {
+            let tag = match self.file.alias_tags.get(node as usize) {
+                Some(shared) => shared.get_or_init(|| annotations::alias_tag(&metadata, node)).clone(),
+                None => annotations::alias_tag(&metadata, node),
+            };
+            let number = u16::try_from(alias_tags.len() + 1).ok()?;
+            alias_tags.push(tag?);
+            Some(number)
+        };
+        let mut block = self.file.info.open(&self.file.bytes, span);
+        while block.next_record(record)? {
+            // Pairs of a kind and a node follow the instruction's index. The function's own have no index.
+            let (&[index], pairs) = record.fields.as_rchunks::<2>() else { continue };
+            let Err(dropped_before) = self.dropped.binary_search(&(index as usize)) else { continue };
+            let instruction = instructions.get_mut(index as usize - dropped_before);
+            let action = &mut instruction.ok_or_else(|| corrupt("metadata is attached to no instruction"))?.action;
+            for &[kind, node] in pairs {
+                match (kind, &mut *action) {
+                    (metadata_kind::TBAA, Action::Load(_, access) | Action::Store(access)) => {
+                        access.tag = *tag_numbers.entry(node).or_insert_with(|| number_tag(node).unwrap_or(0));
+                    }
+                    (metadata_kind::PROFILE, Action::Branch(hint)) => {
+                        *hint = annotations::branch_hint(&metadata, node).unwrap_or(Hint::None);
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn constants(&self) -> Constants<'_> {
+        Constants { local: &self.constants, first_local: self.first_constant as usize, ..self.file.constants() }
+    }
+}

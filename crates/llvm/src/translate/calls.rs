@@ -1,0 +1,95 @@
+//! Signatures and calls.
+
+use smallvec::SmallVec;
+use weir_ir::{CallTraits, Convention, Function, Param, Passing, Signature, SymbolRef, Type, Value};
+
+use super::values::TypeMap;
+use super::{Translator, require};
+use crate::error::{Result, unsupported};
+use crate::listing::Call;
+use crate::types::Kind;
+
+pub const PURE: CallTraits = CallTraits::NO_READ.union(CallTraits::NO_WRITE);
+
+/// `extra` has the types of the arguments that match a `...`.
+pub fn signature<'a>(f: &mut Function, types: &mut TypeMap<'a>, call: Call<'a>, extra: &[Type]) -> Result<Signature> {
+    let function = call.ty.function()?;
+    let mut signature = Signature {
+        convention: Convention::Llvm,
+        params: Vec::with_capacity(function.parameters.len() + extra.len()),
+        results: Vec::new(),
+        fixed_params: function.variadic.then_some(function.parameters.len() as u32),
+        traits: call.traits,
+    };
+    if !matches!(function.result.kind, Kind::Void) {
+        signature.results = vec![param(call, 0, types.convert(f, &function.result)?)?];
+    }
+    for (place, ty) in (1..).zip(&function.parameters) {
+        signature.params.push(param(call, place, types.convert(f, ty)?)?);
+    }
+    require(function.variadic || extra.is_empty())?;
+    for (place, &ty) in (1 + function.parameters.len()..).zip(extra) {
+        signature.params.push(param(call, place, ty)?);
+    }
+    Ok(signature)
+}
+
+fn param(call: Call, place: usize, ty: Type) -> Result<Param> {
+    let (site, callee) = (call.site.at(place), call.callee.at(place));
+    if let Some(attribute) = site.refused.or(callee.refused) {
+        return Err(unsupported(format!("the parameter attribute {attribute}")));
+    }
+    let passing = if site.passing == Passing::Plain { callee.passing } else { site.passing };
+    require(match passing {
+        Passing::SignExtend | Passing::ZeroExtend => ty.is_int(),
+        Passing::ByVal { .. } | Passing::StructReturn => ty.is_ptr() && place != 0,
+        _ => true,
+    })?;
+    Ok(Param { passing, no_alias: ty.is_ptr() && (site.no_alias || place == 0 && callee.no_alias), ..ty.into() })
+}
+
+impl<'a> Translator<'a> {
+    pub(super) fn call(&mut self, call: Call<'a>) -> Result<Value> {
+        let callee = self.typed(0, self.pointer)?;
+        let mut args: SmallVec<[Value; 8]> = SmallVec::new();
+        for &operand in &self.operands[1..] {
+            args.push(self.value(operand)?);
+        }
+        let extra = args.iter().skip(call.ty.function()?.parameters.len()).map(|&arg| self.type_of(arg));
+        let key = (call, extra.collect::<Vec<_>>());
+        let id = match self.signatures.get(&key) {
+            Some(&id) => id,
+            None => {
+                let signature = signature(self.b.f, &mut self.types, call, &key.1)?;
+                *self.signatures.entry(key).or_insert(self.b.f.signatures.push(signature.into()))
+            }
+        };
+        require(
+            self.b.f.signatures[id].params.iter().map(|param| param.ty).eq(args.iter().map(|&arg| self.type_of(arg))),
+        )?;
+        Ok(self.b.call(id, callee, &args).first().copied().unwrap_or_default())
+    }
+
+    /// Calls the form of a pure function of the math library that suits its first argument.
+    pub(super) fn call_math(&mut self, name: &str, args: &[Value], result: Type) -> Value {
+        self.call_library(&math_name(name, self.type_of(args[0])), args, &[result], PURE)
+    }
+
+    /// Returns the result, if there is one.
+    pub(super) fn call_library(&mut self, name: &str, args: &[Value], results: &[Type], traits: CallTraits) -> Value {
+        let params: SmallVec<[Type; 4]> = args.iter().map(|&arg| self.type_of(arg)).collect();
+        let traits = traits | CallTraits::NO_UNWIND | CallTraits::WILL_RETURN | CallTraits::NO_INLINE;
+        let mut signature = Signature { traits, ..Signature::new(&params, results) };
+        for int in signature.params.iter_mut().filter(|param| param.ty == Type::I32) {
+            int.passing = Passing::SignExtend;
+        }
+        let (signature, symbol) =
+            (self.b.f.add_signature(signature), self.b.f.add_symbol(SymbolRef::Named(name.into())));
+        let callee = self.b.f.symbol_addr(symbol, 0);
+        self.b.call(signature, callee, args).first().copied().unwrap_or_default()
+    }
+}
+
+pub fn math_name(name: &str, ty: Type) -> String {
+    format!("{name}{}", if ty == Type::F32 { "f" } else { "" })
+}

@@ -1,0 +1,125 @@
+//! Intrinsics on floats: generic ops, work on the bits, or calls of the math library.
+
+use smallvec::{SmallVec, smallvec};
+use weir_ir::{Align, CallTraits, Cond, Type, Value, op};
+
+use super::calls::{PURE, math_name};
+use super::{Translator, require};
+use crate::error::Result;
+
+impl Translator<'_> {
+    pub(super) fn float_intrinsic(&mut self, name: &str, ty: Type) -> Result<Option<Value>> {
+        Ok(Some(match name {
+            "fabs" => self.unary(op::FAbs, Type::is_float)?,
+            "sqrt" => self.unary(op::FSqrt, Type::is_float)?,
+            "copysign" => self.copy_sign()?,
+            "is.fpclass" => self.is_in_class()?,
+            "fmuladd" => {
+                let [left, right, addend] = self.alike(Type::is_float)?;
+                let product = self.b.binary(op::FMul, left, right);
+                self.b.binary(op::FAdd, product, addend)
+            }
+            "acos" | "asin" | "atan" | "ceil" | "cos" | "cosh" | "exp" | "exp10" | "exp2" | "floor" | "log"
+            | "log10" | "log2" | "nearbyint" | "rint" | "round" | "roundeven" | "sin" | "sinh" | "tan" | "tanh"
+            | "trunc" => self.math::<1>(name)?,
+            "atan2" | "pow" => self.math::<2>(name)?,
+            "minnum" => self.math::<2>("fmin")?,
+            "maxnum" => self.math::<2>("fmax")?,
+            "minimum" => self.math::<2>("fminimum")?,
+            "maximum" => self.math::<2>("fmaximum")?,
+            "minimumnum" => self.math::<2>("fminimum_num")?,
+            "maximumnum" => self.math::<2>("fmaximum_num")?,
+            "fma" => self.math::<3>(name)?,
+            "lrint" | "llrint" | "lround" | "llround" if ty.is_int() => {
+                let args: [Value; 1] = self.alike(Type::is_float)?;
+                let rounded =
+                    self.call_math(if name.ends_with("rint") { "llrint" } else { "llround" }, &args, Type::I64);
+                self.b.resize(op::Sext, rounded, ty)
+            }
+            "ldexp" | "powi" if ty.is_float() => {
+                let args = [self.typed(0, ty)?, self.typed(1, Type::I32)?];
+                match (name, ty) {
+                    ("ldexp", _) => self.call_math(name, &args, ty),
+                    (_, Type::F32) => self.call_library("__powisf2", &args, &[ty], PURE),
+                    _ => self.call_library("__powidf2", &args, &[ty], PURE),
+                }
+            }
+            "frexp" | "modf" | "sincos" => self.math_with_two_results(name, ty)?,
+            _ => return Ok(None),
+        }))
+    }
+
+    fn math<const N: usize>(&mut self, name: &str) -> Result<Value> {
+        let args: [Value; N] = self.alike(Type::is_float)?;
+        Ok(self.call_math(name, &args, self.type_of(args[0])))
+    }
+
+    /// The library returns one result or none, and stores the rest through pointers.
+    fn math_with_two_results(&mut self, name: &str, pair: Type) -> Result<Value> {
+        let [value] = self.alike(Type::is_float)?;
+        let ty = self.type_of(value);
+        let (returned, stored): (&[Type], &[Type]) = match name {
+            "frexp" => (&[ty], &[Type::I32]),
+            "modf" => (&[ty], &[ty]),
+            _ => (&[], &[ty, ty]),
+        };
+        let align = |ty: Type| Align::of(ty.bytes().into());
+        let mut args: SmallVec<[Value; 3]> = smallvec![value];
+        for &ty in stored {
+            let slot = self.b.f.add_slot(ty.bytes().into(), align(ty));
+            args.push(self.b.f.slot_addr(slot, 0));
+        }
+        let result = self.call_library(&math_name(name, ty), &args, returned, CallTraits::ARG_MEMORY);
+        let loaded = stored.iter().zip(&args[1..]).map(|(&ty, &pointer)| self.b.load(ty, pointer, 0, align(ty)));
+        let fields: SmallVec<[Value; 2]> = result.some().into_iter().chain(loaded).collect();
+        self.make(pair, &fields)
+    }
+
+    fn copy_sign(&mut self) -> Result<Value> {
+        let floats: [Value; 2] = self.alike(Type::is_float)?;
+        let ty = self.type_of(floats[0]);
+        let [magnitude, sign] = floats.map(|float| self.b.bitcast(float, Type::int(ty.bits())));
+        let sign_bit = 1i64 << (ty.bits() - 1);
+        let magnitude = self.b.binary_const(op::And, magnitude, !sign_bit);
+        let sign = self.b.binary_const(op::And, sign, sign_bit);
+        let bits = self.b.binary(op::Or, magnitude, sign);
+        Ok(self.b.bitcast(bits, ty))
+    }
+
+    /// A class is a range of bit patterns, and so is a run of neighbouring classes that are wanted with the same signs.
+    fn is_in_class(&mut self) -> Result<Value> {
+        let (value, mask) = (self.such_that(0, Type::is_float)?, self.immediate(1)?);
+        require((0..1 << 10).contains(&mask))?;
+        let width = self.type_of(value).bits();
+        let fraction_bits = if width == 32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS } - 1;
+        let (sign, normal) = (1u64 << (width - 1), 1u64 << fraction_bits);
+        let (infinity, quiet) = (sign - normal, sign - normal / 2);
+        // The magnitudes of zeros, subnormals, normals, infinities, signalling NaNs and quiet NaNs, each with the
+        // bits of the mask that ask for its positive and its negative half.
+        let classes = [
+            (0..1, [6, 5]),
+            (1..normal, [7, 4]),
+            (normal..infinity, [8, 3]),
+            (infinity..infinity + 1, [9, 2]),
+            (infinity + 1..quiet, [0, 0]),
+            (quiet..sign, [1, 1]),
+        ];
+        let wanted = classes.map(|(range, halves)| (range, halves.map(|bit| mask >> bit & 1 != 0)));
+
+        let bits = self.b.bitcast(value, Type::int(width));
+        let mut result = None;
+        for run in wanted.chunk_by(|a, b| a.1 == b.1) {
+            let (start, end) = (run[0].0.start, run[run.len() - 1].0.end);
+            let (tested, first) = match run[0].1 {
+                [false, false] => continue,
+                [true, false] => (bits, start),
+                [false, true] => (bits, start + sign),
+                [true, true] => (self.b.binary_const(op::And, bits, !sign as i64), start),
+            };
+            let distance = self.b.binary_const(op::Sub, tested, first as i64);
+            let inside = self.b.cmp_const(Cond::Ltu, distance, (end - start) as i64);
+            result = Some(result.map_or(inside, |earlier| self.b.binary(op::Or, earlier, inside)));
+        }
+        Ok(result.unwrap_or_else(|| self.b.constant(Type::BOOL, 0)))
+    }
+}

@@ -1,0 +1,138 @@
+//! Calls of intrinsics, by name.
+
+use weir_ir::{Align, CallTraits, Op, Type, Value, op};
+
+use super::memory::Bulk;
+use super::{Translator, require};
+use crate::attributes::Parameters;
+use crate::error::{Result, unsupported};
+use crate::types::{self, Kind};
+
+/// From which probability a value counts as expected.
+const LIKELY: f64 = 0.9;
+
+impl<'a> Translator<'a> {
+    pub(super) fn intrinsic(&mut self, full_name: &str, ty: &'a types::Type, parameters: &Parameters) -> Result<Value> {
+        let (name, result) = (base_name(full_name), &ty.function()?.result);
+        let unknown = || unsupported(format!("the intrinsic {full_name}"));
+        if let Kind::Void = result.kind {
+            return if self.effect(name, parameters)? { Ok(Value::NONE) } else { Err(unknown()) };
+        }
+        let ty = self.ty(result)?;
+        let families = [Self::integer_intrinsic, Self::float_intrinsic, Self::other_intrinsic];
+        let value =
+            families.into_iter().find_map(|family| family(self, name, ty).transpose()).ok_or_else(unknown)??;
+        require(self.type_of(value) == ty).map(|()| value)
+    }
+
+    /// Translates an intrinsic that has no result, if it is known.
+    fn effect(&mut self, name: &str, parameters: &Parameters) -> Result<bool> {
+        match name {
+            "lifetime.start" => self.lifetime(op::LifetimeStart)?,
+            "lifetime.end" => self.lifetime(op::LifetimeEnd)?,
+            "memcpy" => self.bulk(Bulk::Copy, false, parameters)?,
+            "memmove" => self.bulk(Bulk::Move, false, parameters)?,
+            "memset" => self.bulk(Bulk::Set, false, parameters)?,
+            "memcpy.inline" => self.bulk(Bulk::Copy, true, parameters)?,
+            "memset.inline" => self.bulk(Bulk::Set, true, parameters)?,
+            "prefetch" => self.prefetch()?,
+            "trap" | "ubsantrap" => self.trap(),
+            "debugtrap" => _ = self.b.op(op::DebugTrap, Type::MEM, &[]),
+            "stackrestore" => self.on_pointer(op::StackRestore)?,
+            "va_start" => {
+                require(self.b.f.signature.fixed_params.is_some())?;
+                self.on_pointer(op::VaStart)?;
+            }
+            "va_copy" => {
+                let lists: [Value; 2] = self.alike(Type::is_ptr)?;
+                let copy = self.b.op_with(op::Move, Type::MEM, self.b.f.target.abi.va_list_size().into(), &lists);
+                self.b.f[copy].align = Align::of(self.pointer.bytes().into());
+            }
+            "clear_cache" => {
+                let range: [Value; 2] = self.alike(Type::is_ptr)?;
+                self.call_library("__clear_cache", &range, &[], CallTraits::empty());
+            }
+            // These make no code.
+            "va_end" | "assume" | "donothing" | "sideeffect" | "fake.use" | "invariant.end" => {}
+            "experimental.noalias.scope.decl" => {}
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn on_pointer(&mut self, op: Op) -> Result<()> {
+        let pointer = self.typed(0, self.pointer)?;
+        self.b.op(op, Type::MEM, &[pointer]);
+        Ok(())
+    }
+
+    fn other_intrinsic(&mut self, name: &str, ty: Type) -> Result<Option<Value>> {
+        Ok(Some(match name {
+            "expect" | "expect.with.probability" => {
+                let [value, expected] = self.alike(Type::is_int)?;
+                let is_likely = name == "expect" || {
+                    let probability = self.typed(2, Type::F64)?;
+                    self.b.f.constant(probability).is_some_and(|bits| f64::from_bits(bits as u64) >= LIKELY)
+                };
+                match self.b.f.constant(expected) {
+                    Some(expected) if is_likely => self.b.op_with(op::Expect, self.type_of(value), expected, &[value]),
+                    _ => value,
+                }
+            }
+            "is.constant" => {
+                let value = self.operand(0)?;
+                self.b.op(op::IsConstant, Type::BOOL, &[value])
+            }
+            "objectsize" if ty.is_int() => {
+                let (pointer, minimum) = (self.typed(0, self.pointer)?, self.immediate(1)?);
+                self.b.op_with(op::ObjectSize, ty, minimum, &[pointer])
+            }
+            "threadlocal.address" => {
+                // Computed again here, so that only the paths that need the address pay for it.
+                let global = self.typed(0, self.pointer)?;
+                if self.b.f[global].op == op::TlsAddr { self.b.add(self.b.f[global], &[]) } else { global }
+            }
+            "launder.invariant.group" | "strip.invariant.group" => self.typed(0, self.pointer)?,
+            "invariant.start" => self.b.constant(self.pointer, 0),
+            "ptrmask" => {
+                // An offset from the pointer, so that the result stays in its object.
+                let (pointer, mask) = (self.typed(0, self.pointer)?, self.typed(1, self.word)?);
+                let address = self.b.bitcast(pointer, self.word);
+                let masked = self.b.binary(op::And, address, mask);
+                let distance = self.b.binary(op::Sub, masked, address);
+                self.b.binary(op::PtrAdd, pointer, distance)
+            }
+            "load.relative" => {
+                let (table, offset) = (self.typed(0, self.pointer)?, self.such_that(1, Type::is_int)?);
+                let offset = self.b.resize(op::Sext, offset, self.word);
+                let entry = self.b.binary(op::PtrAdd, table, offset);
+                let distance = self.b.load(Type::I32, entry, 0, Align::of(4));
+                // As integers, because the result is in another object.
+                let (distance, base) = (self.b.resize(op::Sext, distance, self.word), self.b.bitcast(table, self.word));
+                let address = self.b.binary(op::Add, base, distance);
+                self.b.bitcast(address, self.pointer)
+            }
+            "stacksave" => {
+                let save = self.b.op(op::StackSave, Type::MEM, &[]);
+                self.b.result(save, 0, self.pointer)
+            }
+            "frameaddress" | "returnaddress" if self.immediate(0)? != 0 => {
+                return Err(unsupported("the frame or return address of an outer frame"));
+            }
+            "frameaddress" => self.b.op(op::FrameAddr, self.pointer, &[]),
+            "returnaddress" => self.b.op(op::ReturnAddr, self.pointer, &[]),
+            _ => return Ok(None),
+        }))
+    }
+}
+
+/// `memcpy` for `llvm.memcpy.p0.p0.i64`.
+fn base_name(name: &str) -> &str {
+    let mut name = name.strip_prefix("llvm.").unwrap_or(name);
+    while let Some((rest, suffix)) = name.rsplit_once('.')
+        && let [b'p' | b'i' | b'f' | b'v', b'0'..=b'9', ..] = suffix.as_bytes()
+    {
+        name = rest;
+    }
+    name
+}

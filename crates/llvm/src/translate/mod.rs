@@ -1,0 +1,206 @@
+//! Builds a function's IR from its listing.
+//!
+//! Blocks are translated in reverse postorder, so a value is known before its uses, except in phis, which are filled
+//! last. Unreachable blocks are never looked at. Operands are checked on the way, since the file may be damaged.
+//!
+//! A constant offset from a pointer is carried along instead of computed. For `p->x = 1` the pair (`p`, 8) becomes
+//! `Store [8] p`, and a `PtrAdd` appears only where the address itself is used.
+
+mod arithmetic;
+mod calls;
+mod control;
+mod floats;
+mod integers;
+mod intrinsics;
+mod memory;
+mod values;
+
+use rustc_hash::FxHashMap;
+use weir_ir::{Block, Builder, EntityRef, Function, Pos, Signature, SignatureId, Target, Type, Value, op};
+
+use self::values::{Local, TypeMap};
+use crate::error::{Fault, Result, corrupt, unsupported};
+use crate::listing::{Action, Call, Listing, Operand};
+
+struct Translator<'a> {
+    listing: &'a Listing<'a>,
+    b: Builder<'a>,
+    types: TypeMap<'a>,
+    pointer: Type,
+    /// The integer type as wide as a pointer.
+    word: Type,
+    locals: Vec<Local>,
+    constants: Vec<Value>,
+    /// The inputs of the current instruction.
+    operands: &'a [Operand],
+    numbers: &'a [u64],
+    /// The IR block that starts each reachable block of the listing.
+    blocks: Vec<Block>,
+    /// The listing's block for each IR block. Some instructions expand to several blocks.
+    origins: Vec<u32>,
+    /// Each with the index of its instruction.
+    phis: Vec<(Value, usize)>,
+    /// The blocks of a definition and of a use of it, where they differ.
+    distant_uses: Vec<(Block, Block)>,
+    signatures: FxHashMap<(Call<'a>, Vec<Type>), SignatureId>,
+    has_indirect_jump: bool,
+    /// A lifetime marker names no particular slot, so none of the others can be trusted.
+    has_vague_lifetime: bool,
+}
+
+pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> {
+    if (listing.pointer_bits, listing.big_endian) != (target.pointer.bits(), target.big_endian) {
+        return Err(unsupported(format!("compiling bitcode with another data layout for {}", target.triple)));
+    }
+    if let Some(attribute) = &listing.attributes.refused {
+        return Err(unsupported(format!("the function attribute {attribute}")));
+    }
+    let mut f = Function::new(target, Signature::default());
+    let mut types = TypeMap::default();
+    let own = Call {
+        ty: listing.ty,
+        site: listing.parameters,
+        callee: listing.parameters,
+        traits: listing.attributes.traits,
+    };
+    f.signature = calls::signature(&mut f, &mut types, own, &[])?.into();
+    f.attributes = listing.attributes.code.clone();
+    f.alias_tags = listing.alias_tags.clone();
+    f.source.positions = listing.instructions.len() as u32;
+    f.reserve(
+        listing.instructions.len() + listing.constants.len() + listing.block_ends.len(),
+        listing.block_ends.len(),
+    );
+
+    let (b, parameters) = Builder::start(&mut f);
+    let mut locals: Vec<Local> = parameters.into_iter().map(Local::from).collect();
+    locals.resize(listing.local_count as usize, Local::default());
+    let translator = Translator {
+        listing,
+        b,
+        types,
+        pointer: target.pointer,
+        word: target.word(),
+        locals,
+        constants: Vec::with_capacity(listing.constants.len()),
+        operands: &[],
+        numbers: &[],
+        blocks: vec![Block::NONE; listing.block_ends.len()],
+        origins: Vec::with_capacity(listing.block_ends.len()),
+        phis: Vec::new(),
+        distant_uses: Vec::new(),
+        signatures: FxHashMap::default(),
+        has_indirect_jump: false,
+        has_vague_lifetime: false,
+    };
+    translator.body()?;
+    f.thread_memory();
+    Ok(f)
+}
+
+impl Translator<'_> {
+    fn body(mut self) -> Result<()> {
+        self.add_constants()?;
+        for block in self.add_blocks() {
+            self.b.switch_to(self.blocks[block]);
+            let mut at_head = block != 0;
+            for index in self.listing.block(block) {
+                let instruction = &self.listing.instructions[index];
+                (self.operands, self.numbers) = self.listing.inputs(index);
+                self.b.pos = Pos::new(index);
+                if let Action::Phi(_) = instruction.action {
+                    require(at_head)?;
+                } else {
+                    at_head = false;
+                }
+                let result = self.instruction(index)?;
+                if !result.value.is_none() {
+                    self.locals[instruction.local as usize] = result;
+                }
+            }
+        }
+        self.fill_phis()?;
+        if self.has_vague_lifetime {
+            self.remove_lifetimes();
+        }
+        self.check_dominance()
+    }
+
+    #[inline]
+    fn instruction(&mut self, index: usize) -> Result<Local> {
+        let value = match self.listing.instructions[index].action {
+            Action::Address { offset, in_bounds } => return self.address(offset, in_bounds),
+            Action::Load(ty, access) => self.load(ty, access)?,
+            Action::Slot { size, align } => {
+                let slot = self.b.f.add_slot(size, align);
+                self.b.f.slot_addr(slot, 0)
+            }
+            Action::Alloca { element_size, align } => self.alloca(element_size, align)?,
+            Action::Update { operator, access } => self.atomic_update(operator, access)?,
+            Action::CompareExchange(access) => self.compare_exchange(access)?,
+            Action::Binary { operator, flags } => {
+                let [left, right] = self.alike(|_| true)?;
+                self.binary(operator, flags, left, right)?
+            }
+            Action::Cast { operator, to } => {
+                let (value, to) = (self.operand(0)?, self.ty(to)?);
+                self.cast(operator, value, to)?
+            }
+            Action::Compare { predicate } => self.compare(predicate)?,
+            Action::Negate => self.unary(op::FNeg, Type::is_float)?,
+            Action::Freeze => self.unary(op::Freeze, |_| true)?,
+            Action::Select => {
+                let ([yes, no], condition) = (self.alike(|_| true)?, self.typed(2, Type::BOOL)?);
+                self.b.select(condition, yes, no)
+            }
+            Action::Extract => {
+                let whole = self.operand(0)?;
+                self.numbers.iter().try_fold(whole, |whole, &index| self.field(whole, index))?
+            }
+            Action::Insert => {
+                let (whole, part) = (self.operand(0)?, self.operand(1)?);
+                self.insert(whole, self.numbers, part)?
+            }
+            Action::Phi(ty) => {
+                let ty = self.ty(ty)?;
+                let phi = self.b.op(op::Phi, ty, &[]);
+                self.phis.push((phi, index));
+                phi
+            }
+            Action::Call(call) => self.call(call)?,
+            Action::Intrinsic { name, ty, parameters } => self.intrinsic(name, ty, parameters)?,
+            action => self.statement(action).map(|()| Value::NONE)?,
+        };
+        Ok(value.into())
+    }
+
+    /// An instruction that never has a result.
+    #[inline]
+    fn statement(&mut self, action: Action) -> Result<()> {
+        match action {
+            Action::Store(access) => self.store(access)?,
+            Action::Fence(order) => _ = self.b.op_with(op::Fence, Type::MEM, order as i64, &[]),
+            Action::Return => self.ret()?,
+            Action::Jump => self.b.jump(self.successor(0)),
+            Action::Branch(hint) => self.branch(hint)?,
+            Action::Switch => self.switch()?,
+            Action::IndirectBranch => self.indirect_branch()?,
+            Action::Unreachable => self.unreachable(),
+            _ => return Err(malformed()),
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn require(well_formed: bool) -> Result<()> {
+    if well_formed { Ok(()) } else { Err(malformed()) }
+}
+
+fn malformed() -> Fault {
+    corrupt("an instruction does not fit its operands")
+}
+
+fn undefined() -> Fault {
+    corrupt("a value is used where it is not defined")
+}
