@@ -20,12 +20,20 @@ pub enum Bound {
     Value(Value),
     /// The piece lives in memory at this address: its home.
     At(Value),
+    /// The source statement at this position begins. A debugger stops only at these, so that it never sees the
+    /// variables half-way through code that was moved. The piece is [`Piece::STATEMENT`].
+    Statement(Pos),
+}
+
+impl Piece {
+    /// The current statement, which passes keep true as they would a variable.
+    pub const STATEMENT: Self = Self { variable: Variable::NONE, offset: 0, size: 0 };
 }
 
 impl Bound {
     pub fn value(self) -> Option<Value> {
         match self {
-            Self::Unknown => None,
+            Self::Unknown | Self::Statement(_) => None,
             Self::Value(value) | Self::At(value) => Some(value),
         }
     }
@@ -33,7 +41,7 @@ impl Bound {
     /// Translates the value. The piece is unknown where `translate` has no answer.
     pub fn map(self, translate: impl FnOnce(Value) -> Option<Value>) -> Self {
         match self {
-            Self::Unknown => self,
+            Self::Unknown | Self::Statement(_) => self,
             Self::Value(value) => translate(value).map_or(Self::Unknown, Self::Value),
             Self::At(value) => translate(value).map_or(Self::Unknown, Self::At),
         }
@@ -44,6 +52,23 @@ impl Bound {
 pub struct Binding {
     pub piece: Piece,
     pub bound: Bound,
+}
+
+impl Binding {
+    pub fn statement(pos: Pos) -> Self {
+        Self { piece: Piece::STATEMENT, bound: Bound::Statement(pos) }
+    }
+
+    /// The same binding in a caller where the ids of its function start at `first_pos` and `first_variable`.
+    pub fn shifted(mut self, first_pos: u32, first_variable: u32) -> Self {
+        if let Some(variable) = self.piece.variable.some() {
+            self.piece.variable = Variable::from_u32(variable.as_u32() + first_variable);
+        }
+        if let Bound::Statement(pos) = &mut self.bound {
+            *pos = Pos::from_u32(pos.as_u32() + first_pos);
+        }
+        self
+    }
 }
 
 /// The ids by which a function refers to its source. An inlined callee's ids are shifted past the caller's.
@@ -99,6 +124,9 @@ impl Function {
 
     /// Adds a binding that runs just before `point`, after those that are already there.
     pub fn bind_before(&mut self, point: Value, binding: Binding) {
+        if binding.piece == Piece::STATEMENT && binding.bound == Bound::Unknown {
+            return;
+        }
         let Bindings { chains, events } = &mut self.bindings;
         let id = events.push((binding, BindingId::NONE));
         match std::mem::replace(&mut chains[point].1, id).some() {

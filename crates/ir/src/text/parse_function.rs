@@ -161,6 +161,7 @@ impl<'a, 'm> Parser<'a, 'm> {
             "source" => Self::source,
             "inlined" => Self::inlined,
             "bind" => Self::bind,
+            "statement" => Self::begin_statement,
             "removed" => |p, s| p.statement(s, false),
             "type" => return fail(word.at, "a function's types must come first in its body"),
             _ => {
@@ -268,6 +269,13 @@ impl<'a, 'm> Parser<'a, 'm> {
         let number = s.integer_in(0, (MAX_SOURCE_IDS - 1).into())? as u32;
         self.f.source.positions = self.f.source.positions.max(number + 1);
         Ok(Pos::from_u32(number))
+    }
+
+    fn begin_statement(&mut self, s: &mut Scanner<'a>) -> Parsed<()> {
+        self.require_open_block(s.at)?;
+        let binding = Binding::statement(self.position(s)?);
+        self.bindings.push((Value::NONE, binding, None));
+        Ok(())
     }
 
     /// `var0 [offset, size]`, then `= value`, `at address` or `unknown`.

@@ -104,11 +104,14 @@ fn declarations(out: &mut Formatter, f: &Function) -> Result {
 }
 
 fn binding(out: &mut Formatter, f: &Function, Binding { piece, bound }: Binding, recomputed: &[Value]) -> Result {
+    if let Bound::Statement(pos) = bound {
+        return writeln!(out, "    statement {pos}");
+    }
     write!(out, "    bind {} [{}, {}] ", piece.variable, piece.offset, piece.size)?;
     let exists =
         |value: &Value| f.is_placed(*value) || f.is(*value, Traits::LEAF) || recomputed.binary_search(value).is_ok();
     match bound.map(|value| Some(f.resolve(value)).filter(exists)) {
-        Bound::Unknown => writeln!(out, "unknown"),
+        Bound::Unknown | Bound::Statement(_) => writeln!(out, "unknown"),
         Bound::Value(value) => writeln!(out, "= {}", f.display_operand(value)),
         Bound::At(value) => writeln!(out, "at {}", f.display_operand(value)),
     }

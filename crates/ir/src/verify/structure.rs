@@ -159,6 +159,10 @@ fn check_bindings(f: &Function, point: Value) -> Check {
         let variable = piece.variable;
         let is_point = !matches!(f[point].op, op::Phi | op::Param | op::Result);
         require!(is_point, point, "a binding of {variable} cannot precede a Phi, Param or Result");
+        if let Bound::Statement(pos) = bound {
+            require!(pos.as_u32() < f.source.positions, point, "the function has no position {pos}");
+            continue;
+        }
         require!(variable.as_u32() < f.source.variables, point, "the function has no variable {variable}");
         require!(piece.offset.checked_add(piece.size).is_some(), point, "the piece of {variable} ends too far");
         let Some(value) = bound.value() else { continue };
