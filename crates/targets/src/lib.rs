@@ -1,6 +1,7 @@
 //! The CPUs that Weir generates code for. Each is one folder and one line of [`ALL`].
 
-mod x86_64;
+mod lowering;
+pub mod x86_64;
 
 use target_lexicon::{Environment, Triple};
 use weir_ir::Target;

@@ -15,6 +15,7 @@ pub const ALWAYS: u8 = 16;
 pub const ADD: u8 = 0;
 pub const AND: u8 = 4;
 pub const SUB: u8 = 5;
+const CMP: u8 = 7;
 
 /// A symbol plus a larger offset may be out of reach of a 32-bit distance.
 pub const SYMBOL_REACH: u64 = 1 << 24;
@@ -64,6 +65,7 @@ pub enum Encoding {
     StackSave,
     StackRestore,
     FrameAddress,
+    ReturnAddress,
     LocalExec,
     InitialExec,
     GeneralDynamic,
@@ -92,6 +94,9 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
     let symbol = || Destination::Symbol(reference.symbol().expect("the op names a symbol"));
     let asm = &mut Assembler(&mut out.code);
     match encoding {
+        Encoding::Alu(CMP) if second == Operand::Imm(0) && matches!(first, Operand::Reg(_)) => {
+            asm.sized(0x85, size, first.reg(), first);
+        }
         Encoding::Alu(digit) => asm.alu(digit, size, first, second),
         Encoding::Unary(opcode) => asm.instruction(opcode, size, result(), first),
         Encoding::Binary(opcode) => asm.instruction(opcode, size, result(), second),
@@ -154,10 +159,9 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
             _ => asm.instruction(0x0fa3, size, second.reg(), first),
         },
         Encoding::Set => {
-            if size > 1 {
-                asm.load_immediate(result(), 0);
-            }
-            asm.instruction(0x0f90 | u32::from(extra), 1, Field::digit(0), result());
+            // This keeps the flags, and frees the byte from the register's old contents.
+            asm.load_immediate(result(), 0);
+            asm.instruction(0x0f90 | field::SET::cc(aux) as u32, 1, Field::digit(0), result());
         }
         Encoding::Select => {
             for cc in any_of(field::CMOV::cc(aux)) {
@@ -186,6 +190,7 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
         Encoding::StackSave => asm.load(8, result(), RSP.into()),
         Encoding::StackRestore => asm.load(8, RSP, first),
         Encoding::FrameAddress => asm.load(8, result(), RBP.into()),
+        Encoding::ReturnAddress => asm.load(8, result(), Operand::at(RBP, 8)),
         Encoding::LocalExec => {
             with_thread_pointer(asm, 0x8b, result());
             asm.instruction(0x8d, 8, result(), Operand::at(result(), i32::MAX));

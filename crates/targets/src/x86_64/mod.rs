@@ -4,6 +4,7 @@ mod abi;
 mod assembler;
 mod encode;
 mod frame;
+mod select;
 
 use iced_x86::Formatter;
 use object::elf;
@@ -11,7 +12,8 @@ use weir_ir::{op as generic, *};
 
 use self::table::{reg::*, *};
 
-mod table {
+/// The ops, their fields and the registers, by name.
+pub mod table {
     use weir_ir::Hint;
 
     use super::encode::Encoding;
@@ -80,8 +82,8 @@ impl Isa for X86 {
         matches!(rmw, Rmw::Swap | Rmw::Add | Rmw::Sub)
     }
 
-    fn lower(&self, _: &mut Function, _: &dyn Facts) -> Result<()> {
-        Err(Error::unsupported("instruction selection for x86-64"))
+    fn lower(&self, f: &mut Function, facts: &dyn Facts) -> Result<()> {
+        select::lower(f, facts)
     }
 
     fn prologue(&self, out: &mut Emitter) {

@@ -1,0 +1,119 @@
+//! The parts of instruction selection that are the same for every CPU.
+
+use weir_ir::{rewrite::Rewriter, *};
+
+/// An offset below this still fits in 32 bits with a frame offset added.
+const NEAR: u64 = 1 << 30;
+
+/// `Move` and `Zero` of more bytes than this are not unrolled.
+pub const MAX_UNROLLED: i64 = 1024;
+
+/// Applies a target's `rules`, and names any op or type that they do not cover.
+pub fn select(f: &mut Function, facts: &dyn Facts, rules: fn(&mut Rewriter, Value) -> bool) -> Result<()> {
+    f.forward_copies();
+    for block in f.block_ids() {
+        let mut cursor = f.cursor(block);
+        while let Some(value) = cursor.next(f) {
+            check_type(f, value, f[value].ty)?;
+            for index in 0..f.args(value).len() {
+                let arg = &f[f.arg(value, index)];
+                check_type(f, value, arg.ty)?;
+                if matches!(arg.op, op::Addr | op::StackAddr) && !is_near(arg.aux) {
+                    split_offset(f, value, index);
+                }
+            }
+        }
+    }
+    rewrite::backward(f, facts, rules);
+    match f.placed_values().find(|&value| f[value].op.is_generic() && !f.is(value, Traits::PORTABLE)) {
+        Some(value) => Err(unsupported(f, value, f[value].ty)),
+        None => Ok(()),
+    }
+}
+
+/// Rules take their operand size from the type, so they must see only those that fit a register.
+#[inline]
+fn check_type(f: &Function, value: Value, ty: Type) -> Result<()> {
+    let is_legal = match ty.kind() {
+        TypeKind::Int => ty == Type::BOOL || f.target.int_widths.contains(&ty.bits()),
+        TypeKind::Float => f.target.float_widths.contains(&ty.bits()),
+        TypeKind::Vector => ty.bits() == 128,
+        kind => kind != TypeKind::Aggregate,
+    };
+    if is_legal { Ok(()) } else { Err(unsupported(f, value, ty)) }
+}
+
+#[cold]
+fn unsupported(f: &Function, value: Value, ty: Type) -> Error {
+    let on_type = if ty.is_data() { format!(" with type {ty}") } else { String::new() };
+    Error::unsupported(format_args!("`{}`{on_type} on {}", f.row(value).name, f.target.triple))
+}
+
+/// Adds the offset of an address leaf with an op of its own.
+fn split_offset(f: &mut Function, user: Value, index: usize) {
+    let ValueData { op, ty, aux, reference, .. } = f[f.arg(user, index)];
+    let (start, offset) = (f.leaf(op, ty, 0, reference), f.make_const(f.target.word(), aux));
+    let place = if f[user].op == op::Phi { f.terminator(f.preds(f[user].block())[index].block) } else { user };
+    f.args_mut(user)[index] = Builder::before(f, place).binary(op::PtrAdd, start, offset);
+}
+
+#[inline]
+pub fn is_near(offset: i64) -> bool {
+    offset.unsigned_abs() < NEAR
+}
+
+/// `offset + amount * scale`, if that is near.
+#[inline]
+pub fn displaced(offset: i64, amount: i64, scale: i64) -> Option<i64> {
+    Some(offset.wrapping_add(amount.wrapping_mul(scale))).filter(|&sum| is_near(sum))
+}
+
+/// An integer extended to `ty` by `Zext` or `Sext`, unless it is as wide already.
+pub fn extended(cx: &mut Rewriter, extend: Op, value: Value, ty: Type) -> Value {
+    let from = cx.ty(value);
+    match cx.f.constant(value) {
+        _ if from.bits() >= ty.bits() => value,
+        Some(bits) if extend == op::Zext => cx.f.make_const(ty, from.zext(bits) as i64),
+        Some(bits) => cx.f.make_const(ty, from.sext(bits)),
+        None => cx.builder().op(extend, ty, &[value]),
+    }
+}
+
+/// Whether the root should redo the work of `value`, which keeps its operands in registers until then.
+#[inline]
+pub fn absorbs(cx: &Rewriter, value: Value) -> bool {
+    cx.uses(value) == 1 || cx.f[value].block() == cx.f[cx.root()].block()
+}
+
+/// Whether `next` is the next value of the loop variable `current`. Using the old value after the step costs a copy.
+#[inline]
+pub fn is_step(cx: &Rewriter, next: Value, current: Value) -> bool {
+    cx.op(current) == op::Phi && cx.f.args(current).iter().take(4).any(|&arg| arg == next)
+}
+
+/// A `Move`, or without `from` a `Zero`, as unaligned accesses of up to 16 bytes. The last may overlap the one before.
+pub fn unrolled(cx: &mut Rewriter, size: i64, to: Value, from: Option<Value>) -> Value {
+    let mut builder = cx.builder();
+    let mut done = 0;
+    while done < size {
+        let width = (((size - done) as u64).next_power_of_two() as i64).min(1 << size.ilog2()).min(16);
+        let offset = done.min(size - width);
+        let ty = if width == 16 { Type::vector(128) } else { Type::int(8 * width as u32) };
+        let piece = match from {
+            Some(from) => builder.load(ty, from, offset, Align::BYTE),
+            None => builder.constant(ty, 0),
+        };
+        builder.store(to, offset, piece, Align::BYTE);
+        done += width;
+    }
+    builder.memory
+}
+
+/// The type of the root's `Result`.
+pub fn result_type(cx: &Rewriter) -> Option<Type> {
+    cx.f.results(cx.root()).next().map(|result| cx.ty(result))
+}
+
+pub fn symbol_facts(cx: &Rewriter, reference: Ref) -> SymbolFacts {
+    reference.symbol().map(|symbol| cx.facts.symbol(&cx.f.symbols[symbol])).unwrap_or_default()
+}

@@ -1,0 +1,291 @@
+//! Instruction selection: the helpers of the rule files.
+
+use weir_ir::{op as generic, rewrite::Rewriter, *};
+
+use super::{
+    encode::SYMBOL_REACH,
+    table::{Cc, field, op},
+};
+use crate::lowering::{self, MAX_UNROLLED, absorbs, displaced, extended, is_near, is_step};
+use crate::lowering::{result_type, symbol_facts, unrolled};
+
+include!(concat!(env!("OUT_DIR"), "/x86_64_rules.rs"));
+
+pub fn lower(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    lowering::select(f, facts, select)?;
+    if facts.options().optimize && !f.attributes.no_optimize {
+        rewrite::backward(f, facts, combine);
+    }
+    Ok(())
+}
+
+fn bytes(ty: Type) -> i64 {
+    ty.bytes().into()
+}
+
+/// The operand size for arithmetic on `ty`. A smaller one would merge the result into the register's old contents.
+fn size(ty: Type) -> i64 {
+    bytes(ty).max(4)
+}
+
+fn has(cx: &Rewriter, feature: &str) -> bool {
+    cx.f.attributes.has_feature(feature)
+}
+
+fn zext(cx: &mut Rewriter, value: Value) -> Value {
+    extended(cx, generic::Zext, value, Type::I32)
+}
+
+fn sext(cx: &mut Rewriter, value: Value) -> Value {
+    extended(cx, generic::Sext, value, Type::I32)
+}
+
+fn make_imm(cx: &mut Rewriter, bits: i64) -> Value {
+    cx.f.leaf(generic::Imm, Type::I64, bits, Ref::NONE)
+}
+
+/// `value` as an immediate, if it is a constant that fits.
+fn imm(cx: &mut Rewriter, value: Value) -> Value {
+    cx.f.constant(value).filter(|&bits| i32::try_from(bits).is_ok()).map_or(value, |bits| make_imm(cx, bits))
+}
+
+/// `value` as an operand in the constants, if it is a constant that is not quicker to make in a register.
+fn float_imm(cx: &mut Rewriter, value: Value) -> Value {
+    cx.f.constant(value).filter(|&bits| bits != 0).map_or(value, |bits| make_imm(cx, bits))
+}
+
+fn is_imm(cx: &Rewriter, value: Value) -> bool {
+    cx.op(value) == generic::Imm
+}
+
+/// A 16-bit immediate stalls the decoder.
+fn is_slow_imm(cx: &Rewriter, value: Value, size: i64) -> bool {
+    size == 2 && matches!(cx.op(value), generic::Imm | generic::Const) && i8::try_from(cx.f[value].aux).is_err()
+}
+
+/// The operand of a store. An `i1` becomes a whole byte.
+fn stored(cx: &mut Rewriter, value: Value) -> Value {
+    let value = extended(cx, generic::Zext, value, Type::I8);
+    imm(cx, value)
+}
+
+fn as_word(cx: &mut Rewriter, value: Value) -> Value {
+    let ty = cx.ty(value);
+    let value = cx.builder().bitcast(value, Type::int(ty.bits()));
+    extended(cx, generic::Zext, value, Type::I8)
+}
+
+/// `factor` as 3, 5 or 9, which one `lea` multiplies by, shifted left.
+fn lea_factor(factor: i64) -> Option<(i64, i64)> {
+    let shift = factor.trailing_zeros();
+    factor.checked_shr(shift).filter(|odd| matches!(odd, 3 | 5 | 9)).map(|odd| (odd, shift.into()))
+}
+
+/// Whether a `lea` at the root should include `sum`. One in another block may have been hoisted out of a loop.
+fn absorbs_sum(cx: &Rewriter, sum: Value) -> bool {
+    cx.f[sum].block() == cx.f[cx.root()].block()
+}
+
+/// Whether a distance from the instruction can name `offset` in `symbol`.
+fn reaches(cx: &Rewriter, symbol: Ref, offset: i64) -> bool {
+    offset.unsigned_abs() < SYMBOL_REACH && symbol_facts(cx, symbol).local
+}
+
+/// Whether a shift by `count` can leave it in any register.
+fn takes_any_count(cx: &Rewriter, count: Value) -> bool {
+    cx.op(count) != generic::Const && has(cx, "bmi2")
+}
+
+/// The count operand for an instruction that takes it modulo `size` bytes.
+fn count(cx: &mut Rewriter, count: Value, size: i64) -> Value {
+    let count = modulo(cx, count, size);
+    cx.f.constant(count).map_or(count, |bits| make_imm(cx, bits & (8 * size - 1)))
+}
+
+/// `count` without the ops that do not change it modulo the bits in `size` bytes.
+fn modulo(cx: &Rewriter, mut count: Value, size: i64) -> Value {
+    loop {
+        count = match (cx.op(count), cx.f.args(count)) {
+            (generic::Zext | generic::Sext | generic::Trunc, &[x]) if cx.ty(x).bits() >= 8 => x,
+            (generic::And, &[x, mask]) if cx.f.constant(mask).is_some_and(|mask| !mask & (8 * size - 1) == 0) => x,
+            _ => return count,
+        };
+    }
+}
+
+/// The value of which `count` is the negative, modulo the bits in `size` bytes.
+fn negated_count(cx: &Rewriter, count: Value, size: i64) -> Option<Value> {
+    let count = modulo(cx, count, size);
+    match (cx.op(count), cx.f.args(count)) {
+        (generic::Neg, &[x]) => Some(x),
+        (generic::Sub, &[width, x]) if cx.f.constant(width)? % (8 * size) == 0 => Some(x),
+        _ => None,
+    }
+}
+
+/// New flags before the root, and the condition code that holds in them when `truth` does.
+fn condition(cx: &mut Rewriter, mut truth: Value) -> (Cc, Value) {
+    let mut negated = false;
+    while matches!(cx.op(truth), generic::Not | generic::Freeze) {
+        negated ^= cx.op(truth) == generic::Not;
+        truth = cx.f.arg(truth, 0);
+    }
+    let ValueData { op, aux, .. } = cx.f[truth];
+    let (cc, flags) = match (op, cx.f.args(truth)) {
+        (generic::Cmp, &[x, y]) => compare(cx, Cond::from_aux(aux), x, y),
+        (generic::FCmp, &[x, y]) => compare_floats(cx, FloatCond::from_aux(aux), x, y),
+        (generic::AddOverflows, &[x, y]) => overflow(cx, op::ADDflags, x, y),
+        (generic::SubOverflows, &[x, y]) => overflow(cx, op::CMP, x, y),
+        (generic::MulOverflows, &[x, y]) => overflow(cx, op::IMULflags, x, y),
+        (generic::MulOverflowsU, &[x, y]) => overflow(cx, op::MULflags, x, y),
+        _ => test_mask(cx, truth, 1),
+    };
+    (if negated { cc.negated() } else { cc }, flags)
+}
+
+fn flags(cx: &mut Rewriter, op: Op, size: i64, x: Value, y: Value) -> Value {
+    cx.make(ValueData::new(op, Type::FLAGS).with_aux(size), &[x, y])
+}
+
+fn compare(cx: &mut Rewriter, cond: Cond, x: Value, y: Value) -> (Cc, Value) {
+    let (cond, mut x, mut y) = if cx.op(x) == generic::Const { (cond.swapped(), y, x) } else { (cond, x, y) };
+    if cond.is_equality() && cx.f.constant(y) == Some(0) && cx.op(x) == generic::And && cx.uses(x) == 1 {
+        let (cc, flags) = test(cx, x);
+        return (if cond == Cond::Eq { cc.negated() } else { cc }, flags);
+    }
+    if cx.ty(x) == Type::BOOL || is_slow_imm(cx, y, bytes(cx.ty(x))) {
+        [x, y] = [x, y].map(|value| if cond.is_signed() { sext(cx, value) } else { zext(cx, value) });
+    }
+    let cc = [Cc::E, Cc::Ne, Cc::L, Cc::Ge, Cc::G, Cc::Le, Cc::B, Cc::Ae, Cc::A, Cc::Be][cond as usize];
+    let y = imm(cx, y);
+    (cc, flags(cx, op::CMP, bytes(cx.ty(x)), x, y))
+}
+
+/// Whether the result of `and` is not zero.
+fn test(cx: &mut Rewriter, and: Value) -> (Cc, Value) {
+    let ([x, y], ty) = (cx.operands(and), cx.ty(and));
+    let is_one = |value| cx.f.constant(value) == Some(1);
+    let single_bit = |(x, y): (Value, Value)| match (cx.op(y), cx.f.args(y)) {
+        (generic::Shl, &[one, bit]) if is_one(one) => Some((x, bit)),
+        (generic::Shr | generic::Sar, &[bits, bit]) if is_one(x) => Some((bits, bit)),
+        _ => None,
+    };
+    if let Some((bits, bit)) = [(x, y), (y, x)].into_iter().find_map(single_bit).filter(|_| ty.bits() >= 32) {
+        let bit = count(cx, bit, size(ty));
+        (Cc::B, flags(cx, op::BT, size(ty), bits, bit))
+    } else if let Some(mask) = cx.f.constant(y) {
+        test_mask(cx, x, ty.zext(mask))
+    } else if ty == Type::BOOL {
+        test_mask(cx, and, 1)
+    } else {
+        (Cc::Ne, flags(cx, op::TEST, bytes(ty), x, y))
+    }
+}
+
+/// Whether `x` has any bit of `mask`.
+fn test_mask(cx: &mut Rewriter, x: Value, mask: u64) -> (Cc, Value) {
+    let ty = match mask {
+        ..0x100 => Type::I8,
+        0x100..0x1_0000_0000 => Type::I32,
+        _ if mask.is_power_of_two() => {
+            let bit = make_imm(cx, mask.ilog2().into());
+            return (Cc::B, flags(cx, op::BT, 8, x, bit));
+        }
+        _ => Type::I64,
+    };
+    let mask = cx.f.make_const(ty, mask as i64);
+    let mask = imm(cx, mask);
+    (Cc::Ne, flags(cx, op::TEST, bytes(ty), x, mask))
+}
+
+/// Unordered operands compare as both below and equal, so the tests that they must fail ask for above.
+fn compare_floats(cx: &mut Rewriter, cond: FloatCond, x: Value, y: Value) -> (Cc, Value) {
+    use FloatCond::*;
+    let cc = match cond {
+        Oeq => Cc::Feq,
+        Une => Cc::Fne,
+        Ogt | Olt => Cc::A,
+        Oge | Ole => Cc::Ae,
+        Ult | Ugt => Cc::B,
+        Ule | Uge => Cc::Be,
+        One => Cc::Ne,
+        Ueq => Cc::E,
+        Ord => Cc::Np,
+        Uno => Cc::P,
+    };
+    let (x, y) = if matches!(cond, Olt | Ole | Ugt | Uge) { (y, x) } else { (x, y) };
+    let y = float_imm(cx, y);
+    (cc, flags(cx, op::UCOMIS, bytes(cx.ty(x)), x, y))
+}
+
+fn overflow(cx: &mut Rewriter, op: Op, mut x: Value, mut y: Value) -> (Cc, Value) {
+    let size = bytes(cx.ty(x));
+    let is_product = matches!(op, op::MULflags | op::IMULflags);
+    if cx.ty(x) == Type::BOOL {
+        // As the top bit of a byte, it overflows when the byte does.
+        let raise = |cx: &mut Rewriter, bit| {
+            let bit = zext(cx, bit);
+            cx.builder().binary_const(generic::Shl, bit, 7)
+        };
+        x = raise(cx, x);
+        y = match op {
+            op::MULflags => zext(cx, y),
+            op::IMULflags => sext(cx, y),
+            _ => raise(cx, y),
+        };
+    }
+    let y = if is_product { y } else { imm(cx, y) };
+    (Cc::O, flags(cx, op, size, x, y))
+}
+
+/// Whether all of the register that holds `value` is zero above its low `bits`.
+fn is_within(cx: &Rewriter, value: Value, bits: i64) -> bool {
+    ZeroBits { f: cx.f, assumed: Default::default(), fuel: 32 }.is_within(value, bits)
+}
+
+struct ZeroBits<'a> {
+    f: &'a Function,
+    /// What is being proved of phis, by induction over their loops.
+    assumed: smallvec::SmallVec<[(Value, i64); 8]>,
+    fuel: u32,
+}
+
+impl ZeroBits<'_> {
+    fn is_within(&mut self, value: Value, bits: i64) -> bool {
+        let (f, value) = (self.f, self.f.resolve(value));
+        let (ValueData { op, ty, aux, .. }, args) = (f[value], f.args(value));
+        let size = if f.row(value).reference == RefClass::Any { field::LEA::size(aux) } else { field::ADD::size(aux) };
+        let Some(fuel) = self.fuel.checked_sub(1) else { return false };
+        self.fuel = fuel;
+        let holds = |constant: u64| i64::from(64 - constant.leading_zeros()) <= bits;
+        match op {
+            generic::Const if ty.bits() <= 32 => holds(Type::I32.zext(aux)),
+            generic::Const | generic::Imm => holds(aux as u64),
+            generic::Phi => self.is_phi_within(value, bits),
+            _ if op.is_generic() => false,
+            op::SET => true,
+            op::LOAD | op::MOVZX => 8 * size <= bits,
+            op::MOVSX => field::MOVSX::to(aux) == 4 && bits >= 32,
+            op::LOADSX => field::LOADSX::to(aux) == 4 && bits >= 32,
+            op::BSF | op::BSR => bits >= 8,
+            _ if size == 4 && bits >= 32 => true,
+            op::AND => args.iter().rev().any(|&arg| self.is_within(arg, bits)),
+            op::OR | op::XOR | op::CMOV => args[..2].iter().all(|&arg| self.is_within(arg, bits)),
+            op::SHR if f[args[1]].op == generic::Imm => {
+                let before = bits + f[args[1]].aux;
+                before >= 8 * size || self.is_within(args[0], before)
+            }
+            _ => false,
+        }
+    }
+
+    fn is_phi_within(&mut self, phi: Value, bits: i64) -> bool {
+        if self.assumed.iter().any(|&(known, within)| known == phi && within <= bits) {
+            return true;
+        }
+        self.assumed.push((phi, bits));
+        let holds = self.f.args(phi).iter().all(|&arg| self.is_within(arg, bits));
+        self.assumed.pop();
+        holds
+    }
+}
