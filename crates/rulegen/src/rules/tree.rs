@@ -13,7 +13,7 @@
 use super::pattern::{Row, Shape};
 
 const SIGNATURE: &str = "(cx: &mut weir_ir::rewrite::Rewriter, v: weir_ir::Value) -> bool";
-const LINTS: &str = "#[allow(unused, clippy::all)]";
+const LINTS: &str = "#[allow(unused, irrefutable_let_patterns, clippy::all)]";
 
 pub(super) fn group_source(name: &str, rows: &[Row]) -> String {
     let (mut dispatch, mut functions) = (String::new(), String::new());
