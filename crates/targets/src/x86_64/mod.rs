@@ -5,6 +5,8 @@ mod assembler;
 mod encode;
 mod frame;
 mod select;
+#[cfg(test)]
+mod tests;
 
 use iced_x86::Formatter;
 use object::elf;
