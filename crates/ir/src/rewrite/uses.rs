@@ -105,5 +105,9 @@ impl Uses {
 
 #[inline]
 fn is_removable(f: &Function, value: Value) -> bool {
-    f[value].ty != Type::MEM && !f.is(value, Traits::EFFECT)
+    match f[value].op {
+        // The result of a volatile or atomic load is the only record of its width.
+        op::Result => f[f.arg(value, 0)].op != op::LoadOrdered,
+        _ => f[value].ty != Type::MEM && !f.is(value, Traits::EFFECT),
+    }
 }

@@ -2,6 +2,7 @@
 
 pub mod alias;
 pub use weir_ir::dominators;
+pub mod known_bits;
 pub mod liveness;
 pub mod loops;
 pub mod reachability;

@@ -1,5 +1,6 @@
 //! Optimizations on generic ops.
 
+pub mod rules;
 mod summary;
 
 pub use summary::summarize;

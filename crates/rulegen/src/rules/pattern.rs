@@ -124,7 +124,7 @@ impl<'a> Flattener<'a> {
         let (open, data) = (node.is_open(), format!("cx.f[{path}]"));
         let operands = node.args.len() - usize::from(open);
         self.row.shape.push(Shape::Op { path: path.clone(), number, operands: op.variadic.map_or(operands, |_| 0) });
-        if op.variadic.is_some() {
+        if op.variadic.is_some() && (operands > 0 || !open) {
             self.row.shape.push(Shape::Count { path: path.clone(), operands, open });
         }
         self.nodes.push((path.clone(), node));

@@ -1,0 +1,109 @@
+//! Calls of the C library whose work is known.
+
+use smallvec::SmallVec;
+use weir_ir::{rewrite::Rewriter, *};
+
+use super::{
+    helpers::widest_register,
+    memory::{self, MAX_EXPANDED},
+};
+
+/// The most bytes that become a `Move` or a `Zero`, or are searched for the end of a string.
+const MAX_BYTES: i64 = 4096;
+
+/// Does the work of the root, a call of `callee`, without calling. Returns the memory after that.
+pub fn expand(cx: &mut Rewriter, callee: Ref) -> Option<Value> {
+    let (call, symbol) = (cx.root(), &cx.f.symbols[callee.symbol()?]);
+    let SymbolRef::Named(name) = symbol else { return None };
+    let (int, pointer) = (Type::is_int as fn(Type) -> bool, Type::is_ptr as fn(Type) -> bool);
+    let (expander, params, result): (Expander, &[_], _) = match &**name {
+        "memcpy" => (memcpy, &[pointer, pointer, int], pointer),
+        "memmove" => (memmove, &[pointer, pointer, int], pointer),
+        "memset" => (memset, &[pointer, int, int], pointer),
+        "memcmp" | "bcmp" => (memcmp, &[pointer, pointer, int], int),
+        "strlen" => (strlen, &[pointer], int),
+        _ => return None,
+    };
+    let signature = cx.f.call_signature(call);
+    let is_standard = !signature.traits.contains(CallTraits::NO_BUILTIN)
+        && signature.params.len() == params.len()
+        && signature.params.iter().zip(params).all(|(param, is_right)| is_right(param.ty))
+        && signature.results.len() <= 1
+        && signature.results.iter().all(|param| result(param.ty) && param.ty.bits() >= 16);
+    let args: SmallVec<[Value; 3]> = cx.f.data_args(call)[1..].into();
+    // Calls that the compiler made are marked not to be inlined, and never mean the program's own function.
+    let is_own = || !signature.traits.contains(CallTraits::NO_INLINE) && cx.facts.summary(symbol).is_some();
+    if !is_standard || !cx.f.is(*args.last()?, Traits::LEAF) || is_own() {
+        return None;
+    }
+    let (returned, memory) = expander(cx, &args)?;
+    for result in cx.f.results(call).collect::<SmallVec<[Value; 1]>>() {
+        let ty = cx.ty(result);
+        let returned = cx.builder().resize(op::Sext, returned, ty);
+        cx.replace(result, returned);
+    }
+    Some(memory)
+}
+
+/// Gives what the function returns, and the memory after it.
+type Expander = fn(&mut Rewriter, &[Value]) -> Option<(Value, Value)>;
+
+fn constant_size(cx: &Rewriter, size: Value, limit: i64) -> Option<i64> {
+    cx.f.constant(size).filter(|size| (0..=limit).contains(size))
+}
+
+fn memcpy(cx: &mut Rewriter, args: &[Value]) -> Option<(Value, Value)> {
+    let size = constant_size(cx, args[2], MAX_BYTES)?;
+    Some((args[0], cx.builder().op_with(op::Move, Type::MEM, size, &args[..2])))
+}
+
+fn memmove(cx: &mut Rewriter, args: &[Value]) -> Option<(Value, Value)> {
+    let size = constant_size(cx, args[2], MAX_EXPANDED)?;
+    Some((args[0], memory::copy(cx, args[0], args[1], size)))
+}
+
+fn memset(cx: &mut Rewriter, args: &[Value]) -> Option<(Value, Value)> {
+    if cx.f.constant(args[1]) == Some(0) {
+        let size = constant_size(cx, args[2], MAX_BYTES)?;
+        return Some((args[0], cx.builder().op_with(op::Zero, Type::MEM, size, &args[..1])));
+    }
+    let (pieces, widest) = (memory::pieces(cx, constant_size(cx, args[2], MAX_EXPANDED)?), widest_register(cx));
+    let mut b = cx.builder();
+    let byte = b.resize(op::Zext, args[1], Type::I8);
+    let byte = b.resize(op::Zext, byte, widest);
+    let repeated = b.binary_const(op::Mul, byte, i64::from_ne_bytes([1; 8]));
+    for (at, ty) in pieces {
+        let piece = b.resize(op::Zext, repeated, ty);
+        b.store(args[0], at, piece, Align::BYTE);
+    }
+    Some((args[0], b.memory))
+}
+
+/// Compares the bytes as two big-endian numbers. Where only equality matters, the rules drop the swaps again.
+fn memcmp(cx: &mut Rewriter, args: &[Value]) -> Option<(Value, Value)> {
+    let size = constant_size(cx, args[2], widest_register(cx).bytes().into())?;
+    let (pieces, whole) = (memory::pieces(cx, size), Type::int(8 * (size as u32).next_power_of_two()));
+    let mut b = cx.builder();
+    let [x, y] = [args[0], args[1]].map(|pointer| {
+        let mut bytes = b.constant(whole, 0);
+        for &(at, ty) in &pieces {
+            let piece = b.load(ty, pointer, at, Align::BYTE);
+            let piece = b.resize(op::Zext, piece, whole);
+            let below = if b.f.target.big_endian { size - at - i64::from(ty.bytes()) } else { at };
+            let piece = b.binary_const(op::Shl, piece, 8 * below);
+            bytes = b.binary(op::Or, bytes, piece);
+        }
+        if b.f.target.big_endian || size <= 1 { bytes } else { b.op(op::Bswap, whole, &[bytes]) }
+    });
+    // Programs rely on the difference of two single bytes, although only its sign is promised.
+    let sides = if size == 1 { [x, y] } else { [Cond::Gtu, Cond::Ltu].map(|cond| b.cmp(cond, x, y)) };
+    let [above, below] = sides.map(|side| b.resize(op::Zext, side, Type::I32));
+    Some((b.binary(op::Sub, above, below), b.memory))
+}
+
+fn strlen(cx: &mut Rewriter, args: &[Value]) -> Option<(Value, Value)> {
+    let size = memory::bytes_left(cx, args[0])?.min(MAX_BYTES as u64);
+    let bytes = memory::read_only_bytes(cx, cx.f[args[0]].reference, cx.f[args[0]].aux, size as i64)?;
+    let length = bytes.iter().position(|&byte| byte == 0)?;
+    Some((cx.f.make_const(Type::I64, length as i64), cx.f.memory_arg(cx.root())?))
+}

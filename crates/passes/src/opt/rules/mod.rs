@@ -1,0 +1,61 @@
+//! The generic rules: constant folding, algebra and other local simplification. The `.rules` files hold the rules
+//! and the modules here their helpers. `docs/rules.md` describes the language.
+
+mod bytes;
+mod divide;
+mod float;
+mod fold;
+mod helpers;
+mod library;
+mod memory;
+mod ranges;
+
+use weir_ir::{
+    rewrite::{Rewriter, forward},
+    *,
+};
+
+mod generated {
+    use std::cmp::Ordering;
+
+    use weir_ir::*;
+
+    use super::{
+        fold::fold,
+        helpers::*,
+        memory::{addresses_differ, bytes_left},
+        *,
+    };
+    use crate::analysis::known_bits::{known_bits, mask};
+
+    include!(concat!(env!("OUT_DIR"), "/generic_rules.rs"));
+}
+
+/// Applies the generic rules until none fires. It also removes copies, trivial phis, unused values without effects
+/// and unreachable blocks.
+pub fn rewrite(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    forward(f, facts, generic);
+    Ok(())
+}
+
+/// Removes every `Expect`, `IsConstant` and `ObjectSize`, and the code that the answers rule out, which may hold
+/// assembly or calls that are valid only for constants.
+pub fn answer_queries(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    let is_query = |value| matches!(f[value].op, op::Expect | op::IsConstant | op::ObjectSize) && f.is_placed(value);
+    if f.value_ids().any(is_query) {
+        forward(f, facts, |cx, value| generic(cx, value) || generated::last_answers(cx, value));
+    }
+    Ok(())
+}
+
+/// Applies the first generic rule that matches `value`. The rules expect to have been applied to its operands.
+#[inline]
+pub fn generic(cx: &mut Rewriter, value: Value) -> bool {
+    let is_wide = |&value: &Value| cx.ty(value).bits() > 64 && cx.ty(value).is_int();
+    let computes_wide = is_wide(&value) && !matches!(cx.op(value), op::Load | op::Field);
+    if computes_wide || cx.f.args(value).first().is_some_and(is_wide) {
+        generated::wide(cx, value)
+    } else {
+        generated::narrow(cx, value)
+    }
+}
