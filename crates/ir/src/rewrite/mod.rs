@@ -118,7 +118,7 @@ impl Rewriter<'_> {
 fn put_constant_right(f: &mut Function, value: Value) {
     if let &[left, right, ..] = f.args(value)
         && f[left].op == op::Const
-        && f[right].op != op::Const
+        && !matches!(f[right].op, op::Const | op::Imm)
         && f.is(value, Traits::COMMUTATIVE)
     {
         f.args_mut(value).swap(0, 1);

@@ -27,8 +27,8 @@ impl Usage {
                 used_slots[slot.index()] = true;
             }
         }
-        let locals = f.slots.iter().filter(|(slot, data)| used_slots[slot.index()] && data.kind == SlotKind::Local);
-        let align = locals.map(|(_, data)| data.align).max().unwrap_or_default();
+        let own = f.slots.iter().filter(|(slot, data)| used_slots[slot.index()] && data.kind != SlotKind::Incoming);
+        let align = own.map(|(_, data)| data.align).max().unwrap_or_default();
         let (dynamic, over_aligned) = (traits.contains(Traits::DYNAMIC_STACK), align > f.target.stack_align);
         let needs = FrameNeeds {
             align,

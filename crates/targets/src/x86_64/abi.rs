@@ -158,3 +158,37 @@ fn eightbytes(f: &Function, ty: Type) -> Option<Vec<(Type, u32)>> {
     };
     Some(halves.into_iter().zip([0, 8]).filter_map(part).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{super::TARGET, *};
+
+    fn aggregate(f: &mut Function, size: u32, fields: &[(Type, u32)]) -> Type {
+        Type::aggregate(f.aggregates.push(Aggregate { fields: fields.into(), size, align: Align::of(4) }))
+    }
+
+    #[test]
+    fn an_aggregate_is_classified_by_eightbytes_and_is_never_divided() {
+        let f = &mut Function::new(&TARGET, Signature::default());
+        let mixed = aggregate(f, 16, &[(Type::F32, 0), (Type::I8, 4), (Type::F32, 8), (Type::F32, 12)]);
+        let pair = aggregate(f, 12, &[(Type::I64, 0), (Type::I32, 8)]);
+        let packed = aggregate(f, 5, &[(Type::I8, 0), (Type::I32, 1)]);
+        let large = aggregate(f, 24, &[(Type::I64, 0), (Type::I64, 8), (Type::I64, 16)]);
+        let signature = Signature::new(&[packed, pair, mixed, Type::I32, pair, mixed], &[large]);
+        let parts = |low, high| Classified::Parts(vec![(low, 0), (high, 8)]);
+        let (pair, mixed) = (parts(Type::I64, Type::I32), parts(Type::I64, Type::F64));
+        // The result's pointer takes a register, which leaves only one for the second pair.
+        let params = vec![Classified::Memory, pair, mixed.clone(), Classified::Scalar, Classified::Memory, mixed];
+        assert_eq!(SystemV.classify(f, &signature), (params, vec![Classified::Memory]));
+    }
+
+    #[test]
+    fn a_wide_integer_on_the_stack_is_aligned_and_leaves_the_last_register_free() {
+        let mut signature = Signature::new(&[Type::I64; 9], &[]);
+        signature.params[5].passing = Passing::ByVal { size: 3, align: Align::BYTE };
+        signature.params[6].passing = Passing::Split { parts: 2 };
+        let assignment = SystemV.assign(&signature).unwrap();
+        assert_eq!(assignment.params[5..], [ArgLoc::Stack(0), ArgLoc::Stack(16), ArgLoc::Stack(24), ArgLoc::Reg(R9)]);
+        assert_eq!(assignment.stack_size, 32);
+    }
+}

@@ -50,6 +50,7 @@ pub enum Encoding {
     ZeroExtend,
     SignExtend,
     Test,
+    TestZero,
     BitTest,
     FloatCompare,
     FloatBits,
@@ -154,6 +155,8 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
             Operand::Imm(mask) => asm.sized_with_immediate(0xf7, size, Field::digit(0), first, mask),
             _ => asm.sized(0x85, size, second.reg(), first),
         },
+        Encoding::TestZero if follows_arithmetic(f, value) => {}
+        Encoding::TestZero => asm.sized(0x85, size, first.reg(), first),
         Encoding::BitTest => match second {
             Operand::Imm(bit) => asm.with_immediate(0x0fba, size, Field::digit(4), first, bit, 1),
             _ => asm.instruction(0x0fa3, size, second.reg(), first),
@@ -275,6 +278,17 @@ fn add(asm: &mut Assembler, size: u8, to: Reg, first: Reg, second: Operand) {
             asm.alu(ADD, size, to.into(), first.into());
         }
     }
+}
+
+/// Whether the instruction before `test` computes its operand, and sets the zero flag by it.
+fn follows_arithmetic(f: &Function, test: Value) -> bool {
+    let operand = f.arg(test, 0);
+    // A sum in another register is a `lea`.
+    let is_in_place = || f.locations.result(operand) == f.locations.arg(operand, 0);
+    f.prev(test) == Some(operand)
+        && matches!(f[operand].op, op::ADD | op::SUB | op::AND | op::OR | op::XOR)
+        && f[operand].aux == f[test].aux
+        && is_in_place()
 }
 
 /// `opcode reg, fs:[0]`.

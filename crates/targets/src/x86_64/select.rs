@@ -12,6 +12,9 @@ use crate::lowering::{result_type, symbol_facts, unrolled};
 include!(concat!(env!("OUT_DIR"), "/x86_64_rules.rs"));
 
 pub fn lower(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    if f.attributes.features.split(',').any(|feature| matches!(feature, "-sse" | "-sse2" | "+soft-float")) {
+        return Err(Error::unsupported("x86-64 without SSE2"));
+    }
     lowering::select(f, facts, select)?;
     if facts.options().optimize && !f.attributes.no_optimize {
         rewrite::backward(f, facts, combine);
@@ -141,6 +144,17 @@ fn condition(cx: &mut Rewriter, mut truth: Value) -> (Cc, Value) {
         _ => test_mask(cx, truth, 1),
     };
     (if negated { cc.negated() } else { cc }, flags)
+}
+
+/// New flags whose carry is the result of `cmp`, if its condition is unsigned and strict.
+fn as_carry(cx: &mut Rewriter, cmp: Value, cond: Cond) -> Option<Value> {
+    let [x, y] = cx.operands(cmp);
+    let (below, above) = match cond {
+        Cond::Ltu => (x, y),
+        Cond::Gtu => (y, x),
+        _ => return None,
+    };
+    (cx.op(below) != generic::Const).then(|| compare(cx, Cond::Ltu, below, above).1)
 }
 
 fn flags(cx: &mut Rewriter, op: Op, size: i64, x: Value, y: Value) -> Value {

@@ -14,7 +14,7 @@ use super::{TARGET, table::reg::*};
 #[rustfmt::skip]
 const TEMPLATES: &[(&str, &[u8], &[u8], &str)] = &[
     ("ADD", &[4, 8], &[0], "add $r $1i | add $r $0 | lea $r $sum | mov $r $1; add $r $0"),
-    ("OR AND SUB XOR", &[4, 8], &[0], "$op $0 $1i"),
+    ("OR AND SUB XOR ADC SBB", &[4, 8], &[0], "$op $0 $1i"),
     ("IMUL BSF BSR", &[4, 8], &[0], "$op $0 $1"),
     ("IMULimm", &[4, 8], &[0], "imul $r $0 $1i"),
     ("NOT NEG BSWAP", &[4, 8], &[0], "$op $0"),
@@ -33,6 +33,7 @@ const TEMPLATES: &[(&str, &[u8], &[u8], &str)] = &[
     ("MOVSX", &[4], &[8], "movsxd $r:x $0"),
     ("CMP ADDflags", &[1, 2, 4, 8], &[0], "$op $0 $1i | $zero"),
     ("TEST", &[1, 2, 4, 8], &[0], "test $0 $1i"),
+    ("TESTzero", &[4, 8], &[0], "test $0 $0"),
     ("BT", &[4, 8], &[0], "bt $0 $1b"),
     ("UCOMIS", &[4, 8], &[0], "ucomi$f $0 $1"),
     ("SET", &[2], &[0], "mov $r:4 0; setb $r:1"),
