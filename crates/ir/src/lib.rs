@@ -13,6 +13,7 @@ mod entities;
 mod error;
 mod facts;
 mod function;
+pub mod interpret;
 mod list;
 mod memory;
 mod module;

@@ -183,3 +183,34 @@ impl Decoder for Function {
         Ok(self.compacted())
     }
 }
+
+/// The [`Body::privates`] of each function of a module.
+pub struct Privates<'a>(rustc_hash::FxHashMap<&'a Name, &'a [Name]>);
+
+impl Module {
+    /// The functions that are defined here.
+    pub fn bodies(&self) -> impl Iterator<Item = (&Name, &Body)> {
+        self.symbols.iter().filter_map(|symbol| match &symbol.definition {
+            Definition::Function(Some(body)) => Some((&symbol.name, body)),
+            _ => None,
+        })
+    }
+
+    pub fn privates(&self) -> Privates<'_> {
+        Privates(self.bodies().map(|(name, body)| (name, &*body.privates)).collect())
+    }
+}
+
+impl Privates<'_> {
+    /// Makes `f`, which is the function `name`, call each private symbol by its name.
+    pub fn name_all(&self, f: &mut Function, name: &Name) {
+        for used in f.symbols.values_mut().chain(f.source.inlined.iter_mut().map(|call| &mut call.callee)) {
+            if let SymbolRef::Private { owner, index } = used
+                && let Some(names) = self.0.get(owner.as_ref().unwrap_or(name))
+                && let Some(name) = names.get(*index as usize)
+            {
+                *used = SymbolRef::Named(name.clone());
+            }
+        }
+    }
+}

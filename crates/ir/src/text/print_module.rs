@@ -2,8 +2,6 @@
 
 use std::fmt::{self, Display, Formatter, from_fn};
 
-use rustc_hash::FxHashMap;
-
 use super::{
     print::{self, offset, quoted, symbol_name},
     syntax::*,
@@ -13,12 +11,7 @@ use crate::*;
 /// The text of `module`. `function` supplies each definition at the stage to show: `|_, body|
 /// body.decoder.decode(target)` gives the input. Private symbols are printed by name.
 pub fn print_module(module: &Module, mut function: impl FnMut(&Name, &Body) -> Result<Function>) -> Result<String> {
-    let privates: FxHashMap<&Name, &[Name]> = (module.symbols.iter())
-        .filter_map(|symbol| match &symbol.definition {
-            Definition::Function(Some(body)) => Some((&symbol.name, &*body.privates)),
-            _ => None,
-        })
-        .collect();
+    let privates = module.privates();
     let mut text = from_fn(|out| header(out, module)).to_string();
     for symbol in &module.symbols {
         let (name, info) = (symbol_name(&symbol.name), from_fn(|out| info(out, &symbol.info)));
@@ -31,14 +24,7 @@ pub fn print_module(module: &Module, mut function: impl FnMut(&Name, &Body) -> R
             }
             Definition::Function(Some(body)) => {
                 let mut f = function(&symbol.name, body)?;
-                for used in f.symbols.values_mut().chain(f.source.inlined.iter_mut().map(|call| &mut call.callee)) {
-                    if let SymbolRef::Private { owner, index } = used
-                        && let Some(names) = privates.get(owner.as_ref().unwrap_or(&symbol.name))
-                        && let Some(name) = names.get(*index as usize)
-                    {
-                        *used = SymbolRef::Named(name.clone());
-                    }
-                }
+                privates.name_all(&mut f, &symbol.name);
                 format!("\n{}", from_fn(|out| print::function(out, &f, &name, &info)))
             }
         };

@@ -7,6 +7,8 @@ use crate::*;
 pub(crate) fn check_structure(f: &Function) -> Check {
     require!(f.block_count() > 0, Value::NONE, "the function has no blocks");
     check_tables(f)?;
+    // Generic ops stay from the expansion of calls until instructions are selected.
+    let is_selected = f.stage == Stage::Allocated || f.placed_values().any(|value| !f[value].op.is_generic());
     let mut indirect_jumps = 0;
     for block in f.reverse_postorder() {
         require!(f.first(block).is_some(), Value::NONE, "{block} is reachable but empty");
@@ -14,7 +16,7 @@ pub(crate) fn check_structure(f: &Function) -> Check {
         check_order(f, block)?;
         for value in f.values(block) {
             check_value(f, value, f.stage == Stage::Generic)?;
-            check_placed(f, value)?;
+            check_placed(f, value, is_selected)?;
             check_bindings(f, value)?;
             indirect_jumps += usize::from(f[value].op == op::IndirectJump);
             require!(indirect_jumps <= 1, value, "a function may have only one IndirectJump");
@@ -137,11 +139,11 @@ fn check_order(f: &Function, block: Block) -> Check {
 }
 
 /// What a removed value, which only bindings refer to, need not satisfy.
-fn check_placed(f: &Function, value: Value) -> Check {
+fn check_placed(f: &Function, value: Value, is_selected: bool) -> Check {
     let data = &f[value];
     let suits_stage = match f.stage {
         Stage::Generic => data.op.is_generic(),
-        _ => !data.op.is_generic() || f.is(value, Traits::PORTABLE),
+        _ => !is_selected || !data.op.is_generic() || f.is(value, Traits::PORTABLE),
     };
     let suits_stage = suits_stage && (data.op != op::Transfer || f.stage == Stage::Allocated);
     require!(suits_stage, value, "{} cannot appear at the stage {:?}", f.row(value).name, f.stage);
