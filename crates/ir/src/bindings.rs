@@ -6,7 +6,7 @@
 use crate::*;
 
 /// Bytes `offset..offset + size` of a variable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Piece {
     pub variable: Variable,
     pub offset: u32,

@@ -15,9 +15,6 @@ pub struct Code {
     /// The offset of each `LabelAddr` label, sorted by label. A label that is not listed stands for the start.
     pub labels: Vec<(u32, u32)>,
     pub unwind: Vec<(u32, Unwind)>,
-    /// The offsets where the source position changes.
-    pub positions: Vec<(u32, Pos)>,
-    pub source: SourceIds,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -24,11 +24,12 @@ mod signature;
 mod target;
 pub mod text;
 mod types;
+mod var_locs;
 mod verify;
 
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 
 pub use self::{
     bindings::*, builder::*, code::*, entities::*, error::*, facts::*, function::*, module::*, ops::*, registers::*,
-    signature::*, target::*, types::*, verify::verify,
+    signature::*, target::*, types::*, var_locs::*, verify::verify,
 };

@@ -2,6 +2,7 @@
 
 pub mod analysis;
 pub mod codegen;
+pub mod debug;
 pub mod legalize;
 pub mod opt;
 pub mod pipeline;

@@ -53,5 +53,8 @@ pub static ORDER: &[(&str, &str, &str)] = &[];
 
 fn select_instructions(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     f.stage = Stage::Lowered;
-    f.target.isa.lower(f, facts)
+    let widths = crate::debug::widths::OperandWidths::note(f);
+    f.target.isa.lower(f, facts)?;
+    widths.restore(f);
+    Ok(())
 }

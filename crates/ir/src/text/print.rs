@@ -105,7 +105,7 @@ fn declarations(out: &mut Formatter, f: &Function) -> Result {
 
 fn binding(out: &mut Formatter, f: &Function, Binding { piece, bound }: Binding, recomputed: &[Value]) -> Result {
     if let Bound::Statement(pos) = bound {
-        return writeln!(out, "    statement {pos}");
+        return writeln!(out, "    statement{}", position(pos));
     }
     write!(out, "    bind {} [{}, {}] ", piece.variable, piece.offset, piece.size)?;
     let exists =

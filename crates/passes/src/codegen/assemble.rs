@@ -1,20 +1,18 @@
 //! Turns a code buffer into [`Code`]: gives each branch its shortest form, then resolves what refers to the text.
 
 use weir_ir::{
-    Code, CodeBuffer, Destination, EntityRef, Error, Function, Gap, Isa, Label, Mark, Pos, Reloc, RelocTarget, Result,
+    Code, CodeBuffer, Destination, EntityRef, Error, Function, Gap, Isa, Label, Mark, Reloc, RelocTarget, Result,
     Section, SymbolRef,
 };
 
 /// `labels` are those of `LabelAddr`, sorted.
-pub fn assemble(f: &Function, buffer: CodeBuffer, labels: &[(u32, Label)], positions: &[(Mark, Pos)]) -> Result<Code> {
+pub fn assemble(f: &Function, buffer: CodeBuffer, labels: &[(u32, Label)]) -> Result<(Code, GapSizes)> {
     let isa = f.target.isa;
     let sizes = GapSizes::settle(isa, &buffer)?;
     let mut code = Code {
         text: sizes.fill(isa, &buffer),
         labels: labels.iter().map(|&(name, label)| (name, sizes.label(&buffer, label))).collect(),
         unwind: buffer.unwind.iter().map(|&(mark, rule)| (sizes.offset(mark), rule)).collect(),
-        positions: positions.iter().map(|&(mark, pos)| (sizes.offset(mark), pos)).collect(),
-        source: f.source.clone(),
         ..Code::default()
     };
     code.text.align = code.text.align.max(f.target.function_align);
@@ -51,10 +49,10 @@ pub fn assemble(f: &Function, buffer: CodeBuffer, labels: &[(u32, Label)], posit
         }));
     }
     code.constants = Section { relocs, ..buffer.constants };
-    Ok(code)
+    Ok((code, sizes))
 }
 
-struct GapSizes {
+pub struct GapSizes {
     /// For each branch, which of its forms it has.
     forms: Vec<u8>,
     /// The bytes that the first `n` gaps take.
@@ -120,7 +118,7 @@ impl GapSizes {
         text
     }
 
-    fn offset(&self, mark: Mark) -> u32 {
+    pub fn offset(&self, mark: Mark) -> u32 {
         mark.bytes + self.totals[mark.gaps as usize]
     }
 

@@ -1,8 +1,8 @@
 //! Walks an allocated function in layout order and has the target encode each value.
 
 use weir_ir::{
-    Align, Block, Code, CodeBuffer, ENTRY_FREQUENCY, Emitter, EntityRef, Facts, Function, Gap, Label, Mark, Pos,
-    Result, SecondaryMap, op,
+    Align, Block, Code, CodeBuffer, ENTRY_FREQUENCY, Emitter, EntityRef, Facts, Function, Gap, Label, Mark, Reg,
+    Result, SecondaryMap, Slot, Value, op,
 };
 
 use super::{assemble::assemble, flags, frame, layout};
@@ -12,7 +12,25 @@ const LOOP_ALIGNMENT: Gap = Gap::Align { align: Align::of(16), max: 15 };
 /// The most instructions that are copied to give a handler of a threaded interpreter its own dispatch jump.
 const MAX_DISPATCH_LENGTH: usize = 12;
 
-pub fn emit(f: &Function, facts: &dyn Facts) -> Result<Code> {
+/// Where the parts of a function ended up. It is empty for a function without bindings.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Placement {
+    /// In the order of the text. A block that was copied is listed each time.
+    pub blocks: Vec<Block>,
+    pub instructions: Vec<Emitted>,
+    /// The address of each slot that has one, as a register and an offset.
+    pub slots: Vec<Option<(Reg, i32)>>,
+}
+
+/// The bytes of one value's code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Emitted {
+    pub value: Value,
+    pub start: u32,
+    pub end: u32,
+}
+
+pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
     let (needs, slot_offsets) = frame::lay_out(f)?;
     let targets = layout::jump_targets(f);
     let blocks: Vec<Block> = f.blocks().filter(|block| targets[block.index()] == *block).collect();
@@ -25,7 +43,7 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<Code> {
     let frame = f.target.isa.lay_out_frame(f, needs);
     let (slot_offsets, block_labels) = (&slot_offsets, &block_labels);
     let out = Emitter { f, facts, frame, slot_offsets, block_labels, fallthrough: None, flags_live: false, code };
-    let mut writer = Writer { out, flags_live: flags::live_before(f), positions: Vec::new() };
+    let mut writer = Writer { out, flags_live: flags::live_before(f), blocks: Vec::new(), marks: Vec::new() };
     let for_speed = facts.options().optimize && !f.attributes.optimize_size;
     let aligned = if for_speed { hot_loop_tops(f, &blocks, &targets) } else { vec![false; f.block_count()] };
     let dispatch = blocks.iter().copied().find(|&block| f[f.terminator(block)].op == op::IndirectJump);
@@ -56,13 +74,18 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<Code> {
         labels.extend(names.zip(f.succs(block).iter().map(|succ| block_labels[succ.block])));
         labels.sort_by_key(|label| label.0);
     }
-    assemble(f, writer.out.code, &labels, &writer.positions)
+    let address = |slot: Slot| (slot_offsets[slot] != frame::NOWHERE).then(|| writer.out.slot_address(slot));
+    let slots = f.slots.keys().filter(|_| f.has_bindings()).map(address).collect();
+    let (code, offsets) = assemble(f, writer.out.code, &labels)?;
+    let emitted = |&(value, start, end)| Emitted { value, start: offsets.offset(start), end: offsets.offset(end) };
+    Ok((code, Placement { blocks: writer.blocks, instructions: writer.marks.iter().map(emitted).collect(), slots }))
 }
 
 struct Writer<'a> {
     out: Emitter<'a>,
     flags_live: Vec<bool>,
-    positions: Vec<(Mark, Pos)>,
+    blocks: Vec<Block>,
+    marks: Vec<(Value, Mark, Mark)>,
 }
 
 impl Writer<'_> {
@@ -70,13 +93,14 @@ impl Writer<'_> {
         let f = self.out.f;
         self.out.fallthrough = next.map(|next| self.out.block_labels[next]);
         for value in f.values(block).filter(|&value| layout::has_code(f, value)) {
-            let pos = f[value].pos;
-            if !pos.is_none() && self.positions.last().is_none_or(|last| last.1 != pos) {
-                self.positions.push((self.out.code.mark(), pos));
-            }
+            let start = self.out.code.mark();
             self.out.flags_live = self.flags_live[value.index()];
             f.target.isa.encode(&mut self.out, value);
+            if f.has_bindings() {
+                self.marks.push((value, start, self.out.code.mark()));
+            }
         }
+        self.blocks.extend(f.has_bindings().then_some(block));
     }
 }
 

@@ -10,6 +10,9 @@ use super::ranges::{Range, Ranges, Sharing};
 /// Offsets in a frame must fit 32 bits with room to spare.
 const MAX_FRAME_BYTES: u64 = 1 << 30;
 
+/// The offset of a slot that the frame leaves out.
+pub const NOWHERE: u32 = u32::MAX;
+
 /// How a function uses its frame, apart from what register allocation adds.
 pub struct Usage {
     needs: FrameNeeds,
@@ -64,12 +67,14 @@ pub fn lay_out(f: &Function) -> Result<(FrameNeeds, SecondaryMap<Slot, u32>)> {
     needs.saved &= f.target.callee_saved - usage.reserved(f);
 
     let mut slots = Vec::new();
+    let mut offsets = SecondaryMap::with_capacity(f.slots.len());
     for (slot, data) in f.slots.iter() {
         match data.kind {
             SlotKind::Spill => slots.push(slot),
             SlotKind::Local if usage.used_slots[slot.index()] => slots.push(slot),
             SlotKind::Outgoing => needs.outgoing = needs.outgoing.max(checked(data.size)?),
-            SlotKind::Local | SlotKind::Incoming => {}
+            SlotKind::Local => offsets[slot] = NOWHERE,
+            SlotKind::Incoming => {}
         }
     }
     // Large slots choose first, so that smaller ones fit inside them.
@@ -77,7 +82,6 @@ pub fn lay_out(f: &Function) -> Result<(FrameNeeds, SecondaryMap<Slot, u32>)> {
     let hosts = share_by_lifetime(f, &slots);
 
     // Small slots go first, where offsets are short.
-    let mut offsets = SecondaryMap::with_capacity(f.slots.len());
     for &slot in slots.iter().rev().filter(|slot| hosts[slot.index()] == **slot) {
         let data = f.slots[slot];
         offsets[slot] = checked(u64::from(needs.locals).next_multiple_of(data.align.bytes()))?;

@@ -1,0 +1,218 @@
+//! Saying where a piece is, or how to compute a value from what is still in registers and slots.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use weir_ir::{
+    Cond, EntityRef, Function, Reg, RegSet, Slot, Step, Steps, SymbolId, Type, Value, VarLocation, VarLocs, op,
+};
+
+use super::state::{State, VarLoc};
+use crate::codegen::emit::Placement;
+
+/// Longer programs cost more space than they are worth.
+const MAX_STEPS: usize = 24;
+
+type Program = SmallVec<[Step; 4]>;
+
+pub struct Describer<'a> {
+    f: &'a Function,
+    placement: &'a Placement,
+    /// Collects the steps and symbols.
+    pub out: VarLocs,
+    programs: FxHashMap<Program, Steps>,
+    symbols: Vec<Option<u32>>,
+    /// The registers that the last description reads, and whether it reads a spill slot.
+    pub reads: (RegSet, bool),
+}
+
+impl<'a> Describer<'a> {
+    pub fn new(f: &'a Function, placement: &'a Placement) -> Self {
+        let symbols = vec![None; f.symbols.len()];
+        Self {
+            f,
+            placement,
+            out: VarLocs::default(),
+            programs: FxHashMap::default(),
+            symbols,
+            reads: Default::default(),
+        }
+    }
+
+    /// The location of `var`, whose piece has `size` bytes, that is likely to last longest.
+    pub fn locate(&mut self, state: &State, var: &VarLoc, size: u32) -> Option<VarLocation> {
+        self.reads = Default::default();
+        let mut program = Program::new();
+        let is_constant = var.value.some().is_some_and(|value| !self.f.is_placed(value));
+        let fits_word = var.indirect || size <= self.f.target.pointer.bytes();
+        if !is_constant || !fits_word || self.compute(state, var.value, &mut program).is_none() {
+            program.clear();
+            match self.best(var.regs, var.slot) {
+                Some(reg) if !var.indirect => return Some(VarLocation::Reg(self.dwarf(reg))),
+                None if !var.indirect && !var.slot.is_none() => {
+                    program.push(self.slot_address(var.slot, 0)?);
+                    return Some(VarLocation::At(self.intern(program)));
+                }
+                _ => self
+                    .read(var.regs, var.slot, &mut program)
+                    .or_else(|| self.entry_value(var.value.some()?, &mut program))?,
+            }
+        }
+        let steps = self.intern(program);
+        Some(if var.indirect { VarLocation::At(steps) } else { VarLocation::Value(steps) })
+    }
+
+    /// A program that yields `value`, if there is one.
+    pub fn program(&mut self, state: &State, value: Value) -> Option<Steps> {
+        let mut program = Program::new();
+        self.compute(state, value, &mut program)?;
+        Some(self.intern(program))
+    }
+
+    pub fn dwarf(&self, reg: Reg) -> u16 {
+        self.f.target.unwind.dwarf_registers[reg.index()]
+    }
+
+    pub fn symbol(&mut self, id: SymbolId) -> u32 {
+        *self.symbols[id.index()].get_or_insert_with(|| {
+            self.out.symbols.push(self.f.symbols[id].clone());
+            self.out.symbols.len() as u32 - 1
+        })
+    }
+
+    fn intern(&mut self, program: Program) -> Steps {
+        *self.programs.entry(program).or_insert_with_key(|program| {
+            let start = self.out.steps.len() as u32;
+            self.out.steps.extend_from_slice(program);
+            Steps(start, self.out.steps.len() as u32)
+        })
+    }
+
+    /// A callee-saved register, or any register if there is no slot: the others do not survive the next call.
+    fn best(&self, regs: RegSet, slot: Slot) -> Option<Reg> {
+        (regs & self.f.target.callee_saved).first().or(regs.first().filter(|_| slot.is_none()))
+    }
+
+    fn read(&mut self, regs: RegSet, slot: Slot, program: &mut Program) -> Option<()> {
+        match self.best(regs & self.f.target.word_regs, slot) {
+            Some(reg) => {
+                self.reads.0 |= reg.set();
+                program.push(Step::Reg(self.dwarf(reg), 0));
+            }
+            None => {
+                program.extend([self.slot_address(slot.some()?, 0)?, Step::Load]);
+                self.reads.1 = true;
+            }
+        }
+        Some(())
+    }
+
+    fn slot_address(&self, slot: Slot, offset: i64) -> Option<Step> {
+        let (base, start) = self.placement.slots[slot.index()]?;
+        Some(Step::Reg(self.dwarf(base), i32::try_from(offset).ok()?.checked_add(start)?))
+    }
+
+    fn entry_value(&self, value: Value, program: &mut Program) -> Option<()> {
+        let regs = if self.f[value].op == op::Param { self.f.result_regs(value) } else { RegSet::EMPTY };
+        program.push(Step::EntryValue(self.dwarf((regs & self.f.target.word_regs).first()?)));
+        Some(())
+    }
+
+    /// Appends steps that push a word whose low bits are `value`.
+    fn compute(&mut self, state: &State, value: Value, program: &mut Program) -> Option<()> {
+        let f = self.f;
+        let data = &f[value];
+        if program.len() > MAX_STEPS || data.ty.bits() > f.target.pointer.bits() {
+            return None;
+        }
+        match data.op {
+            _ if f.is_placed(value) => {
+                let (regs, slot) = state.find(value);
+                self.read(regs, slot, program).or_else(|| self.entry_value(value, program))?;
+            }
+            op::Const | op::Imm if data.reference.is_none() => program.push(Step::Const(data.aux)),
+            op::StackAddr => program.push(self.slot_address(data.reference.slot()?, data.aux)?),
+            op::Addr => {
+                program.push(Step::Symbol(self.symbol(data.reference.symbol()?)));
+                program.extend([Step::Const(data.aux), Step::Add].into_iter().filter(|_| data.aux != 0));
+            }
+            op::Trunc | op::Bitcast | op::Freeze => self.compute(state, f.arg(value, 0), program)?,
+            op::Zext | op::Sext => self.extended(state, f.arg(value, 0), None, data.op == op::Sext, program)?,
+            op::Shr | op::Sar => {
+                self.extended(state, f.arg(value, 0), Some(data.ty), data.op == op::Sar, program)?;
+                self.extended(state, f.arg(value, 1), Some(data.ty), false, program)?;
+                program.push(if data.op == op::Sar { Step::Sar } else { Step::Shr });
+            }
+            op::Shl => {
+                self.compute(state, f.arg(value, 0), program)?;
+                self.extended(state, f.arg(value, 1), Some(data.ty), false, program)?;
+                program.push(Step::Shl);
+            }
+            op::Cmp => self.compare(state, value, program)?,
+            operation => {
+                let step = wrapping_step(operation).filter(|_| data.ty != Type::BOOL)?;
+                f.args(value).iter().try_for_each(|&arg| self.compute(state, arg, program))?;
+                program.push(step);
+            }
+        }
+        Some(())
+    }
+
+    fn compare(&mut self, state: &State, value: Value, program: &mut Program) -> Option<()> {
+        let f = self.f;
+        let cond = Cond::from_aux(f[value].aux);
+        for &arg in f.args(value) {
+            self.extended(state, arg, None, cond.is_signed(), program)?;
+            // Flipping the top bit turns the unsigned order into the signed one.
+            if !cond.is_signed() && !cond.is_equality() && f[arg].ty.bits() == f.target.pointer.bits() {
+                program.extend([Step::Const(-1 << (f[arg].ty.bits() - 1)), Step::Xor]);
+            }
+        }
+        program.push(match cond {
+            Cond::Eq => Step::Eq,
+            Cond::Ne => Step::Ne,
+            Cond::Lt | Cond::Ltu => Step::Lt,
+            Cond::Ge | Cond::Geu => Step::Ge,
+            Cond::Gt | Cond::Gtu => Step::Gt,
+            Cond::Le | Cond::Leu => Step::Le,
+        });
+        Some(())
+    }
+
+    /// Like `compute`, with the bits above `ty`, or above the value's own type, defined.
+    fn extended(
+        &mut self,
+        state: &State,
+        value: Value,
+        ty: Option<Type>,
+        signed: bool,
+        program: &mut Program,
+    ) -> Option<()> {
+        let ty = ty.unwrap_or(self.f[value].ty);
+        if let Some(constant) = self.f.constant(value) {
+            program.push(Step::Const(if signed { ty.sext(constant) } else { ty.zext(constant) as i64 }));
+            return Some(());
+        }
+        self.compute(state, value, program)?;
+        match i64::from(self.f.target.pointer.bits().checked_sub(ty.bits())?) {
+            0 => {}
+            unused if signed => program.extend([Step::Const(unused), Step::Shl, Step::Const(unused), Step::Sar]),
+            _ => program.extend([Step::Const(ty.zext(-1) as i64), Step::And]),
+        }
+        Some(())
+    }
+}
+
+/// The step for an op whose low bits depend only on its operands' low bits.
+fn wrapping_step(operation: weir_ir::Op) -> Option<Step> {
+    Some(match operation {
+        op::Add | op::PtrAdd => Step::Add,
+        op::Sub => Step::Sub,
+        op::Mul => Step::Mul,
+        op::And => Step::And,
+        op::Or => Step::Or,
+        op::Xor => Step::Xor,
+        op::Neg => Step::Neg,
+        op::Not => Step::Not,
+        _ => return None,
+    })
+}

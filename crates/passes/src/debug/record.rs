@@ -1,0 +1,231 @@
+//! Replays the emitted code and writes down ranges, line rows and call sites.
+//!
+//! Several statements may begin at one address, and a debugger shows the last. The bindings that follow its start are
+//! held back for one instruction, so that a stop there shows the variables as they were before that statement.
+
+use weir_ir::{
+    Binding, Bound, CallSite, Callee, EntityRef, Function, Loc, Pos, RegSet, Row, Traits, Value, VarLocation, VarLocs,
+    VarRange, op,
+};
+
+use super::{
+    describe::Describer,
+    pieces::Pieces,
+    state::{Snapshot, State, VarLoc},
+};
+use crate::codegen::emit::{Emitted, Placement};
+
+pub fn run<'a>(
+    f: &'a Function,
+    placement: &'a Placement,
+    pieces: &'a Pieces,
+    state: &mut State<'a>,
+    at_start: &[Option<Snapshot>],
+) -> VarLocs {
+    let mut recorder = Recorder {
+        f,
+        pieces,
+        state,
+        describer: Describer::new(f, placement),
+        open: Vec::new(),
+        previous: Vec::new(),
+        overwritten: Default::default(),
+        waiting: Vec::new(),
+    };
+    recorder.before_prologue();
+    let mut instructions = placement.instructions.iter().peekable();
+    for &block in &placement.blocks {
+        recorder.state.restore(at_start[block.index()].as_ref().unwrap_or(&Snapshot::default()));
+        recorder.overwritten = EVERYTHING;
+        for value in f.values(block) {
+            recorder.waiting.extend(f.bindings_before(value));
+            match instructions.next_if(|emitted| emitted.value == value) {
+                Some(emitted) if emitted.start < emitted.end => recorder.instruction(*emitted),
+                _ => recorder.no_code(value),
+            }
+        }
+        recorder.waiting.clear();
+    }
+    recorder.finish(placement.instructions.last().map_or(0, |last| last.end))
+}
+
+const EVERYTHING: (RegSet, bool) = (RegSet(!0), true);
+
+struct Recorder<'a, 'b> {
+    f: &'a Function,
+    pieces: &'a Pieces,
+    state: &'b mut State<'a>,
+    describer: Describer<'a>,
+    /// One entry for each piece of the state at the last `update`, in the same order.
+    open: Vec<Open>,
+    previous: Vec<Open>,
+    /// The registers written since then, and whether a slot was.
+    overwritten: (RegSet, bool),
+    /// The bindings since the last instruction.
+    waiting: Vec<Binding>,
+}
+
+#[derive(Clone, Copy)]
+struct Open {
+    var: VarLoc,
+    location: Option<VarLocation>,
+    start: u32,
+    /// What the location was computed from, besides `var`.
+    reads: (RegSet, bool),
+}
+
+impl Recorder<'_, '_> {
+    /// Parameters are in their registers from the first byte on, and the prologue leaves those alone.
+    fn before_prologue(&mut self) {
+        let f = self.f;
+        self.state.restore(&Snapshot::default());
+        let entry = f.first(weir_ir::Block::ENTRY).unwrap_or_default();
+        f.results(entry).for_each(|param| self.state.execute(param));
+        let leading = f.values(weir_ir::Block::ENTRY).flat_map(|value| f.bindings_before(value));
+        for binding in leading.take_while(|binding| !matches!(binding.bound, Bound::Statement(_))) {
+            let is_first = self
+                .pieces
+                .index(binding.piece)
+                .is_some_and(|piece| self.state.vars.iter().all(|var| var.piece != piece));
+            if is_first && binding.bound.value().is_some_and(|value| f[value].op == op::Param) {
+                self.state.bind(binding);
+            }
+        }
+        self.update(0);
+    }
+
+    fn no_code(&mut self, value: Value) {
+        if self.f[value].op == op::LifetimeEnd {
+            let mark = self.f[value].reference;
+            let is_ended = |at: Value| self.f[at].reference == mark;
+            for binding in &mut self.waiting {
+                if matches!(binding.bound, Bound::At(at) if is_ended(at)) {
+                    binding.bound = Bound::Unknown;
+                }
+            }
+        }
+        self.execute(value);
+    }
+
+    fn execute(&mut self, value: Value) {
+        self.state.execute(value);
+        self.overwritten.0 |= self.f.clobbers(value);
+        match self.f.locations.result(value) {
+            Loc::Reg(reg) => self.overwritten.0 |= reg.set(),
+            Loc::Slot(_) => self.overwritten.1 = true,
+            Loc::None => {}
+        }
+    }
+
+    fn instruction(&mut self, Emitted { value, start, end }: Emitted) {
+        let f = self.f;
+        let statement = self.waiting.iter().enumerate().rev().find_map(|(index, binding)| match binding.bound {
+            Bound::Statement(pos) => Some((index, pos)),
+            _ => None,
+        });
+        let before_stop = statement.map_or(self.waiting.len(), |(index, _)| index);
+        self.waiting.drain(..before_stop).for_each(|binding| self.state.bind(binding));
+        self.update(start);
+        self.waiting.drain(..).for_each(|binding| self.state.bind(binding));
+        self.row(start, statement.map_or(f[value].pos, |(_, pos)| pos), statement.is_some());
+
+        self.execute(value);
+        if f.is(value, Traits::CALL) {
+            // An outer frame is looked up at the return address less one, where the callee's damage is already done.
+            self.update(end - 1);
+            self.row(end - 1, f[value].pos, false);
+        } else if matches!(f[value].op, op::Return | op::TailCall) {
+            // The epilogue takes the frame and the saved registers away.
+            self.state.restore(&Snapshot::default());
+            self.update(start + 1);
+        }
+        if matches!(f[value].op, op::Call | op::TailCall) {
+            self.call_site(value, end);
+        }
+    }
+
+    fn row(&mut self, offset: u32, pos: Pos, is_statement: bool) {
+        let rows = &mut self.describer.out.rows;
+        if is_statement || !pos.is_none() && rows.last().is_none_or(|last| last.pos != pos) {
+            rows.push(Row { offset, pos, is_statement });
+        }
+    }
+
+    fn call_site(&mut self, call: Value, return_offset: u32) {
+        let f = self.f;
+        let is_tail = f[call].op == op::TailCall;
+        let mut describe = |value: Value| {
+            let steps = self.describer.program(self.state, value)?;
+            // After a tail call there is no frame for a stack address to be in.
+            let reads_frame = self.describer.out.steps(steps).iter().any(|step| matches!(step, weir_ir::Step::Reg(..)));
+            (!(is_tail && reads_frame)).then_some(steps)
+        };
+        let mut arguments = Vec::new();
+        for (&arg, param) in f.data_args(call)[1..].iter().zip(&f.call_signature(call).params) {
+            if let Some(reg) = param.reg.filter(|&reg| f.target.word_regs.contains(reg)) {
+                arguments.extend(describe(arg).map(|steps| (f.target.unwind.dwarf_registers[reg.index()], steps)));
+            }
+        }
+        let callee = match f.direct_callee(call) {
+            Some(symbol) => Callee::Symbol(self.describer.symbol(symbol)),
+            None => describe(f.arg(call, 0)).map_or(Callee::Unknown, Callee::Computed),
+        };
+        self.describer.out.call_sites.push(CallSite { return_offset, pos: f[call].pos, is_tail, callee, arguments });
+    }
+
+    /// Makes the open ranges say what the state says, from `offset` on.
+    fn update(&mut self, offset: u32) {
+        let overwritten = std::mem::take(&mut self.overwritten);
+        let is_current = |open: &Open, var: &VarLoc| {
+            open.var == *var && (open.reads.0 & overwritten.0).is_empty() && !(open.reads.1 && overwritten.1)
+        };
+        if self.open.len() == self.state.vars.len()
+            && self.open.iter().zip(&self.state.vars).all(|(a, b)| is_current(a, b))
+        {
+            return;
+        }
+        std::mem::swap(&mut self.open, &mut self.previous);
+        let (pieces, describer) = (self.pieces, &mut self.describer);
+        let mut previous = self.previous.drain(..).peekable();
+        for var in &self.state.vars {
+            while let Some(ended) = previous.next_if(|open| open.var.piece < var.piece) {
+                close(&mut describer.out, pieces, ended, offset);
+            }
+            let old = previous.next_if(|open| open.var.piece == var.piece);
+            if let Some(old) = old.filter(|old| is_current(old, var)) {
+                self.open.push(old);
+                continue;
+            }
+            let location = describer.locate(self.state, var, pieces.all[var.piece as usize].size);
+            // A computed value that is missing an operand may get it with the next block.
+            let reads = if location.is_some() { describer.reads } else { (RegSet(1 << 63), false) };
+            let mut new = Open { var: *var, location, start: offset, reads };
+            match old {
+                Some(old) if old.location == location => new.start = old.start,
+                Some(old) => close(&mut describer.out, pieces, old, offset),
+                None => {}
+            }
+            self.open.push(new);
+        }
+        previous.for_each(|ended| close(&mut describer.out, pieces, ended, offset));
+    }
+
+    fn finish(mut self, end: u32) -> VarLocs {
+        self.state.restore(&Snapshot::default());
+        self.update(end);
+        for (&piece, &home) in self.pieces.all.iter().zip(&self.pieces.homes) {
+            if let Some(steps) = home.some().and_then(|home| self.describer.program(self.state, home)) {
+                self.describer.out.fixed.push((piece, VarLocation::At(steps)));
+            }
+        }
+        let mut out = VarLocs { source: self.f.source.clone(), ..self.describer.out };
+        out.ranges.sort_unstable_by_key(|range| (range.piece, range.start));
+        out
+    }
+}
+
+fn close(out: &mut VarLocs, pieces: &Pieces, open: Open, end: u32) {
+    if let Some(location) = open.location.filter(|_| open.start < end) {
+        out.ranges.push(VarRange { piece: pieces.all[open.var.piece as usize], start: open.start, end, location });
+    }
+}

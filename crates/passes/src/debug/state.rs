@@ -1,0 +1,217 @@
+//! What is known at one point: the value in each location, and the locations of each piece.
+
+use weir_ir::{Binding, Bound, Edge, Function, Loc, Reg, RegSet, Slot, Traits, Value, op};
+
+use super::pieces::Pieces;
+
+/// Following more pieces at once would take quadratic time. The rest are reported as unavailable.
+const MAX_PIECES: usize = 512;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct VarLoc {
+    pub piece: u32,
+    /// The locations hold the piece's address.
+    pub indirect: bool,
+    /// The value that they hold, unless paths disagree about its name.
+    pub value: Value,
+    pub regs: RegSet,
+    pub slot: Slot,
+}
+
+impl VarLoc {
+    fn is_in(&self, loc: Loc) -> bool {
+        match loc {
+            Loc::Reg(reg) => self.regs.contains(reg),
+            Loc::Slot(slot) => self.slot == slot,
+            Loc::None => false,
+        }
+    }
+
+    fn is_nowhere(&self) -> bool {
+        self.regs.is_empty() && self.slot.is_none()
+    }
+}
+
+/// The state between blocks. Each list is sorted.
+#[derive(Clone, Default)]
+pub struct Snapshot {
+    vars: Vec<VarLoc>,
+    regs: Vec<(Reg, Value)>,
+    slots: Vec<(Slot, Value)>,
+}
+
+impl Snapshot {
+    /// Keeps what `other` also says, and reports whether anything was lost.
+    pub fn intersect(&mut self, other: &Self) -> bool {
+        let sizes = (self.vars.len(), self.regs.len(), self.slots.len());
+        self.regs.retain(|held| other.regs.contains(held));
+        self.slots.retain(|held| other.slots.binary_search(held).is_ok());
+        let mut changed = false;
+        let mut others = other.vars.iter().peekable();
+        self.vars.retain_mut(|var| {
+            while others.next_if(|other| other.piece < var.piece).is_some() {}
+            let Some(other) = others.next_if(|other| (other.piece, other.indirect) == (var.piece, var.indirect)) else {
+                return false;
+            };
+            let common = VarLoc {
+                value: if var.value == other.value { var.value } else { Value::NONE },
+                regs: var.regs & other.regs,
+                slot: if var.slot == other.slot { var.slot } else { Slot::NONE },
+                ..*var
+            };
+            changed |= std::mem::replace(var, common) != common;
+            !(common.value.is_none() && common.is_nowhere())
+        });
+        changed || sizes != (self.vars.len(), self.regs.len(), self.slots.len())
+    }
+}
+
+pub struct State<'a> {
+    f: &'a Function,
+    pieces: &'a Pieces,
+    /// Sorted by piece.
+    pub vars: Vec<VarLoc>,
+    holders: [Value; 64],
+    occupied: RegSet,
+    /// Sorted by slot.
+    slots: Vec<(Slot, Value)>,
+}
+
+impl<'a> State<'a> {
+    pub fn new(f: &'a Function, pieces: &'a Pieces) -> Self {
+        Self { f, pieces, vars: Vec::new(), holders: [Value::NONE; 64], occupied: RegSet::EMPTY, slots: Vec::new() }
+    }
+
+    pub fn restore(&mut self, snapshot: &Snapshot) {
+        self.vars.clone_from(&snapshot.vars);
+        self.slots.clone_from(&snapshot.slots);
+        self.occupied = RegSet::EMPTY;
+        for &(reg, value) in &snapshot.regs {
+            self.holders[reg.index()] = value;
+            self.occupied |= reg.set();
+        }
+    }
+
+    /// The state on arriving over `edge`. Phis get their names when they execute.
+    pub fn along(&self, edge: Edge) -> Snapshot {
+        let first = self.f.first(edge.block).unwrap_or_default();
+        Snapshot {
+            vars: self.vars.iter().copied().filter(|var| !self.pieces.has_expired(var.piece, first)).collect(),
+            regs: self.occupied.iter().map(|reg| (reg, self.holders[reg.index()])).collect(),
+            slots: self.slots.clone(),
+        }
+    }
+
+    /// The registers and a slot that hold `value`.
+    pub fn find(&self, value: Value) -> (RegSet, Slot) {
+        let regs = self.occupied.iter().filter(|reg| self.holders[reg.index()] == value);
+        let slot = self.slots.iter().find(|held| held.1 == value).map_or(Slot::NONE, |held| held.0);
+        (regs.fold(RegSet::EMPTY, |regs, reg| regs | reg.set()), slot)
+    }
+
+    pub fn bind(&mut self, Binding { piece, bound }: Binding) {
+        let Some(piece) = self.pieces.index(piece).filter(|&index| self.pieces.homes[index as usize].is_none()) else {
+            return;
+        };
+        let at = self.vars.partition_point(|var| var.piece < piece);
+        let variable =
+            |var: &&VarLoc| self.pieces.all[var.piece as usize].variable == self.pieces.all[piece as usize].variable;
+        if self.vars[..at].last().filter(variable).or(self.vars.get(at).filter(variable)).is_some() {
+            self.vars.retain(|var| !self.pieces.overlap(var.piece, piece));
+        }
+        if let Some(value) = bound.value().filter(|_| self.vars.len() < MAX_PIECES) {
+            let (regs, slot) = self.find(value);
+            let var = VarLoc { piece, indirect: matches!(bound, Bound::At(_)), value, regs, slot };
+            self.vars.insert(self.vars.partition_point(|var| var.piece < piece), var);
+        }
+    }
+
+    /// Applies the effects of `value`.
+    pub fn execute(&mut self, value: Value) {
+        let f = self.f;
+        let result = f.locations.result(value);
+        match f[value].op {
+            op::Phi => self.name(result, value),
+            op::Transfer => self.transfer(f.arg(value, 0), f.locations.arg(value, 0), result),
+            op::LifetimeEnd => self.end_lifetime(value),
+            _ => {
+                self.clobber(f.clobbers(value) | result.reg().map_or(RegSet::EMPTY, Reg::set));
+                if f[value].ty.is_data() {
+                    self.name(result, value);
+                }
+                if self.vars.len() > MAX_PIECES / 8 && value.as_u32().is_multiple_of(16) {
+                    self.vars.retain(|var| !self.pieces.has_expired(var.piece, value));
+                }
+            }
+        }
+    }
+
+    fn transfer(&mut self, value: Value, from: Loc, to: Loc) {
+        match to {
+            Loc::Reg(reg) => self.clobber(reg.set()),
+            Loc::Slot(slot) => self.overwrite(|var| var.slot == slot, |var| var.slot = Slot::NONE),
+            Loc::None => {}
+        }
+        self.name(to, value);
+        // A narrow move need not keep the upper bytes.
+        let moved = self.f[value].ty.bytes();
+        for var in self.vars.iter_mut().filter(|var| var.is_in(from)) {
+            let size =
+                if var.indirect { self.f.target.pointer.bytes() } else { self.pieces.all[var.piece as usize].size };
+            if size <= moved {
+                add(var, to);
+            }
+        }
+    }
+
+    /// Notes that `loc` holds `value`.
+    fn name(&mut self, loc: Loc, value: Value) {
+        match loc {
+            Loc::Reg(reg) => (self.holders[reg.index()], self.occupied) = (value, self.occupied | reg.set()),
+            Loc::Slot(slot) => match self.slots.binary_search_by_key(&slot, |held| held.0) {
+                Ok(index) => self.slots[index].1 = value,
+                Err(index) if self.slots.len() < MAX_PIECES => self.slots.insert(index, (slot, value)),
+                Err(_) => {}
+            },
+            Loc::None => return,
+        }
+        self.vars.iter_mut().filter(|var| var.value == value).for_each(|var| add(var, loc));
+    }
+
+    fn clobber(&mut self, regs: RegSet) {
+        if !regs.is_empty() {
+            self.occupied -= regs;
+            self.overwrite(|var| !(var.regs & regs).is_empty(), |var| var.regs -= regs);
+        }
+    }
+
+    /// Takes a location from the pieces that have it, and forgets those that nothing can bring back.
+    #[inline]
+    fn overwrite(&mut self, is_hit: impl Fn(&VarLoc) -> bool, remove: impl Fn(&mut VarLoc)) {
+        let f = self.f;
+        let is_lasting = |value: Value| !value.is_none() && (f[value].op == op::Param || f.is(value, Traits::LEAF));
+        if self.vars.iter().any(&is_hit) {
+            self.vars.retain_mut(|var| {
+                !is_hit(var) || {
+                    remove(var);
+                    !var.is_nowhere() || is_lasting(var.value)
+                }
+            });
+        }
+    }
+
+    /// Another object may take over the bytes of the slot.
+    fn end_lifetime(&mut self, mark: Value) {
+        let f = self.f;
+        self.vars
+            .retain(|var| !(var.indirect && var.value.some().is_some_and(|at| f[at].reference == f[mark].reference)));
+    }
+}
+
+fn add(var: &mut VarLoc, loc: Loc) {
+    match loc {
+        Loc::Reg(reg) => var.regs |= reg.set(),
+        Loc::Slot(slot) => var.slot = slot,
+        Loc::None => {}
+    }
+}
