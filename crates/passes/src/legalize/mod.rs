@@ -1,14 +1,48 @@
 //! Passes that reduce a function to the types and ops that its target lowers.
 
+mod bits;
+mod boundary;
 mod calls;
+mod decompose;
+mod expand;
+mod formulas;
+mod parts;
+mod split;
 mod switches;
+mod tail_calls;
+mod widen;
 
 use weir_ir::*;
 
-pub use self::{calls::expand_calls, switches::lower_switches};
+pub use self::{calls::expand_calls, decompose::decompose, expand::{check_floats, expand_ops}, split::split_integers, switches::lower_switches, tail_calls::make_tail_calls, widen::widen_integers};
 
 /// The largest `Move` or `Zero` that targets lower themselves.
 const MAX_INLINE_BYTES: i64 = 128;
+
+/// The values in blocks for which `wanted` holds. Most functions have none, and pay only for this scan.
+fn find(f: &Function, wanted: impl Fn(Value) -> bool) -> Vec<Value> {
+    f.value_ids().filter(|&value| wanted(value) && f.is_placed(value)).collect()
+}
+
+/// Renumbers the function if it has blocks that a walk from the entry would miss.
+fn drop_unreachable(f: &mut Function) {
+    let order = f.reverse_postorder();
+    if order.len() < f.blocks().count() {
+        *f = f.reordered(&order);
+    }
+}
+
+/// Classifies the parameters and results one by one, if any has a type that `is_illegal`.
+fn classify_each(
+    signature: &Signature,
+    is_illegal: impl Fn(Type) -> bool,
+    parts: impl Fn(Type) -> Vec<(Type, u32)>,
+) -> Option<boundary::Classes> {
+    let class = |param: &Param| if is_illegal(param.ty) { Classified::Parts(parts(param.ty)) } else { Classified::Scalar };
+    let classes = |params: &[Param]| params.iter().map(class).collect();
+    let changes = signature.params.iter().chain(&signature.results).any(|param| is_illegal(param.ty));
+    changes.then(|| (classes(&signature.params), classes(&signature.results)))
+}
 
 /// Builds directly after the `Result`s or `Param`s of `producer`, ahead of the bindings that may name them.
 fn after_results<T>(f: &mut Function, producer: Value, build: impl FnOnce(&mut Builder) -> T) -> T {
