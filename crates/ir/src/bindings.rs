@@ -138,8 +138,37 @@ impl Function {
     /// The bindings that run just before `point`, in order.
     #[inline]
     pub fn bindings_before(&self, point: Value) -> impl Iterator<Item = Binding> {
+        self.binding_ids_before(point).map(|id| self.binding(id))
+    }
+
+    #[inline]
+    pub fn binding_ids_before(&self, point: Value) -> impl Iterator<Item = BindingId> {
         let Bindings { chains, events } = &self.bindings;
-        std::iter::successors(chains[point].0.some(), |&id| events[id].1.some()).map(|id| events[id].0)
+        std::iter::successors(chains[point].0.some(), |&id| events[id].1.some())
+    }
+
+    /// Every binding id so far, dropped ones too. It does not borrow the function.
+    pub fn binding_ids(&self) -> impl Iterator<Item = BindingId> + use<> {
+        self.bindings.events.keys()
+    }
+
+    #[inline]
+    pub fn binding(&self, id: BindingId) -> Binding {
+        self.bindings.events[id].0
+    }
+
+    pub fn binding_mut(&mut self, id: BindingId) -> &mut Binding {
+        &mut self.bindings.events[id].0
+    }
+
+    /// Adds a binding that runs before all others in `block`.
+    pub fn bind_at_head(&mut self, block: Block, binding: Binding) {
+        let is_point = |&value: &Value| !matches!(self[value].op, op::Phi | op::Entry | op::Param | op::Result);
+        let point = self.values(block).find(is_point).unwrap_or_default();
+        let Bindings { chains, events } = &mut self.bindings;
+        let (first, last) = chains[point];
+        let id = events.push((binding, first));
+        chains[point] = (id, last.some().unwrap_or(id));
     }
 
     /// Removes and returns the bindings before `point`.

@@ -60,6 +60,13 @@ impl Dominators {
         self.spans[block.index()].0
     }
 
+    /// The ranks of the blocks that `block` dominates.
+    #[inline]
+    pub fn subtree(&self, block: Block) -> std::ops::Range<u32> {
+        let (start, size) = self.spans[block.index()];
+        start..start + size
+    }
+
     /// The reachable blocks, each directly followed by those that it dominates. Like a reverse postorder, it has a
     /// block after its predecessors, except along back edges.
     pub fn preorder(&self) -> &[Block] {

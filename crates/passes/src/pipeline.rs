@@ -2,6 +2,8 @@
 
 use weir_ir::{Facts, Function, Result, Stage};
 
+use crate::opt;
+
 pub struct Pass {
     /// Unique in the table.
     pub name: &'static str,
@@ -34,8 +36,30 @@ use {Phase::*, When::*};
 pub static PASSES: &[Pass] = &[
     // Simplify: what callers inline.
     pass("decompose", Simplify, Always, crate::legalize::decompose),
+    pass("early-locals", Simplify, Optimizing, opt::promote_locals),
+    pass("inline", Simplify, Always, opt::inline_calls),
+    pass("early-rules", Simplify, Optimizing, opt::rules::rewrite),
+    pass("locals", Simplify, Optimizing, opt::promote_locals),
+    pass("early-cfg", Simplify, Optimizing, opt::clean_cfg),
+    pass("early-cse", Simplify, Optimizing, opt::remove_redundancy),
+    pass("rules", Simplify, Optimizing, opt::rules::rewrite),
+    pass("thread", Simplify, Optimizing, opt::thread_jumps),
+    pass("early-dead-code", Simplify, Optimizing, opt::remove_dead_code),
 
     // Rewrite: the optimizations that pay only once inlining is over.
+    pass("answer", Rewrite, Always, opt::rules::answer_queries),
+    pass("cfg", Rewrite, Optimizing, opt::clean_cfg),
+    pass("selects", Rewrite, Optimizing, opt::form_selects),
+    pass("counters", Rewrite, Optimizing, opt::widen_counters),
+    pass("rotate", Rewrite, Optimizing, opt::rotate_loops),
+    pass("unroll", Rewrite, Optimizing, opt::unroll_loops),
+    pass("hoist", Rewrite, Optimizing, opt::hoist_invariants),
+    pass("idioms", Rewrite, Optimizing, opt::replace_loop_idioms),
+    pass("cse", Rewrite, Optimizing, opt::remove_redundancy),
+    pass("dead-stores", Rewrite, Optimizing, opt::remove_dead_stores),
+    pass("late-rules", Rewrite, Optimizing, opt::rules::rewrite),
+    pass("dead-code", Rewrite, Optimizing, opt::remove_dead_code),
+    pass("late-cfg", Rewrite, Optimizing, opt::clean_cfg),
 
     // Lower: from generic ops to the target's.
     pass("check-floats", Lower, Always, crate::legalize::check_floats),
@@ -56,6 +80,22 @@ pub static PASSES: &[Pass] = &[
 
 /// (earlier, later, why). A test checks the table against these.
 pub static ORDER: &[(&str, &str, &str)] = &[
+    ("decompose", "early-locals", "locals are promoted as scalars"),
+    ("early-locals", "inline", "constant arguments and known callees show only once locals are values"),
+    ("inline", "locals", "a local whose address went to an inlined callee no longer escapes"),
+    ("early-rules", "locals", "a test of a local's address against null would keep it in memory"),
+    ("early-cse", "rules", "rules need equal operands to be one value, and remove the branches that were decided"),
+    ("inline", "answer", "inlining may make an operand constant or an object known"),
+    ("thread", "selects", "a phi of constants that decides a branch is better gone than selected"),
+    ("cfg", "selects", "an arm must be one block"),
+    ("counters", "rotate", "the test at a loop's top shows that its counter cannot wrap"),
+    ("rotate", "unroll", "iterations are counted at the latch"),
+    ("rotate", "hoist", "a load may move only to a preheader that runs when the body does"),
+    ("hoist", "idioms", "an array's address and a loop's bound must be outside the loop"),
+    ("hoist", "cse", "a load that is copied before a loop lets a phi carry its cell"),
+    ("cse", "dead-stores", "a store may be dead once its loads are gone"),
+    ("cse", "late-rules", "rules remove the branches that were decided"),
+    ("dead-code", "late-cfg", "dead phis keep blocks from being empty"),
     ("decompose", "widen", "the scalars of an aggregate may be odd or wide"),
     ("check-floats", "split", "a missing float type is a clearer error than an op on it"),
     ("switches", "widen", "a switch on an odd or wide integer becomes comparisons of such integers"),

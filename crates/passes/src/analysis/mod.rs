@@ -2,7 +2,12 @@
 
 pub mod alias;
 pub use weir_ir::dominators;
+<<<<<<< HEAD
 pub mod known_bits;
 pub mod liveness;
+=======
+pub mod groups;
+>>>>>>> b98e8b5 (Add promotion of locals, inlining, dead code and CFG clean-up)
 pub mod loops;
 pub mod reachability;
+pub mod conditions;

@@ -1,6 +1,28 @@
 //! Optimizations on generic ops.
 
+mod cfg;
+mod cse;
+mod dead_code;
+mod dead_stores;
+mod duplicate;
+mod inline;
+mod locals;
+mod loops;
 pub mod rules;
+mod selects;
+mod ssa;
 mod summary;
+mod threading;
 
-pub use summary::summarize;
+pub use self::{
+    cfg::clean_cfg,
+    cse::remove_redundancy,
+    dead_code::remove_dead_code,
+    dead_stores::remove_dead_stores,
+    inline::inline_calls,
+    locals::promote_locals,
+    loops::{hoist_invariants, replace_loop_idioms, rotate_loops, unroll_loops, widen_counters},
+    selects::form_selects,
+    summary::summarize,
+    threading::thread_jumps,
+};

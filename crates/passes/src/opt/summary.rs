@@ -23,6 +23,7 @@ fn verdict(f: &Function) -> Verdict {
         Inline::Never => return Verdict::Never,
         _ if !can_be_inlined(f) => return Verdict::Never,
         Inline::Always => return Verdict::Always,
+        _ if f.source.inlined.len() > MAX_INLINED_CALLS => return Verdict::Never,
         Inline::Hint => 2,
         Inline::Auto => 1,
     };
@@ -41,19 +42,23 @@ fn verdict(f: &Function) -> Verdict {
     }
 }
 
+/// Each caller copies the list of inlined calls, which would make a long chain of small functions quadratic.
+const MAX_INLINED_CALLS: usize = 200;
+
 /// A larger local would swell the caller's frame, which may be part of a deep recursion.
 const MAX_INLINED_SLOT: u64 = 1024;
 
 /// Whether nothing in the body depends on having a frame of its own.
 fn can_be_inlined(f: &Function) -> bool {
     let needs_own_frame = |value: Value| {
-        matches!(f[value].op, op::IndirectJump | op::VaStart | op::TailCall)
+        matches!(f[value].op, op::IndirectJump | op::VaStart | op::TailCall | op::LandingPad)
             || f.is(value, Traits::DYNAMIC_STACK | Traits::FRAME_POINTER)
     };
+    let is_label = |&arg: &Value| f[arg].op == op::LabelAddr;
     f.stage == Stage::Generic
         && f.signature.fixed_params.is_none()
         && !f.calls_returns_twice()
-        && !f.value_ids().any(|value| f[value].op == op::LabelAddr || f.is_placed(value) && needs_own_frame(value))
+        && !f.placed_values().any(|value| needs_own_frame(value) || f.args(value).iter().any(is_label))
 }
 
 pub(super) fn size(f: &Function) -> u32 {

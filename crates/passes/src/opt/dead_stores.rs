@@ -1,0 +1,88 @@
+//! Removes writes whose bytes nothing reads: those to slots that are never read, and those that the same block
+//! overwrites, or whose slot it ends, before anything could read them.
+
+use weir_ir::*;
+
+use super::locals::forget_removed_slots;
+use crate::analysis::alias::{Aliases, Location, Object};
+
+/// How many later writes each access is compared with.
+const MAX_PENDING: usize = 16;
+
+pub fn remove_dead_stores(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    let aliases = Aliases::new(facts);
+    let unread = unread_slots(f, &aliases);
+    let is_unread = |object| matches!(object, Object::Slot(slot) if unread[slot.index()]);
+    let mut dead = Vec::new();
+    // What will be overwritten or gone before it is read.
+    let mut doomed: Vec<Location> = Vec::new();
+    for block in f.block_ids() {
+        doomed.clear();
+        for value in f.values_rev(block).filter(|&value| f.is(value, Traits::READS_MEMORY)) {
+            let slot = f[value].reference.slot().map(Object::Slot);
+            match f[value].op {
+                op::Store | op::Move | op::Zero => {
+                    let written = Location::of(f, value);
+                    if is_unread(written.object) || doomed.iter().any(|later| later.covers(&written)) {
+                        dead.push(value);
+                        continue;
+                    }
+                    if doomed.len() == MAX_PENDING {
+                        doomed.remove(0);
+                    }
+                    doomed.push(written);
+                }
+                op::LifetimeStart | op::LifetimeEnd if slot.is_some_and(is_unread) => dead.push(value),
+                op::LifetimeEnd if doomed.len() < MAX_PENDING => doomed.extend(slot.map(Location::whole)),
+                op::Return => {
+                    let slots = f.slots.iter().take(16 * MAX_PENDING).filter(|(_, slot)| slot.size != 0);
+                    doomed.extend(slots.take(MAX_PENDING).map(|(slot, _)| Location::whole(Object::Slot(slot))));
+                    continue;
+                }
+                _ => {}
+            }
+            doomed.retain(|later| !aliases.may_read(f, value, later));
+        }
+    }
+    let homes = if dead.is_empty() { Vec::new() } else { f.homes() };
+    for write in dead {
+        if f[write].reference.is_none() {
+            let written = Location::of(f, write);
+            let is_hit = |home: &(Slot, Piece)| aliases.may_alias(f, &written, &Location::whole(Object::Slot(home.0)));
+            let hit: Vec<_> = homes.iter().copied().filter(is_hit).collect();
+            for (_, piece) in hit {
+                f.bind_before(write, Binding { piece, bound: Bound::Unknown });
+            }
+        }
+        f.remove_store(write, &[]);
+    }
+    if unread.contains(&true) {
+        f.slots.values_mut().zip(unread).filter(|(_, unread)| *unread).for_each(|(slot, _)| slot.size = 0);
+        forget_removed_slots(f);
+    }
+    f.forward_copies();
+    Ok(())
+}
+
+fn unread_slots(f: &Function, aliases: &Aliases) -> Vec<bool> {
+    let is_candidate = |(slot, data): (Slot, &SlotData)| data.size != 0 && aliases.is_private(f, Object::Slot(slot));
+    let mut unread: Vec<bool> = f.slots.iter().map(is_candidate).collect();
+    if !unread.contains(&true) {
+        return unread;
+    }
+    for value in f.placed_values() {
+        let pointers = match f[value].op {
+            op::Load => &f.args(value)[..1],
+            op::Move => &f.args(value)[1..2],
+            // A slot that shrank to nothing might share its address.
+            op::Cmp => f.args(value),
+            _ => continue,
+        };
+        for &pointer in pointers {
+            if let Object::Slot(slot) = Object::of(f, pointer) {
+                unread[slot.index()] = false;
+            }
+        }
+    }
+    unread
+}

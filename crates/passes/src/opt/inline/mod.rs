@@ -1,0 +1,172 @@
+//! Replaces calls by the bodies of their callees, which are simplified already, and gives the calls that remain the
+//! traits that were inferred for their callees.
+
+mod splice;
+
+use std::{cell::OnceCell, sync::Arc};
+
+use rustc_hash::FxHashMap;
+use weir_ir::*;
+
+use self::splice::Splicer;
+use super::{cfg, summary};
+use crate::analysis::{dominators::Dominators, loops::Loops};
+
+/// A caller may grow by this much, plus its own size times `GROWTH_FACTOR`.
+const GROWTH_ALLOWANCE: u32 = 1500;
+const GROWTH_FACTOR: u32 = 2;
+/// Inlining can make an indirect call direct. This bounds how often such calls are inlined in turn.
+const MAX_ROUNDS: usize = 3;
+
+pub fn inline_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    if f.signatures.is_empty() {
+        return Ok(());
+    }
+    let mut calls: Vec<Value> = f.placed_values().filter(|&value| f.is(value, Traits::CALL)).collect();
+    let optimize = facts.options().optimize && !f.attributes.no_optimize;
+    let mut inliner = Inliner {
+        facts,
+        optimize,
+        only_forced: !optimize || f.calls_returns_twice(),
+        summaries: Vec::new(),
+        signatures: FxHashMap::default(),
+        loops: OnceCell::new(),
+        budget: None,
+        lost_edges: false,
+    };
+    let mut splicer = None;
+    for _ in 0..MAX_ROUNDS {
+        let mut chosen = Vec::new();
+        for call in calls.drain(..) {
+            chosen.extend(inliner.consider(f, call)?.map(|(name, body)| (call, name, body)));
+        }
+        // Last call first, so that splitting a block moves each of its values once.
+        for (call, name, body) in chosen.into_iter().rev() {
+            let returns = splicer.get_or_insert_with(|| Splicer::new(f)).splice(f, call, &name, body, &mut calls);
+            inliner.lost_edges |= !returns;
+        }
+        calls.reverse();
+        inliner.loops.take();
+    }
+    if inliner.lost_edges {
+        cfg::remove_unreachable_blocks(f);
+    }
+    f.forward_copies();
+    Ok(())
+}
+
+struct Inliner<'a> {
+    facts: &'a dyn Facts,
+    optimize: bool,
+    only_forced: bool,
+    /// By symbol, once asked for.
+    summaries: Vec<Option<Option<Summary>>>,
+    /// A signature with more traits.
+    signatures: FxHashMap<(SignatureId, CallTraits), SignatureId>,
+    loops: OnceCell<Loops>,
+    /// How much more the caller may grow.
+    budget: Option<u32>,
+    lost_edges: bool,
+}
+
+impl<'a> Inliner<'a> {
+    /// Returns the callee's name and body if `call` is to be inlined.
+    fn consider(&mut self, f: &mut Function, call: Value) -> Result<Option<(Name, &'a Function)>> {
+        f.resolve_args(call);
+        let Some(symbol) = f.direct_callee(call) else { return Ok(None) };
+        self.summaries.resize(f.symbols.len(), None);
+        let summary = self.summaries[symbol.index()].get_or_insert_with(|| self.facts.summary(&f.symbols[symbol]));
+        let Some(Summary { traits, verdict }) = *summary else { return Ok(None) };
+
+        if f[call].op == op::Invoke && traits.contains(CallTraits::NO_UNWIND) {
+            cfg::invoke_to_call(f, call);
+            self.lost_edges = true;
+        }
+        if let SymbolRef::Named(name) = &f.symbols[symbol]
+            && f[call].op == op::Call
+            && self.is_worthwhile(f, call, &f.symbols[symbol], verdict, traits)
+        {
+            let body = self.facts.inline_body(&f.symbols[symbol])?;
+            if fits(f, call, body) {
+                if let Some(budget) = self.budget.as_mut().filter(|_| verdict < Verdict::Tiny) {
+                    *budget = budget.saturating_sub(summary::size(body));
+                }
+                return Ok(Some((name.clone(), body)));
+            }
+        }
+        if self.optimize {
+            self.add_traits(f, call, traits);
+        }
+        Ok(None)
+    }
+
+    fn is_worthwhile(
+        &mut self,
+        f: &Function,
+        call: Value,
+        callee: &SymbolRef,
+        verdict: Verdict,
+        traits: CallTraits,
+    ) -> bool {
+        let traits = traits | f.call_signature(call).traits;
+        if verdict == Verdict::Never || traits.contains(CallTraits::NO_INLINE) {
+            return false;
+        }
+        if verdict == Verdict::Always || traits.contains(CallTraits::ALWAYS_INLINE) {
+            return true;
+        }
+        if self.only_forced || verdict == Verdict::Tiny {
+            return !self.only_forced;
+        }
+        if *self.budget.get_or_insert_with(|| GROWTH_ALLOWANCE + GROWTH_FACTOR * summary::size(f)) == 0 {
+            return false;
+        }
+        let block = f[call].block();
+        let is_cold = traits.intersects(CallTraits::COLD | CallTraits::NO_RETURN) || is_unlikely(f, block);
+        let pays = match verdict {
+            _ if is_cold || f.attributes.optimize_size => false,
+            Verdict::Small => true,
+            Verdict::Profitable => {
+                f.data_args(call)[1..].iter().any(|&arg| f.is(arg, Traits::LEAF))
+                    || self.loops.get_or_init(|| Loops::new(f, &Dominators::new(f))).depth(block) > 0
+            }
+            _ => false,
+        };
+        pays || !is_cold && self.facts.has_one_use(callee)
+    }
+
+    fn add_traits(&mut self, f: &mut Function, call: Value, traits: CallTraits) {
+        let id = f[call].reference.signature().unwrap_or_default();
+        if !f.signatures[id].traits.contains(traits) {
+            let id = *self.signatures.entry((id, traits)).or_insert_with(|| {
+                let old = &*f.signatures[id];
+                f.signatures.push(Arc::new(Signature { traits: old.traits | traits, ..old.clone() }))
+            });
+            f[call].reference = id.into();
+        }
+    }
+}
+
+/// Whether `block` ends the program or is marked as rarely entered.
+fn is_unlikely(f: &Function, block: Block) -> bool {
+    let is_against_hint = |pred: &Edge| {
+        let branch = &f[f.terminator(pred.block)];
+        branch.op == op::If && Hint::from_aux(branch.aux) == [Hint::Unlikely, Hint::Likely][pred.index as usize]
+    };
+    block != Block::ENTRY
+        && (matches!(f[f.terminator(block)].op, op::Unreachable | op::Trap)
+            || f.preds(block).iter().all(is_against_hint))
+}
+
+/// Whether `call` passes what `callee` expects, and the caller may use the CPU features that the callee does.
+fn fits(f: &Function, call: Value, callee: &Function) -> bool {
+    let copy = |param: &Param| matches!(param.passing, Passing::ByVal { .. }).then_some(param.passing);
+    let agree = |a: &[Param], b: &[Param]| {
+        a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.ty == b.ty && copy(a) == copy(b))
+    };
+    let (passed, expected) = (f.call_signature(call), &callee.signature);
+    let mut features = callee.attributes.features.split(',').filter_map(|feature| feature.strip_prefix('+'));
+    agree(&passed.params, &expected.params)
+        && agree(&passed.results, &expected.results)
+        && (f.attributes.features == callee.attributes.features || features.all(|name| f.attributes.has_feature(name)))
+}

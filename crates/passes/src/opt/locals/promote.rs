@@ -1,0 +1,109 @@
+//! Replaces the loads of scalar slots by the values that were stored.
+
+use weir_ir::*;
+
+use super::{Access, Dominators, Scan, Shape, home, part_of};
+use crate::opt::ssa::SsaUpdater;
+
+/// Says whether the address of another slot was among the stored values.
+pub(super) fn promote(f: &mut Function, scan: &Scan, dominators: &mut Option<Dominators>) -> bool {
+    let ssa = SsaUpdater::new(f, dominators.get_or_insert_with(|| Dominators::new(f)));
+    let (first_reads, first_homes, pieces, phis) = Default::default();
+    let mut promoter = Promoter { ssa, first_reads, first_homes, pieces, phis, stored_address: false };
+    for (slot, &shape) in f.slots.keys().zip(&scan.shapes) {
+        let (offset, ty) = match shape {
+            Shape::Scalar { offset, ty } => (offset, ty),
+            Shape::Unused => (-1, Type::I8),
+            Shape::Composite | Shape::Fixed => continue,
+        };
+        promoter.promote(f, scan.accesses.get(slot.index()), offset, ty);
+        f.slots[slot] = SlotData { size: 0, align: Align::BYTE, ..f.slots[slot] };
+    }
+    f.remove_trivial_phis(&mut promoter.phis);
+    promoter.stored_address
+}
+
+struct Promoter<'a> {
+    ssa: SsaUpdater<'a>,
+    /// The loads and bindings that no store precedes in their block.
+    first_reads: Vec<Value>,
+    first_homes: Vec<(Block, BindingId)>,
+    /// The pieces that live in the slot.
+    pieces: Vec<Piece>,
+    phis: Vec<Value>,
+    stored_address: bool,
+}
+
+impl Promoter<'_> {
+    fn promote(&mut self, f: &mut Function, accesses: &[Access], offset: i64, ty: Type) {
+        self.take_over_homes(f, accesses, offset, f.size_of(ty));
+        self.ssa.start(ty);
+        let (mut defining_block, mut current) = (Block::NONE, Value::NONE);
+        for &access in accesses {
+            let value = match access {
+                Access::Op(value) => value,
+                Access::Home(_, id) if f.binding(id).bound == Bound::Unknown => continue,
+                Access::Home(block, id) if block == defining_block => {
+                    f.binding_mut(id).bound = Bound::Value(current);
+                    continue;
+                }
+                Access::Home(block, id) => {
+                    self.first_homes.push((block, id));
+                    continue;
+                }
+            };
+            let block = f[value].block();
+            match f[value].op {
+                op::Load if block == defining_block => f.replace(value, current),
+                op::Load => self.first_reads.push(value),
+                op::LifetimeEnd => self.remove_write(f, value, Bound::Unknown),
+                op => {
+                    // A new lifetime keeps the last one's value from being carried around a loop.
+                    current = if op == op::Store { f.arg(value, 1) } else { f.make_const(ty, 0) };
+                    defining_block = block;
+                    self.stored_address |= f[current].op == op::StackAddr;
+                    self.ssa.define(block, current);
+                    self.remove_write(f, value, if op == op::Store { Bound::Value(current) } else { Bound::Unknown });
+                }
+            }
+        }
+        for load in self.first_reads.drain(..) {
+            let value = self.ssa.at_start(f, f[load].block());
+            f.replace(load, value);
+        }
+        for &phi in self.ssa.finish(f) {
+            self.phis.push(phi);
+            for &piece in &self.pieces {
+                f.bind_at_head(f[phi].block(), Binding { piece, bound: Bound::Value(phi) });
+            }
+        }
+        for (block, id) in self.first_homes.drain(..) {
+            f.binding_mut(id).bound = self.ssa.existing_at_start(f, block).map_or(Bound::Unknown, Bound::Value);
+        }
+    }
+
+    /// Narrows each binding to the part of its piece that is accessed, and lists those parts.
+    fn take_over_homes(&mut self, f: &mut Function, accesses: &[Access], offset: i64, size: u32) {
+        self.pieces.clear();
+        for &access in accesses {
+            let Access::Home(_, id) = access else { continue };
+            let binding = f.binding(id);
+            match home(f, binding).and_then(|(_, home)| part_of(binding.piece, home, offset, size)) {
+                Some(piece) => {
+                    f.binding_mut(id).piece = piece;
+                    if !self.pieces.contains(&piece) {
+                        self.pieces.push(piece);
+                    }
+                }
+                None => f.binding_mut(id).bound = Bound::Unknown,
+            }
+        }
+    }
+
+    fn remove_write(&self, f: &mut Function, write: Value, bound: Bound) {
+        for &piece in &self.pieces {
+            f.bind_before(write, Binding { piece, bound });
+        }
+        f.replace(write, f.memory_arg(write).unwrap_or_default());
+    }
+}

@@ -1,0 +1,157 @@
+//! Replaces a counted loop of one block that leaves no value behind: by `memset` or `memcpy` if it fills or copies
+//! an array, and by nothing if it has no effect.
+
+use weir_ir::*;
+
+use super::{ExitTest, LoopId, Nest};
+use crate::{
+    analysis::alias::{Aliases, Location, Object, accessed_type},
+    opt::clean_cfg,
+};
+
+/// How deep the expression of an address may be.
+const MAX_DEPTH: u32 = 5;
+
+enum Idiom {
+    Idle,
+    /// Every byte that `store` writes is the low byte of its value.
+    Fill { store: Value },
+    Copy { store: Value, load: Value },
+}
+
+pub fn replace_loop_idioms(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    let Some(nest) = Nest::new(f) else { return Ok(()) };
+    let aliases = Aliases::new(facts);
+    let plan = |id| {
+        let test = nest.exit_test(f, id).filter(|test| test.latch == nest.header(id))?;
+        let step = f.constant(test.counter.step).filter(|&step| is_countable(f, &test, step))?;
+        Some((id, recognize(f, &nest, id, &aliases)?, test, step))
+    };
+    let mut plans: Vec<_> = nest.ids().filter_map(plan).collect();
+    if plans.is_empty() {
+        return Ok(());
+    }
+    let mut leaves_values = vec![false; f.block_count()];
+    for user in f.placed_values() {
+        for &arg in f.args(user).iter().filter(|&&arg| f.is_placed(arg) && f[arg].ty != Type::MEM) {
+            leaves_values[f[arg].block().index()] |= f[arg].block() != f[user].block();
+        }
+    }
+    plans.retain(|(_, _, test, _)| !leaves_values[test.latch.index()]);
+    for (id, idiom, test, step) in &plans {
+        replace(f, &nest, *id, idiom, test, *step);
+    }
+    if !plans.is_empty() {
+        f.thread_memory();
+        clean_cfg(f, facts)?;
+    }
+    Ok(())
+}
+
+/// Whether the loop surely ends, after a number of iterations that `trip_count` can compute.
+fn is_countable(f: &Function, test: &ExitTest, step: i64) -> bool {
+    let ty = f[test.tested].ty;
+    (8..=f.target.pointer.bits()).contains(&ty.bits())
+        && match test.cond {
+            Cond::Ne => step == 1 || step == -1,
+            Cond::Lt | Cond::Ltu => step == 1,
+            Cond::Gt | Cond::Gtu => step == -1,
+            _ => false,
+        }
+}
+
+fn recognize(f: &Function, nest: &Nest, id: LoopId, aliases: &Aliases) -> Option<Idiom> {
+    let mut writes = f.values(nest.header(id)).filter(|&value| f.is(value, Traits::WRITES_MEMORY));
+    let Some(store) = writes.next() else { return Some(Idiom::Idle) };
+    if f[store].op != op::Store || writes.next().is_some() || !may_call_library(f) {
+        return None;
+    }
+    let (stored, ty) = (f.arg(store, 1), accessed_type(f, store));
+    let is_dense = |access| stride(f, nest, id, f.arg(access, 0), MAX_DEPTH) == Some(ty.bytes().into());
+    if !is_dense(store) || ty.bits() % 8 != 0 {
+        return None;
+    }
+    let repeats_byte = |bits: i64| ty.bits() <= 64 && ty.sext((bits & 0xff).wrapping_mul(0x0101_0101_0101_0101)) == bits;
+    if ty == Type::I8 && nest.is_invariant(f, id, stored) || f.constant(stored).is_some_and(repeats_byte) {
+        return Some(Idiom::Fill { store });
+    }
+    let object = |access| Location::whole(Object::of(f, f.arg(access, 0)));
+    (f[stored].op == op::Load && is_dense(stored) && !aliases.may_alias(f, &object(store), &object(stored)))
+        .then_some(Idiom::Copy { store, load: stored })
+}
+
+/// A function that could itself be `memset` or `memcpy` must not come to call itself.
+fn may_call_library(f: &Function) -> bool {
+    let looks_like_one = matches!(f.signature.params[..], [to, _, size] if to.ty.is_ptr() && size.ty == f.target.word());
+    !looks_like_one && !f.signature.traits.contains(CallTraits::NO_BUILTIN)
+}
+
+/// By how much a pointer or a pointer-wide integer grows in each iteration.
+fn stride(f: &Function, nest: &Nest, id: LoopId, value: Value, depth: u32) -> Option<i64> {
+    if nest.is_invariant(f, id, value) {
+        return Some(0);
+    }
+    let of = |index| stride(f, nest, id, f.arg(value, index), depth.checked_sub(1)?);
+    match f[value].op {
+        op::Phi => f.constant(nest.counter(f, value)?.1.step),
+        op::Add | op::PtrAdd => of(0)?.checked_add(of(1)?),
+        op::Mul => of(0)?.checked_mul(f.constant(f.arg(value, 1))?),
+        op::Shl => of(0)?.checked_mul(1 << f.constant(f.arg(value, 1)).filter(|count| (0..8).contains(count))?),
+        _ => None,
+    }
+}
+
+fn replace(f: &mut Function, nest: &Nest, id: LoopId, idiom: &Idiom, test: &ExitTest, step: i64) {
+    let (block, jump) = (test.latch, f.terminator(nest.preheader(f, id)));
+    if let Idiom::Fill { store } | Idiom::Copy { store, .. } = *idiom {
+        let b = &mut Builder::before(f, jump);
+        b.pos = b.f[store].pos;
+        let trips = trip_count(b, nest, id, test, step);
+        let size = b.binary_const(op::Mul, trips, accessed_type(b.f, store).bytes().into());
+        let to = first_address(b, nest, id, store);
+        let (name, from) = match *idiom {
+            Idiom::Copy { load, .. } => ("memcpy", first_address(b, nest, id, load)),
+            _ => match b.f.constant(b.f.arg(store, 1)) {
+                Some(bits) => ("memset", b.constant(Type::I32, bits & 0xff)),
+                None => ("memset", b.op(op::Zext, Type::I32, &[b.f.arg(store, 1)])),
+            },
+        };
+        b.call_library(name, &[to, from, size], &[]);
+        f.remove(store);
+    }
+    // The block now runs once, and what it says of variables is no longer what its last iteration would have.
+    let mut cursor = f.cursor(block);
+    while let Some(value) = cursor.next(f) {
+        for binding in f.take_bindings(value) {
+            f.bind_before(value, Binding { bound: Bound::Unknown, ..binding });
+        }
+    }
+    f.keep_only_succ(block, 1 - test.back);
+}
+
+fn trip_count(b: &mut Builder, nest: &Nest, id: LoopId, test: &ExitTest, step: i64) -> Value {
+    let first = first_value(b, nest, id, test.tested);
+    let [first, bound] = [first, test.bound].map(|value| b.bitcast(value, Type::int(b.f[value].ty.bits())));
+    let distance = if step > 0 { b.binary(op::Sub, bound, first) } else { b.binary(op::Sub, first, bound) };
+    let (goes_on, none) = (b.cmp(test.cond, first, bound), b.constant(b.f[first].ty, 0));
+    let more = if test.cond == Cond::Ne { distance } else { b.select(goes_on, distance, none) };
+    let more = b.resize(op::Zext, more, b.f.target.word());
+    b.binary_const(op::Add, more, 1)
+}
+
+fn first_address(b: &mut Builder, nest: &Nest, id: LoopId, access: Value) -> Value {
+    let pointer = first_value(b, nest, id, b.f.arg(access, 0));
+    b.offset(pointer, b.f[access].aux)
+}
+
+/// What a value with a stride is in the first iteration.
+fn first_value(b: &mut Builder, nest: &Nest, id: LoopId, value: Value) -> Value {
+    if nest.is_invariant(b.f, id, value) {
+        value
+    } else if b.f[value].op == op::Phi {
+        b.f.arg(value, nest.entries[id])
+    } else {
+        let args = [0, 1].map(|index| first_value(b, nest, id, b.f.arg(value, index)));
+        b.add(b.f[value], &args)
+    }
+}

@@ -1,0 +1,37 @@
+//! Moves a loop's exit test from its top to its bottom, and guards the loop with a copy of that test.
+//!
+//! An iteration then takes one branch instead of two, and the preheader runs only if the body does.
+
+use weir_ir::*;
+
+use super::Nest;
+use crate::opt::{
+    clean_cfg,
+    duplicate::{Duplicator, copy_cost, copy_succs, move_edge},
+};
+
+const MAX_HEADER: u32 = 16;
+
+pub fn rotate_loops(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    let Some(nest) = Nest::new(f) else { return Ok(()) };
+    let limit = if f.attributes.optimize_size { 2 } else { MAX_HEADER };
+    let plan = |id| {
+        let header = nest.header(id);
+        let tests_at_bottom = |pred: &Edge| nest.staying_succ(f, id, pred.block).is_some();
+        let mut latches = f.preds(header).iter().filter(|pred| nest.loops.contains(id, pred.block));
+        let stay = nest.staying_succ(f, id, header).filter(|_| !latches.all(tests_at_bottom))?;
+        copy_cost(f, header, limit).map(|_| (nest.preheader(f, id), header, stay))
+    };
+    let plans: Vec<_> = nest.ids().filter_map(plan).collect();
+    let mut duplicator = Duplicator::default();
+    for (preheader, header, stay) in plans {
+        // The new header must not be that of another loop.
+        if f.preds(f.succs(header)[stay].block).len() > 1 {
+            f.split_edge(header, stay);
+        }
+        let guard = duplicator.copy_block(f, header);
+        copy_succs(f, header, guard);
+        move_edge(f, preheader, 0, guard);
+    }
+    if duplicator.finish(f) { clean_cfg(f, facts) } else { Ok(()) }
+}

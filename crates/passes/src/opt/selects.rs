@@ -1,0 +1,89 @@
+//! Turns a branch whose arms only compute a little into `Select`s, so that it cannot be mispredicted.
+//!
+//! ```text
+//! b0: If c b1 b2                  b0: y = Add x 1
+//! b1: y = Add x 1; Jump b2   =>       z = Select c y x
+//! b2: z = Phi x y
+//! ```
+
+use weir_ir::*;
+
+use super::{cfg::forget_bindings, summary::cost};
+
+/// How many ops, the selects included, may take the place of a branch.
+const BUDGET: u32 = 5;
+/// The same for a test against one constant, which usually goes the same way each time.
+const PREDICTABLE_BUDGET: u32 = 2;
+
+pub fn form_selects(f: &mut Function, _: &dyn Facts) -> Result<()> {
+    // An inner branch goes first, and may leave an arm of the outer one.
+    for block in f.reverse_postorder().into_iter().rev() {
+        let branch = f.terminator(block);
+        if f[branch].op == op::If && Hint::from_aux(f[branch].aux) == Hint::None {
+            let arms = [0, 1].map(|succ| Arm::new(f, f.succs(block)[succ]));
+            if arms[0].exit.block == arms[1].exit.block && pays(f, branch, &arms) {
+                flatten(f, block, &arms);
+            }
+        }
+    }
+    Ok(())
+}
+
+struct Arm {
+    block: Option<Block>,
+    /// The edge into the block where the arms may meet.
+    exit: Edge,
+}
+
+impl Arm {
+    fn new(f: &Function, edge: Edge) -> Self {
+        if f.preds(edge.block).len() == 1 && f[f.terminator(edge.block)].op == op::Jump {
+            Self { block: Some(edge.block), exit: f.succs(edge.block)[0] }
+        } else {
+            Self { block: None, exit: edge }
+        }
+    }
+}
+
+fn choices(f: &Function, phi: Value, arms: &[Arm; 2]) -> [Value; 2] {
+    arms.each_ref().map(|arm| f.arg(phi, arm.exit.index as usize))
+}
+
+fn pays(f: &Function, branch: Value, arms: &[Arm; 2]) -> bool {
+    let condition = f.arg(branch, 0);
+    let is_predictable = f[condition].op == op::Cmp
+        && Cond::from_aux(f[condition].aux).is_equality()
+        && f.is(f.arg(condition, 1), Traits::LEAF)
+        && f[f.arg(condition, 0)].op != op::And;
+    let fits_register = |value: Value| f[value].ty.is_word() && f[value].ty.bits() <= f.target.pointer.bits();
+    let speculated = arms.iter().filter_map(|arm| arm.block).flat_map(|block| f.values(block));
+    let speculated = speculated.filter(|&value| f[value].op != op::Jump).map(|value| {
+        let is_safe = !f.is(value, Traits::PINNED | Traits::TRAPS | Traits::READS_MEMORY) && f[value].op != op::TlsAddr;
+        (is_safe && fits_register(value)).then(|| cost(f, value).max(u32::from(f[value].op == op::PtrAdd)))
+    });
+    let selects = f.phis(arms[0].exit.block).filter(|&phi| matches!(choices(f, phi, arms), [a, b] if a != b));
+    let budget = if is_predictable { PREDICTABLE_BUDGET } else { BUDGET };
+    let mut costs = speculated.chain(selects.map(|phi| fits_register(phi).then_some(1)));
+    costs.try_fold(budget, |left, cost| left.checked_sub(cost?)).is_some()
+}
+
+fn flatten(f: &mut Function, block: Block, arms: &[Arm; 2]) {
+    let (branch, join) = (f.terminator(block), arms[0].exit.block);
+    for arm in arms.iter().filter_map(|arm| arm.block) {
+        while let Some(value) = f.first(arm).filter(|&value| f[value].op != op::Jump) {
+            f.remove(value);
+            f.insert_before(branch, value);
+        }
+        forget_bindings(f, f.terminator(arm), join);
+    }
+    let condition = f.arg(branch, 0);
+    let mut cursor = f.cursor(join);
+    while let Some(phi) = cursor.next(f).filter(|&value| f[value].op == op::Phi) {
+        let [yes, no] = choices(f, phi, arms);
+        let chosen = if yes == no { yes } else { Builder::before(f, branch).select(condition, yes, no) };
+        f.push_arg(phi, chosen);
+    }
+    f.add_edge(block, join);
+    f.keep_only_succ(block, 2);
+    arms.iter().filter_map(|arm| arm.block).for_each(|arm| f.remove_block(arm));
+}

@@ -1,0 +1,127 @@
+//! Jump threading: an edge into a small block whose branch it decides gets a copy of that block without the branch.
+//!
+//! ```text
+//! b1: Jump b3                       b1: Jump b4
+//! b2: Jump b3                 =>    b2: If (Cmp eq x 0) b5 b4
+//! b3: r = Phi 7 x
+//!     If (Cmp eq r 0) b5 b4
+//! ```
+//!
+//! Loop headers are left alone, because a way past one would give its loop a second entry.
+
+use weir_ir::*;
+
+use super::{
+    cfg::{clean_cfg, successor_for},
+    duplicate::{Duplicator, copy_cost, copy_edge, copy_succs, move_edge},
+};
+use crate::analysis::{
+    conditions::{Comparison, Conditions},
+    dominators::Dominators,
+};
+
+const MAX_COPIED: u32 = 8;
+/// Each round takes an edge past one more branch.
+const MAX_ROUNDS: usize = 2;
+
+pub fn thread_jumps(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    for _ in 0..MAX_ROUNDS {
+        let mut threads = find_threads(f);
+        threads.sort_by_key(|thread| (thread.through, thread.taken));
+        let mut duplicator = Duplicator::default();
+        // All blocks are copied before edges move, so each edge of a copy leads where the original's did.
+        let groups = threads.chunk_by(|a, b| a.through == b.through && a.taken == b.taken && a.taken.is_some());
+        let copies: Vec<_> = groups.map(|group| (copy(f, &mut duplicator, &group[0]), group)).collect();
+        for (copy, group) in copies {
+            group.iter().for_each(|thread| move_edge(f, thread.from, thread.succ, copy));
+        }
+        if !duplicator.finish(f) {
+            break;
+        }
+        clean_cfg(f, facts)?;
+    }
+    Ok(())
+}
+
+/// The successor `succ` of `from` leads to `through`.
+struct Thread {
+    from: Block,
+    succ: usize,
+    through: Block,
+    /// Where `through` then goes. Without one, the copy keeps its branch, which gets to test a comparison directly.
+    taken: Option<usize>,
+}
+
+fn copy(f: &mut Function, duplicator: &mut Duplicator, thread: &Thread) -> Block {
+    let copy = duplicator.copy_block(f, thread.through);
+    if let Some(taken) = thread.taken {
+        let edge = f.succs(thread.through)[taken];
+        f.rewrite(f.terminator(copy), ValueData::new(op::Jump, Type::VOID), &[]);
+        copy_edge(f, copy, edge, edge.block);
+    } else {
+        copy_succs(f, thread.through, copy);
+    }
+    copy
+}
+
+fn find_threads(f: &Function) -> Vec<Thread> {
+    let is_candidate = |block| {
+        f.preds(block).len() > 1
+            && matches!(f[f.terminator(block)].op, op::If | op::Switch)
+            && copy_cost(f, block, MAX_COPIED + f.succs(block).len().min(32) as u32).is_some()
+    };
+    let mut candidates: Vec<bool> = f.block_ids().map(is_candidate).collect();
+    let mut threads = Vec::new();
+    if !candidates.contains(&true) {
+        return threads;
+    }
+    let dominators = Dominators::new(f);
+    for (block, candidate) in f.block_ids().zip(&mut candidates).filter(|(_, candidate)| **candidate) {
+        *candidate = !f.preds(block).iter().any(|pred| dominators.dominates(block, pred.block));
+    }
+    let mut conditions = Conditions::new(f, &dominators);
+    for &from in dominators.preorder() {
+        conditions.enter(f, from);
+        for (succ, &edge) in f.succs(from).iter().enumerate().filter(|(_, edge)| candidates[edge.block.index()]) {
+            let taken = successor_after(f, &mut conditions, succ, edge);
+            if taken.is_some() || f.succs(from).len() == 1 && only_tests_comparison(f, edge) {
+                threads.push(Thread { from, succ, through: edge.block, taken });
+            }
+        }
+    }
+    threads
+}
+
+/// What `value` is on entering a block by `edge`.
+fn incoming(f: &Function, value: Value, edge: Edge) -> Value {
+    if f[value].op == op::Phi && f[value].block() == edge.block { f.arg(value, edge.index as usize) } else { value }
+}
+
+/// Which successor `edge.block` takes when it is entered by `edge`, the successor `succ` of the current block.
+fn successor_after(f: &Function, conditions: &mut Conditions, succ: usize, edge: Edge) -> Option<usize> {
+    let branch = f.terminator(edge.block);
+    let tested = f.arg(branch, 0);
+    if f[branch].op == op::Switch {
+        return successor_for(f, branch, incoming(f, tested, edge));
+    }
+    let question = match (f[tested].op, f.args(tested)) {
+        (op::Cmp, &[left, right]) if f[tested].block() == edge.block => {
+            let (cond, left, right) = (Cond::from_aux(f[tested].aux), incoming(f, left, edge), incoming(f, right, edge));
+            if f[left].op == op::StackAddr && f.constant(right) == Some(0) && cond.is_equality() {
+                return Some(usize::from(cond == Cond::Eq));
+            }
+            Comparison::new(f, cond, left, right)
+        }
+        _ => Comparison::of(f, incoming(f, tested, edge)),
+    };
+    conditions.decide_after(f, succ, question).map(|holds| usize::from(!holds))
+}
+
+/// Whether `edge.block` does nothing but branch on a phi, to which `edge` brings a comparison.
+fn only_tests_comparison(f: &Function, edge: Edge) -> bool {
+    let branch = f.after_phis(edge.block);
+    f[branch].op == op::If && {
+        let condition = incoming(f, f.arg(branch, 0), edge);
+        condition != f.arg(branch, 0) && matches!(f[condition].op, op::Cmp | op::FCmp)
+    }
+}
