@@ -83,9 +83,11 @@ bitflags::bitflags! {
         const CLOBBERS_FLAGS = 1 << 14;
         /// Any result register will do, but the first argument's gives a shorter encoding.
         const PREFERS_TIED = 1 << 15;
+        /// Has an effect although it neither writes memory nor ends a block.
+        const EFFECT_ONLY = 1 << 16;
 
         /// Stays even when nothing uses it.
-        const EFFECT = Self::WRITES_MEMORY.bits() | Self::TERMINATOR.bits();
+        const EFFECT = Self::WRITES_MEMORY.bits() | Self::TERMINATOR.bits() | Self::EFFECT_ONLY.bits();
     }
 }
 

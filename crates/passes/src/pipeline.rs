@@ -69,6 +69,7 @@ pub static PASSES: &[Pass] = &[
     pass("expand-ops", Lower, Always, crate::legalize::expand_ops),
     pass("tail-calls", Lower, Optimizing, crate::legalize::make_tail_calls),
     pass("expand-calls", Lower, Always, crate::legalize::expand_calls),
+    pass("shrink wrap", Lower, Optimizing, crate::codegen::shrink_wrap::run),
     pass("critical edges", Lower, Always, crate::codegen::critical_edges::run),
     pass("predict", Lower, Always, crate::codegen::predict::run),
     pass("select", Lower, Always, select_instructions),

@@ -109,6 +109,13 @@ impl Loops {
         self.of(block).wrapping_sub(outer) <= self.all[outer].nested
     }
 
+    /// Makes `blocks`, which are in no loop, a region of their own beside the loops.
+    pub fn add_region(&mut self, blocks: &[Block]) -> LoopId {
+        blocks.iter().for_each(|block| self.innermost[block.index()] = self.all.len() as u32);
+        self.all.push(Loop { header: Block::NONE, parent: ROOT, depth: 0, nested: 0 });
+        self.all.len() - 1
+    }
+
     /// Says that the blocks up to `block`, which were added after the analysis, are in the loop `id`.
     pub fn add_block(&mut self, block: Block, id: LoopId) {
         self.innermost.resize(block.index() + 1, id as u32);

@@ -1,11 +1,11 @@
 //! Walks an allocated function in layout order and has the target encode each value.
 
 use weir_ir::{
-    Align, Block, Code, CodeBuffer, ENTRY_FREQUENCY, Emitter, EntityRef, Facts, Function, Gap, Label, Mark, Reg,
-    Result, SecondaryMap, Slot, Value, op,
+    Align, Block, Code, CodeBuffer, ENTRY_FREQUENCY, Emitter, EntityRef, Facts, Frame, FrameNeeds, Function, Gap,
+    Label, Mark, Reg, Result, SecondaryMap, Slot, Unwind, Value, op,
 };
 
-use super::{assemble::assemble, flags, frame, layout};
+use super::{assemble::assemble, flags, frame, layout, shrink_wrap};
 
 const LOOP_ALIGNMENT: Gap = Gap::Align { align: Align::of(16), max: 15 };
 
@@ -28,6 +28,8 @@ pub struct Emitted {
     pub value: Value,
     pub start: u32,
     pub end: u32,
+    /// The prologue has run.
+    pub has_frame: bool,
 }
 
 pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
@@ -50,8 +52,10 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
     let is_short = |&block: &Block| f.values(block).filter(|&v| layout::has_code(f, v)).count() <= MAX_DISPATCH_LENGTH;
     let copied_dispatch = dispatch.filter(is_short).filter(|_| for_speed);
 
-    f.target.isa.prologue(&mut writer.out);
+    let frameless = shrink_wrap::frameless_blocks(f);
+    let mut frames = Frames::new(&mut writer.out, !frameless.is_empty());
     for (index, &block) in blocks.iter().enumerate() {
+        frames.switch(&mut writer.out, !frameless.contains(&block));
         let code = &mut writer.out.code;
         if aligned[block.index()] {
             code.gaps.push((code.bytes.len() as u32, LOOP_ALIGNMENT));
@@ -61,10 +65,10 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
         let jumps_to = (f[f.terminator(block)].op == op::Jump).then(|| targets[f.succs(block)[0].block.index()]);
         match copied_dispatch {
             Some(dispatch) if jumps_to == Some(dispatch) && next != jumps_to => {
-                writer.block(block, jumps_to);
-                writer.block(dispatch, None);
+                writer.block(block, jumps_to, &mut frames);
+                writer.block(dispatch, None, &mut frames);
             }
-            _ => writer.block(block, next),
+            _ => writer.block(block, next, &mut frames),
         }
     }
 
@@ -74,10 +78,16 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
         labels.extend(names.zip(f.succs(block).iter().map(|succ| block_labels[succ.block])));
         labels.sort_by_key(|label| label.0);
     }
+    writer.out.frame = frame;
     let address = |slot: Slot| (slot_offsets[slot] != frame::NOWHERE).then(|| writer.out.slot_address(slot));
     let slots = f.slots.keys().filter(|_| f.has_bindings()).map(address).collect();
     let (code, offsets) = assemble(f, writer.out.code, &labels)?;
-    let emitted = |&(value, start, end)| Emitted { value, start: offsets.offset(start), end: offsets.offset(end) };
+    let emitted = |&(value, start, end, has_frame)| Emitted {
+        value,
+        start: offsets.offset(start),
+        end: offsets.offset(end),
+        has_frame,
+    };
     Ok((code, Placement { blocks: writer.blocks, instructions: writer.marks.iter().map(emitted).collect(), slots }))
 }
 
@@ -85,22 +95,65 @@ struct Writer<'a> {
     out: Emitter<'a>,
     flags_live: Vec<bool>,
     blocks: Vec<Block>,
-    marks: Vec<(Value, Mark, Mark)>,
+    marks: Vec<(Value, Mark, Mark, bool)>,
 }
 
 impl Writer<'_> {
-    fn block(&mut self, block: Block, next: Option<Block>) {
+    fn block(&mut self, block: Block, next: Option<Block>, frames: &mut Frames) {
         let f = self.out.f;
         self.out.fallthrough = next.map(|next| self.out.block_labels[next]);
         for value in f.values(block).filter(|&value| layout::has_code(f, value)) {
             let start = self.out.code.mark();
             self.out.flags_live = self.flags_live[value.index()];
-            f.target.isa.encode(&mut self.out, value);
+            let has_frame = frames.is_up;
+            match f[value].op {
+                op::Prologue => frames.set_up(&mut self.out),
+                _ => f.target.isa.encode(&mut self.out, value),
+            }
             if f.has_bindings() {
-                self.marks.push((value, start, self.out.code.mark()));
+                self.marks.push((value, start, self.out.code.mark(), has_frame));
             }
         }
         self.blocks.extend(f.has_bindings().then_some(block));
+    }
+}
+
+/// Keeps the encoder's frame and the unwind rules in step with blocks that have a frame and blocks that have none.
+struct Frames {
+    full: Frame,
+    empty: Frame,
+    /// What the prologue says to an unwinder.
+    rules: Vec<Unwind>,
+    is_up: bool,
+}
+
+impl Frames {
+    fn new(out: &mut Emitter, is_shrink_wrapped: bool) -> Self {
+        let (full, empty) = (out.frame, out.f.target.isa.lay_out_frame(out.f, FrameNeeds::default()));
+        let mut rules = Vec::new();
+        if is_shrink_wrapped {
+            let code = std::mem::take(&mut out.code);
+            out.f.target.isa.prologue(out);
+            rules.extend(std::mem::replace(&mut out.code, code).unwind.iter().map(|rule| rule.1));
+        } else {
+            out.f.target.isa.prologue(out);
+        }
+        Self { full, empty, rules, is_up: !is_shrink_wrapped }
+    }
+
+    fn set_up(&mut self, out: &mut Emitter) {
+        out.code.unwind(Unwind::Remember);
+        (out.frame, self.is_up) = (self.full, true);
+        out.f.target.isa.prologue(out);
+    }
+
+    fn switch(&mut self, out: &mut Emitter, has_frame: bool) {
+        match (std::mem::replace(&mut self.is_up, has_frame), has_frame) {
+            (false, true) => [Unwind::Remember].iter().chain(&self.rules).for_each(|&rule| out.code.unwind(rule)),
+            (true, false) => out.code.unwind(Unwind::Restore),
+            _ => {}
+        }
+        out.frame = if has_frame { self.full } else { self.empty };
     }
 }
 

@@ -10,3 +10,4 @@ pub mod predict;
 mod ranges;
 pub mod regalloc;
 pub mod schedule;
+pub mod shrink_wrap;

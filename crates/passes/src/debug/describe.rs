@@ -21,8 +21,9 @@ pub struct Describer<'a> {
     pub out: VarLocs,
     programs: FxHashMap<Program, Steps>,
     symbols: Vec<Option<u32>>,
-    /// The registers that the last description reads, and whether it reads a spill slot.
+    /// The registers that the last description reads, and whether it reads the frame.
     pub reads: (RegSet, bool),
+    pub has_frame: bool,
 }
 
 impl<'a> Describer<'a> {
@@ -35,6 +36,7 @@ impl<'a> Describer<'a> {
             programs: FxHashMap::default(),
             symbols,
             reads: Default::default(),
+            has_frame: false,
         }
     }
 
@@ -98,16 +100,14 @@ impl<'a> Describer<'a> {
                 self.reads.0 |= reg.set();
                 program.push(Step::Reg(self.dwarf(reg), 0));
             }
-            None => {
-                program.extend([self.slot_address(slot.some()?, 0)?, Step::Load]);
-                self.reads.1 = true;
-            }
+            None => program.extend([self.slot_address(slot.some()?, 0)?, Step::Load]),
         }
         Some(())
     }
 
-    fn slot_address(&self, slot: Slot, offset: i64) -> Option<Step> {
-        let (base, start) = self.placement.slots[slot.index()]?;
+    fn slot_address(&mut self, slot: Slot, offset: i64) -> Option<Step> {
+        self.reads.1 = true;
+        let (base, start) = self.placement.slots[slot.index()].filter(|_| self.has_frame)?;
         Some(Step::Reg(self.dwarf(base), i32::try_from(offset).ok()?.checked_add(start)?))
     }
 

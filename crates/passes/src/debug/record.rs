@@ -117,8 +117,9 @@ impl Recorder<'_, '_> {
         }
     }
 
-    fn instruction(&mut self, Emitted { value, start, end }: Emitted) {
+    fn instruction(&mut self, Emitted { value, start, end, has_frame }: Emitted) {
         let f = self.f;
+        self.describer.has_frame = has_frame;
         let statement = self.waiting.iter().enumerate().rev().find_map(|(index, binding)| match binding.bound {
             Bound::Statement(pos) => Some((index, pos)),
             _ => None,
@@ -213,6 +214,7 @@ impl Recorder<'_, '_> {
     fn finish(mut self, end: u32) -> VarLocs {
         self.state.restore(&Snapshot::default());
         self.update(end);
+        self.describer.has_frame = true;
         for (&piece, &home) in self.pieces.all.iter().zip(&self.pieces.homes) {
             if let Some(steps) = home.some().and_then(|home| self.describer.program(self.state, home)) {
                 self.describer.out.fixed.push((piece, VarLocation::At(steps)));

@@ -155,7 +155,7 @@ impl Walk<'_> {
     /// Where an operand that is not fixed may be. A call reads its operands before it destroys anything.
     fn flexible_regs(&self, this: &Instruction, operand: Operand) -> RegSet {
         let clobbers = if this.traits.contains(Traits::CALL) { RegSet::EMPTY } else { this.doomed };
-        (operand.allowed & self.plan.usable) - clobbers
+        (operand.allowed & self.usable) - clobbers
     }
 
     fn place_other_operands(&mut self, this: &mut Instruction) {
@@ -238,7 +238,7 @@ impl Walk<'_> {
         if regs.len() <= 1 {
             return regs.first();
         }
-        let mut allowed = regs & self.plan.usable;
+        let mut allowed = regs & self.usable;
         if !this.traits.contains(Traits::CALL) {
             allowed -= this.doomed;
         }

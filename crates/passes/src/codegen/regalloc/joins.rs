@@ -101,7 +101,7 @@ impl Walk<'_> {
         let mut kept: SmallVec<[(Reg, Value); 32]> = SmallVec::from_slice(&self.contents[at_start]);
         kept.retain(|held| f[held.1].block() != join);
         kept.iter().for_each(|&(reg, value)| self.regs[value.index()] = reg.set());
-        let mut moves = ParallelMove::default();
+        let (mut moves, usable) = (ParallelMove::default(), self.usable_in(join));
         for (index, pred) in f.preds(join).iter().enumerate() {
             let jump = f.terminator(pred.block);
             for at in self.saved(self.at_end[pred.block.index()]) {
@@ -124,7 +124,7 @@ impl Walk<'_> {
                 };
                 moves.add(Move { value, from, to });
             }
-            moves.emit(&mut self.out, jump, self.plan.usable);
+            moves.emit(&mut self.out, jump, usable);
         }
         kept.iter().for_each(|&(_, value)| self.regs[value.index()] = RegSet::EMPTY);
     }

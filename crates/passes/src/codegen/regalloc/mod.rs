@@ -33,7 +33,7 @@ mod walk;
 pub use check::check;
 use weir_ir::{Error, Function, Result, Stage};
 
-use super::{critical_edges, frame, layout};
+use super::{critical_edges, frame, layout, shrink_wrap};
 use crate::analysis::{dominators::Dominators, liveness::Liveness, loops::Loops};
 
 /// Allocates a function whose values are numbered in sequence, and puts its blocks in their final order.
@@ -42,11 +42,15 @@ pub fn allocate(f: &Function, liveness: &Liveness) -> Result<Function> {
         return Err(Error::new("register allocation needs a block on each edge into a join"));
     }
     let dominators = Dominators::new(f);
-    let loops = Loops::new(f, &dominators);
+    let mut loops = Loops::new(f, &dominators);
+    let frameless = shrink_wrap::frameless_blocks(f);
+    let frameless_region = loops.add_region(&frameless);
     let allocatable = (f.target.word_regs | f.target.float_regs) - frame::Usage::new(f).reserved(f);
     let bundles = tracing::trace_span!("bundles").in_scope(|| bundles::Bundles::new(f, liveness));
-    let plan = tracing::trace_span!("plan").in_scope(|| plan::Plan::new(f, &bundles, &loops, allocatable));
+    let plan =
+        tracing::trace_span!("plan").in_scope(|| plan::Plan::new(f, &bundles, &loops, frameless_region, allocatable));
     let mut allocated = tracing::trace_span!("walk").in_scope(|| walk::run(f, liveness, &dominators, &bundles, &plan));
+    shrink_wrap::confirm(&mut allocated, &frameless);
     allocated.stage = Stage::Allocated;
     Ok(tracing::trace_span!("layout").in_scope(|| allocated.reordered(&layout::order(&allocated))))
 }

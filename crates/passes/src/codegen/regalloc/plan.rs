@@ -21,6 +21,8 @@ const SAVE_COST: u64 = ENTRY_FREQUENCY as u64;
 pub struct Plan<'a> {
     bundles: &'a Bundles,
     pub loops: &'a Loops,
+    /// The region of the blocks before the prologue, which have only the caller-saved registers.
+    pub frameless: LoopId,
     /// Each bundle's pieces are together, sorted by loop.
     pieces: Vec<Piece>,
     piece_ranges: Vec<Range>,
@@ -57,10 +59,11 @@ struct Wishes {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(f: &Function, bundles: &'a Bundles, loops: &'a Loops, allocatable: RegSet) -> Self {
+    pub fn new(f: &Function, bundles: &'a Bundles, loops: &'a Loops, frameless: LoopId, allocatable: RegSet) -> Self {
         let mut plan = Self {
             bundles,
             loops,
+            frameless,
             pieces: Vec::with_capacity(f.value_count()),
             piece_ranges: Vec::with_capacity(f.value_count()),
             wishes: vec![Wishes::default(); f.value_count()],
@@ -164,6 +167,10 @@ impl<'a> Plan<'a> {
                     self.wanted.take(here(value.as_u32()), regs);
                     clobbers -= regs;
                 }
+                if f[value].op == op::Param && self.loops.of(block) == self.frameless {
+                    // It should stay where it arrives.
+                    self.add_weight(value, block, u32::MAX);
+                }
                 if row.is(Traits::TIED | Traits::PREFERS_TIED) {
                     self.pair(f, value, f.arg(value, 0));
                 }
@@ -228,6 +235,14 @@ impl<'a> Plan<'a> {
         let wishes = self.wishes[piece.leader.index()];
         let ranges = &self.piece_ranges[piece.ranges.0 as usize..piece.ranges.1 as usize];
         let free = (f.target.regs_for(f[piece.leader].ty) & allocatable) - self.taken.taken_in(ranges);
+        if piece.region as usize == self.frameless {
+            let free = free - f.target.callee_saved;
+            let later = wishes.reg.map_or(RegSet::EMPTY, Reg::set);
+            let reg = free.prefer(wishes.fixed.0).prefer(free - self.wanted.taken_in(ranges)).prefer(later).first();
+            ranges.iter().for_each(|&range| self.taken.take(range, reg.map_or(RegSet::EMPTY, Reg::set)));
+            self.pieces[index].reg = reg;
+            return;
+        }
         let candidates = self.candidates(f, piece, free);
         let siblings = wishes.pieces.1 - wishes.pieces.0 > 1;
         let whole = self.bundles.ranges(piece.leader).as_slice();
@@ -265,8 +280,10 @@ impl<'a> Plan<'a> {
         // A piece that chooses first speaks for its bundle.
         let siblings = &self.pieces[wishes.pieces.0 as usize..wishes.pieces.1 as usize];
         let group = if wishes.reg.is_none() { siblings } else { std::slice::from_ref(&piece) };
-        let (weight, crossings) =
-            group.iter().fold((0, 0), |sum, piece| (sum.0 + piece.weight, sum.1 + piece.crossings));
+        let (weight, crossings) = group
+            .iter()
+            .filter(|piece| piece.region as usize != self.frameless)
+            .fold((0, 0), |sum, piece| (sum.0 + piece.weight, sum.1 + piece.crossings));
         let worth_saving = |gain: u64| {
             let saved = callee_saved & self.usable;
             if saved.is_empty() && gain >= SAVE_COST { callee_saved } else { saved }

@@ -37,7 +37,7 @@ impl Walk<'_> {
     /// The registers that can hold `value` in this function.
     #[inline]
     pub fn class(&self, value: Value) -> RegSet {
-        self.f.target.regs_for(self.f[value].ty) & self.plan.usable
+        self.f.target.regs_for(self.f[value].ty) & self.usable
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 //! The walk requests a store wherever a live value loses its last register. A store that another one dominates is
 //! redundant, since an SSA value never changes. The rest are replaced by one at the definition if that is no more frequent.
 
+use smallvec::SmallVec;
 use weir_ir::{Block, EntityRef, Function, Loc, Reg, Slot, Value, op};
 
 use super::{
@@ -74,8 +75,14 @@ impl<'a> Spills<'a> {
         }
     }
 
-    /// Keeps only the cheapest set of stores for each value.
-    pub fn place(&mut self, f: &mut Function) {
+    /// Keeps only the cheapest set of stores for each value. One that is defined before there is a frame can be stored
+    /// no earlier than after `prologues`, each of which comes with what the registers hold there.
+    pub fn place(
+        &mut self,
+        f: &mut Function,
+        is_frameless: impl Fn(Block) -> bool,
+        prologues: &[(Value, &[(Reg, Value)])],
+    ) {
         self.stores.sort_unstable();
         for stores in self.stores.chunk_by(|a, b| a.0 == b.0) {
             let (value, _, first) = stores[0];
@@ -88,12 +95,27 @@ impl<'a> Spills<'a> {
                     (covering, cost, count) = (block, cost + u64::from(f.frequency(block)), count + 1);
                 }
             }
+            let mut earliest: SmallVec<[(Value, Loc); 2]> = SmallVec::new();
+            if !is_frameless(f[value].block())
+                || stores.iter().any(|store| f.is_placed(store.2) && is_frameless(f[store.2].block()))
+            {
+                earliest.push((end_of_definition(f, value), f.locations.result(value)));
+            } else {
+                let holder = |contents: &[(Reg, Value)]| {
+                    contents.iter().find(|held| held.1 == value).map(|held| Loc::Reg(held.0))
+                };
+                earliest
+                    .extend(prologues.iter().filter_map(|&(prologue, contents)| Some((prologue, holder(contents)?))));
+            }
             // Each further store also takes space, so many of them must be much rarer.
-            if cost + cost * count.min(16) / 4 >= f.frequency(f[value].block()).into() {
+            let early_cost: u64 = earliest.iter().map(|&(after, _)| u64::from(f.frequency(f[after].block()))).sum();
+            if cost + cost * count.min(16) / 4 >= early_cost {
                 stores.iter().for_each(|store| remove_if_placed(f, store.2));
-                let store = unplaced_transfer(f, value, f.locations.result(value), f.locations.result(first));
-                f[store].pos = f[value].pos;
-                f.insert_after(end_of_definition(f, value), store);
+                for (after, from) in earliest {
+                    let store = unplaced_transfer(f, value, from, f.locations.result(first));
+                    f[store].pos = f[after].pos;
+                    f.insert_after(after, store);
+                }
             }
         }
     }

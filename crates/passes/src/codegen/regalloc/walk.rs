@@ -5,7 +5,7 @@ use weir_ir::{Block, EntityRef, Function, Reg, RegSet, Traits, Value, op};
 use super::{bundles::Bundles, plan::Plan, spills::Spills};
 use crate::{
     analysis::{dominators::Dominators, liveness::Liveness, loops::LoopId},
-    codegen::critical_edges::is_join,
+    codegen::{critical_edges::is_join, shrink_wrap::prologue_in},
 };
 
 /// In place of the position of a next use: it is in a later block, or there is none.
@@ -22,6 +22,8 @@ pub struct Walk<'a> {
 
     pub block: Block,
     pub region: LoopId,
+    /// The registers that may be used here.
+    pub usable: RegSet,
     /// The instruction before which transfers go.
     pub point: Value,
     pub holders: [Value; 64],
@@ -52,6 +54,7 @@ pub fn run(f: &Function, liveness: &Liveness, dominators: &Dominators, bundles: 
         spills: Spills::new(f, dominators, bundles),
         block: Block::ENTRY,
         region: 0,
+        usable: plan.usable,
         point: Value::NONE,
         holders: [Value::NONE; 64],
         occupied: RegSet::EMPTY,
@@ -70,7 +73,11 @@ pub fn run(f: &Function, liveness: &Liveness, dominators: &Dominators, bundles: 
     for block in f.blocks().filter(|&block| is_join(f, block)) {
         walk.connect(block);
     }
-    walk.spills.place(&mut walk.out);
+    let frameless = f.blocks().filter(|&block| plan.loops.of(block) == plan.frameless);
+    let prologues =
+        frameless.filter_map(|block| Some((prologue_in(f, block)?, walk.saved(walk.at_end[block.index()]))));
+    let prologues: Vec<_> = prologues.map(|(prologue, at_end)| (prologue, &walk.contents[at_end])).collect();
+    walk.spills.place(&mut walk.out, |block| plan.loops.of(block) == plan.frameless, &prologues);
     walk.out
 }
 
@@ -78,6 +85,7 @@ impl Walk<'_> {
     fn visit(&mut self, block: Block) {
         let f = self.f;
         (self.block, self.region, self.point) = (block, self.plan.loops.of(block), f.after_phis(block));
+        self.usable = self.usable_in(block);
         self.find_uses();
         if is_join(f, block) {
             self.enter_join();
@@ -92,6 +100,11 @@ impl Walk<'_> {
         self.occupied.iter().for_each(|reg| self.release(reg));
         let next_use = &mut self.next_use;
         self.liveness.for_each_live_out(f, block, |value| next_use[value.index()] = NEVER);
+    }
+
+    pub fn usable_in(&self, block: Block) -> RegSet {
+        let has_frame = self.plan.loops.of(block) != self.plan.frameless;
+        if has_frame { self.plan.usable } else { self.plan.usable - self.f.target.callee_saved }
     }
 
     /// Walks the block backwards, which leaves `next_use` at each value's first use.
