@@ -69,8 +69,8 @@ pub static PASSES: &[Pass] = &[
     pass("expand-ops", Lower, Always, crate::legalize::expand_ops),
     pass("tail-calls", Lower, Optimizing, crate::legalize::make_tail_calls),
     pass("expand-calls", Lower, Always, crate::legalize::expand_calls),
-    pass("shrink wrap", Lower, Optimizing, crate::codegen::shrink_wrap::run),
-    pass("critical edges", Lower, Always, crate::codegen::critical_edges::run),
+    pass("shrink-wrap", Lower, Optimizing, crate::codegen::shrink_wrap::run),
+    pass("critical-edges", Lower, Always, crate::codegen::critical_edges::run),
     pass("predict", Lower, Always, crate::codegen::predict::run),
     pass("select", Lower, Always, select_instructions),
 
@@ -106,6 +106,11 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("expand-ops", "expand-calls", "some ops become library calls"),
     ("tail-calls", "expand-calls", "expansion hides how arguments and results are passed"),
     ("expand-calls", "select", "the target lowers the loads, stores and extensions around calls"),
+    ("expand-calls", "shrink-wrap", "stack arguments need the frame"),
+    ("shrink-wrap", "critical-edges", "copying a return changes which blocks are joins"),
+    ("critical-edges", "predict", "an edge has a frequency only through a block of its own"),
+    ("predict", "select", "the estimates read generic comparisons"),
+    ("schedule", "flags", "a value that moves may land between a comparison and its user"),
 ];
 
 fn select_instructions(f: &mut Function, facts: &dyn Facts) -> Result<()> {
