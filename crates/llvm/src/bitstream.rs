@@ -73,12 +73,30 @@ struct Abbreviation {
     tail: Tail,
 }
 
-#[derive(Clone, Copy)]
-enum Encoding {
-    Literal(u64),
-    Fixed(u8),
-    Variable(u8),
-    Char6,
+/// How a field is stored. One formula reads literals, fixed fields and the first chunk of variable ones, because a
+/// branch on the kind is hard to predict.
+#[derive(Clone, Copy, Default)]
+struct Encoding {
+    literal: u64,
+    mask: u32,
+    /// The bit that says that another chunk follows, or zero.
+    more: u32,
+    width: u8,
+    is_char6: bool,
+}
+
+impl Encoding {
+    fn literal(literal: u64) -> Self {
+        Self { literal, ..Self::default() }
+    }
+
+    fn fixed(width: u8) -> Self {
+        Self { width, mask: u32::MAX >> (32 - width), ..Self::default() }
+    }
+
+    fn variable(width: u8) -> Self {
+        Self { more: 1 << (width - 1), ..Self::fixed(width) }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -221,14 +239,28 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     fn scalar(&mut self, encoding: Encoding) -> u64 {
         const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
-        match encoding {
-            Encoding::Literal(value) => value,
-            Encoding::Fixed(width) => self.fixed(width),
-            Encoding::Variable(width) => self.variable(width),
-            Encoding::Char6 => CHAR6[self.fixed(6) as usize].into(),
+        let chunk = self.peek() as u32 & encoding.mask;
+        if chunk & encoding.more != 0 {
+            return self.variable(encoding.width);
         }
+        self.bit += usize::from(encoding.width);
+        if encoding.is_char6 { CHAR6[chunk as usize % 64].into() } else { u64::from(chunk) | encoding.literal }
     }
 
+    /// The same as `variable(6)`, without a branch on the length of numbers of up to four chunks.
+    #[inline(always)]
+    fn variable6(&mut self) -> u64 {
+        let word = self.peek();
+        let last_chunks = !word & 0o40_40_40_40;
+        if last_chunks == 0 {
+            return self.variable(6);
+        }
+        self.bit += last_chunks.trailing_zeros() as usize + 1;
+        let chunks = word & (last_chunks ^ (last_chunks - 1));
+        chunks & 31 | chunks >> 1 & 31 << 5 | chunks >> 2 & 31 << 10 | chunks >> 3 & 31 << 15
+    }
+
+    #[inline(always)]
     pub fn check(&self) -> Result<()> {
         if self.bit <= self.end { Ok(()) } else { Err(corrupt("a record runs past the end of its block")) }
     }
@@ -265,20 +297,26 @@ impl<'a> Cursor<'a> {
         let mut cursor = *self;
         out.fields.clear();
         if id == UNABBREVIATED {
-            out.code = cursor.variable(6);
+            out.code = cursor.variable6();
             let count = cursor.count(6)?;
-            out.fields.extend((0..count).map(|_| cursor.variable(6)));
+            for _ in 0..count {
+                out.fields.push(cursor.variable6());
+            }
         } else {
             let index = (id as usize).wrapping_sub(4);
             let abbreviation = inherited.get(index).or_else(|| own.get(index - inherited.len()));
             let abbreviation = abbreviation.ok_or_else(|| corrupt("a record has an unknown abbreviation"))?;
             out.code = cursor.scalar(abbreviation.code);
-            out.fields.extend(abbreviation.scalars.iter().map(|&encoding| cursor.scalar(encoding)));
+            for &encoding in &abbreviation.scalars {
+                out.fields.push(cursor.scalar(encoding));
+            }
             match abbreviation.tail {
                 Tail::None => {}
                 Tail::Array(element) => {
                     let count = cursor.count(6)?;
-                    out.fields.extend((0..count).map(|_| cursor.scalar(element)));
+                    for _ in 0..count {
+                        out.fields.push(cursor.scalar(element));
+                    }
                 }
                 Tail::Blob => {
                     let length = cursor.count(6)?;
@@ -316,16 +354,16 @@ impl<'a> Cursor<'a> {
 
     fn operand(&mut self) -> Result<Operand> {
         if self.fixed(1) == 1 {
-            return Ok(Operand::Scalar(Encoding::Literal(self.variable(8))));
+            return Ok(Operand::Scalar(Encoding::literal(self.variable(8))));
         }
         let kind = self.fixed(3);
         let width = if matches!(kind, 1 | 2) { self.variable(5) } else { 0 };
         Ok(match (kind, width) {
-            (1 | 2, 0) => Operand::Scalar(Encoding::Literal(0)),
-            (1, 1..=32) => Operand::Scalar(Encoding::Fixed(width as u8)),
-            (2, 2..=32) => Operand::Scalar(Encoding::Variable(width as u8)),
+            (1 | 2, 0) => Operand::Scalar(Encoding::literal(0)),
+            (1, 1..=32) => Operand::Scalar(Encoding::fixed(width as u8)),
+            (2, 2..=32) => Operand::Scalar(Encoding::variable(width as u8)),
             (3, _) => Operand::Array,
-            (4, _) => Operand::Scalar(Encoding::Char6),
+            (4, _) => Operand::Scalar(Encoding { is_char6: true, ..Encoding::fixed(6) }),
             (5, _) => Operand::Blob,
             _ => return Err(corrupt("an abbreviation has an unknown encoding")),
         })

@@ -75,6 +75,9 @@ pub fn read(
             code::VARIABLE if field(1) >> 2 != 0 || field(17) != 0 => {
                 return Err(unsupported(format!("the address space or code model of `{}`", name(record, names)?)));
             }
+            code::VARIABLE if field(12) != 0 => {
+                return Err(unsupported(format!("an attribute (#pragma clang section) on `{}`", name(record, names)?)));
+            }
             code::VARIABLE => {
                 let align = alignment(field(4))?.unwrap_or(Align::of(types.get(field(0))?.align));
                 let externally_initialized = field(9) != 0;

@@ -83,9 +83,12 @@ impl<'a> Translator<'a> {
         for int in signature.params.iter_mut().filter(|param| param.ty == Type::I32) {
             int.passing = Passing::SignExtend;
         }
+        let f = &mut *self.b.f;
         let (signature, symbol) =
-            (self.b.f.add_signature(signature), self.b.f.add_symbol(SymbolRef::Named(name.into())));
-        let callee = self.b.f.symbol_addr(symbol, 0);
+            *self.library.entry((name.into(), signature)).or_insert_with_key(|(name, signature)| {
+                (f.add_signature(signature.clone()), f.add_symbol(SymbolRef::Named(name.clone())))
+            });
+        let callee = f.symbol_addr(symbol, 0);
         self.b.call(signature, callee, args).first().copied().unwrap_or_default()
     }
 }

@@ -16,7 +16,9 @@ mod memory;
 mod values;
 
 use rustc_hash::FxHashMap;
-use weir_ir::{Block, Builder, EntityRef, Function, Pos, Signature, SignatureId, Target, Type, Value, op};
+use weir_ir::{
+    Block, Builder, EntityRef, Function, Name, Pos, Signature, SignatureId, SymbolId, Target, Type, Value, op,
+};
 
 use self::values::{Local, TypeMap};
 use crate::error::{Fault, Result, corrupt, unsupported};
@@ -43,6 +45,7 @@ struct Translator<'a> {
     /// The blocks of a definition and of a use of it, where they differ.
     distant_uses: Vec<(Block, Block)>,
     signatures: FxHashMap<(Call<'a>, Vec<Type>), SignatureId>,
+    library: FxHashMap<(Name, Signature), (SignatureId, SymbolId)>,
     has_indirect_jump: bool,
     /// A lifetime marker names no particular slot, so none of the others can be trusted.
     has_vague_lifetime: bool,
@@ -90,6 +93,7 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
         phis: Vec::new(),
         distant_uses: Vec::new(),
         signatures: FxHashMap::default(),
+        library: FxHashMap::default(),
         has_indirect_jump: false,
         has_vague_lifetime: false,
     };
