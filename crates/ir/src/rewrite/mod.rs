@@ -98,12 +98,8 @@ impl Rewriter<'_> {
     pub fn replace(&mut self, value: Value, replacement: Value) {
         let replacement = self.f.resolve(replacement);
         if value != replacement {
-            self.uses.transfer(self.f, value, replacement);
             // The driver releases the root's old arguments.
-            if value != self.root {
-                self.uses.release_args(self.f, value);
-            }
-            self.f.replace(value, replacement);
+            self.uses.replace(self.f, value, replacement, value != self.root);
         }
     }
 

@@ -57,11 +57,17 @@ impl Uses {
         self.release_stack(f);
     }
 
-    /// Gives the uses of `from` to `to`.
-    pub fn transfer(&mut self, f: &Function, from: Value, to: Value) {
+    /// Replaces `from`, whose uses go to `to`.
+    pub fn replace(&mut self, f: &mut Function, from: Value, to: Value, releases_args: bool) {
         self.states.resize(f.value_count(), State::default());
         self.states[to.index()].count += std::mem::take(&mut self.states[from.index()].count);
         self.revive(f, to);
+        if releases_args && std::mem::take(&mut self.states[from.index()].live) {
+            self.stack.extend(f.args(from));
+        }
+        // A phi may be its own argument, which must already mean `to` when it is released.
+        f.replace(from, to);
+        self.release_stack(f);
     }
 
     /// Kills `value`.

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use rustc_apfloat::{
-    Float, FloatConvert, Status,
+    Float, FloatConvert, Status, StatusAnd,
     ieee::{Double, Half, Single},
 };
 use weir_ir::*;
@@ -37,7 +37,6 @@ where
 {
     let (x, y) = (|| F::from_bits(a.unsigned()), || F::from_bits(b.unsigned()));
     let sign = 1 << (F::BITS - 1);
-    let in_range = |status: Status| !status.contains(Status::INVALID_OP);
     match (op, ty.bits()) {
         (op::FNeg, _) => Some(a.unsigned() ^ sign),
         (op::FAbs, _) => Some(a.unsigned() & !sign),
@@ -53,13 +52,17 @@ where
         (op::FConvert, 32) => unless_nan::<Single>(x().convert(&mut false).value),
         (op::FConvert, 64) => unless_nan::<Double>(x().convert(&mut false).value),
         (op::FToInt, bits) => {
-            Some(x().to_i128(bits as usize)).filter(|to| in_range(to.status)).map(|to| to.value as u128)
+            valid(x().to_i128(128)).filter(|whole| matches!(whole >> (bits - 1), 0 | -1)).map(i128::cast_unsigned)
         }
-        (op::FToIntU, bits) => Some(x().to_u128(bits as usize)).filter(|to| in_range(to.status)).map(|to| to.value),
+        (op::FToIntU, bits) => valid(x().to_u128(128)).filter(|whole| whole.unbounded_shr(bits) == 0),
         (op::IntToF, _) => Some(F::from_i128(a.signed()).value.to_bits()),
         (op::IntToFU, _) => Some(F::from_u128(a.unsigned()).value.to_bits()),
         _ => None,
     }
+}
+
+fn valid<T>(result: StatusAnd<T>) -> Option<T> {
+    (!result.status.contains(Status::INVALID_OP)).then_some(result.value)
 }
 
 fn unless_nan<F: Float>(result: F) -> Option<u128> {

@@ -102,6 +102,20 @@ pub fn case_of(cx: &Rewriter, constant: Value) -> usize {
     cx.f.args(cx.root())[1..].iter().position(|&case| case == constant).map_or(0, |index| index + 1)
 }
 
+/// A form of the truth value `value` that is poison only where `condition` is.
+pub fn frozen(cx: &mut Rewriter, value: Value, condition: Value) -> Value {
+    // What `value` tests, through the steps that add no poison of their own.
+    let source = |value| {
+        let step = |&value: &Value| match (cx.op(value), cx.f.args(value)) {
+            (op::Cmp | op::Add | op::And, &[x, y]) if is_const(cx, y) && cx.flags(value).is_empty() => Some(x),
+            (op::Zext | op::Sext | op::Not, &[x]) => Some(x),
+            _ => None,
+        };
+        std::iter::successors(Some(value), step).take(MAX_DEPTH as usize + 1).last()
+    };
+    if source(value) == source(condition) { value } else { cx.builder().op(op::Freeze, Type::BOOL, &[value]) }
+}
+
 /// `value & bits`, if that is `value` itself or a constant.
 pub fn masked(cx: &mut Rewriter, value: Value, bits: i64) -> Option<Value> {
     let (known, ty) = (known_bits(cx.f, value), cx.ty(value));
