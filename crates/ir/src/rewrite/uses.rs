@@ -73,8 +73,7 @@ impl Uses {
     /// Kills `value`.
     pub fn release_args(&mut self, f: &Function, value: Value) {
         if std::mem::take(&mut self.states[value.index()].live) {
-            // A phi's uses of itself have gone to its replacement.
-            self.stack.extend(f.args(value).iter().filter(|&&arg| f.resolve(arg) != value));
+            self.stack.extend(f.args(value));
             self.release_stack(f);
         }
     }

@@ -81,6 +81,11 @@ impl Location {
         Self { base, offset, size, object: Object::of(f, pointer), tag }
     }
 
+    /// A store gives its bytes a new type, so its tag says nothing about the accesses before it.
+    pub fn untagged(self) -> Self {
+        Self { tag: 0, ..self }
+    }
+
     /// Whether all of `other` is surely part of this.
     pub fn covers(&self, other: &Self) -> bool {
         let start = other.offset.wrapping_sub(self.offset) as u64;
@@ -153,7 +158,8 @@ impl<'a> Aliases<'a> {
 
     fn has_other_names(&self, f: &Function, symbol: SymbolId) -> bool {
         *self.has_other_names.borrow_mut().entry(symbol).or_insert_with(|| {
-            matches!(f.symbols[symbol], SymbolRef::Private { .. }) || self.facts.symbol(&f.symbols[symbol]).may_be_aliased
+            matches!(f.symbols[symbol], SymbolRef::Private { .. })
+                || self.facts.symbol(&f.symbols[symbol]).may_be_aliased
         })
     }
 

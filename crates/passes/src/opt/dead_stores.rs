@@ -30,7 +30,7 @@ pub fn remove_dead_stores(f: &mut Function, facts: &dyn Facts) -> Result<()> {
                     if doomed.len() == MAX_PENDING {
                         doomed.remove(0);
                     }
-                    doomed.push(written);
+                    doomed.push(written.untagged());
                 }
                 op::LifetimeStart | op::LifetimeEnd if slot.is_some_and(is_unread) => dead.push(value),
                 op::LifetimeEnd if doomed.len() < MAX_PENDING => doomed.extend(slot.map(Location::whole)),

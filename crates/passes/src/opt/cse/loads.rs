@@ -78,7 +78,7 @@ impl<'a> Contents<'a> {
 
     /// Returns the memory before `store` if it holds the stored value already.
     pub fn store(&mut self, f: &Function, store: Value) -> Option<Value> {
-        let (location, value) = (Location::of(f, store), f.arg(store, 1));
+        let (location, value) = (Location::of(f, store).untagged(), f.arg(store, 1));
         let earlier = self.exchange(f, store, &location, value, store)?;
         (earlier.value == value && self.walk(f, store, &location, earlier) == Fate::Unchanged).then(|| f.arg(store, 2))
     }
@@ -164,5 +164,8 @@ impl<'a> Contents<'a> {
 }
 
 fn is_reinterpretable(from: Type, to: Type) -> bool {
-    from.bits() == to.bits() && matches!(from.bits(), 32 | 64) && from.kind() != TypeKind::Vector && to.kind() != TypeKind::Vector
+    from.bits() == to.bits()
+        && matches!(from.bits(), 32 | 64)
+        && from.kind() != TypeKind::Vector
+        && to.kind() != TypeKind::Vector
 }

@@ -15,8 +15,13 @@ const MAX_DEPTH: u32 = 5;
 enum Idiom {
     Idle,
     /// Every byte that `store` writes is the low byte of its value.
-    Fill { store: Value },
-    Copy { store: Value, load: Value },
+    Fill {
+        store: Value,
+    },
+    Copy {
+        store: Value,
+        load: Value,
+    },
 }
 
 pub fn replace_loop_idioms(f: &mut Function, facts: &dyn Facts) -> Result<()> {
@@ -71,7 +76,8 @@ fn recognize(f: &Function, nest: &Nest, id: LoopId, aliases: &Aliases) -> Option
     if !is_dense(store) || ty.bits() % 8 != 0 {
         return None;
     }
-    let repeats_byte = |bits: i64| ty.bits() <= 64 && ty.sext((bits & 0xff).wrapping_mul(0x0101_0101_0101_0101)) == bits;
+    let repeats_byte =
+        |bits: i64| ty.bits() <= 64 && ty.sext((bits & 0xff).wrapping_mul(0x0101_0101_0101_0101)) == bits;
     if ty == Type::I8 && nest.is_invariant(f, id, stored) || f.constant(stored).is_some_and(repeats_byte) {
         return Some(Idiom::Fill { store });
     }
@@ -82,7 +88,8 @@ fn recognize(f: &Function, nest: &Nest, id: LoopId, aliases: &Aliases) -> Option
 
 /// A function that could itself be `memset` or `memcpy` must not come to call itself.
 fn may_call_library(f: &Function) -> bool {
-    let looks_like_one = matches!(f.signature.params[..], [to, _, size] if to.ty.is_ptr() && size.ty == f.target.word());
+    let looks_like_one =
+        matches!(f.signature.params[..], [to, _, size] if to.ty.is_ptr() && size.ty == f.target.word());
     !looks_like_one && !f.signature.traits.contains(CallTraits::NO_BUILTIN)
 }
 
@@ -117,16 +124,11 @@ fn replace(f: &mut Function, nest: &Nest, id: LoopId, idiom: &Idiom, test: &Exit
             },
         };
         b.call_library(name, &[to, from, size], &[]);
-        f.remove(store);
-    }
-    // The block now runs once, and what it says of variables is no longer what its last iteration would have.
-    let mut cursor = f.cursor(block);
-    while let Some(value) = cursor.next(f) {
-        for binding in f.take_bindings(value) {
-            f.bind_before(value, Binding { bound: Bound::Unknown, ..binding });
-        }
     }
     f.keep_only_succ(block, 1 - test.back);
+    while let Some(value) = f.prev(f.terminator(block)) {
+        f.remove(value);
+    }
 }
 
 fn trip_count(b: &mut Builder, nest: &Nest, id: LoopId, test: &ExitTest, step: i64) -> Value {
