@@ -1,1 +1,5 @@
-//! Tests of Weir as a whole.
+//! Helpers for the tests of Weir as a whole.
+
+pub mod externals;
+pub mod generate;
+pub mod stages;

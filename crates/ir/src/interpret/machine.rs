@@ -159,6 +159,7 @@ impl<'p> Machine<'p, '_> {
             op::Entry => Flow::Next(frame.values[value.index()].clone()),
             op::Param => Flow::Next(frame.values[0].fields()[data.aux as usize].clone()),
             op::Result => Flow::Next(args[0].fields()[data.aux as usize].clone()),
+            op::Prologue => Flow::Next(NOTHING),
             op::Jump => Flow::Edge(0),
             op::If => Flow::Edge(usize::from(chosen()? == 0)),
             op::Switch => Flow::Edge(case(chosen()?).map_or(0, |index| index + 1)),

@@ -1,0 +1,3 @@
+//! The tests of Weir as a whole. They share one binary, because linking many is slow.
+
+mod random;
