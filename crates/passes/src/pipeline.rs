@@ -63,6 +63,7 @@ pub static PASSES: &[Pass] = &[
 
     // Lower: from generic ops to the target's.
     pass("check-floats", Lower, Always, crate::legalize::check_floats),
+    pass("switch-values", Lower, Optimizing, crate::legalize::compute_switch_values),
     pass("switches", Lower, Always, crate::legalize::lower_switches),
     pass("widen", Lower, Always, crate::legalize::widen_integers),
     pass("split", Lower, Always, crate::legalize::split_integers),
@@ -99,6 +100,7 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("dead-code", "late-cfg", "dead phis keep blocks from being empty"),
     ("decompose", "widen", "the scalars of an aggregate may be odd or wide"),
     ("check-floats", "split", "a missing float type is a clearer error than an op on it"),
+    ("switch-values", "switches", "it needs the cases in one place"),
     ("switches", "widen", "a switch on an odd or wide integer becomes comparisons of such integers"),
     ("widen", "split", "only a power of two can be halved"),
     ("split", "expand-ops", "the target may lack ops that halving makes"),

@@ -8,13 +8,14 @@ mod expand;
 mod formulas;
 mod parts;
 mod split;
+mod switch_values;
 mod switches;
 mod tail_calls;
 mod widen;
 
 use weir_ir::*;
 
-pub use self::{calls::expand_calls, decompose::decompose, expand::{check_floats, expand_ops}, split::split_integers, switches::lower_switches, tail_calls::make_tail_calls, widen::widen_integers};
+pub use self::{calls::expand_calls, decompose::decompose, expand::{check_floats, expand_ops}, split::split_integers, switch_values::compute_switch_values, switches::lower_switches, tail_calls::make_tail_calls, widen::widen_integers};
 
 /// The largest `Move` or `Zero` that targets lower themselves.
 const MAX_INLINE_BYTES: i64 = 128;
