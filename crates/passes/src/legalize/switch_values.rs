@@ -83,9 +83,15 @@ impl Table {
             let entry = column.entry(&mut b, index, phi);
             b.f.push_arg(phi, entry);
         }
+        let mut skipped: Vec<_> = b.f.succs(block).iter().map(|succ| succ.block).filter(|&succ| succ != self.join).collect();
+        skipped.sort_unstable();
+        skipped.dedup();
+        for &skipped in &skipped {
+            let bindings: Vec<_> = b.f.first(skipped).into_iter().flat_map(|first| b.f.bindings_before(first)).collect();
+            bindings.into_iter().for_each(|binding| b.bind(binding.piece, Bound::Unknown));
+        }
         b.jump(self.join);
 
-        let skipped: Vec<_> = f.succs(block).iter().map(|succ| succ.block).filter(|&succ| succ != self.join).collect();
         (1..f.succs(block).len()).rev().for_each(|succ| f.remove_edge(block, succ));
         f.add_edge(block, inside);
         f.rewrite(switch, ValueData::new(op::If, Type::VOID), &[is_outside]);
