@@ -2,4 +2,5 @@
 
 pub mod externals;
 pub mod generate;
+pub mod model_targets;
 pub mod stages;
