@@ -43,10 +43,6 @@ impl KnownBits {
         self.possible & bits as u64 == 0
     }
 
-    pub fn are_ones(self, bits: i64) -> bool {
-        self.ty.zext(bits) & !self.ones == 0
-    }
-
     pub fn could_be(self, constant: i64) -> bool {
         self.ty.zext(constant) & !self.possible == 0 && self.ones & !constant as u64 == 0
     }

@@ -9,6 +9,8 @@ mod helpers;
 mod library;
 mod memory;
 mod ranges;
+#[cfg(test)]
+mod tests;
 
 use weir_ir::{
     rewrite::{Rewriter, forward},
