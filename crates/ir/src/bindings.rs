@@ -59,6 +59,10 @@ impl Binding {
         Self { piece: Piece::STATEMENT, bound: Bound::Statement(pos) }
     }
 
+    fn says_nothing(self) -> bool {
+        self.piece == Piece::STATEMENT && self.bound == Bound::Unknown
+    }
+
     /// The same binding in a caller where the ids of its function start at `first_pos` and `first_variable`.
     pub fn shifted(mut self, first_pos: u32, first_variable: u32) -> Self {
         if let Some(variable) = self.piece.variable.some() {
@@ -124,7 +128,7 @@ impl Function {
 
     /// Adds a binding that runs just before `point`, after those that are already there.
     pub fn bind_before(&mut self, point: Value, binding: Binding) {
-        if binding.piece == Piece::STATEMENT && binding.bound == Bound::Unknown {
+        if binding.says_nothing() {
             return;
         }
         let Bindings { chains, events } = &mut self.bindings;
@@ -163,6 +167,9 @@ impl Function {
 
     /// Adds a binding that runs before all others in `block`.
     pub fn bind_at_head(&mut self, block: Block, binding: Binding) {
+        if binding.says_nothing() {
+            return;
+        }
         let is_point = |&value: &Value| !matches!(self[value].op, op::Phi | op::Entry | op::Param | op::Result);
         let point = self.values(block).find(is_point).unwrap_or_default();
         let Bindings { chains, events } = &mut self.bindings;
