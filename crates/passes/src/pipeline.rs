@@ -49,6 +49,7 @@ pub static PASSES: &[Pass] = &[
     // Rewrite: the optimizations that pay only once inlining is over.
     pass("answer", Rewrite, Always, opt::rules::answer_queries),
     pass("cfg", Rewrite, Optimizing, opt::clean_cfg),
+    pass("ranges", Rewrite, Optimizing, opt::merge_range_tests),
     pass("selects", Rewrite, Optimizing, opt::form_selects),
     pass("counters", Rewrite, Optimizing, opt::widen_counters),
     pass("rotate", Rewrite, Optimizing, opt::rotate_loops),
@@ -89,6 +90,7 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("early-cse", "rules", "rules need equal operands to be one value, and remove the branches that were decided"),
     ("inline", "answer", "inlining may make an operand constant or an object known"),
     ("thread", "selects", "a phi of constants that decides a branch is better gone than selected"),
+    ("cfg", "ranges", "two tests must leave for the same block, not for empty ones before it"),
     ("cfg", "selects", "an arm must be one block"),
     ("counters", "rotate", "the test at a loop's top shows that its counter cannot wrap"),
     ("rotate", "unroll", "iterations are counted at the latch"),

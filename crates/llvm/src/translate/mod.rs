@@ -64,7 +64,7 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
         ty: listing.ty,
         site: listing.parameters,
         callee: listing.parameters,
-        traits: listing.attributes.traits,
+        traits: listing.attributes.traits | listing.attributes.call_traits,
     };
     f.signature = calls::signature(&mut f, &mut types, own, &[])?.into();
     f.attributes = listing.attributes.code.clone();

@@ -2,7 +2,7 @@
 
 use weir_ir::*;
 
-use super::dominators::Dominators;
+use super::{dominators::Dominators, range::Range};
 
 /// How many facts about one value a question tries.
 const MAX_FACTS: usize = 6;
@@ -131,8 +131,7 @@ impl Comparison {
         let implies = |cond: Cond| match (self.right, question.right) {
             _ if self.right == question.right => outcomes(self.cond) & !outcomes(cond) == 0,
             (Operand::Const(known), Operand::Const(asked)) if ty.bits() <= 64 => {
-                let ((start, length), (outer, room)) = (arc(ty, self.cond, known), arc(ty, cond, asked));
-                u128::from(ty.zext(start.wrapping_sub(outer))) + length <= room
+                Range::passing(self.cond, ty, known).is_within(Range::passing(cond, ty, asked))
             }
             _ => false,
         };
@@ -151,37 +150,5 @@ fn outcomes(cond: Cond) -> u8 {
         Cond::Ltu => 0b01010,
         Cond::Gtu => 0b10100,
         _ => 0b11111 ^ outcomes(cond.negated()),
-    }
-}
-
-/// The values `x` with `x cond bound`, as a start and a length on the circle of the values of `ty`.
-fn arc(ty: Type, cond: Cond, bound: i64) -> (i64, u128) {
-    let least = if cond.is_signed() { 1 << (ty.bits() - 1) } else { 0 };
-    let below = u128::from(ty.zext(bound.wrapping_sub(least)));
-    match cond {
-        Cond::Eq => (bound, 1),
-        Cond::Lt | Cond::Ltu => (least, below),
-        Cond::Le | Cond::Leu => (least, below + 1),
-        _ => {
-            let (start, length) = arc(ty, cond.negated(), bound);
-            (start.wrapping_add(length as i64), (1 << ty.bits()) - length)
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn arcs_hold_exactly_the_values_that_pass() {
-        for ty in [Type::BOOL, Type::int(4)] {
-            for (cond, bound) in Cond::ALL.into_iter().flat_map(|cond| (-8..8).map(move |bound| (cond, bound))) {
-                let (start, length) = arc(ty, cond, bound);
-                for x in -8..8 {
-                    assert_eq!(u128::from(ty.zext(x - start)) < length, cond.holds(ty, x, bound));
-                }
-            }
-        }
     }
 }

@@ -8,3 +8,4 @@ pub mod known_bits;
 pub mod liveness;
 pub mod loops;
 pub mod reachability;
+pub mod range;

@@ -111,7 +111,7 @@ pub(super) fn successor_for(f: &Function, terminator: Value, value: Value) -> Op
 }
 
 /// Whether two edges lead to one block with the same phi arguments.
-fn are_alike(f: &Function, a: Edge, b: Edge) -> bool {
+pub(super) fn are_alike(f: &Function, a: Edge, b: Edge) -> bool {
     let arg = |phi, edge: Edge| f.resolve(f.arg(phi, edge.index as usize));
     a.block == b.block && f.phis(a.block).all(|phi| arg(phi, a) == arg(phi, b))
 }
@@ -188,12 +188,19 @@ fn bypass(f: &mut Function, block: Block) {
         }
         f.redirect_edge(pred.block, pred.index as usize, exit.block);
     }
-    forget_bindings(f, f.terminator(block), exit.block);
+    forget_bindings_at(f, f.terminator(block), exit.block);
     f.remove_block(block);
 }
 
+/// Makes the pieces that are bound before `point` unknown, because more paths are about to pass it.
+pub(super) fn forget_bindings(f: &mut Function, point: Value) {
+    for binding in f.take_bindings(point) {
+        f.bind_before(point, Binding { bound: Bound::Unknown, ..binding });
+    }
+}
+
 /// Drops the bindings before `point`, and makes their pieces unknown at `join`, whose own bindings may know better.
-pub(super) fn forget_bindings(f: &mut Function, point: Value, join: Block) {
+pub(super) fn forget_bindings_at(f: &mut Function, point: Value, join: Block) {
     if f.has_bindings() {
         for binding in f.take_bindings(point) {
             f.bind_at_head(join, Binding { bound: Bound::Unknown, ..binding });

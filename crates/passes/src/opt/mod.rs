@@ -8,6 +8,7 @@ mod duplicate;
 mod inline;
 mod locals;
 mod loops;
+mod range_tests;
 pub mod rules;
 mod selects;
 mod ssa;
@@ -22,6 +23,7 @@ pub use self::{
     inline::inline_calls,
     locals::promote_locals,
     loops::{hoist_invariants, replace_loop_idioms, rotate_loops, unroll_loops, widen_counters},
+    range_tests::merge_range_tests,
     selects::form_selects,
     summary::summarize,
     threading::thread_jumps,

@@ -8,7 +8,7 @@
 
 use weir_ir::*;
 
-use super::{cfg::forget_bindings, summary::cost};
+use super::{cfg::forget_bindings_at, summary::cost};
 
 /// How many ops, the selects included, may take the place of a branch.
 const BUDGET: u32 = 5;
@@ -74,7 +74,7 @@ fn flatten(f: &mut Function, block: Block, arms: &[Arm; 2]) {
             f.remove(value);
             f.insert_before(branch, value);
         }
-        forget_bindings(f, f.terminator(arm), join);
+        forget_bindings_at(f, f.terminator(arm), join);
     }
     let condition = f.arg(branch, 0);
     let mut cursor = f.cursor(join);

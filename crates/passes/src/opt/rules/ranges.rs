@@ -3,7 +3,10 @@
 use weir_ir::{rewrite::Rewriter, *};
 
 use super::helpers::{once, signed_min};
-use crate::analysis::known_bits::{known_bits, mask};
+use crate::analysis::{
+    known_bits::{known_bits, mask},
+    range::{Range, tested},
+};
 
 /// A constant, an equality or a sign test that means the same as comparing `x` with `constant`.
 pub fn simplify(cx: &mut Rewriter, cond: Cond, x: Value, constant: i64) -> Option<Value> {
@@ -39,7 +42,7 @@ pub fn simplify(cx: &mut Rewriter, cond: Cond, x: Value, constant: i64) -> Optio
 
 /// One comparison for the root, an `And` or `Or` of the comparisons `a` and `b` of one value with constants.
 pub fn merge(cx: &mut Rewriter, a: Value, b: Value) -> Option<Value> {
-    let ((x, a_range), (y, b_range)) = (tested(cx, a)?, tested(cx, b)?);
+    let ((x, a_range), (y, b_range)) = (tested(cx.f, a)?, tested(cx.f, b)?);
     let range = match cx.op(cx.root()) {
         _ if x != y => return None,
         op::And => a_range.intersection(b_range)?,
@@ -51,69 +54,5 @@ pub fn merge(cx: &mut Rewriter, a: Value, b: Value) -> Option<Value> {
     if range == a_range || range == b_range {
         return Some(if range == a_range { a } else { b });
     }
-    (once(cx, a) || once(cx, b)).then(|| {
-        let mut builder = cx.builder();
-        let (cond, range) =
-            if range.count <= range.complement().count { (Cond::Ltu, range) } else { (Cond::Geu, range.complement()) };
-        let distance = builder.binary_const(op::Sub, x, range.start as i64);
-        builder.cmp_const(cond, distance, range.count as i64)
-    })
-}
-
-/// The integer that a comparison with a constant tests, less any constant added to it, and its values that pass.
-fn tested(cx: &Rewriter, comparison: Value) -> Option<(Value, Range)> {
-    let [x, constant] = cx.operands(comparison);
-    let ty = Some(cx.ty(x)).filter(|ty| ty.is_int() && ty.bits() <= 64)?;
-    let range = Range::passing(field::Cmp::cond(cx.f[comparison].aux), ty, cx.f.constant(constant)?);
-    Some(match (cx.op(x), cx.f.args(x)) {
-        (op::Add, &[base, added]) if let Some(added) = cx.f.constant(added) => {
-            (base, Range::new(ty, range.start.wrapping_sub(added as u64), range.count))
-        }
-        _ => (x, range),
-    })
-}
-
-/// `count` consecutive values of a type from `start` on, which may wrap around.
-#[derive(Clone, Copy, PartialEq)]
-struct Range {
-    ty: Type,
-    start: u64,
-    count: u128,
-}
-
-impl Range {
-    fn new(ty: Type, start: u64, count: u128) -> Self {
-        Self { ty, start: start & mask(ty), count }
-    }
-
-    fn passing(cond: Cond, ty: Type, constant: i64) -> Self {
-        let least = if cond.is_signed() { signed_min(ty) } else { 0 };
-        let below = u128::from(ty.zext(constant.wrapping_sub(least)));
-        match cond {
-            Cond::Eq => Self::new(ty, constant as u64, 1),
-            Cond::Lt | Cond::Ltu => Self::new(ty, least as u64, below),
-            Cond::Le | Cond::Leu => Self::new(ty, least as u64, below + 1),
-            _ => Self::passing(cond.negated(), ty, constant).complement(),
-        }
-    }
-
-    fn complement(self) -> Self {
-        Self::new(self.ty, self.start.wrapping_add(self.count as u64), (1 << self.ty.bits()) - self.count)
-    }
-
-    /// There is none if the ranges overlap at both ends.
-    fn intersection(self, other: Self) -> Option<Self> {
-        let all = 1 << self.ty.bits();
-        if self.count == all || other.count == all {
-            return Some(if self.count == all { other } else { self });
-        }
-        // Counted from this range's start, the other is `from..to`, of which all past the type's end wraps to 0.
-        let from = u128::from(other.start.wrapping_sub(self.start) & mask(self.ty));
-        let to = from + other.count;
-        match (to.min(self.count).saturating_sub(from), to.saturating_sub(all).min(self.count)) {
-            (direct, 0) => Some(Self { count: direct, ..other }),
-            (0, wrapped) => Some(Self { count: wrapped, ..self }),
-            _ => None,
-        }
-    }
+    (once(cx, a) || once(cx, b)).then(|| range.test(&mut cx.builder(), x))
 }
