@@ -6,3 +6,4 @@ pub mod debug;
 pub mod legalize;
 pub mod opt;
 pub mod pipeline;
+pub mod queries;

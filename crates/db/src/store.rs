@@ -1,0 +1,301 @@
+//! The store: checksummed entries in an SQLite file that processes share.
+//!
+//! A key has several entries, told apart by their variants. Rows are numbered as they are written, and eviction
+//! takes the lowest numbers. Reads and writes come in batches, each one short transaction. No fault of the store
+//! reaches a build: damage deletes the file, and anything else counts as a miss.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use dashmap::DashMap;
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, ffi};
+use rustc_hash::FxBuildHasher;
+use serde::Serialize;
+use weir_ir::{Error, Result};
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::lock;
+
+const DEFAULT_LIMIT: u64 = 1 << 30;
+const VARIANTS_PER_KEY: i64 = 32;
+/// How long another process may hold the file before a build goes on without it.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Checksums stand in for syncing: a file that a power cut damages is found out and replaced.
+const SETUP: &str = "
+    PRAGMA synchronous = OFF;
+    CREATE TABLE IF NOT EXISTS entries (id INTEGER PRIMARY KEY, key INTEGER, variant INTEGER, data BLOB);
+    CREATE UNIQUE INDEX IF NOT EXISTS by_key ON entries (key, variant);";
+
+pub struct Store {
+    path: PathBuf,
+    limit: u64,
+    file: Mutex<File>,
+    /// What was read since the last flush.
+    fetched: DashMap<u128, Arc<[Entry]>, FxBuildHasher>,
+    pending: Mutex<Vec<Entry>>,
+}
+
+#[derive(Default)]
+enum File {
+    #[default]
+    Closed,
+    Open(Connection),
+    /// Not to be tried again before the next flush is over.
+    Unavailable,
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    /// A checksum of all that follows it, the key, the variant and the payload.
+    data: Vec<u8>,
+    /// Eviction may take it soon.
+    is_old: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct StoreStats {
+    pub path: PathBuf,
+    pub entries: u64,
+    pub bytes: u64,
+    pub limit: u64,
+}
+
+impl Store {
+    /// The store in `folder`. Nothing is opened or created before it is needed.
+    pub fn new(folder: impl AsRef<Path>) -> Self {
+        Self {
+            path: folder.as_ref().join("store.sqlite"),
+            limit: DEFAULT_LIMIT,
+            file: Default::default(),
+            fetched: Default::default(),
+            pending: Default::default(),
+        }
+    }
+
+    /// Sets the size in bytes above which old entries are evicted.
+    pub fn with_limit(self, limit: u64) -> Self {
+        Self { limit, ..self }
+    }
+
+    /// The sound entries of `key`, newest first.
+    pub fn entries(&self, key: u128) -> Arc<[Entry]> {
+        let fetched = || self.fetched.get(&key).map(|entries| entries.clone());
+        fetched().unwrap_or_else(|| {
+            self.prefetch(vec![key]);
+            fetched().unwrap_or_default()
+        })
+    }
+
+    /// Reads the entries of many keys at once, for [`entries`](Self::entries) to return.
+    pub fn prefetch(&self, keys: Vec<u128>) {
+        let _span = tracing::info_span!("store read", keys = keys.len()).entered();
+        let found = self.transact(TransactionBehavior::Deferred, |file| self.read(file, &keys));
+        for (key, entries) in
+            keys.into_iter().zip(found.unwrap_or_default().into_iter().chain(std::iter::repeat(vec![])))
+        {
+            self.fetched.insert(key, entries.into());
+        }
+    }
+
+    /// Queues an entry for the next flush. It replaces one of the same key and variant.
+    pub fn insert(&self, key: u128, variant: u64, payload: &[u8]) {
+        lock(&self.pending).push(Entry::new(key, variant, payload));
+    }
+
+    /// Notes that an entry was of use, which saves it from eviction.
+    pub fn touch(&self, entry: &Entry) {
+        if entry.is_old {
+            lock(&self.pending).push(entry.clone());
+        }
+    }
+
+    /// Writes the queued entries, forgets what was read, and closes the file, which another process may replace.
+    pub fn flush(&self) {
+        let pending = std::mem::take(&mut *lock(&self.pending));
+        let _span = tracing::info_span!("store write", entries = pending.len()).entered();
+        if !pending.is_empty() {
+            _ = self.transact(TransactionBehavior::Immediate, |file| self.write(file, &pending));
+        }
+        self.fetched.clear();
+        *lock(&self.file) = File::Closed;
+    }
+
+    pub fn stats(&self) -> Result<StoreStats> {
+        let count = |file: &Transaction| file.query_row("SELECT count(*) FROM entries", [], |row| row.get::<_, i64>(0));
+        let entries = if self.path.exists() { self.transact(TransactionBehavior::Deferred, count)? } else { 0 };
+        let bytes = fs::metadata(&self.path).map_or(0, |file| file.len());
+        Ok(StoreStats { path: self.path.clone(), entries: entries as u64, bytes, limit: self.limit })
+    }
+
+    pub fn clear(&self) -> Result<()> {
+        *lock(&self.file) = File::Closed;
+        self.fetched.clear();
+        self.delete().map_err(|error| self.fault(error))
+    }
+
+    fn read(&self, file: &Transaction, keys: &[u128]) -> rusqlite::Result<Vec<Vec<Entry>>> {
+        // Until the store is half full nothing is near eviction, and a hit costs no write.
+        let old_below = if used_bytes(file)? > self.limit / 2 { id_at_fraction(file, 4)? } else { i64::MIN };
+        let mut select = file.prepare("SELECT id, data FROM entries WHERE key = ?")?;
+        let read_key = |&key: &u128| {
+            let mut rows = select.query([key as i64])?;
+            let mut found = Vec::new();
+            while let Some(row) = rows.next()? {
+                let id: i64 = row.get(0)?;
+                let entry = Entry { data: row.get(1)?, is_old: id < old_below };
+                if entry.is_sound() && entry.key() == key {
+                    found.push((id, entry));
+                }
+            }
+            found.sort_unstable_by_key(|&(id, _)| std::cmp::Reverse(id));
+            Ok(found.into_iter().map(|(_, entry)| entry).collect())
+        };
+        keys.iter().map(read_key).collect()
+    }
+
+    fn write(&self, file: &Transaction, entries: &[Entry]) -> rusqlite::Result<()> {
+        let mut insert = file.prepare("REPLACE INTO entries (key, variant, data) VALUES (?, ?, ?)")?;
+        for entry in entries {
+            let key = entry.key();
+            insert.execute((key as i64, entry.variant() as i64, &entry.data))?;
+            if self.fetched.get(&key).is_some_and(|known| known.len() as i64 >= VARIANTS_PER_KEY) {
+                let surplus = "SELECT id FROM entries WHERE key = ? ORDER BY id DESC LIMIT -1 OFFSET ?";
+                file.execute(&format!("DELETE FROM entries WHERE id IN ({surplus})"), (key as i64, VARIANTS_PER_KEY))?;
+            }
+        }
+        while used_bytes(file)? > self.limit {
+            if file.execute("DELETE FROM entries WHERE id <= ?", [id_at_fraction(file, 16)?])? == 0 {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs `work` in a transaction. If that shows the file to be damaged, runs it again on a new one.
+    fn transact<T>(
+        &self,
+        behavior: TransactionBehavior,
+        work: impl Fn(&Transaction) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        let mut file = lock(&self.file);
+        let attempt = |state: File| {
+            let mut connection = if let File::Open(connection) = state { connection } else { self.open()? };
+            let transaction = connection.transaction_with_behavior(behavior)?;
+            let result = work(&transaction)?;
+            transaction.commit()?;
+            Ok((connection, result))
+        };
+        let outcome = match std::mem::replace(&mut *file, File::Unavailable) {
+            File::Unavailable => return Err(self.fault("the store is unavailable")),
+            state => attempt(state),
+        };
+        let (connection, result) = outcome
+            .or_else(|error| {
+                let retry = was_replaced(&error) || is_damage(&error) && self.delete().is_ok();
+                if retry { attempt(File::Closed) } else { Err(error) }
+            })
+            .map_err(|error| self.fault(error))?;
+        *file = File::Open(connection);
+        Ok(result)
+    }
+
+    fn open(&self) -> rusqlite::Result<Connection> {
+        // If the folder cannot be made, opening reports it.
+        _ = self.path.parent().map(fs::create_dir_all);
+        // SQLite would take a relative path that starts with `file:` for a URI.
+        let connection = Connection::open(Path::new(".").join(&self.path))?;
+        connection.busy_timeout(PATIENCE)?;
+        connection.execute_batch(SETUP)?;
+        Ok(connection)
+    }
+
+    fn delete(&self) -> io::Result<()> {
+        [self.path.clone(), self.path.with_extension("sqlite-journal")].into_iter().try_for_each(|path| {
+            fs::remove_file(path)
+                .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+        })
+    }
+
+    fn fault(&self, cause: impl std::fmt::Display) -> Error {
+        tracing::warn!("{}: {cause}", self.path.display());
+        Error::new(cause.to_string()).within(self.path.display())
+    }
+}
+
+fn used_bytes(file: &Transaction) -> rusqlite::Result<u64> {
+    let pragma = |name| file.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
+    Ok(((pragma("page_count")? - pragma("freelist_count")?) * pragma("page_size")?) as u64)
+}
+
+/// The id that lies one `parts`th of the way from the oldest row to the newest.
+fn id_at_fraction(file: &Transaction, parts: i64) -> rusqlite::Result<i64> {
+    let bounds = "SELECT ifnull((SELECT min(id) FROM entries), 0), ifnull((SELECT max(id) FROM entries), 0)";
+    let (first, last): (i64, i64) = file.query_row(bounds, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+    Ok(first.saturating_add(last.saturating_sub(first) / parts))
+}
+
+/// Whether the fault lies in the file's contents, and not in its surroundings.
+fn is_damage(error: &rusqlite::Error) -> bool {
+    use ErrorCode::*;
+    !matches!(
+        error.sqlite_error_code(),
+        Some(DatabaseBusy | DatabaseLocked | DiskFull | CannotOpen | SystemIoFailure | PermissionDenied | OutOfMemory)
+    )
+}
+
+/// Whether another process cleared or mended the store while this one had it open.
+fn was_replaced(error: &rusqlite::Error) -> bool {
+    error.sqlite_error().is_some_and(|error| error.extended_code.get() == ffi::SQLITE_READONLY_DBMOVED)
+}
+
+impl Entry {
+    const KEY: usize = 16;
+    const VARIANT: usize = 32;
+    const PAYLOAD: usize = 40;
+
+    fn new(key: u128, variant: u64, payload: &[u8]) -> Self {
+        let mut data = [&[0; Self::KEY][..], &key.to_le_bytes(), &variant.to_le_bytes(), payload].concat();
+        let checksum = xxh3_128(&data[Self::KEY..]);
+        data[..Self::KEY].copy_from_slice(&checksum.to_le_bytes());
+        Self { data, is_old: false }
+    }
+
+    fn is_sound(&self) -> bool {
+        self.data.len() >= Self::PAYLOAD && xxh3_128(&self.data[Self::KEY..]).to_le_bytes() == self.field(0)
+    }
+
+    fn field<const N: usize>(&self, at: usize) -> [u8; N] {
+        std::array::from_fn(|index| self.data[at + index])
+    }
+
+    fn key(&self) -> u128 {
+        u128::from_le_bytes(self.field(Self::KEY))
+    }
+
+    pub fn variant(&self) -> u64 {
+        u64::from_le_bytes(self.field(Self::VARIANT))
+    }
+
+    pub fn payload(&self) -> &[u8] {
+        &self.data[Self::PAYLOAD..]
+    }
+}
+
+/// The bytes that the store keeps of `value`.
+pub fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("derived serializers do not fail")
+}
+
+/// A value from the start of `bytes`, and the rest of them.
+pub fn decode<'a, T: serde::Deserialize<'a>>(bytes: &'a [u8]) -> Option<(T, &'a [u8])> {
+    postcard::take_from_bytes(bytes).ok()
+}
+
+pub fn fingerprint(value: &impl Serialize) -> u128 {
+    xxh3_128(&encode(value))
+}

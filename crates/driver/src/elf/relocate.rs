@@ -1,0 +1,123 @@
+//! The references in code and in data.
+
+use object::{
+    RelocationFlags, elf,
+    write::{Relocation, SymbolId},
+};
+use weir_db::{Content, Global};
+use weir_ir::{DataPointer, Error, Place, RelocTarget, Result};
+use weir_passes::queries;
+
+use super::{Location, PlacedFunction, Writer, format_error};
+
+impl<'db> Writer<'db> {
+    pub(super) fn relocate(&mut self, global: Global) -> Result<()> {
+        match (global.content(self.db), self.places.get(&global).copied()) {
+            (Content::Data(data), Some(start)) => {
+                data.pointers.iter().try_for_each(|pointer| self.relocate_pointer(start.plus(pointer.offset), pointer))
+            }
+            _ => self.placed_function(global).map_or(Ok(()), |function| self.relocate_code(function)),
+        }
+    }
+
+    fn placed_function(&self, global: Global) -> Option<PlacedFunction<'db>> {
+        let graph = queries::graph(self.db);
+        let index = self.functions.binary_search_by_key(&graph.number(global), |placed| graph.number(placed.global));
+        Some(self.functions[index.ok()?])
+    }
+
+    fn relocate_code(&mut self, PlacedFunction { global, code, text, constants }: PlacedFunction<'db>) -> Result<()> {
+        let bind = |symbol| {
+            let name = global.name_of(self.db, symbol);
+            self.symbol(name.ok_or_else(|| Error::new("it names a private symbol that does not exist"))?)
+        };
+        let symbols = code.symbols.iter().map(bind).collect::<Result<Vec<_>>>()?;
+        let constants = constants.unwrap_or(text);
+        for (start, section) in [(text, &code.text), (constants, &code.constants)] {
+            for reloc in &section.relocs {
+                let (symbol, offset) = match reloc.target {
+                    RelocTarget::Symbol(index) => (symbols[index as usize], 0),
+                    RelocTarget::Text => self.address(text),
+                    RelocTarget::Constants => self.address(constants),
+                };
+                self.add_relocation(start.plus(reloc.offset.into()), reloc.kind, symbol, offset + reloc.addend)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn relocate_pointer(&mut self, at: Location, pointer: &'db DataPointer) -> Result<()> {
+        let target = self.locate(&pointer.target);
+        let mut addend = pointer.addend;
+        if let Some(base) = &pointer.base {
+            match (self.locate(base), target) {
+                (Some(base), Some(target)) if base.section == target.section => {
+                    let distance = target.offset.wrapping_sub(base.offset).wrapping_add_signed(addend);
+                    return self.write_integer(at, pointer.size, distance);
+                }
+                (Some(base), _) if base.section == at.section => {
+                    addend = addend.wrapping_add(at.offset.wrapping_sub(base.offset) as i64);
+                }
+                _ => return Err(Error::unsupported("a difference of addresses in unrelated sections")),
+            }
+        }
+        let (symbol, offset) = match (pointer.target.label, target) {
+            (None, _) => (self.symbol(&pointer.target.symbol)?, 0),
+            (Some(_), Some(label)) => self.address(label),
+            (Some(_), None) => return Err(Error::new("it holds a label of a function that is not defined here")),
+        };
+        self.add_pointer(at, pointer.size, pointer.base.is_some(), symbol, addend.wrapping_add(offset))
+    }
+
+    /// Where a place is, if the object fixes that.
+    fn locate(&self, place: &Place) -> Option<Location> {
+        let global = self.db.find(&place.symbol)?;
+        let Some(label) = place.label else { return self.places.get(&global).copied() };
+        let PlacedFunction { code, text, .. } = self.placed_function(global)?;
+        let index = code.labels.binary_search_by_key(&label, |entry| entry.0);
+        Some(text.plus(index.map_or(0, |index| code.labels[index].1.into())))
+    }
+
+    /// A location as a symbol and an addend.
+    pub(super) fn address(&mut self, at: Location) -> (SymbolId, i64) {
+        (self.object.section_symbol(at.section), at.offset as i64)
+    }
+
+    /// Makes `size` bytes hold an address, less their own if `relative`.
+    pub(super) fn add_pointer(
+        &mut self,
+        at: Location,
+        size: u8,
+        relative: bool,
+        to: SymbolId,
+        addend: i64,
+    ) -> Result<()> {
+        let kind = (self.target.elf.data_relocation)(size, relative);
+        let kind = kind.ok_or_else(|| Error::unsupported(format_args!("an address in {size} bytes")))?;
+        self.add_relocation(at, kind, to, addend)
+    }
+
+    fn add_relocation(&mut self, at: Location, kind: u32, symbol: SymbolId, addend: i64) -> Result<()> {
+        let flags = RelocationFlags::Elf { r_type: elf::RelocationType(kind) };
+        self.object
+            .add_relocation(at.section, Relocation { offset: at.offset, symbol, addend, flags })
+            .map_err(format_error)
+    }
+
+    fn write_integer(&mut self, at: Location, size: u8, value: u64) -> Result<()> {
+        let field = self.object.section_mut(at.section).data_mut().get_mut(at.offset as usize..);
+        let field = field.and_then(|rest| rest.get_mut(..size.into())).filter(|_| size <= 8);
+        let field = field.ok_or_else(|| Error::new("a difference of addresses does not fit its place"))?;
+        field.copy_from_slice(&value.to_le_bytes()[..size.into()]);
+        if self.target.big_endian {
+            field.reverse();
+        }
+        Ok(())
+    }
+}
+
+impl Location {
+    pub(super) fn plus(self, distance: u64) -> Self {
+        Self { offset: self.offset + distance, ..self }
+    }
+}

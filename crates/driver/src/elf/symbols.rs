@@ -1,0 +1,116 @@
+//! The symbol table.
+
+use object::{
+    SymbolFlags, SymbolKind, SymbolScope, elf,
+    write::{SectionId, Symbol, SymbolId, SymbolSection},
+};
+use weir_db::{Content, Global};
+use weir_ir::{Error, Linkage, Result, SymbolInfo, Visibility};
+
+use super::{Location, Writer};
+
+/// How many aliases may lie between an alias and a definition.
+const MAX_ALIAS_CHAIN: usize = 100;
+
+impl<'db> Writer<'db> {
+    /// Defines `global` at `at`, as the same kind of thing as `base`.
+    pub(super) fn define_symbol(&mut self, global: Global, base: Global, at: Location, size: u64) -> Result<()> {
+        let kind = match base.info(self.db).tls {
+            Some(_) => elf::STT_TLS,
+            None if base.is_function(self.db) => elf::STT_FUNC,
+            None => elf::STT_OBJECT,
+        };
+        self.places.insert(global, at);
+        let placed = (SymbolSection::Section(at.section), at.offset, size);
+        self.add_symbol(global.name(self.db), global.info(self.db), kind, placed).map(drop)
+    }
+
+    pub(super) fn define_common(&mut self, global: Global, size: u64) -> Result<()> {
+        let info = global.info(self.db);
+        let kind = if info.tls.is_some() { elf::STT_TLS } else { elf::STT_OBJECT };
+        self.add_symbol(global.name(self.db), info, kind, (SymbolSection::Common, info.align.bytes(), size)).map(drop)
+    }
+
+    pub(super) fn define_alias(&mut self, alias: Global) -> Result<()> {
+        let (mut base, mut distance) = (alias, 0i64);
+        for _ in 0..MAX_ALIAS_CHAIN {
+            let Content::Alias { target, offset } = base.content(self.db) else { break };
+            base = self.db.find(target).ok_or_else(|| Error::new(format!("there is no symbol `{target}`")))?;
+            distance = distance.wrapping_add(*offset);
+        }
+        if !matches!(alias.content(self.db), Content::Alias { .. }) {
+            return Ok(());
+        }
+        let at = *self.places.get(&base).ok_or_else(|| Error::new("an alias must lead to a definition"))?;
+        let size = self.object.symbol(self.symbols[&**base.name(self.db)]).size.saturating_sub(distance as u64);
+        self.define_symbol(alias, base, Location { offset: at.offset.wrapping_add_signed(distance), ..at }, size)
+    }
+
+    /// The symbol of that name. Once all definitions are placed, any other is undefined.
+    pub(super) fn symbol(&mut self, name: &'db str) -> Result<SymbolId> {
+        if let Some(&symbol) = self.symbols.get(name) {
+            return Ok(symbol);
+        }
+        let mut info = self.db.find(name).map(|global| global.info(self.db).clone()).unwrap_or_default();
+        if info.linkage != Linkage::Weak {
+            info.linkage = Linkage::External;
+        }
+        let kind = if info.tls.is_some() { elf::STT_TLS } else { elf::STT_NOTYPE };
+        self.add_symbol(name, &info, kind, (SymbolSection::Undefined, 0, 0))
+    }
+
+    /// The symbol that gives a comdat its name.
+    pub(super) fn group_signature(&mut self, name: &str, section: SectionId) -> SymbolId {
+        let named = self.symbols.get(name).copied().filter(|&id| self.object.symbol(id).name == name.as_bytes());
+        named.unwrap_or_else(|| {
+            self.object.add_symbol(Symbol {
+                name: name.into(),
+                value: 0,
+                size: 0,
+                kind: SymbolKind::Label,
+                scope: SymbolScope::Compilation,
+                weak: false,
+                section: SymbolSection::Section(section),
+                flags: SymbolFlags::None,
+            })
+        })
+    }
+
+    fn add_symbol(
+        &mut self,
+        name: &'db str,
+        info: &SymbolInfo,
+        kind: elf::SymbolType,
+        (section, value, size): (SymbolSection, u64, u64),
+    ) -> Result<SymbolId> {
+        if name.contains('\0') {
+            return Err(Error::new("the name of a symbol holds a zero byte"));
+        }
+        let (scope, binding) = match info.linkage {
+            Linkage::Internal | Linkage::Private => (SymbolScope::Compilation, elf::STB_LOCAL),
+            Linkage::External | Linkage::Common | Linkage::AvailableExternally => {
+                (SymbolScope::Dynamic, elf::STB_GLOBAL)
+            }
+            _ => (SymbolScope::Dynamic, elf::STB_WEAK),
+        };
+        let visibility = match info.visibility {
+            Visibility::Default => elf::STV_DEFAULT,
+            Visibility::Hidden => elf::STV_HIDDEN,
+            Visibility::Protected => elf::STV_PROTECTED,
+        };
+        // A reference into merged strings needs a symbol of its own. Tools know `.L` as a name to leave out.
+        let prefix = if info.linkage == Linkage::Private { ".L" } else { "" };
+        let symbol = self.object.add_symbol(Symbol {
+            name: [prefix, name].concat().into(),
+            value,
+            size,
+            kind: SymbolKind::Label,
+            scope,
+            weak: binding == elf::STB_WEAK,
+            section,
+            flags: SymbolFlags::Elf { st_info: binding | kind, st_other: visibility.into() },
+        });
+        self.symbols.insert(name, symbol);
+        Ok(symbol)
+    }
+}

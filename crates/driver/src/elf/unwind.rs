@@ -1,0 +1,84 @@
+//! The `.eh_frame` section, which lets debuggers, profilers and exceptions walk the stack.
+
+use gimli::{
+    Encoding, Format, Register, RunTimeEndian,
+    write::{
+        Address, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable,
+        RelocateWriter, Relocation, RelocationTarget,
+    },
+};
+use weir_ir::{Result, Unwind};
+
+use super::{Writer, format_error, sections::Class};
+
+impl Writer<'_> {
+    pub(super) fn write_unwind_tables(&mut self) -> Result<()> {
+        if self.functions.is_empty() {
+            return Ok(());
+        }
+        let (info, pointer) = (&self.target.unwind, self.target.pointer.bytes());
+        let encoding = Encoding { address_size: pointer as u8, format: Format::Dwarf32, version: 1 };
+        let return_address = Register(info.return_address);
+        let mut common =
+            CommonInformationEntry::new(encoding, info.code_alignment, info.data_alignment, return_address);
+        common.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+        info.initial.iter().for_each(|&rule| common.add_instruction(instruction(rule)));
+
+        let mut table = FrameTable::default();
+        let common = table.add_cie(common);
+        for (symbol, function) in self.functions.iter().enumerate() {
+            let size = function.code.text.bytes.len() as u32;
+            let mut entry = FrameDescriptionEntry::new(Address::Symbol { symbol, addend: 0 }, size);
+            function.code.unwind.iter().for_each(|&(offset, rule)| entry.add_instruction(offset, instruction(rule)));
+            // An empty entry would cover the same address as the next function's.
+            if size > 0 {
+                table.add_fde(common, entry);
+            }
+        }
+        let endian = if self.target.big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little };
+        let mut frames = EhFrame(Relocatable { bytes: EndianVec::new(endian), relocations: Vec::new() });
+        table.write_eh_frame(&mut frames).map_err(format_error)?;
+
+        let section = self.section(".eh_frame".into(), None, Class::ReadOnly)?;
+        let start = self.append(section, frames.0.bytes.slice(), pointer.into());
+        for Relocation { offset, size, target, .. } in frames.0.relocations {
+            if let RelocationTarget::Symbol(function) = target {
+                let (symbol, addend) = self.address(self.functions[function].text);
+                self.add_pointer(start.plus(offset as u64), size, true, symbol, addend)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn instruction(rule: Unwind) -> CallFrameInstruction {
+    match rule {
+        Unwind::Cfa(register, offset) => CallFrameInstruction::Cfa(Register(register), offset),
+        Unwind::CfaOffset(offset) => CallFrameInstruction::CfaOffset(offset),
+        Unwind::Saved(register, offset) => CallFrameInstruction::Offset(Register(register), offset),
+        Unwind::Remember => CallFrameInstruction::RememberState,
+        Unwind::Restore => CallFrameInstruction::RestoreState,
+    }
+}
+
+/// A section's bytes, with the places in them that hold addresses.
+struct Relocatable {
+    bytes: EndianVec<RunTimeEndian>,
+    relocations: Vec<Relocation>,
+}
+
+impl RelocateWriter for Relocatable {
+    type Writer = EndianVec<RunTimeEndian>;
+
+    fn writer(&self) -> &Self::Writer {
+        &self.bytes
+    }
+
+    fn writer_mut(&mut self) -> &mut Self::Writer {
+        &mut self.bytes
+    }
+
+    fn relocate(&mut self, relocation: Relocation) {
+        self.relocations.push(relocation);
+    }
+}

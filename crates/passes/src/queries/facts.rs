@@ -1,0 +1,223 @@
+//! What a function may know of other symbols. Each fact is a small query of its own, so an edit reaches only the
+//! functions whose answers it changes.
+
+use std::cell::RefCell;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use weir_db::{Content, Db, Global};
+use weir_ir::*;
+
+use super::{call_graph::graph, reuse, stages::simplify};
+
+/// A question as a function asks it. It means the same wherever that function's body appears.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Question {
+    pub symbol: SymbolRef,
+    pub aspect: Aspect,
+}
+
+/// What a function can ask about a symbol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Aspect {
+    Addressing,
+    Size,
+    Bytes { offset: u64, size: u32 },
+    Summary,
+    OneUse,
+    Body,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Answer {
+    Nothing,
+    Addressing(SymbolFacts),
+    Size(u64),
+    Bytes(Constant),
+    Summary(Summary),
+    OneUse,
+    /// Stands for a simplified body, and is known without building it.
+    Body(u128),
+}
+
+/// The answer that `asker` gets.
+pub fn ask<'db>(db: &'db dyn Db, asker: Global, question: &Question) -> &'db Answer {
+    let symbol = match &question.symbol {
+        SymbolRef::Named(callee) if question.aspect == Aspect::Summary => {
+            return summary_for(db, Call::new(db, asker, callee.clone()));
+        }
+        SymbolRef::Private { owner: None, index } => {
+            SymbolRef::Private { owner: Some(asker.name(db).clone()), index: *index }
+        }
+        symbol => symbol.clone(),
+    };
+    answer(db, Fact::new(db, Question { symbol, ..*question }))
+}
+
+/// A question whose answer does not depend on who asks.
+#[salsa::interned]
+struct Fact<'db> {
+    question: Question,
+}
+
+#[salsa::interned]
+struct Call<'db> {
+    #[returns(copy)]
+    caller: Global,
+    callee: Name,
+}
+
+/// A caller sees only callees of lower levels, which keeps recursive functions from becoming cycles of queries.
+#[salsa::tracked]
+fn summary_for<'db>(db: &'db dyn Db, call: Call<'db>) -> Answer {
+    let is_visible = |&callee: &Global| {
+        callee.is_function(db)
+            && !callee.info(db).linkage.is_replaceable()
+            && graph(db).level(callee) < graph(db).level(call.caller(db))
+    };
+    let callee = db.find(call.callee(db)).filter(is_visible);
+    callee.and_then(|callee| reuse::summary(db, callee).summary).map_or(Answer::Nothing, Answer::Summary)
+}
+
+#[salsa::tracked]
+fn answer<'db>(db: &'db dyn Db, fact: Fact<'db>) -> Answer {
+    let Question { symbol, aspect } = fact.question(db);
+    let global = match symbol {
+        SymbolRef::Named(name) => db.find(name),
+        SymbolRef::Private { owner, .. } => owner.as_ref().and_then(|owner| db.find(owner)?.resolve(db, symbol)),
+    };
+    let known = |global: Global| match *aspect {
+        Aspect::Addressing => Some(Answer::Addressing(addressing(db, global))),
+        Aspect::Size => final_data(db, global).map(|data| Answer::Size(data.size)),
+        Aspect::Bytes { offset, size } => constant(db, final_data(db, global)?, offset, size).map(Answer::Bytes),
+        Aspect::OneUse => (global.info(db).linkage.is_local() && graph(db).uses(global) == 1).then_some(Answer::OneUse),
+        Aspect::Body => global.is_function(db).then(|| Answer::Body(reuse::summary(db, global).identity)),
+        // A private callee has no name that could own its own private symbols.
+        Aspect::Summary => None,
+    };
+    // Declaring a function that the module did not list changes no answer.
+    global
+        .and_then(known)
+        .filter(|answer| *answer != Answer::Addressing(SymbolFacts::default()))
+        .unwrap_or(Answer::Nothing)
+}
+
+fn addressing(db: &dyn Db, global: Global) -> SymbolFacts {
+    let (info, content) = (global.info(db), global.content(db));
+    let relocation = db.unit().settings(db).options.relocation;
+    let is_defined = *content != Content::Declaration && info.linkage != Linkage::AvailableExternally;
+    let may_be_null = !is_defined && info.linkage == Linkage::Weak;
+    let is_confined = info.linkage.is_local() || info.visibility != Visibility::Default;
+    let local = match relocation {
+        RelocationModel::Static => is_confined || is_defined || info.dso_local,
+        // Null is at no fixed distance from code that can move.
+        _ if may_be_null => false,
+        RelocationModel::Pie => is_confined || info.dso_local || is_defined && info.linkage != Linkage::Common,
+        RelocationModel::Pic => is_confined,
+    };
+    let sufficient = match (relocation, local) {
+        (RelocationModel::Pic, false) => TlsModel::GeneralDynamic,
+        (RelocationModel::Pic, true) => TlsModel::LocalDynamic,
+        (_, false) => TlsModel::InitialExec,
+        (_, true) => TlsModel::LocalExec,
+    };
+    SymbolFacts {
+        local,
+        may_be_null,
+        may_be_aliased: matches!(content, Content::Alias { .. })
+            || info.linkage.is_replaceable()
+            || graph(db).is_alias_target(global),
+        tls: info.tls.map(|declared| declared.max(sufficient)),
+    }
+}
+
+/// The definition of an object, unless the linker may choose another.
+fn final_data(db: &dyn Db, global: Global) -> Option<&Data> {
+    match global.content(db) {
+        Content::Data(data) if !global.info(db).linkage.is_replaceable() => Some(data),
+        _ => None,
+    }
+}
+
+fn constant(db: &dyn Db, data: &Data, offset: u64, size: u32) -> Option<Constant> {
+    let end = offset.checked_add(size.into()).filter(|&end| data.read_only && end <= data.size)?;
+    let next = data.pointers.partition_point(|pointer| pointer.offset + u64::from(pointer.size) <= offset);
+    let Some(pointer) = data.pointers.get(next).filter(|pointer| pointer.offset < end) else {
+        let byte = |at: u64| data.bytes.get(at as usize).copied().unwrap_or(0);
+        return Some(Constant::Bytes((offset..end).map(byte).collect()));
+    };
+    let is_whole = pointer.offset == offset && u32::from(pointer.size) == size;
+    let is_address = size == db.unit().settings(db).target.pointer.bytes() && pointer.base.is_none();
+    // The names of private symbols shift when the module is edited.
+    let is_named = db.find(&pointer.target.symbol).is_none_or(|target| target.info(db).linkage != Linkage::Private);
+    (is_whole && is_address && is_named && pointer.target.label.is_none())
+        .then(|| Constant::Pointer(pointer.target.symbol.clone(), pointer.addend))
+}
+
+/// The facts of one function during one stage. It remembers what was asked, for the store.
+pub struct Recorder<'db> {
+    db: &'db dyn Db,
+    asker: Global,
+    options: Options,
+    answers: RefCell<FxHashMap<Question, &'db Answer>>,
+    asked: RefCell<Vec<Question>>,
+}
+
+impl<'db> Recorder<'db> {
+    pub fn new(db: &'db dyn Db, asker: Global, f: &Function) -> Self {
+        let mut options = db.unit().settings(db).options;
+        options.optimize &= !f.attributes.no_optimize;
+        Self { db, asker, options, answers: Default::default(), asked: Default::default() }
+    }
+
+    /// Each question once, in the order of asking.
+    pub fn into_questions(self) -> Vec<Question> {
+        self.asked.into_inner()
+    }
+
+    fn ask(&self, symbol: &SymbolRef, aspect: Aspect) -> &'db Answer {
+        let mut answers = self.answers.borrow_mut();
+        answers.entry(Question { symbol: symbol.clone(), aspect }).or_insert_with_key(|question| {
+            self.asked.borrow_mut().push(question.clone());
+            // An inliner depends on the body itself, which changes less often than what stands for it.
+            if aspect == Aspect::Body { &Answer::Nothing } else { ask(self.db, self.asker, question) }
+        })
+    }
+}
+
+impl Facts for Recorder<'_> {
+    fn options(&self) -> Options {
+        self.options
+    }
+
+    fn symbol(&self, symbol: &SymbolRef) -> SymbolFacts {
+        if let Answer::Addressing(facts) = self.ask(symbol, Aspect::Addressing) { *facts } else { Default::default() }
+    }
+
+    fn object_size(&self, symbol: &SymbolRef) -> Option<u64> {
+        if let Answer::Size(size) = self.ask(symbol, Aspect::Size) { Some(*size) } else { None }
+    }
+
+    fn constant(&self, symbol: &SymbolRef, offset: u64, size: u32) -> Option<Constant> {
+        if let Answer::Bytes(bytes) = self.ask(symbol, Aspect::Bytes { offset, size }) {
+            Some(bytes.clone())
+        } else {
+            None
+        }
+    }
+
+    fn summary(&self, callee: &SymbolRef) -> Option<Summary> {
+        if let Answer::Summary(summary) = self.ask(callee, Aspect::Summary) { Some(*summary) } else { None }
+    }
+
+    fn has_one_use(&self, callee: &SymbolRef) -> bool {
+        *self.ask(callee, Aspect::OneUse) == Answer::OneUse
+    }
+
+    fn inline_body(&self, callee: &SymbolRef) -> Result<&Function> {
+        let global = self.summary(callee).and_then(|_| self.asker.resolve(self.db, callee));
+        let global = global.ok_or_else(|| Error::new("a callee without a summary cannot be inlined"))?;
+        self.ask(callee, Aspect::Body);
+        Ok(simplify(self.db, global).get()?)
+    }
+}

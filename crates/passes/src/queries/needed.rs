@@ -1,0 +1,47 @@
+//! Which symbols the object holds.
+
+use datafrog::{Iteration, Relation};
+use weir_db::{Content, Db, Global};
+use weir_ir::Linkage;
+
+use super::{
+    call_graph::{graph, links},
+    reuse::references,
+};
+
+/// The definitions that the roots need, in the order of the input.
+#[salsa::tracked]
+pub fn reachable(db: &dyn Db) -> Vec<Global> {
+    let _span = tracing::info_span!("reachable").entered();
+    let (symbols, graph) = (db.unit().symbols(db), graph(db));
+    let mut iteration = Iteration::new();
+    let reached = iteration.variable::<(usize, ())>("reached");
+
+    // reached(s) :- root(s).
+    reached.extend(graph.roots.iter().map(|&root| (graph.number(root), ())));
+    while iteration.changed() {
+        // To learn what a function needs is to optimize it, so only the symbols just reached are asked.
+        let edges = |&(s, ()): &(usize, ())| needs(db, symbols[s]).map(move |t| (s, graph.number(t)));
+        let needs: Relation<_> = reached.recent.borrow().iter().flat_map(edges).collect();
+        // reached(t) :- reached(s), needs(s, t).
+        reached.from_join(&reached, &needs, |_, _, &t| (t, ()));
+    }
+    reached.complete().iter().map(|&(s, ())| symbols[s]).filter(|&global| is_emitted(db, global)).collect()
+}
+
+/// The definitions that an object must hold if it holds `global`.
+pub fn needs(db: &dyn Db, global: Global) -> impl Iterator<Item = Global> {
+    let (optimized, input): (&[_], &[_]) = match global.content(db) {
+        _ if !is_emitted(db, global) => (&[], &[]),
+        Content::Function => (references(db, global), &[]),
+        _ => (&[], links(db, global)),
+    };
+    let optimized = optimized.iter().filter_map(move |symbol| global.resolve(db, symbol));
+    let needed = optimized.chain(input.iter().map(|link| link.0)).chain(graph(db).companion(global));
+    needed.filter(move |&needed| is_emitted(db, needed))
+}
+
+/// Whether the symbol is defined in the object, provided that something needs it.
+pub fn is_emitted(db: &dyn Db, global: Global) -> bool {
+    *global.content(db) != Content::Declaration && global.info(db).linkage != Linkage::AvailableExternally
+}

@@ -1,0 +1,190 @@
+//! The queries that consult the store before they run a stage.
+//!
+//! A function has two entries under one key, which covers its body and the settings. One holds its summary and one
+//! its code. Each lists the facts that were read on the way, and is reused when all still have the same answers.
+//! They are checked in the order of asking, so a check asks only what compiling would ask.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use weir_db::{Db, Entry, Global, Query, Settings, decode, encode, fingerprint};
+use weir_ir::{Code, EntityRef, Function, Name, Result, Stage, Summary, SymbolRef, VarLocs, Verdict};
+
+use super::{
+    facts::{Answer, Aspect, Question, Recorder, ask},
+    runner,
+    stages::{codegen, lower, rewrite, running, schedule, simplify, var_locs},
+};
+
+/// How deeply inlined calls may nest. Building a body builds those inlined into it, on the native stack.
+const MAX_NESTING: u32 = 100;
+
+type Trace = Vec<(Question, Answer)>;
+
+/// What an entry holds. It comes first in the entry, then the trace, then the product.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+enum Kind {
+    Summary,
+    /// The code of the simplified body with this identity.
+    Code(u128),
+}
+
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Summarized {
+    /// There is none for a function that cannot be compiled or is already lowered.
+    pub summary: Option<Summary>,
+    /// A hash of all that the simplified body was made from.
+    pub(super) identity: u128,
+    nesting: u32,
+}
+
+/// What an object needs of a function.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Compiled {
+    pub code: Code,
+    pub var_locs: VarLocs,
+    references: Vec<SymbolRef>,
+}
+
+/// The key of a function's entries. Its name is no part of it.
+pub fn store_key(db: &dyn Db, f: Global) -> u128 {
+    let Settings { target, options, verify, compiler } = db.unit().settings(db);
+    fingerprint(&(compiler, target.triple, options, verify, f.fingerprint(db)))
+}
+
+/// What callers know of a function.
+#[salsa::tracked]
+pub fn summary(db: &dyn Db, f: Global) -> Summarized {
+    if let Some((_, summarized)) = find(db, f, Kind::Summary) {
+        return summarized;
+    }
+    let simplified = simplify(db, f);
+    let Ok(body) = simplified.get() else { return Summarized::default() };
+    running!(db, f, Summary, "summary");
+    let facts = Recorder::new(db, f, body);
+    let summarize = || runner::step("summarize", || Ok(crate::opt::summarize(body, &facts))).ok();
+    let mut summary = if body.stage == Stage::Generic { summarize() } else { None };
+
+    let inlined = simplified.asked.iter().filter(|question| question.aspect == Aspect::Body);
+    let inlined = inlined.filter_map(|question| f.resolve(db, &question.symbol));
+    let nesting = inlined.map(|callee| self::summary(db, callee).nesting + 1).max().unwrap_or(0);
+    if let Some(summary) = summary.as_mut().filter(|_| nesting >= MAX_NESTING) {
+        summary.verdict = Verdict::Never;
+    }
+
+    let trace = trace(db, f, [&simplified.asked, &facts.into_questions()]);
+    let summarized = Summarized { summary, identity: fingerprint(&(store_key(db, f), &trace)), nesting };
+    save(db, f, Kind::Summary, summarized.identity as u64, &trace, &summarized);
+    summarized
+}
+
+/// A function's stored code, with the variant of its entry.
+#[salsa::tracked]
+fn stored_code(db: &dyn Db, f: Global) -> Option<(u64, Arc<Compiled>)> {
+    db.store()?;
+    find(db, f, Kind::Code(summary(db, f).identity))
+}
+
+/// The symbols that the optimized function names. One that cannot be optimized names none.
+#[salsa::tracked]
+pub fn references(db: &dyn Db, f: Global) -> Vec<SymbolRef> {
+    match stored_code(db, f) {
+        Some((_, compiled)) => compiled.references.clone(),
+        None => rewrite(db, f).get().map(|optimized| used_symbols(optimized)).unwrap_or_default(),
+    }
+}
+
+/// A function's code, with the variant of its entry.
+#[salsa::tracked]
+fn compiled(db: &dyn Db, f: Global) -> Result<(u64, Arc<Compiled>)> {
+    if let Some(stored) = stored_code(db, f) {
+        return Ok(stored.clone());
+    }
+    let code = codegen(db, f).get()?.0.clone();
+    let compiled =
+        Arc::new(Compiled { code, var_locs: var_locs(db, f).clone()?, references: references(db, f).clone() });
+    if db.store().is_none() {
+        return Ok((0, compiled));
+    }
+    let asked = [&rewrite(db, f).asked, &lower(db, f).asked, &schedule(db, f).asked, &codegen(db, f).asked];
+    let (kind, trace) = (Kind::Code(summary(db, f).identity), trace(db, f, asked));
+    let variant = fingerprint(&(kind, &trace)) as u64;
+    save(db, f, kind, variant, &trace, &compiled);
+    Ok((variant, compiled))
+}
+
+/// A function's code, from the store if it is there.
+pub fn machine_code(db: &dyn Db, f: Global) -> Result<&Compiled> {
+    compiled(db, f).as_ref().map(|(_, compiled)| &**compiled).map_err(Clone::clone)
+}
+
+/// A measure of the work between the optimized function and its code.
+pub fn pending_work(db: &dyn Db, f: Global) -> usize {
+    if stored_code(db, f).is_some() { 0 } else { rewrite(db, f).get().map_or(0, |optimized| optimized.value_count()) }
+}
+
+fn used_symbols(f: &Function) -> Vec<SymbolRef> {
+    let mut is_used = vec![false; f.symbols.len()];
+    // Leaves that only bindings name do not count.
+    for value in f.placed_values() {
+        let named = f.args(value).iter().chain([&value]).filter_map(|&value| f[value].reference.symbol());
+        named.for_each(|symbol| is_used[symbol.index()] = true);
+    }
+    f.symbols.values().zip(is_used).filter(|(_, is_used)| *is_used).map(|(symbol, _)| symbol.clone()).collect()
+}
+
+fn trace<const N: usize>(db: &dyn Db, f: Global, stages: [&Vec<Question>; N]) -> Trace {
+    let mut seen = FxHashSet::default();
+    let questions = stages.into_iter().flatten().filter(|&question| seen.insert(question));
+    questions.map(|question| (question.clone(), ask(db, f, question).clone())).collect()
+}
+
+fn save(db: &dyn Db, f: Global, kind: Kind, variant: u64, trace: &Trace, product: &impl Serialize) {
+    if let Some(store) = db.store() {
+        store.insert(store_key(db, f), variant, &encode(&(kind, trace, product)));
+    }
+}
+
+/// The variant and the product of an entry whose facts all still hold.
+fn find<T: DeserializeOwned>(db: &dyn Db, f: Global, kind: Kind) -> Option<(u64, T)> {
+    let store = db.store()?;
+    store.entries(store_key(db, f)).iter().find_map(|entry| {
+        let (_, rest) = decode::<Kind>(entry.payload()).filter(|(found, _)| *found == kind)?;
+        let (_, rest) = decode::<Trace>(rest).filter(|(trace, _)| trace.iter().all(|fact| holds(db, f, fact)))?;
+        store.touch(entry);
+        Some((entry.variant(), decode(rest)?.0))
+    })
+}
+
+fn holds(db: &dyn Db, f: Global, (question, answer): &(Question, Answer)) -> bool {
+    ask(db, f, question) == answer
+}
+
+/// The variants of the two entries that a compiled function uses.
+pub type Variants = [u64; 2];
+
+pub fn variants(db: &dyn Db, f: Global) -> Option<Variants> {
+    Some([summary(db, f).identity as u64, compiled(db, f).as_ref().ok()?.0])
+}
+
+/// A fact whose answer has changed.
+pub struct Change {
+    pub symbol: Name,
+    pub aspect: Aspect,
+}
+
+/// Why the entries that a function used in an earlier build, with the same body and settings, no longer serve.
+pub fn changed_fact(db: &dyn Db, f: Global, earlier: Variants) -> Option<Change> {
+    let entries = db.store()?.entries(store_key(db, f));
+    let change = |entry: &Entry| {
+        let ((_, trace), _) = decode::<(Kind, Trace)>(entry.payload())?;
+        let first = &trace.iter().find(|fact| !holds(db, f, fact))?.0;
+        // An edit to an inlined callee may show first in its summary.
+        let inlined = Question { aspect: Aspect::Body, ..first.clone() };
+        let was_edited = trace.iter().any(|fact| fact.0 == inlined && !holds(db, f, fact));
+        let symbol = f.name_of(db, &first.symbol)?.clone();
+        Some(Change { symbol, aspect: if was_edited { Aspect::Body } else { first.aspect } })
+    };
+    earlier.into_iter().find_map(|variant| change(entries.iter().find(|entry| entry.variant() == variant)?))
+}
