@@ -3,4 +3,5 @@
 pub mod externals;
 pub mod generate;
 pub mod model_targets;
+pub mod sandbox;
 pub mod stages;

@@ -1,4 +1,7 @@
 //! The tests of Weir as a whole. They share one binary, because linking many is slow.
 
+mod cc;
+mod commands;
 mod legalize;
+mod programs;
 mod random;

@@ -1,0 +1,125 @@
+//! `weir build` and `weir run`, and the options of every command that compiles one file.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, ensure};
+use weir_driver::Config;
+
+use crate::cc::CommandLine;
+use crate::compiler::Compiler;
+use crate::frontend::Source;
+use crate::{output, store, toolchain, watch};
+
+#[derive(clap::Args)]
+pub struct FileOptions {
+    /// A .c, .bc, .ll or .ssa file
+    file: PathBuf,
+    /// Every level but 0 optimizes
+    #[arg(short = 'O', default_value = "2", value_parser = ["0", "1", "2", "3", "s", "z", "g"], overrides_with = "level")]
+    level: String,
+    /// The CPU and system to compile for [default: the file's, or else this machine's]
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<String>,
+    /// How many threads to use [default: all cores]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Neither read nor write the store
+    #[arg(long)]
+    no_cache: bool,
+    /// Verify the IR after each pass, and check each register allocation
+    #[arg(long)]
+    verify: bool,
+    /// Write a Chrome trace, which Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// Ask clang for debug information
+    #[arg(short = 'g', help_heading = "For C files")]
+    debug: bool,
+    /// Search this folder for headers
+    #[arg(short = 'I', value_name = "FOLDER", help_heading = "For C files")]
+    includes: Vec<OsString>,
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = "For C files")]
+    macros: Vec<OsString>,
+    /// Any other flag of `weir cc`
+    #[arg(long = "cflag", value_name = "FLAG", allow_hyphen_values = true, help_heading = "For C files")]
+    flags: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub struct BuildOptions {
+    /// The object to write [default: the file's name, with .o]
+    #[arg(short)]
+    output: Option<PathBuf>,
+    /// Build again whenever the file or one of its headers changes
+    #[arg(long)]
+    watch: bool,
+    #[command(flatten)]
+    file: FileOptions,
+}
+
+#[derive(clap::Args)]
+pub struct RunOptions {
+    #[command(flatten)]
+    file: FileOptions,
+    /// For the program
+    #[arg(last = true, help_heading = "Arguments")]
+    arguments: Vec<OsString>,
+}
+
+pub fn build(options: &BuildOptions) -> Result<()> {
+    let (mut compiler, source) = options.file.prepare()?;
+    let object = options.output.clone().unwrap_or_else(|| output::default_object(&source.path));
+    if options.watch { watch::run(&mut compiler, &source, &object) } else { compiler.build(&source, &object).map(drop) }
+}
+
+/// Ends with the program's status, or as a shell does if a signal stopped it.
+pub fn run(options: &RunOptions) -> Result<ExitCode> {
+    let (mut compiler, source) = options.file.prepare()?;
+    let scratch = tempfile::tempdir()?;
+    let object = scratch.path().join(output::default_object(&source.path));
+    let executable = object.with_extension("");
+    compiler.build(&source, &object)?;
+    // An executable at a fixed address takes objects of every relocation model.
+    let arguments = [vec![object.into(), "-no-pie".into(), "-lm".into()], options.file.link_flags()].concat();
+    toolchain::link(toolchain::any_linker()?, &arguments, &executable)?;
+    let status = Command::new(executable).args(&options.arguments).status().context("cannot start the program")?;
+    if let Some(signal) = status.signal() {
+        eprintln!("weir: {} was stopped by {status}", source.path.display());
+        return Ok(ExitCode::from(128 + signal as u8));
+    }
+    Ok(ExitCode::from(status.code().unwrap_or(1) as u8))
+}
+
+impl FileOptions {
+    pub fn prepare(&self) -> Result<(Compiler, Source)> {
+        let file = self.file.display();
+        std::fs::metadata(&self.file).with_context(|| format!("cannot read {file}"))?;
+        ensure!(crate::cc::is_code(&self.file), "{file}: expected a .c, .bc, .ll or .ssa file");
+        let mut words = vec![format!("-O{}", self.level).into(), "-Qunused-arguments".into()];
+        words.extend(self.debug.then(|| "-g".into()));
+        words.extend(self.target.iter().map(|triple| format!("--target={triple}").into()));
+        words.extend(self.includes.iter().flat_map(|folder| ["-I".into(), folder.clone()]));
+        words.extend(self.macros.iter().flat_map(|definition| ["-D".into(), definition.clone()]));
+        let line = CommandLine::parse([words, self.flags.clone()].concat())?;
+        ensure!(line.inputs().next().is_none() && line.output.is_none(), "--cflag takes flags, and no files");
+        line.refuse_unsupported()?;
+        let config = Config {
+            verify: self.verify,
+            target: self.target.clone(),
+            store: store::folder().filter(|_| !self.no_cache),
+            ..line.config()
+        };
+        let source = Source { path: self.file.clone(), language: None, flags: line.flags() };
+        Ok((Compiler::new(config, self.jobs, self.trace.clone())?, source))
+    }
+
+    fn link_flags(&self) -> Vec<OsString> {
+        let is_for_linker = |flag: &&OsString| ["-l", "-L", "-Wl,", "-static", "-pthread"].iter().any(|start| flag.to_string_lossy().starts_with(start));
+        self.flags.iter().filter(is_for_linker).cloned().collect()
+    }
+}

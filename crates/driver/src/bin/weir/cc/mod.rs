@@ -1,0 +1,120 @@
+//! `weir cc`: a C compiler's command line, with Weir in the place of clang's back end.
+
+mod arguments;
+mod refusals;
+mod response_files;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use weir_driver::Config;
+
+pub use self::arguments::CommandLine;
+use self::arguments::{Argument, Goal, Input, Kind};
+use crate::compiler::Compiler;
+use crate::frontend::Source;
+use crate::output::{self, Draft};
+use crate::store;
+use crate::toolchain::{self, Reported};
+
+/// When one command compiles and links, each step sees the other's flags.
+const QUIET_ABOUT_OTHER_STEPS: &str = "-Qunused-arguments";
+
+pub fn run(words: Vec<OsString>) -> Result<()> {
+    let line = CommandLine::parse(words)?;
+    match line.goal() {
+        Goal::Answer => answer(&line),
+        Goal::NoCode => {
+            let mut clang = toolchain::clang()?;
+            clang.args(line.arguments.iter().flat_map(Argument::words));
+            toolchain::run(clang.args(line.output.iter().flat_map(|path| [Path::new("-o"), path])))
+        }
+        Goal::Objects => make_objects(&line),
+        Goal::Link => link(&line),
+    }
+}
+
+/// Whether `path` is named like something that Weir compiles.
+pub fn is_code(path: &Path) -> bool {
+    Input { path: path.into(), language: None }.kind() == Kind::Code
+}
+
+fn answer(line: &CommandLine) -> Result<()> {
+    toolchain::run(toolchain::clang()?.args(line.flags()))?;
+    // Build systems take the first version that they see for the dialect's, so clang's comes first.
+    if line.has(&["--version"]) { output::print(concat!("Back end: weir ", env!("CARGO_PKG_VERSION"), "\n")) } else { Ok(()) }
+}
+
+fn make_objects(line: &CommandLine) -> Result<()> {
+    let (unused, inputs): (Vec<_>, Vec<_>) = line.inputs().partition(|input| input.kind() == Kind::ForLinker);
+    for Input { path, .. } in unused {
+        ensure!(path.exists(), "{}: no such file", path.display());
+        eprintln!("weir: warning: {} is for the linker, and unused with -c", path.display());
+    }
+    ensure!(line.output.is_none() || inputs.len() <= 1, "-o cannot name one object for {} inputs", inputs.len());
+    let object = |input: &Input| match &line.output {
+        Some(output) => output.clone(),
+        None if input.kind() == Kind::Header => input.path.with_added_extension("gch"),
+        None => output::default_object(&input.path),
+    };
+    translate(line, inputs.iter().map(|&input| (input, object(input))), &[])
+}
+
+fn link(line: &CommandLine) -> Result<()> {
+    let executable = line.output.as_deref().unwrap_or(Path::new("a.out"));
+    let scratch = tempfile::tempdir()?;
+    let (mut objects, mut arguments) = (Vec::new(), vec![QUIET_ABOUT_OTHER_STEPS.into()]);
+    for (position, argument) in line.arguments.iter().enumerate() {
+        let Argument::Input(input) = argument else {
+            arguments.extend(argument.words());
+            continue;
+        };
+        output::ensure_distinct(&input.path, executable)?;
+        let mut path = input.path.clone();
+        if input.kind() != Kind::ForLinker {
+            path = scratch.path().join(format!("{position}-{}", output::default_object(&path).display()));
+            objects.push((input, path.clone()));
+        }
+        // Behind -Xlinker, no file can be taken for a source and compiled by LLVM.
+        if input.kind() != Kind::Header {
+            arguments.extend(["-Xlinker".into(), path.into()]);
+        }
+    }
+    translate(line, objects.into_iter(), &[QUIET_ABOUT_OTHER_STEPS.into()])?;
+    toolchain::link(toolchain::clang()?, &arguments, executable)
+}
+
+/// Makes each input's object. As with other compilers, one bad file does not hide the errors of the next.
+fn translate<'a>(line: &CommandLine, jobs: impl Iterator<Item = (&'a Input, PathBuf)>, extra_flags: &[OsString]) -> Result<()> {
+    if line.inputs().any(|input| input.kind() == Kind::Code) {
+        line.refuse_unsupported()?;
+    } else {
+        line.refuse_assembly_output()?;
+    }
+    let mut compiler = Compiler::new(Config { store: store::folder(), ..line.config() }, None, None)?;
+    let mut failed = false;
+    for (input, object) in jobs {
+        let flags = [&line.flags(), &line.dependency_flags(input), extra_flags].concat();
+        let result = if input.kind() == Kind::Code {
+            compiler.forget_module();
+            compiler.build(&Source { path: input.path.clone(), language: input.language.clone(), flags }, &object).map(drop)
+        } else {
+            leave_to_clang(input, &flags, &object)
+        };
+        failed |= result.inspect_err(crate::report).is_err();
+    }
+    if failed {
+        bail!(Reported);
+    }
+    Ok(())
+}
+
+/// Precompiles a header, or preprocesses assembly for the system's assembler.
+fn leave_to_clang(input: &Input, flags: &[OsString], object: &Path) -> Result<()> {
+    output::ensure_distinct(&input.path, object)?;
+    let draft = Draft::new(object)?;
+    let mut clang = toolchain::clang()?;
+    toolchain::run(clang.arg("-fno-integrated-as").args(flags).arg("-c").args(input.words()).arg("-o").arg(draft.path()))?;
+    draft.publish()
+}

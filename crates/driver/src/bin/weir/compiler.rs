@@ -1,0 +1,90 @@
+//! The one path from a source file to an object, with all that the environment asks of it.
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use weir_driver::{Build, Config, Session, Stats};
+
+use crate::frontend::Source;
+use crate::progress::Progress;
+use crate::trace::Tracer;
+use crate::{jobs, output, store, variable};
+
+/// A smaller module is done before more threads would have started.
+const BYTES_WORTH_THREADS: usize = 16 << 10;
+
+pub struct Compiler {
+    config: Config,
+    jobs: Option<NonZeroUsize>,
+    tracer: Option<Tracer>,
+    /// Lives on from one build to the next.
+    session: Option<Session>,
+}
+
+impl Compiler {
+    /// The environment decides what the arguments leave open.
+    pub fn new(mut config: Config, jobs: Option<NonZeroUsize>, trace: Option<PathBuf>) -> Result<Self> {
+        config.verify |= variable("WEIR_VERIFY").is_some_and(|value| value != "0");
+        config.jobs = 1;
+        let jobs = if jobs.is_some() { jobs } else { jobs::requested()? };
+        Ok(Self { config, jobs, tracer: Tracer::install(trace), session: None })
+    }
+
+    pub fn build(&mut self, source: &Source, object: &Path) -> Result<Build> {
+        output::ensure_distinct(&source.path, object)?;
+        let name = source.path.display().to_string();
+        self.with_module(source, |session| {
+            let progress = Progress::show(session, &name);
+            let build = session.build().with_context(|| name.clone())?;
+            drop(progress);
+            tracing::info_span!("write output").in_scope(|| output::write(object, &build.object))?;
+            append_stats(&name, &build.stats)?;
+            Ok(build)
+        })
+    }
+
+    /// Loads `source` in place of the last module, and hands it to `work`.
+    pub fn with_module<T>(&mut self, source: &Source, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
+        let _recording = self.tracer.as_ref().map(|tracer| tracer.record(&source.path)).transpose()?;
+        let front_end = tracing::info_span!("front end").entered();
+        let pending = source.start()?;
+        // The database and the store open while clang runs.
+        let opened = self.session.take().map_or_else(|| Session::new(self.config.clone()), Ok);
+        let bytes = pending.finish();
+        let (session, bytes) = (self.session.insert(opened?), bytes?);
+        drop(front_end);
+
+        let allowance = jobs::claim(if bytes.len() < BYTES_WORTH_THREADS { NonZeroUsize::new(1) } else { self.jobs });
+        session.configure(Config { jobs: allowance.threads, ..self.config.clone() })?;
+        session.load(&store::key(&source.path), bytes).with_context(|| source.path.display().to_string())?;
+        work(session)
+    }
+
+    /// Frees the database, when the next module has nothing to do with the last.
+    pub fn forget_module(&mut self) {
+        self.session = None;
+    }
+}
+
+impl Drop for Compiler {
+    fn drop(&mut self) {
+        // The process is about to end, and freeing a large database piece by piece would only delay that.
+        std::mem::forget(self.session.take());
+    }
+}
+
+fn append_stats(input: &str, stats: &Stats) -> Result<()> {
+    #[derive(serde::Serialize)]
+    struct Line<'a> {
+        input: &'a str,
+        #[serde(flatten)]
+        stats: &'a Stats,
+    }
+    let Some(path) = variable("WEIR_STATS") else { return Ok(()) };
+    // A single write keeps the lines of concurrent builds apart.
+    let line = serde_json::to_string(&Line { input, stats })? + "\n";
+    let file = std::fs::File::options().create(true).append(true).open(&path);
+    file.and_then(|mut file| file.write_all(line.as_bytes())).with_context(|| format!("cannot write WEIR_STATS to {}", path.display()))
+}

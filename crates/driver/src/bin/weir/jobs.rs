@@ -1,0 +1,49 @@
+//! How many threads a build may use.
+
+use std::num::NonZeroUsize;
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result};
+use jobserver::{Acquired, Client};
+
+static JOBSERVER: OnceLock<Client> = OnceLock::new();
+
+/// Joins the jobserver of make or cargo, if there is one. Must come before this process opens any file.
+#[expect(unsafe_code, reason = "the jobserver is inherited as bare descriptors, and there is no safe way to adopt those")]
+pub fn adopt_jobserver() {
+    // SAFETY: `main` calls this first, so nothing in this process owns the descriptors that the environment names.
+    if let Ok(client) = unsafe { Client::from_env_ext(true) }.client {
+        JOBSERVER.get_or_init(|| client);
+    }
+}
+
+pub fn has_jobserver() -> bool {
+    JOBSERVER.get().is_some()
+}
+
+/// The count that `WEIR_JOBS` asks for.
+pub fn requested() -> Result<Option<NonZeroUsize>> {
+    let parse = |text: std::ffi::OsString| {
+        let count = text.to_str().and_then(|text| text.parse().ok());
+        count.with_context(|| format!("WEIR_JOBS must be a positive number, and is `{}`", text.display()))
+    };
+    crate::variable("WEIR_JOBS").map(parse).transpose()
+}
+
+/// Leave to run `threads` threads. Dropping it returns the jobserver's tokens.
+pub struct Allowance {
+    pub threads: usize,
+    _tokens: Vec<Acquired>,
+}
+
+/// Never waits: this process has one job of its own, and takes only the tokens that are free now.
+pub fn claim(requested: Option<NonZeroUsize>) -> Allowance {
+    let wanted = requested.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
+    match JOBSERVER.get().filter(|_| requested.is_none()) {
+        Some(client) => {
+            let tokens: Vec<_> = (1..wanted).map_while(|_| client.try_acquire().ok().flatten()).collect();
+            Allowance { threads: 1 + tokens.len(), _tokens: tokens }
+        }
+        None => Allowance { threads: wanted, _tokens: Vec::new() },
+    }
+}

@@ -1,0 +1,71 @@
+//! Where the store is, and the commands that read it: `weir cache` and `weir explain`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use indicatif::HumanBytes;
+use weir_driver::{Explanation, Store};
+
+use crate::output;
+
+#[derive(clap::Subcommand)]
+pub enum CacheCommand {
+    /// Show where the store is and how much it holds
+    Stats {
+        /// Print one JSON document
+        #[arg(long)]
+        json: bool,
+    },
+    /// Remove every entry
+    Clear,
+}
+
+#[derive(clap::Args)]
+pub struct ExplainOptions {
+    /// The file that was compiled [default: the latest of any]
+    file: Option<PathBuf>,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+/// `None` for a user without a home folder, whose builds then keep nothing.
+pub fn folder() -> Option<PathBuf> {
+    crate::variable("WEIR_CACHE_DIR").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("weir")))
+}
+
+fn required_folder() -> Result<PathBuf> {
+    folder().context("there is no cache folder for the store; set WEIR_CACHE_DIR")
+}
+
+/// The name under which the store remembers a file's last build, however the path is spelled.
+pub fn key(file: &Path) -> String {
+    file.canonicalize().or_else(|_| std::path::absolute(file)).as_deref().unwrap_or(file).display().to_string()
+}
+
+pub fn run(command: &CacheCommand) -> Result<()> {
+    let store = Store::new(required_folder()?);
+    match command {
+        CacheCommand::Stats { json: true } => output::print_json(&store.stats()?),
+        CacheCommand::Stats { json: false } => {
+            let stats = store.stats()?;
+            let (path, size, limit) = (stats.path.display(), HumanBytes(stats.bytes), HumanBytes(stats.limit));
+            output::print(&format!("store    {path}\nentries  {}\nsize     {size} of {limit}\n", stats.entries))
+        }
+        CacheCommand::Clear => Ok(store.clear()?),
+    }
+}
+
+pub fn explain(options: &ExplainOptions) -> Result<()> {
+    let (folder, key) = (required_folder()?, options.file.as_deref().map(key));
+    let explanation = weir_driver::explain(&folder, key.as_deref()).with_context(|| {
+        format!("the store in {} remembers no build of {}", folder.display(), key.as_deref().unwrap_or("any file"))
+    })?;
+    if options.json { output::print_json(&explanation) } else { output::print(&describe(&explanation)) }
+}
+
+fn describe(Explanation { input, stats, recompiled }: &Explanation) -> String {
+    let mut text = format!("{input}: compiled {} of {} functions, reused {}\n", stats.compiled, stats.functions, stats.reused);
+    text.extend(recompiled.iter().map(|entry| format!("  {}: {}\n", entry.function, entry.cause)));
+    text
+}

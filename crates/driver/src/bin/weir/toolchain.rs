@@ -1,0 +1,100 @@
+//! Finds and runs the outside programs: clang, which parses, and the system's linker behind it.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use crate::output::Draft;
+
+/// Newest first. Asking a clang for its version would cost as much as compiling a small file, so names must do.
+const CLANG_NAMES: [&str; 5] = ["clang-22", "clang-21", "clang-20", "clang-19", "clang"];
+
+/// Longer command lines go through a response file.
+const LONGEST_COMMAND: usize = 100_000;
+
+/// A failure that another program has already explained on the standard error.
+#[derive(Debug)]
+pub struct Reported;
+
+impl std::fmt::Display for Reported {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("clang reported errors")
+    }
+}
+
+impl std::error::Error for Reported {}
+
+/// The clang that `WEIR_CLANG` names, or else the newest on `PATH`.
+pub fn clang() -> Result<Command> {
+    find_clang().map(Command::new)
+}
+
+fn find_clang() -> Result<PathBuf> {
+    match crate::variable("WEIR_CLANG") {
+        Some(name) => which::which(&name).map_err(|_| {
+            anyhow!("WEIR_CLANG is `{}`, which is not a program; unset it, or set it to a clang from 19 to 22", name.display())
+        }),
+        None => CLANG_NAMES.iter().find_map(|name| which::which(name).ok()).context(
+            "Weir needs clang 19 to 22 to parse source files, and none is on PATH; \
+             install one (on Debian: apt-get install clang-22), or set WEIR_CLANG to its path",
+        ),
+    }
+}
+
+/// Runs `command` to its end, with this process's standard streams.
+pub fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| cannot_run(command))?;
+    check(command, status)
+}
+
+pub fn cannot_run(command: &Command) -> String {
+    format!("cannot run {}", command.get_program().display())
+}
+
+pub fn check(command: &Command, status: ExitStatus) -> Result<()> {
+    match status.code() {
+        Some(0) => Ok(()),
+        Some(_) => Err(Reported.into()),
+        None => bail!("{} was stopped by {status}", command.get_program().display()),
+    }
+}
+
+/// Links with `driver`, a C compiler, which knows the start-up files and the library paths.
+pub fn link(mut driver: Command, arguments: &[OsString], output: &Path) -> Result<()> {
+    let mut response_file = None;
+    if arguments.iter().map(|argument| argument.len()).sum::<usize>() > LONGEST_COMMAND {
+        let file = response_file.insert(tempfile::NamedTempFile::new()?);
+        file.write_all(&arguments.iter().flat_map(|argument| quoted(argument.as_bytes())).collect::<Vec<_>>())?;
+        driver.arg(OsString::from_iter(["@".as_ref(), file.path().as_os_str()]));
+    } else {
+        driver.args(arguments);
+    }
+    let mentions = |text: &str| arguments.iter().any(|argument| argument.to_string_lossy().contains(text));
+    // The linker's own dependency file has to name the real output.
+    let draft = if mentions("--dependency-file") { Draft::in_place(output) } else { Draft::new(output)? };
+    let linked = run(driver.arg("-o").arg(draft.path()));
+    ensure!(
+        linked.is_ok() || mentions("-fuse-ld=") || mentions("--ld-path=") || which::which("ld").is_ok(),
+        "cannot link {}: no `ld` is on PATH; install a linker (on Debian: apt-get install binutils libc6-dev)",
+        output.display()
+    );
+    linked?;
+    draft.publish()
+}
+
+/// A driver for [`link`], where no flag of the user's asks for clang in particular.
+pub fn any_linker() -> Result<Command> {
+    which::which("cc").or_else(|_| find_clang()).map(Command::new).context(
+        "linking needs `cc` or clang on PATH; install one (on Debian: apt-get install clang-22 libc6-dev)",
+    )
+}
+
+/// One line of a response file.
+fn quoted(argument: &[u8]) -> Vec<u8> {
+    let escaped = argument.iter().flat_map(|&byte| matches!(byte, b'"' | b'\\').then_some(b'\\').into_iter().chain([byte]));
+    [b'"'].into_iter().chain(escaped).chain(*b"\"\n").collect()
+}

@@ -1,0 +1,90 @@
+//! `weir build --watch`: one live database, rebuilt after each change.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result};
+use notify::{Event, EventKind, RecursiveMode, Watcher};
+use weir_driver::Build;
+
+use crate::compiler::Compiler;
+use crate::frontend::Source;
+use crate::output;
+
+/// An editor saves in several steps, and a checkout changes several files.
+const SETTLE: Duration = Duration::from_millis(30);
+
+pub fn run(compiler: &mut Compiler, source: &Source, object: &Path) -> Result<()> {
+    output::ensure_distinct(&source.path, object)?;
+    let (sender, events) = channel();
+    let mut watcher = notify::recommended_watcher(sender).context("cannot watch files")?;
+    let mut files = BTreeSet::new();
+    loop {
+        let (started, timer) = (SystemTime::now(), Instant::now());
+        let (result, headers) = build_listing_headers(compiler, source, object)?;
+        let milliseconds = timer.elapsed().as_millis();
+        let used: BTreeSet<_> = headers.iter().chain([&source.path]).flat_map(|path| locations(path)).collect();
+        let added: Vec<_> = used.difference(&files).cloned().collect();
+        // A failed build may have stopped short of some headers.
+        if result.is_ok() { files = used } else { files.extend(used) }
+        // Editors replace files by renaming, so it is the folders that are watched.
+        for folder in files.iter().filter_map(|file| file.parent()).filter(|folder| folder.exists()).collect::<BTreeSet<_>>() {
+            watcher.watch(folder, RecursiveMode::NonRecursive).with_context(|| format!("cannot watch {}", folder.display()))?;
+        }
+
+        let name = source.path.display();
+        match &result {
+            Ok(build) => eprintln!("{name}: compiled {} of {} functions in {milliseconds} ms", build.stats.compiled, build.stats.functions),
+            Err(error) => {
+                crate::report(error);
+                eprintln!("{name}: failed; waiting for a change");
+            }
+        }
+        let changed_unwatched = |file: &PathBuf| {
+            file.metadata().and_then(|found| found.modified()).is_ok_and(|time| (started..SystemTime::now()).contains(&time))
+        };
+        if !added.iter().any(changed_unwatched) {
+            // The cause of a failure may be a header that does not exist yet.
+            wait(&events, |path| files.contains(path) || result.is_err() && path.extension().is_some_and(|found| found == "h"))?;
+        }
+    }
+}
+
+fn build_listing_headers(compiler: &mut Compiler, source: &Source, object: &Path) -> Result<(Result<Build>, Vec<PathBuf>)> {
+    let list = tempfile::NamedTempFile::new()?;
+    let mut source = source.clone();
+    // Unlike a dependency file, this list is written even when the source has errors.
+    source.flags.extend(["-Xclang".into(), "-header-include-file".into(), "-Xclang".into(), list.path().into()]);
+    let result = compiler.build(&source, object);
+    Ok((result, listed_paths(&std::fs::read(&list)?)))
+}
+
+fn wait(events: &Receiver<notify::Result<Event>>, matters: impl Fn(&Path) -> bool) -> Result<()> {
+    let is_change = |event: &Event| {
+        event.need_rescan() || !matches!(event.kind, EventKind::Access(_)) && event.paths.iter().any(|path| matters(path))
+    };
+    while !is_change(&events.recv()?.context("cannot watch files")?) {}
+    std::thread::sleep(SETTLE);
+    events.try_iter().for_each(drop);
+    Ok(())
+}
+
+/// A file's name in its real folder and, if that is a link, its target. Either may be what changes.
+fn locations(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let named = || Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    named().into_iter().chain(path.canonicalize().ok())
+}
+
+/// Clang's list has one path a line, with backslashes before quotes and backslashes.
+fn listed_paths(text: &[u8]) -> Vec<PathBuf> {
+    let unescape = |line: &[u8]| {
+        let mut bytes = line.iter().copied();
+        let plain = std::iter::from_fn(|| bytes.next().and_then(|byte| if byte == b'\\' { bytes.next() } else { Some(byte) }));
+        PathBuf::from(OsString::from_vec(plain.collect()))
+    };
+    text.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()).map(unescape).collect()
+}

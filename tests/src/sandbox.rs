@@ -1,0 +1,119 @@
+//! A scratch folder with a store of its own, in which a test runs `weir` and what it builds.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::LazyLock;
+
+use tempfile::TempDir;
+
+/// The `weir` binary, brought up to date once for each run of the tests.
+pub static WEIR: LazyLock<PathBuf> = LazyLock::new(|| {
+    let mut cargo = Command::new(env!("CARGO"));
+    // Naming this package too gives the dependencies the features that they were just built with.
+    cargo.args(["build", "-p", "weir-driver", "-p", "weir-tests", "--bin", "weir", "--message-format=json-render-diagnostics"]);
+    let messages = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).succeeds();
+    let executable = |line| Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into());
+    messages.lines().rev().find_map(executable).expect("cargo built the binary")
+});
+
+/// The clang that tests compare with.
+pub const CLANG: &str = "clang-22";
+
+pub struct Sandbox(TempDir);
+
+impl Sandbox {
+    /// Starts with the given files, each a relative path and its text.
+    pub fn new(files: &[(&str, &str)]) -> Self {
+        let sandbox = Self(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, text)| sandbox.write(name, text));
+        sandbox
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        let path = self.path(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, contents).unwrap();
+    }
+
+    pub fn bytes(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.path(name)).unwrap_or_else(|error| panic!("cannot read {name}: {error}"))
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        String::from_utf8(self.bytes(name)).unwrap()
+    }
+
+    /// `weir` with verification on. `arguments` is split at blanks.
+    pub fn weir(&self, arguments: &str) -> Command {
+        self.command(&*WEIR, arguments)
+    }
+
+    /// Any program, started in the folder and unaffected by the user's own settings of Weir.
+    pub fn command(&self, program: impl AsRef<Path>, arguments: &str) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.args(arguments.split_whitespace()).current_dir(&self.0);
+        for name in ["WEIR_JOBS", "WEIR_TRACE", "MAKEFLAGS", "CARGO_MAKEFLAGS"] {
+            command.env_remove(name);
+        }
+        command.env("WEIR_CACHE_DIR", self.path("store")).env("WEIR_STATS", self.path("stats"));
+        command.env("WEIR_CLANG", CLANG).env("WEIR_VERIFY", "1");
+        command
+    }
+
+    /// Runs an executable of the folder, which must succeed within a minute, and returns what it prints.
+    #[track_caller]
+    pub fn run(&self, executable: &str) -> String {
+        self.command("timeout", "60").arg(self.path(executable)).succeeds()
+    }
+
+    /// The lines of `WEIR_STATS` so far.
+    pub fn stats(&self) -> Vec<serde_json::Value> {
+        self.read("stats").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+/// Runs a command, and panics unless it ends as expected.
+pub trait Expect {
+    /// Returns the standard output.
+    fn succeeds(&mut self) -> String;
+    /// Returns the standard error.
+    fn fails(&mut self, status: i32) -> String;
+
+    /// Returns the standard output, which must be one JSON document.
+    #[track_caller]
+    fn json(&mut self) -> serde_json::Value {
+        serde_json::from_str(&self.succeeds()).unwrap()
+    }
+}
+
+impl Expect for Command {
+    #[track_caller]
+    fn succeeds(&mut self) -> String {
+        String::from_utf8_lossy(&ends_with(self, 0).stdout).into()
+    }
+
+    #[track_caller]
+    fn fails(&mut self, status: i32) -> String {
+        String::from_utf8_lossy(&ends_with(self, status).stderr).into()
+    }
+}
+
+#[track_caller]
+fn ends_with(command: &mut Command, status: i32) -> Output {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
+    let [printed, errors] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    let words: Vec<_> = [command.get_program()].into_iter().chain(command.get_args()).collect();
+    assert!(output.status.code() == Some(status), "{words:?} ended with {}:\n{printed}{errors}", output.status);
+    output
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "`{part}` is not in:\n{text}");
+    }
+}

@@ -1,0 +1,70 @@
+//! The C programs of `tests/programs`: each passes its own checks and prints what clang's build prints.
+
+use std::path::{Path, PathBuf};
+
+use weir_tests::sandbox::{CLANG, Expect, Sandbox};
+
+macro_rules! programs {
+    ($($name:ident)*) => {
+        const PROGRAMS: &[&str] = &[$(stringify!($name)),*];
+        $(#[test] fn $name() { agrees_with_clang(stringify!($name)) })*
+    };
+}
+
+programs! {
+    atomics builtins computed_goto dynamic_stack floats globals inlining integers memory odd_integers pressure setjmp
+    struct_passing switches thread_locals unwinding varargs wide_integers
+}
+
+#[test]
+fn every_program_is_listed() {
+    for entry in program("").read_dir().unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        assert!(name.strip_suffix(".c").is_none_or(|stem| PROGRAMS.contains(&stem)), "{name} is never run");
+    }
+}
+
+fn agrees_with_clang(name: &str) {
+    let (sandbox, source) = (Sandbox::new(&[]), program(&format!("{name}.c")));
+    sandbox.command(CLANG, "-w -lm -o clang").arg(&source).succeeds();
+    let expected = sandbox.run("clang");
+    // The last takes in the oldest front end, the other relocation model and debug information all at once.
+    for (clang, flags) in [(CLANG, "-O0"), (CLANG, "-O2"), ("clang-19", "-O2 -g -fno-pic -no-pie")] {
+        let executable = format!("{clang} {flags}");
+        let mut cc = sandbox.weir(&format!("cc -w {flags}"));
+        cc.env("WEIR_CLANG", clang).arg(&source).args(["-lm", "-o", &executable]).succeeds();
+        assert_eq!(sandbox.run(&executable), expected, "{name}.c with {executable}");
+    }
+}
+
+#[test]
+fn objects_link_into_each_kind_of_executable() {
+    let sandbox = Sandbox::new(&[]);
+    let sections = "-ffunction-sections -fdata-sections -Wl,--gc-sections";
+    for flags in ["-fPIE -pie", "-fPIC", "-fno-pic -no-pie", "-fno-pic -static", "-fPIE -static-pie", sections] {
+        for level in ["-O0", "-O2"] {
+            let mut cc = sandbox.weir(&format!("cc {level} {flags} -Wl,--fatal-warnings"));
+            cc.args([program("linking/program.c"), program("linking/library.c")]).succeeds();
+            assert_eq!(sandbox.run("a.out"), "linked\n", "{level} {flags}");
+        }
+    }
+}
+
+#[test]
+fn programs_use_shared_libraries_and_archives() {
+    let sandbox = Sandbox::new(&[]);
+    for level in ["-O0", "-O2"] {
+        sandbox.weir(&format!("cc {level} -fPIC -c")).arg(program("linking/library.c")).succeeds();
+        sandbox.weir("cc -shared -Wl,-z,text library.o -o libshared.so").succeeds();
+        sandbox.command("ar", "rc libarchive.a library.o").succeeds();
+        for flags in ["-lshared", "-lshared -fno-pic -no-pie", "-lshared -fPIC -fno-plt", "libarchive.a"] {
+            let mut cc = sandbox.weir(&format!("cc {level} -L. -Wl,-rpath,$ORIGIN"));
+            cc.arg(program("linking/program.c")).args(flags.split(' ')).succeeds();
+            assert_eq!(sandbox.run("a.out"), "linked\n", "{level} {flags}");
+        }
+    }
+}
+
+fn program(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("programs").join(name)
+}
