@@ -51,12 +51,12 @@ impl KnownBits {
         self.ty.sext(self.possible as i64) >= 0
     }
 
-    fn low_zeros(self) -> u32 {
-        self.possible.trailing_zeros()
+    pub fn is_unknown(self) -> bool {
+        self.ones == 0 && self.possible == mask(self.ty)
     }
 
-    fn is_unknown(self) -> bool {
-        self.ones == 0 && self.possible == mask(self.ty)
+    fn low_zeros(self) -> u32 {
+        self.possible.trailing_zeros()
     }
 }
 

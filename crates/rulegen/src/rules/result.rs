@@ -6,7 +6,7 @@ use super::{
     types,
 };
 
-const POINTER_WIDE: &str = "weir_ir::Type::int(cx.f.target.pointer.bits())";
+const POINTER_WIDE: &str = "cx.f.target.word()";
 
 /// `matched` holds the pattern's nodes, each after its path.
 pub(super) fn action(rule: &Rule, matched: &[(String, &Node)], ops: Ops) -> Result<String, String> {

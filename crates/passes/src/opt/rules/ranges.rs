@@ -11,6 +11,9 @@ use crate::analysis::{
 /// A constant, an equality or a sign test that means the same as comparing `x` with `constant`.
 pub fn simplify(cx: &mut Rewriter, cond: Cond, x: Value, constant: i64) -> Option<Value> {
     let (ty, known) = (cx.ty(x), known_bits(cx.f, x));
+    if cond.is_equality() && known.is_unknown() && cx.op(x) != op::Sext {
+        return None;
+    }
     let possible = match cx.op(x) {
         op::Sext => {
             let source = cx.ty(cx.f.arg(x, 0));
