@@ -5,4 +5,6 @@ mod cc;
 mod commands;
 mod legalize;
 mod programs;
+mod files;
 mod random;
+mod text;

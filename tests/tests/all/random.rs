@@ -108,7 +108,7 @@ fn check_meaning(random: &RandomProgram, optimize: bool) -> Result<()> {
     Ok(())
 }
 
-fn allocate(f: &Function) -> Result<Function> {
+pub fn allocate(f: &Function) -> Result<Function> {
     let f = f.compacted();
     let allocated = regalloc::allocate(&f, &Liveness::new(&f))?;
     verify(&allocated).and_then(|()| regalloc::check(&allocated)).context("register allocation")?;

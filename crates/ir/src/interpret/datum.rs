@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::*;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Datum {
     Scalar(Scalar),
     Aggregate(Vec<Datum>),
@@ -117,6 +117,15 @@ impl fmt::Debug for Scalar {
             (true, _) => write!(out, "poison"),
             (_, 0) => write!(out, "{:#x}", self.bits),
             (_, mask) => write!(out, "{:#x} but for the bits {mask:#x}", self.bits),
+        }
+    }
+}
+
+impl fmt::Debug for Datum {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Scalar(scalar) => scalar.fmt(out),
+            Self::Aggregate(fields) => out.debug_set().entries(fields).finish(),
         }
     }
 }

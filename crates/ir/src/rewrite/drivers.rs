@@ -205,7 +205,14 @@ impl<R: FnMut(&mut Rewriter, Value) -> bool> Forward<'_, R> {
 
     fn remove_block(&mut self, block: Block) {
         let Rewriter { f, uses, .. } = &mut self.driver.cx;
-        f.values(block).for_each(|value| uses.release_args(f, value));
+        let mut cursor = f.cursor(block);
+        while let Some(value) = cursor.next(f) {
+            // Once it is removed, a copy means its argument, which must then have its uses.
+            match (f[value].op == op::Copy).then(|| f.resolve(f.arg(value, 0))) {
+                Some(original) if original != value => uses.replace(f, value, original, true),
+                _ => uses.release_args(f, value),
+            }
+        }
         f.remove_block(block);
         self.driver.changed = true;
     }

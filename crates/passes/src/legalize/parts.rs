@@ -42,7 +42,10 @@ pub trait Scheme {
 
 pub fn replace_by_parts(f: &mut Function, scheme: &impl Scheme) -> Result<()> {
     let changes = |value: Value| scheme.is_illegal(f[value].ty) || scheme.also_changes(f, value);
-    if !f.value_ids().any(|value| changes(value) && (f.is_placed(value) || f[value].op == op::Const)) {
+    // A constant that only a binding names must not count, or bindings would sway the code.
+    let is_used = || f.placed_values().any(|user| f.args(user).iter().any(|&arg| changes(arg)));
+    let has_constant = || f.value_ids().any(|value| f[value].op == op::Const && changes(value));
+    if !(f.placed_values().any(changes) || has_constant() && is_used()) {
         return Ok(());
     }
     super::drop_unreachable(f);
