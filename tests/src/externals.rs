@@ -8,7 +8,6 @@ use weir_ir::{
 /// `observe` prints its argument and adds it to the word that `watch` last named.
 pub const C_SOURCE: &str = r#"
 #include <stdio.h>
-#include <string.h>
 typedef unsigned long long word;
 static void *watched;
 void watch(void *address) { watched = address; }

@@ -4,6 +4,7 @@ mod bitcode;
 mod cc;
 mod commands;
 mod legalize;
+mod native;
 mod programs;
 mod files;
 mod random;

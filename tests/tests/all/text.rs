@@ -48,7 +48,7 @@ fn a_file_reads_the_same_with_a_bom_crlf_and_tabs() {
 #[test]
 fn an_error_shows_its_line() {
     let error = parse("dir/a.ssa", "func @f(x: i32) {\r\n    y = Zext <i8> x\r\n    Return\r\n}\r\n").unwrap_err();
-    expect_test::expect![[]].assert_eq(&error.to_string());
+    expect_test::expect![[r#""#]].assert_eq(&error.to_string());
 }
 
 /// The line with `#!` is at fault.

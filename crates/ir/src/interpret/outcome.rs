@@ -43,7 +43,7 @@ impl Outcome {
         }
         let (new, old) = (&self.results, &original.results);
         match (new, old) {
-            (_, Err(Stop::Undefined(_))) => return Ok(()),
+            (_, Err(Stop::Undefined(_))) | (Err(Stop::OutOfFuel), Err(Stop::OutOfFuel)) => return Ok(()),
             (Err(Stop::Trap), Err(Stop::Trap)) => {}
             (Ok(new), Ok(old)) if all_refine(new, old) => check_data(&self.data, &original.data)?,
             _ => return Err(Error::new(format!("the result is {new:?}, but was {old:?}"))),

@@ -1,0 +1,92 @@
+//! Random programs as machine code, against the interpreter. `WEIR_SEEDS` chooses them, as in `random.rs`.
+
+use weir_driver::{Config, Session};
+use weir_ir::interpret::Outcome;
+use weir_tests::{
+    externals,
+    generate::{ARRAY_BYTES, RandomProgram},
+    sandbox::{CLANG, Expect, Sandbox},
+    stages::{decode, parse, program},
+};
+
+use crate::random::{outcomes, save, seeds};
+
+const PROGRAMS_PER_OBJECT: usize = 50;
+
+#[test]
+fn optimized_code_agrees_with_the_interpreter() {
+    check_programs(true);
+}
+
+#[test]
+fn unoptimized_code_agrees_with_the_interpreter() {
+    check_programs(false);
+}
+
+fn check_programs(optimize: bool) {
+    let seeds: Vec<u64> = seeds(100).collect();
+    let check = |seeds: &[u64]| check_object(&seeds.iter().copied().map(RandomProgram::new).collect::<Vec<_>>(), optimize);
+    let failures: Vec<String> = seeds.chunks(PROGRAMS_PER_OBJECT).flat_map(check).take(20).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// Returns a message for each program that fails.
+fn check_object(programs: &[RandomProgram], optimize: bool) -> Vec<String> {
+    let module = parse("random.ssa", &programs.iter().map(|random| &*random.text).collect::<String>()).unwrap();
+    let mut session = Session::new(Config { optimize, verify: true, ..Config::default() }).unwrap();
+    let object = match session.load_module("random.ssa", module.clone()).and_then(|()| session.build()) {
+        Ok(build) => build.object,
+        Err(error) => return vec![error.to_string()],
+    };
+    let sandbox = Sandbox::new(&[("driver.c", &driver(programs))]);
+    sandbox.write("random.o", &*object);
+    sandbox.command(CLANG, "driver.c random.o -o random").succeeds();
+    let printed = sandbox.run("random");
+
+    let interpreted = program(&module, &decode(&module).unwrap()).unwrap();
+    let mut lines = printed.lines();
+    let mut check = |random: &RandomProgram| {
+        let runs = outcomes(random, &interpreted).map(|outcome| (lines.next().unwrap_or_default(), line(random, &outcome)));
+        let (native, expected) = runs.into_iter().find(|(native, expected)| native != expected)?;
+        let difference = native.split(' ').zip(expected.split(' ')).enumerate().find(|(_, (a, b))| a != b);
+        Some(format!("{}: the word, the code's and the interpreter's are {difference:?}", save(random)))
+    };
+    programs.iter().filter_map(&mut check).collect()
+}
+
+/// What the driver prints for a run: the observed values, the result and the state.
+fn line(random: &RandomProgram, outcome: &Outcome) -> String {
+    let observed = outcome.trace.iter().filter(|event| event.name == "observe").map(|event| &event.args[0]);
+    let words: String = observed.chain(outcome.results.iter().flatten()).map(|it| format!(" {:x}", it.scalar().bits)).collect();
+    let state = outcome.data.iter().filter(|data| *data.0 == random.state).flat_map(|data| &data.1);
+    format!("{words} {}", state.map(|byte| format!("{:02x}", byte.bits)).collect::<String>())
+}
+
+/// Each run is a process of its own, so that it starts with fresh data and a crash spoils only its line.
+fn driver(programs: &[RandomProgram]) -> String {
+    let (mut declarations, mut runs) = (String::new(), String::new());
+    for RandomProgram { main, state, inputs, .. } in programs {
+        declarations += &format!("word {main}(word, word, word);\nextern unsigned char {state}[];\n");
+        runs.extend(inputs.map(|[a, b, c]| format!("run({main}, {state}, {a}u, {b}u, {c}u);\n")));
+    }
+    format!(
+        r#"{}{declarations}
+        #include <sys/wait.h>
+        #include <unistd.h>
+        static void run(word (*entry)(word, word, word), unsigned char *state, word a, word b, word c) {{
+            int status;
+            fflush(stdout);
+            if (fork() == 0) {{
+                alarm(5);
+                printf(" %llx ", entry(a, b, c));
+                for (int at = 0; at < {ARRAY_BYTES}; at++) printf("%02x", state[at]);
+                fflush(stdout);
+                _exit(0);
+            }}
+            wait(&status);
+            printf(status ? " signal-%d\n" : "\n", WTERMSIG(status));
+        }}
+        int main(void) {{ {runs} }}"#,
+        externals::C_SOURCE
+    )
+}
