@@ -8,7 +8,11 @@ use weir_targets::x86_64::TARGET;
 /// x86-64, then machines with only the most basic ops: 64-bit big-endian, and 32-bit of both byte orders.
 pub fn all() -> impl Iterator<Item = &'static Target> {
     static MODELS: LazyLock<[Target; 3]> = LazyLock::new(|| {
-        [model("big64", &[8, 16, 32, 64], true), model("little32", &[8, 16, 32], false), model("big32", &[8, 16, 32], true)]
+        [
+            model("big64", &[8, 16, 32, 64], true),
+            model("little32", &[8, 16, 32], false),
+            model("big32", &[8, 16, 32], true),
+        ]
     });
     [&TARGET].into_iter().chain(&*MODELS)
 }

@@ -10,7 +10,16 @@ use tempfile::TempDir;
 pub static WEIR: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut cargo = Command::new(env!("CARGO"));
     // Naming this package too gives the dependencies the features that they were just built with.
-    cargo.args(["build", "-p", "weir-driver", "-p", "weir-tests", "--bin", "weir", "--message-format=json-render-diagnostics"]);
+    cargo.args([
+        "build",
+        "-p",
+        "weir-driver",
+        "-p",
+        "weir-tests",
+        "--bin",
+        "weir",
+        "--message-format=json-render-diagnostics",
+    ]);
     let messages = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).succeeds();
     let executable = |line| Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into());
     messages.lines().rev().find_map(executable).expect("cargo built the binary")

@@ -63,7 +63,12 @@ fn preprocessing_and_dependency_files_are_clangs() {
         let arguments = format!("{flags} src/answer.c");
         assert_eq!(sandbox.weir(&format!("cc {arguments}")).succeeds(), sandbox.command(CLANG, &arguments).succeeds());
     }
-    for (flags, file) in [("-MMD", "answer.d"), ("-MD -MP -o src/$.o", "src/$.d"), ("-Wp,-MMD,deps -o x.o", "deps"), ("-MMD -MFlist -MT t", "list")] {
+    for (flags, file) in [
+        ("-MMD", "answer.d"),
+        ("-MD -MP -o src/$.o", "src/$.d"),
+        ("-Wp,-MMD,deps -o x.o", "deps"),
+        ("-MMD -MFlist -MT t", "list"),
+    ] {
         sandbox.weir(&format!("cc -c src/answer.c {flags}")).succeeds();
         let ours = sandbox.read(file);
         sandbox.command(CLANG, &format!("-c src/answer.c {flags}")).succeeds();
@@ -96,7 +101,9 @@ fn section_flags_take_effect() {
 #[test]
 fn flags_that_cannot_be_honoured_are_refused_by_name() {
     let sandbox = project();
-    for flag in ["-S", "-emit-llvm", "-fsanitize=address", "--coverage", "-fstack-protector-strong", "-flto", "-pg", "-m32"] {
+    for flag in
+        ["-S", "-emit-llvm", "-fsanitize=address", "--coverage", "-fstack-protector-strong", "-flto", "-pg", "-m32"]
+    {
         assert_mentions(&sandbox.weir(&format!("cc {flag} -c main.c")).fails(1), &[&format!("`{flag}`")]);
     }
     assert_mentions(&sandbox.weir("cc -fno-such-flag -c main.c").fails(1), &["-fno-such-flag"]);
@@ -135,7 +142,10 @@ fn missing_tools_are_explained() {
     let sandbox = project();
     let error = sandbox.weir("cc -c main.c").env_remove("WEIR_CLANG").env("PATH", sandbox.path("src")).fails(1);
     assert_mentions(&error, &["apt-get install clang", "WEIR_CLANG"]);
-    assert_mentions(&sandbox.weir("cc -c main.c").env("WEIR_CLANG", "absent-clang").fails(1), &["WEIR_CLANG", "absent-clang"]);
+    assert_mentions(
+        &sandbox.weir("cc -c main.c").env("WEIR_CLANG", "absent-clang").fails(1),
+        &["WEIR_CLANG", "absent-clang"],
+    );
     // Real clang finds the linker in its own folders, so `false` stands for one whose link fails.
     let error = sandbox.weir("cc main.o").env("WEIR_CLANG", "/bin/false").env("PATH", sandbox.path("src")).fails(1);
     assert_mentions(&error, &["`ld`", "binutils"]);

@@ -47,7 +47,9 @@ fn run_passes_on_arguments_and_status() {
 #[test]
 fn bad_usage_and_bad_input_have_their_own_statuses() {
     let sandbox = project();
-    for usage in ["", "bulid a.c", "build", "build a.c -j0", "build a.c -O7", "query a.c nothing", "query a.c asm --after x"] {
+    for usage in
+        ["", "bulid a.c", "build", "build a.c -j0", "build a.c -O7", "query a.c nothing", "query a.c asm --after x"]
+    {
         sandbox.weir(usage).fails(2);
     }
     sandbox.write("junk.bc", b"BC\xc0\xde and then nothing of the kind");
@@ -72,7 +74,10 @@ fn an_unsupported_construct_is_named_with_its_function_and_file() {
 fn queries_answer_in_text_and_json() {
     let sandbox = project();
     assert_eq!(sandbox.weir("query a.c functions").succeeds(), "scale\nmain\n");
-    assert_eq!(sandbox.weir("query a.c functions --json").json(), json!({"functions": [{"name": "scale"}, {"name": "main"}]}));
+    assert_eq!(
+        sandbox.weir("query a.c functions --json").json(),
+        json!({"functions": [{"name": "scale"}, {"name": "main"}]})
+    );
     let assembly = sandbox.weir("query a.c asm --func scale").succeeds();
     assert!(assembly.contains("ret") && !assembly.contains("printf"), "{assembly}");
     let passes = sandbox.weir("query a.c passes").succeeds();

@@ -45,7 +45,9 @@ fn output(name: &str, text: &str) -> Result<String> {
     let after = run_passes(&module, &passes, true)?.pop().unwrap_or_else(|| before.clone());
     let mut output = header("# run:").map(|call| run(&module, &before, &after, call)).collect::<Result<String>>()?;
     if output.is_empty() || !passes.is_empty() {
-        output += &print_module(&module, |name, _| Ok(if passes.is_empty() { after[name].clone() } else { after[name].compacted() }))?;
+        output += &print_module(&module, |name, _| {
+            Ok(if passes.is_empty() { after[name].clone() } else { after[name].compacted() })
+        })?;
     }
     Ok(output)
 }
@@ -56,7 +58,8 @@ fn run(module: &Module, before: &Functions, after: &Functions, call: &str) -> Re
     let params = &before.get(name).context("no such function")?.signature.params;
     let args = words.zip(params).map(|(word, param)| Ok(Datum::new(param.ty, word.parse::<i128>()? as u128)));
     let args = args.collect::<Result<Vec<_>>>()?;
-    let (old, new) = (interpret(&program(module, before)?, name, &args), interpret(&program(module, after)?, name, &args));
+    let (old, new) =
+        (interpret(&program(module, before)?, name, &args), interpret(&program(module, after)?, name, &args));
     new.check_refines(&old).and_then(|()| new.check_variables(&old)).context(call.to_owned())?;
     let events: String = old.trace.iter().map(|event| format!("    {}{:?}\n", event.name, event.args)).collect();
     Ok(format!("{} = {:?}\n{events}", call.trim(), old.results))

@@ -10,8 +10,17 @@ use weir_ir::{
 use weir_passes::pipeline::PASSES;
 use weir_tests::model_targets;
 
-const LEGALIZATION: [&str; 9] =
-    ["decompose", "check-floats", "switch-values", "switches", "widen", "split", "expand-ops", "tail-calls", "expand-calls"];
+const LEGALIZATION: [&str; 9] = [
+    "decompose",
+    "check-floats",
+    "switch-values",
+    "switches",
+    "widen",
+    "split",
+    "expand-ops",
+    "tail-calls",
+    "expand-calls",
+];
 const WIDTHS: [u32; 13] = [1, 3, 8, 16, 24, 32, 33, 56, 63, 64, 65, 96, 128];
 
 #[test]
@@ -70,7 +79,12 @@ fn atomic_updates_keep_their_meaning() {
     for (target, rmw) in model_targets::all().flat_map(|target| Rmw::NAMES.iter().map(move |rmw| (target, rmw))) {
         for bits in [8, 32] {
             let update = format!("old = AtomicRmw <i{bits}> [seq_cst, {rmw}] @out b align=4");
-            check_op(target, rng, [bits, bits], &format!("Store @out a\n{update}\nx = Load <i{bits}> @out\nr = Sub x old"));
+            check_op(
+                target,
+                rng,
+                [bits, bits],
+                &format!("Store @out a\n{update}\nx = Load <i{bits}> @out\nr = Sub x old"),
+            );
         }
     }
 }
@@ -143,13 +157,15 @@ fn check(target: &'static Target, text: &str, inputs: Vec<[u128; 2]>) {
     let module = text::parse("test.ssa", text, |_| Some(target)).unwrap_or_else(|error| report(error));
     let original = Program::new(&module, target, |_, body| body.decoder.decode(target)).unwrap();
     // The runtime library stops at two words, and the interpreter has only the part for 64-bit targets.
-    let needs_library = target.pointer.bits() == 32 && ["Div", "Rem", "Rotl", "IntToF"].iter().any(|op| text.contains(op));
+    let needs_library =
+        target.pointer.bits() == 32 && ["Div", "Rem", "Rotl", "IntToF"].iter().any(|op| text.contains(op));
     let legal = match Program::new(&module, target, |_, body| legalize(body.decoder.decode(target)?)) {
         Err(error) if needs_library && error.to_string().ends_with("on i128 is not supported") => return,
         legal => legal.unwrap_or_else(|error| report(error)),
     };
     for input in inputs {
-        let words = input.into_iter().flat_map(|whole| (0..4).map(move |word| Datum::new(Type::F32, whole >> (32 * word))));
+        let words =
+            input.into_iter().flat_map(|whole| (0..4).map(move |word| Datum::new(Type::F32, whole >> (32 * word))));
         let words: Vec<_> = words.collect();
         let [old, new] = [&original, &legal]
             .map(|program| program.run("main", &words, 100_000, &mut |name, _, _| Err(Stop::Unsupported(name.into()))));

@@ -3,9 +3,9 @@
 mod bitcode;
 mod cc;
 mod commands;
+mod files;
 mod legalize;
 mod native;
 mod programs;
-mod files;
 mod random;
 mod text;

@@ -25,7 +25,8 @@ fn unoptimized_code_agrees_with_the_interpreter() {
 
 fn check_programs(optimize: bool) {
     let seeds: Vec<u64> = seeds(100).collect();
-    let check = |seeds: &[u64]| check_object(&seeds.iter().copied().map(RandomProgram::new).collect::<Vec<_>>(), optimize);
+    let check =
+        |seeds: &[u64]| check_object(&seeds.iter().copied().map(RandomProgram::new).collect::<Vec<_>>(), optimize);
     let failures: Vec<String> = seeds.chunks(PROGRAMS_PER_OBJECT).flat_map(check).take(20).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
@@ -46,7 +47,8 @@ fn check_object(programs: &[RandomProgram], optimize: bool) -> Vec<String> {
     let interpreted = program(&module, &decode(&module).unwrap()).unwrap();
     let mut lines = printed.lines();
     let mut check = |random: &RandomProgram| {
-        let runs = outcomes(random, &interpreted).map(|outcome| (lines.next().unwrap_or_default(), line(random, &outcome)));
+        let runs =
+            outcomes(random, &interpreted).map(|outcome| (lines.next().unwrap_or_default(), line(random, &outcome)));
         let (native, expected) = runs.into_iter().find(|(native, expected)| native != expected)?;
         let difference = native.split(' ').zip(expected.split(' ')).enumerate().find(|(_, (a, b))| a != b);
         Some(format!("{}: the word, the code's and the interpreter's are {difference:?}", save(random)))
@@ -57,7 +59,8 @@ fn check_object(programs: &[RandomProgram], optimize: bool) -> Vec<String> {
 /// What the driver prints for a run: the observed values, the result and the state.
 fn line(random: &RandomProgram, outcome: &Outcome) -> String {
     let observed = outcome.trace.iter().filter(|event| event.name == "observe").map(|event| &event.args[0]);
-    let words: String = observed.chain(outcome.results.iter().flatten()).map(|it| format!(" {:x}", it.scalar().bits)).collect();
+    let words: String =
+        observed.chain(outcome.results.iter().flatten()).map(|it| format!(" {:x}", it.scalar().bits)).collect();
     let state = outcome.data.iter().filter(|data| *data.0 == random.state).flat_map(|data| &data.1);
     format!("{words} {}", state.map(|byte| format!("{:02x}", byte.bits)).collect::<String>())
 }

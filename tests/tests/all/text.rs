@@ -48,7 +48,13 @@ fn a_file_reads_the_same_with_a_bom_crlf_and_tabs() {
 #[test]
 fn an_error_shows_its_line() {
     let error = parse("dir/a.ssa", "func @f(x: i32) {\r\n    y = Zext <i8> x\r\n    Return\r\n}\r\n").unwrap_err();
-    expect_test::expect![[r#""#]].assert_eq(&error.to_string());
+    expect_test::expect![[r#"
+        Zext must widen its operand
+         --> dir/a.ssa:2:9
+          |
+        2 |     y = Zext <i8> x
+          |         ^^^^"#]]
+    .assert_eq(&error.to_string());
 }
 
 /// The line with `#!` is at fault.
@@ -152,7 +158,8 @@ fn a_body_made_from_an_invalid_function_decodes_to_the_fault() {
 #[test]
 fn the_interpreter_tells_a_refinement_from_a_miscompile() {
     let run = |body: &str| {
-        let text = format!("func @f(x: i8) -> i8 {{\n{}\nCall <i64> @observe 0:i64\nReturn y\n}}", body.replace("; ", "\n"));
+        let text =
+            format!("func @f(x: i8) -> i8 {{\n{}\nCall <i64> @observe 0:i64\nReturn y\n}}", body.replace("; ", "\n"));
         let module = parse("test.ssa", &text).unwrap();
         interpret(&program(&module, &decode(&module).unwrap()).unwrap(), "f", &[interpret::Datum::new(Type::I8, 127)])
     };
@@ -175,13 +182,17 @@ fn the_interpreters_square_root_is_the_hosts() {
     let (program, mut rng) = (program(&module, &decode(&module).unwrap()).unwrap(), fastrand::Rng::with_seed(1));
     for bits in (0..2000).map(|round| rng.u64(..0x7ff << 52) >> (round % 2 * rng.u32(..64))) {
         let expected = interpret::Datum::new(Type::F64, f64::from_bits(bits).sqrt().to_bits().into());
-        assert_eq!(interpret(&program, "f", &[interpret::Datum::new(Type::F64, bits.into())]).results, Ok(vec![expected]));
+        assert_eq!(
+            interpret(&program, "f", &[interpret::Datum::new(Type::F64, bits.into())]).results,
+            Ok(vec![expected])
+        );
     }
 }
 
 #[test]
 fn mangled_text_gives_a_module_or_an_error() {
-    let mut texts: Vec<String> = files::inputs().into_iter().map(|file| file.1).chain(examples().map(String::from)).collect();
+    let mut texts: Vec<String> =
+        files::inputs().into_iter().map(|file| file.1).chain(examples().map(String::from)).collect();
     let module = parse("random.ssa", &RandomProgram::new(5).text).unwrap();
     let lowered = run_passes(&module, &pipeline(true), true).unwrap().pop().unwrap();
     texts.push(print_module(&module, |name, _| Ok(crate::random::allocate(&lowered[name]).unwrap())).unwrap());
@@ -201,7 +212,8 @@ fn mangled_text_gives_a_module_or_an_error() {
 
 /// Exchanges, repeats or drops a few lines, words or characters.
 pub fn mangle(text: &str, rng: &mut fastrand::Rng) -> String {
-    const ODD: &[&str] = &["-1 ", "0 ", "4294967296 ", "0x8000000000000000 ", "<mem> ", "<void> ", "é", "\"", "{", "\0"];
+    const ODD: &[&str] =
+        &["-1 ", "0 ", "4294967296 ", "0x8000000000000000 ", "<mem> ", "<void> ", "é", "\"", "{", "\0"];
     let mut pieces: Vec<&str> = match rng.u32(..5) {
         0 => text.split_inclusive('\n').collect(),
         1 => text.split_inclusive(|_| true).collect(),
@@ -209,7 +221,9 @@ pub fn mangle(text: &str, rng: &mut fastrand::Rng) -> String {
     };
     for _ in 0..rng.u32(1..3) {
         let (at, other) = (rng.usize(..pieces.len()), rng.usize(..pieces.len()));
-        let is_alike = |piece: &&str| piece.chars().last() == pieces[at].chars().last() && piece.chars().next() == pieces[at].chars().next();
+        let is_alike = |piece: &&str| {
+            piece.chars().last() == pieces[at].chars().last() && piece.chars().next() == pieces[at].chars().next()
+        };
         match rng.u32(..8) {
             0 => pieces[at] = "",
             1 => pieces.insert(at, pieces[other]),
