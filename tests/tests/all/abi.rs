@@ -1,0 +1,198 @@
+//! Generated signatures pass their values intact between Weir's code and gcc's, in both directions.
+//!
+//! Each caller passes globals and stores the result; each callee stores its parameters and returns a global. A driver
+//! fills the originals with noise and compares the copies, scalar by scalar.
+
+use std::fmt::Write;
+
+use fastrand::Rng;
+use weir_tests::sandbox::{Expect, Sandbox};
+
+const FUNCTIONS: usize = 60;
+
+#[test]
+fn c_signatures_agree_with_gcc() {
+    let suite = Suite::new(&mut Rng::with_seed(1), true);
+    agree_with_gcc(&suite, |sandbox, side, level| {
+        sandbox.weir(&format!("cc -w {level} -c {side}.c -o weir.o")).succeeds();
+    });
+}
+
+#[test]
+fn ssa_aggregates_agree_with_gcc() {
+    let suite = Suite::new(&mut Rng::with_seed(2), false);
+    agree_with_gcc(&suite, |sandbox, side, level| {
+        sandbox.write("weir.ssa", suite.ssa(side == "callers"));
+        sandbox.weir(&format!("build {level} weir.ssa -o weir.o")).succeeds();
+    });
+}
+
+fn agree_with_gcc(suite: &Suite, compile: impl Fn(&Sandbox, &str, &str)) {
+    let [callers, callees, driver] = suite.c();
+    let sandbox = Sandbox::new(&[("callers.c", &callers), ("callees.c", &callees), ("driver.c", &driver)]);
+    // A weak definition steps back where Weir supplies one.
+    sandbox.command("gcc", "-w -c -DWEAK=__attribute__((weak)) callers.c callees.c driver.c").succeeds();
+    for (side, level) in [("callers", "-O0"), ("callers", "-O2"), ("callees", "-O0"), ("callees", "-O2")] {
+        compile(&sandbox, side, level);
+        sandbox.command("gcc", "weir.o callers.o callees.o driver.o").succeeds();
+        assert_eq!(sandbox.run("a.out"), "intact\n", "with {side} from Weir at {level}");
+    }
+}
+
+enum Shape {
+    /// Its names in C and in `.ssa`.
+    Scalar(&'static str, &'static str),
+    Struct(Vec<Shape>),
+    Union(Vec<Shape>),
+    Array(Box<Shape>, usize),
+}
+
+/// Those that `...` does not promote are last.
+const SCALARS: [(&str, &str); 9] = [
+    ("char", "i8"), ("short", "i16"), ("float", "f32"), ("float", "f32"),
+    ("int", "i32"), ("long", "i64"), ("void *", "ptr"), ("double", "f64"), ("__int128", "i128"),
+];
+const PROMOTED: usize = 4;
+
+impl Shape {
+    fn scalar(rng: &mut Rng, first: usize) -> Self {
+        let (c, ssa) = SCALARS[rng.usize(first..SCALARS.len())];
+        Self::Scalar(c, ssa)
+    }
+
+    fn aggregate(rng: &mut Rng, depth: u32, has_unions: bool) -> Self {
+        let count = if rng.u8(..6) == 0 { rng.usize(3..8) } else { rng.usize(1..4) };
+        let field = |_| match rng.u8(..8) {
+            0 if depth > 0 => Self::aggregate(rng, depth - 1, has_unions),
+            1 => Self::Array(Box::new(Self::scalar(rng, 0)), [1, 2, 3, 5, 20][rng.usize(..5)]),
+            _ => Self::scalar(rng, 0),
+        };
+        let fields = (0..count).map(field).collect();
+        if has_unions && rng.u8(..4) == 0 { Self::Union(fields) } else { Self::Struct(fields) }
+    }
+
+    fn declare(&self, name: &str) -> String {
+        let members = |fields: &[Self]| list(fields, " ", |at, field| field.declare(&format!("m{at}")) + ";");
+        match self {
+            Self::Scalar(c, _) => format!("{c} {name}"),
+            Self::Struct(fields) => format!("struct {{ {} }} {name}", members(fields)),
+            Self::Union(fields) => format!("union {{ {} }} {name}", members(fields)),
+            Self::Array(element, count) => element.declare(&format!("{name}[{count}]")),
+        }
+    }
+
+    fn ssa(&self) -> String {
+        match self {
+            Self::Scalar(_, ssa) => ssa.to_string(),
+            Self::Struct(fields) => format!("{{{}}}", list(fields, ", ", |_, field| field.ssa())),
+            Self::Array(element, count) => format!("{{{}}}", vec![element.ssa(); *count].join(", ")),
+            Self::Union(_) => unreachable!("`.ssa` has no unions"),
+        }
+    }
+
+    /// The members that hold no padding.
+    fn paths(&self, path: String) -> Vec<String> {
+        match self {
+            Self::Struct(fields) | Self::Union(fields) => {
+                fields.iter().enumerate().flat_map(|(at, field)| field.paths(format!("{path}.m{at}"))).collect()
+            }
+            _ => vec![path],
+        }
+    }
+}
+
+struct Prototype {
+    /// The parameters, and then the result.
+    shapes: Vec<Shape>,
+    /// How many parameters precede `...`, if it is there.
+    fixed: Option<usize>,
+}
+
+struct Suite(Vec<Prototype>);
+
+impl Suite {
+    fn new(rng: &mut Rng, has_unions: bool) -> Self {
+        let prototype = |_| {
+            let count = if rng.bool() { rng.usize(1..7) } else { rng.usize(7..20) };
+            let fixed = (rng.u8(..4) == 0).then(|| rng.usize(1..=count));
+            let shape = |at: usize| match rng.u8(..5) {
+                0 | 1 => Shape::aggregate(rng, 1, has_unions),
+                _ => Shape::scalar(rng, if fixed.is_some_and(|fixed| at + 1 >= fixed) { PROMOTED } else { 0 }),
+            };
+            Prototype { shapes: (0..=count).map(shape).collect(), fixed }
+        };
+        Self((0..FUNCTIONS).map(prototype).collect())
+    }
+
+    /// The callers, the callees and the driver.
+    fn c(&self) -> [String; 3] {
+        let mut header = String::from("#include <stdarg.h>\n#ifndef WEAK\n#define WEAK\n#endif\n");
+        let [mut callers, mut callees, mut globals, mut checks] = [const { String::new() }; 4];
+        for (f, Prototype { shapes, fixed }) in self.0.iter().enumerate() {
+            let (result, mut compare) = (shapes.len() - 1, String::new());
+            for (at, shape) in shapes.iter().enumerate() {
+                let (ty, sent, got) = (format!("t{f}_{at}"), format!("sent{f}_{at}"), format!("got{f}_{at}"));
+                _ = writeln!(header, "typedef {};\nextern {ty} {sent}, {got};", shape.declare(&ty));
+                _ = writeln!(globals, "{ty} {sent}, {got};");
+                _ = writeln!(checks, "fill(&{sent}, sizeof {sent});");
+                shape.paths(String::new()).iter().for_each(|path| _ = writeln!(compare, "SAME({sent}{path}, {got}{path});"));
+            }
+            _ = writeln!(checks, "caller{f}();\n{compare}");
+
+            let named = fixed.unwrap_or(result);
+            let params = list(&shapes[..named], ", ", |at, _| format!("t{f}_{at} p{at}")) + fixed.map_or("", |_| ", ...");
+            let args = list(&shapes[..result], ", ", |at, _| format!("sent{f}_{at}"));
+            _ = writeln!(header, "t{f}_{result} callee{f}({params});\nvoid caller{f}(void);");
+            _ = writeln!(callers, "WEAK void caller{f}(void) {{ got{f}_{result} = callee{f}({args}); }}");
+            let start = fixed.map_or(String::new(), |fixed| format!("va_list rest; va_start(rest, p{});", fixed - 1));
+            let stores = list(&shapes[..result], " ", |at, _| match at < named {
+                true => format!("got{f}_{at} = p{at};"),
+                false => format!("got{f}_{at} = va_arg(rest, t{f}_{at});"),
+            });
+            _ = writeln!(callees, "WEAK t{f}_{result} callee{f}({params}) {{ {start} {stores} return sent{f}_{result}; }}");
+        }
+        let driver = format!("{DRIVER}{globals}int main(void) {{\n{checks}puts(\"intact\");\n}}\n");
+        [callers, callees, driver].map(|text| format!("{header}{text}"))
+    }
+
+    /// The callers, or the callees that are not variadic.
+    fn ssa(&self, is_callers: bool) -> String {
+        let mut text = String::new();
+        for (f, Prototype { shapes, fixed }) in self.0.iter().enumerate() {
+            let result = shapes.len() - 1;
+            let passed = |at: usize| {
+                let extension = if matches!(shapes[at], Shape::Scalar(_, "i8" | "i16")) { " sign_extend" } else { "" };
+                format!("t{f}_{at}{extension}")
+            };
+            for (at, shape) in shapes.iter().enumerate() {
+                _ = writeln!(text, "type t{f}_{at} = {}\ndata @sent{f}_{at}\ndata @got{f}_{at}", shape.ssa());
+            }
+            let named = &shapes[..fixed.unwrap_or(result)];
+            let params = list(named, ", ", |at, _| format!("p{at}: {}", passed(at))) + fixed.map_or("", |_| ", ...");
+            _ = write!(text, "func @callee{f}({params}) -> {}", passed(result));
+            let load = |at: usize| format!("p{at} = Load <t{f}_{at}> @sent{f}_{at}\n");
+            let store = |at: usize| format!("Store @got{f}_{at} p{at}\n");
+            if is_callers {
+                let (loads, args) = ((0..result).map(load).collect::<String>(), list(&shapes[..result], " ", |at, _| format!("p{at}")));
+                _ = write!(text, "\nfunc @caller{f}() {{\n{loads}p{result} = Call @callee{f} {args}\n{}Return\n}}", store(result));
+            } else if fixed.is_none() {
+                _ = write!(text, " {{\n{}{}Return p{result}\n}}", (0..result).map(store).collect::<String>(), load(result));
+            }
+            text.push('\n');
+        }
+        text
+    }
+}
+
+const DRIVER: &str = r#"
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#define SAME(sent, got) same(&sent, &got, sizeof sent, #got)
+static void same(void *sent, void *got, size_t size, char *name) { if (memcmp(sent, got, size)) puts(name); }
+static void fill(void *to, size_t size) { while (size--) ((char *)to)[size] = rand(); }
+"#;
+
+fn list(shapes: &[Shape], separator: &str, item: impl Fn(usize, &Shape) -> String) -> String {
+    shapes.iter().enumerate().map(|(at, shape)| item(at, shape)).collect::<Vec<_>>().join(separator)
+}
