@@ -57,7 +57,8 @@ pub trait Abi: Sync {
     /// How each parameter and each result of a [`Convention::C`] signature with aggregates is passed.
     fn classify(&self, f: &Function, signature: &Signature) -> (Vec<Classified>, Vec<Classified>);
 
-    /// Where the parameters and results go. All are of legal scalar types.
+    /// Where the parameters and results go. All are of legal scalar types, and a `ByVal` goes on the stack.
+    /// Results that do not fit in registers are an error, on which shared code returns them through a hidden pointer.
     fn assign(&self, signature: &Signature) -> Result<Assignment>;
 
     /// The registers in which a variadic function may receive arguments beyond those of `fixed`, with their types.
@@ -106,7 +107,7 @@ pub enum ArgLoc {
 /// Instruction selection and encoding.
 pub trait Isa: Sync {
     /// Whether `lower` handles this generic op at a legal type. Shared code expands the others where it can.
-    /// For a conversion between integers and floats, `ty` is the integer type.
+    /// For a conversion between integers and floats, `ty` is the integer type; for a test, that of its operands.
     fn supports(&self, f: &Function, op: Op, ty: Type) -> bool;
 
     /// Whether `lower` handles this `AtomicRmw`. Shared code writes a loop around `AtomicCas` for the others.

@@ -161,7 +161,7 @@ impl Suite {
         for (f, Prototype { shapes, fixed }) in self.0.iter().enumerate() {
             let result = shapes.len() - 1;
             let passed = |at: usize| {
-                let extension = if matches!(shapes[at], Shape::Scalar(_, "i8" | "i16")) { " sign_extend" } else { "" };
+                let extension = if matches!(shapes[at], Shape::Scalar(_, "i8" | "i16")) { " signext" } else { "" };
                 format!("t{f}_{at}{extension}")
             };
             for (at, shape) in shapes.iter().enumerate() {

@@ -35,7 +35,12 @@ pub fn expand_calls(f: &mut Function, _: &dyn Facts) -> Result<()> {
 /// Where the parameters and results of a signature of legal types go.
 pub(super) fn assign(target: &Target, signature: &Signature) -> Result<Assignment> {
     check_signature(target, signature)?;
-    target.abi.assign(signature)
+    let assignment = target.abi.assign(signature)?;
+    let mut places = signature.params.iter().zip(&assignment.params);
+    if places.any(|(param, place)| matches!((param.passing, place), (Passing::ByVal { .. }, ArgLoc::Reg(_)))) {
+        return Err(Error::unsupported("an argument by value that is not on the stack"));
+    }
+    Ok(assignment)
 }
 
 #[derive(Default)]
@@ -72,7 +77,7 @@ impl Caller {
         self.args.clear();
         self.args.push(callee);
         for ((param, &place), index) in places() {
-            if matches!(param.passing, Passing::ByVal { .. }) && matches!(place, ArgLoc::Stack(_)) {
+            if matches!(param.passing, Passing::ByVal { .. }) {
                 continue;
             }
             let arg = b.f.arg(call, index);
