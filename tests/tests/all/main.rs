@@ -1,5 +1,6 @@
 //! The tests of Weir as a whole. They share one binary, because linking many is slow.
 
+mod abi;
 mod bitcode;
 mod cc;
 mod commands;
