@@ -5,10 +5,10 @@ use std::fmt;
 pub type Result<T> = std::result::Result<T, Fault>;
 
 /// Boxed, so that results stay small on the paths that read every record.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Fault(Box<Cause>);
 
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 enum Cause {
     Corrupt(&'static str),
     Unsupported(String),

@@ -117,7 +117,7 @@ impl Translator<'_> {
                 } else {
                     at_head = false;
                 }
-                let result = self.instruction(index)?;
+                let result = self.instruction(index).map_err(|fault| self.types.explain(fault))?;
                 if !result.value.is_none() {
                     self.locals[instruction.local as usize] = result;
                 }

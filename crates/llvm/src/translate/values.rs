@@ -39,10 +39,19 @@ impl<'a> TypeMap<'a> {
             Kind::Array { .. } | Kind::Struct(_) => self.aggregate(f, ty),
             Kind::Integer(_) => Err(unsupported("an integer wider than 128 bits")),
             Kind::Float(float) => Err(unsupported(float.description())),
+            Kind::Vector { element, length: 2 } if matches!(element.kind, Kind::Float(Float::Single)) => {
+                Ok(*self.0.entry(ty).or_insert_with(|| float_pair(f)))
+            }
             Kind::Vector { .. } => Err(unsupported("a vector type")),
             Kind::Other(description) => Err(unsupported(description)),
             Kind::Void | Kind::Function(_) | Kind::Metadata => Err(malformed()),
         }
+    }
+
+    /// A float pair is not what any computation expects, but one on it is no sign of damage.
+    pub fn explain(&self, fault: Fault) -> Fault {
+        let has_vector = self.0.keys().any(|ty| matches!(ty.kind, Kind::Vector { .. }));
+        if has_vector && fault == malformed() { unsupported("a vector operation") } else { fault }
     }
 
     fn aggregate(&mut self, f: &mut Function, ty: &'a types::Type) -> Result<Type> {
@@ -61,6 +70,11 @@ impl<'a> TypeMap<'a> {
         self.0.insert(ty, converted);
         Ok(converted)
     }
+}
+
+/// Clang passes two neighbouring floats as a vector. It travels like a double, but nothing may compute with it.
+fn float_pair(f: &mut Function) -> Type {
+    intern(f, Aggregate { fields: vec![(Type::F64, 0)], size: 8, align: Align::of(8) })
 }
 
 fn intern(f: &mut Function, aggregate: Aggregate) -> Type {
@@ -82,7 +96,7 @@ impl<'a> Translator<'a> {
     /// Nearly all constants are leaves. The rest are computed in the entry block.
     pub(super) fn add_constants(&mut self) -> Result<()> {
         for (constant, _) in &self.listing.constants {
-            let value = self.constant(constant)?;
+            let value = self.constant(constant).map_err(|fault| self.types.explain(fault))?;
             self.constants.push(value);
         }
         Ok(())
