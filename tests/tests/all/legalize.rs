@@ -124,6 +124,20 @@ fn aggregates_cross_calls_and_phis_intact() {
     }
 }
 
+#[test]
+fn what_cannot_be_made_legal_is_named() {
+    for (body, message) in [
+        ("x = LoadOrdered <i128> [seq_cst] p align=16", "an atomic access to i128 (LoadOrdered)"),
+        ("x = AtomicRmw <i128> [seq_cst, add] p 1 align=16", "an atomic access to i128 (AtomicRmw)"),
+        ("x = Load <f80> p\nStore [16] p x", "the type f80 (long double)"),
+        ("asm a = \"nop\" \"\" ()\nAsm {a}", "inline assembly (Asm)"),
+    ] {
+        let text = format!("func @f(p: ptr) {{\n{body}\nReturn\n}}\n");
+        let error = legalize(text::parse_function("test.ssa", &text, weir_targets::host()).unwrap()).unwrap_err();
+        assert_eq!(error, Error::unsupported(message));
+    }
+}
+
 fn for_each_width(mut test: impl FnMut(&'static Target, u32, &mut Rng)) {
     for (target, bits) in model_targets::all().flat_map(|target| WIDTHS.map(|bits| (target, bits))) {
         test(target, bits, &mut Rng::with_seed(bits.into()));

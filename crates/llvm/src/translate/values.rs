@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use weir_ir::{Aggregate, Align, Block, Builder, Function, Ref, Type, Value, ValueData, op};
 
 use super::{Translator, malformed, require, undefined};
-use crate::error::{Result, unsupported};
+use crate::error::{Fault, Result, unsupported};
 use crate::listing::{Constant, Operand};
 use crate::types::{self, Float, Kind};
 
