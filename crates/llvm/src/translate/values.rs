@@ -39,7 +39,7 @@ impl<'a> TypeMap<'a> {
             Kind::Array { .. } | Kind::Struct(_) => self.aggregate(f, ty),
             Kind::Integer(_) => Err(unsupported("an integer wider than 128 bits")),
             Kind::Float(float) => Err(unsupported(float.description())),
-            Kind::Vector { element, length: 2 } if matches!(element.kind, Kind::Float(Float::Single)) => {
+            Kind::Vector { ref element, length: 2 } if matches!(element.kind, Kind::Float(Float::Single)) => {
                 Ok(*self.0.entry(ty).or_insert_with(|| float_pair(f)))
             }
             Kind::Vector { .. } => Err(unsupported("a vector type")),
