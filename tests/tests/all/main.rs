@@ -1,6 +1,7 @@
 //! The tests of Weir as a whole. They share one binary, because linking many is slow.
 
 mod abi;
+mod allocation;
 mod bitcode;
 mod cc;
 mod commands;
