@@ -82,6 +82,11 @@ impl Store {
         Self { limit, ..self }
     }
 
+    /// Opens the file ahead of the first read, which is free while a front end is still running.
+    pub fn open_early(&self) {
+        _ = self.transact(TransactionBehavior::Deferred, |_| Ok(()));
+    }
+
     /// The sound entries of `key`, newest first.
     pub fn entries(&self, key: u128) -> Arc<[Entry]> {
         let fetched = || self.fetched.get(&key).map(|entries| entries.clone());

@@ -91,7 +91,7 @@ impl Session {
     /// A session with an empty module.
     pub fn new(config: Config) -> Result<Self> {
         let mut db = Database::new(settings(&config, None, RelocationModel::default())?);
-        db.set_store(config.store.as_ref().map(Store::new));
+        db.set_store(config.store.as_ref().map(Store::new).inspect(Store::open_early));
         let mut session = Self {
             db,
             pool: thread_pool(config.jobs)?,

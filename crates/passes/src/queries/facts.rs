@@ -109,7 +109,9 @@ fn addressing(db: &dyn Db, global: Global) -> SymbolFacts {
     let may_be_null = !is_defined && info.linkage == Linkage::Weak;
     let is_confined = info.linkage.is_local() || info.visibility != Visibility::Default;
     let local = match relocation {
-        RelocationModel::Static => is_confined || is_defined || info.dso_local,
+        // Clang marks all declarations `dso_local` here. But given only a PC-relative reference to a shared library's
+        // function, GNU ld resolves it to a PLT entry that the library does not know as the function's address.
+        RelocationModel::Static => is_confined || is_defined,
         // Null is at no fixed distance from code that can move.
         _ if may_be_null => false,
         RelocationModel::Pie => is_confined || info.dso_local || is_defined && info.linkage != Linkage::Common,

@@ -67,7 +67,7 @@ pub struct RunOptions {
     #[command(flatten)]
     file: FileOptions,
     /// For the program
-    #[arg(last = true, help_heading = "Arguments")]
+    #[arg(last = true)]
     arguments: Vec<OsString>,
 }
 

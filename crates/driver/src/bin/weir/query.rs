@@ -14,16 +14,15 @@ pub struct Options {
     #[command(flatten)]
     file: FileOptions,
     /// What to show
-    #[arg(help_heading = "Arguments")]
     query: Query,
     /// Show only this function
-    #[arg(long, value_name = "NAME", help_heading = "Options")]
+    #[arg(long, value_name = "NAME")]
     func: Option<String>,
     /// Show the SSA as this pass leaves it
-    #[arg(long, value_name = "PASS", help_heading = "Options")]
+    #[arg(long, value_name = "PASS")]
     after: Option<String>,
     /// Print one JSON document
-    #[arg(long, help_heading = "Options")]
+    #[arg(long)]
     json: bool,
 }
 
@@ -52,7 +51,7 @@ pub fn run(options: &Options) -> Result<()> {
     }
     let (mut compiler, source) = options.file.prepare()?;
     if options.query == Query::Passes {
-        let passes: Vec<_> = weir_driver::pass_names().into_iter().collect();
+        let passes: Vec<_> = weir_driver::pass_names().collect();
         return if options.json { output::print_json(&json!({ "passes": passes })) } else { output::print(&(passes.join("\n") + "\n")) };
     }
     let functions = compiler.with_module(&source, |session| ask(session, options).with_context(|| source.path.display().to_string()))?;
