@@ -12,8 +12,8 @@ macro_rules! programs {
 }
 
 programs! {
-    atomics bitcode_constructs builtins computed_goto dynamic_stack floats globals inlining integers memory odd_integers
-    pressure setjmp struct_passing switches thread_locals unwinding varargs wide_integers
+    atomics bitcode_constructs builtins computed_goto dynamic_stack floats globals inlining integers loops memory
+    odd_integers pressure setjmp struct_passing switches thread_locals unwinding varargs wide_integers
 }
 
 #[test]

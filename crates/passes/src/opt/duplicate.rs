@@ -88,6 +88,7 @@ impl Duplicator {
         let (uses, bound_uses) = self.find_uses(f, &dominators);
         let assignments = Groups::new(self.originals.len(), &self.assignments);
         let mut ssa = SsaUpdater::new(f, &dominators);
+        let mut phis = Vec::new();
         for (variable, &original) in self.originals.iter().enumerate() {
             let (uses, bound_uses) = (uses.get(variable), bound_uses.get(variable));
             if uses.is_empty() && bound_uses.is_empty() {
@@ -95,7 +96,10 @@ impl Duplicator {
             }
             ssa.start(f[original].ty);
             let assignments = assignments.get(variable).iter().copied();
-            assignments.clone().filter(|&value| f.is_placed(value)).for_each(|value| ssa.define(f[value].block(), value));
+            assignments
+                .clone()
+                .filter(|&value| f.is_placed(value))
+                .for_each(|value| ssa.define(f[value].block(), value));
             for &(user, index) in uses {
                 let block = f[user].block();
                 f.args_mut(user)[index as usize] = match f[user].op {
@@ -103,7 +107,7 @@ impl Duplicator {
                     _ => ssa.at_start(f, block),
                 };
             }
-            ssa.finish(f);
+            phis.extend(ssa.finish(f));
             for &(block, stand_in) in bound_uses {
                 let local = assignments.clone().find(|&value| f[value].block() == block);
                 if let Some(value) = local.or_else(|| ssa.existing_at_start(f, block)) {
@@ -111,6 +115,7 @@ impl Duplicator {
                 }
             }
         }
+        f.remove_trivial_phis(&mut phis);
         f.thread_memory();
         true
     }

@@ -11,23 +11,41 @@
 //! b2: Jump b3
 //! b3: read x               reaches b2, which gets Phi(1, 2)
 //! ```
+//!
+//! Frontiers can be huge, in a ladder of branches or a deep nest of loops. Then every block counts as a join, which
+//! costs the length of the variable's live range instead, and leaves trivial phis for the caller to remove.
+
+use std::cell::OnceCell;
 
 use weir_ir::*;
 
 use crate::analysis::{dominators::Dominators, groups::Groups};
 
+/// How many joins a variable may have beyond a few for each definition, and a block on average in its frontier.
+const MAX_EXTRA_JOINS: usize = 128;
+const MAX_FRONTIER: usize = 32;
+
 /// Serves one variable at a time: `start`, `define` all, read, then `finish`.
 pub struct SsaUpdater<'a> {
     dominators: &'a Dominators,
-    frontiers: Option<Groups<Block>>,
+    frontiers: OnceCell<Option<Groups<Block>>>,
     ty: Type,
+    joins: Joins,
     marks: Vec<Mark>,
     /// Each block's index in `marks`, which holds if that mark names the block.
     mark_of: Vec<u32>,
-    /// From each rank on, the nearest mark. Empty until a read needs it.
+    /// From each rank on, the nearest mark.
     nearest: Vec<(u32, Option<u32>)>,
     open: Vec<u32>,
     phis: Vec<Value>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Joins {
+    /// No read has needed them yet.
+    Unknown,
+    Marked,
+    Everywhere,
 }
 
 #[derive(Clone, Copy)]
@@ -47,13 +65,13 @@ enum Source {
 
 impl<'a> SsaUpdater<'a> {
     pub fn new(f: &Function, dominators: &'a Dominators) -> Self {
-        let (marks, nearest, open, phis) = Default::default();
+        let (frontiers, marks, nearest, open, phis) = Default::default();
         let mark_of = vec![0; f.block_count()];
-        Self { dominators, frontiers: None, ty: Type::VOID, marks, mark_of, nearest, open, phis }
+        Self { dominators, frontiers, ty: Type::VOID, joins: Joins::Unknown, marks, mark_of, nearest, open, phis }
     }
 
     pub fn start(&mut self, ty: Type) {
-        self.ty = ty;
+        (self.ty, self.joins) = (ty, Joins::Unknown);
         self.marks.clear();
         self.nearest.clear();
         self.phis.clear();
@@ -112,12 +130,16 @@ impl<'a> SsaUpdater<'a> {
 
     fn source_at_start(&mut self, f: &Function, block: Block) -> Source {
         if let [only] = self.marks[..]
+            && self.joins != Joins::Everywhere
             && only.block != block
             && self.dominators.dominates(only.block, block)
         {
             return Source::Known(only.last_definition);
         }
         self.find_joins(f);
+        if self.joins == Joins::Everywhere && block != Block::ENTRY {
+            self.mark(block).is_join = true;
+        }
         match self.index_of(block) {
             Some(mark) if self.marks[mark].is_join => self.phi_of(mark),
             _ => self.dominators.parent(block).map_or(Source::Undefined, |parent| self.source_at_end(f, parent)),
@@ -130,6 +152,9 @@ impl<'a> SsaUpdater<'a> {
             None if self.marks.len() == 1 && self.dominators.dominates(self.marks[0].block, block) => Some(0),
             None => {
                 self.find_joins(f);
+                if self.joins == Joins::Everywhere {
+                    return self.source_at_start(f, block);
+                }
                 let rank = self.dominators.rank(block);
                 self.nearest[self.nearest.partition_point(|&(from, _)| from <= rank) - 1].1.map(|mark| mark as usize)
             }
@@ -158,19 +183,32 @@ impl<'a> SsaUpdater<'a> {
     }
 
     fn find_joins(&mut self, f: &Function) {
-        if !self.nearest.is_empty() {
+        if self.joins != Joins::Unknown {
             return;
         }
-        let frontiers = self.frontiers.take().unwrap_or_else(|| dominance_frontiers(f, self.dominators));
+        let frontiers = std::mem::take(&mut self.frontiers);
+        let known = frontiers.get_or_init(|| dominance_frontiers(f, self.dominators));
+        let is_marked = known.as_ref().is_some_and(|frontiers| self.mark_joins(frontiers));
+        (self.frontiers, self.joins) = (frontiers, if is_marked { Joins::Marked } else { Joins::Everywhere });
+        if is_marked {
+            self.index_marks();
+        }
+    }
+
+    /// Says whether it finished within its limit.
+    fn mark_joins(&mut self, frontiers: &Groups<Block>) -> bool {
+        let limit = 4 * self.marks.len() + MAX_EXTRA_JOINS;
         let mut done = 0;
-        while let Some(mark) = self.marks.get(done) {
-            for &join in frontiers.get(mark.block.index()) {
+        while let Some(mark) = self.marks.get(done).filter(|_| self.marks.len() <= limit) {
+            for &join in frontiers.get(mark.block.index()).iter().take(limit + 1) {
                 self.mark(join).is_join = true;
             }
             done += 1;
         }
-        self.frontiers = Some(frontiers);
+        self.marks.len() <= limit
+    }
 
+    fn index_marks(&mut self) {
         self.marks.sort_unstable_by_key(|mark| self.dominators.rank(mark.block));
         self.nearest.push((0, None));
         for index in 0..self.marks.len() as u32 {
@@ -191,7 +229,7 @@ impl<'a> SsaUpdater<'a> {
     }
 }
 
-fn dominance_frontiers(f: &Function, dominators: &Dominators) -> Groups<Block> {
+fn dominance_frontiers(f: &Function, dominators: &Dominators) -> Option<Groups<Block>> {
     let mut pairs = Vec::with_capacity(2 * f.block_count());
     let mut last_added = vec![Block::NONE; f.block_count()];
     for &join in dominators.preorder().iter().filter(|&&block| f.preds(block).len() > 1) {
@@ -205,6 +243,9 @@ fn dominance_frontiers(f: &Function, dominators: &Dominators) -> Groups<Block> {
                 runner = dominators.parent(block);
             }
         }
+        if pairs.len() > MAX_FRONTIER * f.block_count() {
+            return None;
+        }
     }
-    Groups::new(f.block_count(), &pairs)
+    Some(Groups::new(f.block_count(), &pairs))
 }

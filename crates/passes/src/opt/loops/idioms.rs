@@ -58,6 +58,8 @@ fn is_countable(f: &Function, test: &ExitTest, step: i64) -> bool {
     let ty = f[test.tested].ty;
     (8..=f.target.pointer.bits()).contains(&ty.bits())
         && match test.cond {
+            // A pointer that missed its bound would leave its object.
+            Cond::Ne if ty.is_ptr() => step.unsigned_abs().is_power_of_two(),
             Cond::Ne => step == 1 || step == -1,
             Cond::Lt | Cond::Ltu => step == 1,
             Cond::Gt | Cond::Gtu => step == -1,
@@ -137,6 +139,7 @@ fn trip_count(b: &mut Builder, nest: &Nest, id: LoopId, test: &ExitTest, step: i
     let distance = if step > 0 { b.binary(op::Sub, bound, first) } else { b.binary(op::Sub, first, bound) };
     let (goes_on, none) = (b.cmp(test.cond, first, bound), b.constant(b.f[first].ty, 0));
     let more = if test.cond == Cond::Ne { distance } else { b.select(goes_on, distance, none) };
+    let more = b.binary_const(op::Shr, more, step.trailing_zeros().into());
     let more = b.resize(op::Zext, more, b.f.target.word());
     b.binary_const(op::Add, more, 1)
 }
