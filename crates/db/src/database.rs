@@ -118,7 +118,8 @@ impl Database {
         if symbols.len() > known {
             self.note_addition();
         }
-        let Module { source_name, constructors, destructors, .. } = module;
+        let Module { source_name, constructors, destructors, debug_info, .. } = module;
+        update!(self, unit, debug_info set_debug_info debug_info);
         update!(self, unit, symbols set_symbols symbols, header set_header Header { source_name, constructors, destructors });
     }
 
@@ -179,14 +180,25 @@ impl Database {
             Definition::Data(Some(data)) => (Content::Data(data), None),
             Definition::Alias { target, offset } => (Content::Alias { target, offset }, None),
         };
+        let source = body.as_ref().and_then(|body| body.source.clone());
         let (fingerprint, references, privates, decoder) =
             body.map(|body| (body.fingerprint, body.references, body.privates, Some(body.decoder))).unwrap_or_default();
         let Some(global) = input else {
-            return Global::new(self, name, info, content, fingerprint, references, privates, Mutex::new(decoder));
+            return Global::new(
+                self,
+                name,
+                info,
+                content,
+                fingerprint,
+                references,
+                privates,
+                source,
+                Mutex::new(decoder),
+            );
         };
         update!(self, global, name set_name name, info set_info info, content set_content content);
         update!(self, global, fingerprint set_fingerprint fingerprint, references set_references references);
-        update!(self, global, privates set_privates privates);
+        update!(self, global, privates set_privates privates, source set_source source);
         *lock(global.decoder(self)) = decoder;
         global
     }

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use weir_ir::debug_info::{DebugInfo, FunctionSource};
 use weir_ir::{Data, Decoder, Error, Function, Name, Options, Result, SymbolInfo, SymbolRef, Target};
 
 use crate::{Db, lock};
@@ -16,6 +17,9 @@ pub struct Unit {
     pub sectioning: Sectioning,
     #[default]
     pub header: Header,
+    /// Only the object depends on it.
+    #[default]
+    pub debug_info: Option<Arc<DebugInfo>>,
     /// In the order of the input.
     #[default]
     pub symbols: Vec<Global>,
@@ -61,6 +65,8 @@ pub struct Global {
     pub fingerprint: u128,
     pub references: Arc<[(SymbolRef, u32)]>,
     pub privates: Arc<[Name]>,
+    /// Only the object depends on it, so that moving a line compiles nothing.
+    pub source: Option<Arc<FunctionSource>>,
     /// Replaced without telling salsa: equal fingerprints decode alike, and an old decoder would keep the whole of
     /// its input file in memory.
     pub decoder: Mutex<Option<Arc<dyn Decoder>>>,

@@ -32,6 +32,8 @@ macro_rules! entities {
     )*};
 }
 
+pub(crate) use entities;
+
 entities! {
     /// An operation and its result.
     Value "v";

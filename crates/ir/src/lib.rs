@@ -7,6 +7,7 @@ mod bindings;
 mod builder;
 mod code;
 mod compact;
+pub mod debug_info;
 pub mod dominators;
 mod edit;
 mod entities;

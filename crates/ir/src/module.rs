@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::debug_info::{DebugInfo, FunctionSource};
 use crate::*;
 
 /// A symbol's name in the object file.
@@ -32,6 +33,7 @@ pub struct Module {
     /// Functions to run at start, each with its priority.
     pub constructors: Vec<(u32, Name)>,
     pub destructors: Vec<(u32, Name)>,
+    pub debug_info: Option<Arc<DebugInfo>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -170,6 +172,8 @@ pub struct Body {
     /// The symbols that [`SymbolRef::Private`] stands for.
     pub privates: Arc<[Name]>,
     pub decoder: Arc<dyn Decoder>,
+    /// No part of the fingerprint. It refers to [`Module::debug_info`].
+    pub source: Option<Arc<FunctionSource>>,
 }
 
 /// Builds a function's IR on demand.

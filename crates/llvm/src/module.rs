@@ -64,11 +64,13 @@ fn scan(file: &Arc<File>, id: usize, buffer: &mut Vec<u8>) -> Result<Body> {
     match parse::function(file, id) {
         Ok((listing, privates)) => {
             let (fingerprint, references) = (digest_with(buffer, &listing), listing.references().collect());
-            Ok(Body { fingerprint, references, privates: privates.into(), decoder })
+            Ok(Body { fingerprint, references, privates: privates.into(), decoder, source: None })
         }
         Err(fault) if fault.is_corruption() => Err(fault),
         // Decoding meets the same fault, if the function is ever needed.
-        Err(fault) => Ok(Body { fingerprint: digest(&fault), references: [].into(), privates: [].into(), decoder }),
+        Err(fault) => {
+            Ok(Body { fingerprint: digest(&fault), references: [].into(), privates: [].into(), decoder, source: None })
+        }
     }
 }
 

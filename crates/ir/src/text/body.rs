@@ -14,7 +14,13 @@ impl Body {
             Ok(()) => Self::from_verified(&f),
             Err(error) => {
                 let fingerprint = xxhash_rust::xxh3::xxh3_128(error.to_string().as_bytes());
-                Self { fingerprint, references: [].into(), privates: [].into(), decoder: Arc::new(Stored(Err(error))) }
+                Self {
+                    fingerprint,
+                    references: [].into(),
+                    privates: [].into(),
+                    decoder: Arc::new(Stored(Err(error))),
+                    source: None,
+                }
             }
         }
     }
@@ -22,7 +28,7 @@ impl Body {
     pub(super) fn from_verified(f: &Function) -> Self {
         let f = if f.stage == Stage::Generic { f.compacted() } else { without_unreachable_blocks(f) };
         let (fingerprint, references) = (fingerprint(&f), references(&f));
-        Self { fingerprint, references, privates: [].into(), decoder: Arc::new(Stored(Ok(f))) }
+        Self { fingerprint, references, privates: [].into(), decoder: Arc::new(Stored(Ok(f))), source: None }
     }
 }
 
