@@ -35,6 +35,8 @@ pub struct Settings {
     pub target: &'static Target,
     pub options: Options,
     pub verify: bool,
+    /// Keep each stage's result after the next stage has used it. This changes no result.
+    pub keep_stages: bool,
     /// Identifies the build of the compiler.
     pub compiler: u128,
 }

@@ -37,6 +37,9 @@ pub struct Config {
     pub optimize: bool,
     /// Verify the IR after each pass, and check each register allocation.
     pub verify: bool,
+    /// Keep every stage of every function, so that queries and later edits reuse them. A session that builds once
+    /// is faster and smaller without.
+    pub keep_stages: bool,
     /// The number of threads.
     pub jobs: usize,
     /// The triple for a module that names none. One that does must agree.
@@ -54,6 +57,7 @@ impl Default for Config {
         Self {
             optimize: true,
             verify: false,
+            keep_stages: true,
             jobs: std::thread::available_parallelism().map_or(1, NonZero::get),
             target: None,
             relocation: None,
@@ -188,7 +192,7 @@ impl Session {
         self.query(function, |db, f| {
             let body = match after {
                 Some(pass) => queries::after_pass(db, f, pass)?,
-                None => queries::rewrite(db, f).get()?.clone(),
+                None => queries::after_phase(db, f, weir_passes::pipeline::Phase::Rewrite)?,
             };
             Ok(body.display_named(function).to_string())
         })
@@ -233,7 +237,7 @@ fn settings(config: &Config, module_target: Option<&'static Target>, relocation:
         (wanted, found) => wanted.or(found).unwrap_or_else(weir_targets::host),
     };
     let options = Options { optimize: config.optimize, relocation: config.relocation.unwrap_or(relocation) };
-    Ok(Settings { target, options, verify: config.verify, compiler: COMPILER })
+    Ok(Settings { target, options, verify: config.verify, keep_stages: config.keep_stages, compiler: COMPILER })
 }
 
 fn lookup(triple: &str) -> Result<&'static Target> {

@@ -1,6 +1,12 @@
 //! Renumbering a function, so that it is dense, is walked in memory order, and equals any function of its shape.
 
-use crate::{function::BlockData, list::List, *};
+use smallvec::SmallVec;
+
+use crate::{
+    function::{BlockData, INLINE_ARGS},
+    list::List,
+    *,
+};
 
 impl Function {
     /// A copy with the reachable blocks in reverse postorder; see [`reordered`](Self::reordered).
@@ -8,21 +14,27 @@ impl Function {
         self.reordered(&self.reverse_postorder())
     }
 
+    /// A copy to edit, with room for `extra` more values.
+    pub fn with_room(&self, extra: usize) -> Self {
+        let mut values = Vec::with_capacity(self.value_count() + extra);
+        values.extend_from_slice(self.values.as_values_slice());
+        Self {
+            locations: self.locations.clone(),
+            values: values.into(),
+            long_args: self.long_args.clone(),
+            blocks: self.blocks.clone(),
+            edges: self.edges.clone(),
+            leaves: self.leaves.clone(),
+            bindings: self.bindings.clone(),
+            has_copies: self.has_copies,
+            ..self.without_code()
+        }
+    }
+
     /// A copy with only the blocks of `order`, numbered in that order, and their values numbered in sequence after
     /// them. Replaced values are resolved. The side tables keep their ids.
     pub fn reordered(&self, order: &[Block]) -> Self {
-        let mut new = Self {
-            attributes: self.attributes.clone(),
-            stage: self.stage,
-            slots: self.slots.clone(),
-            symbols: self.symbols.clone(),
-            signatures: self.signatures.clone(),
-            aggregates: self.aggregates.clone(),
-            assembly: self.assembly.clone(),
-            alias_tags: self.alias_tags.clone(),
-            source: self.source.clone(),
-            ..Self::new(self.target, self.signature.clone())
-        };
+        let mut new = self.without_code();
         let mut blocks = vec![Block::NONE; self.block_count()];
         let mut values = vec![Value::NONE; self.value_count()];
         let mut placed = Vec::with_capacity(self.value_count());
@@ -40,22 +52,30 @@ impl Function {
 
         new.values.reserve_exact(placed.len() + self.leaves.len());
         new.leaves.reserve(self.leaves.len());
-        let renumbered = |value: Value| value.some().map_or(value, |value| values[value.index()]);
-        for &value in &placed {
-            let data = &self[value];
-            let (block, prev, next) = (blocks[data.block.index()], renumbered(data.prev), renumbered(data.next));
-            new.values.push(ValueData { block, prev, next, ..*data });
-        }
-        let mut args = Vec::new();
-        for (index, &value) in placed.iter().enumerate() {
-            let data = &self[value];
-            args.clear();
-            for (at, &arg) in self.args(value).iter().enumerate() {
-                if data.op != op::Phi || !blocks[self.preds(data.block)[at].block.index()].is_none() {
-                    args.push(self.copy_operand(&mut new, &mut values, arg));
+        placed.iter().for_each(|&value| _ = new.values.push(self[value]));
+        for (block, &old) in new.block_ids().zip(order) {
+            let BlockData { first, last, preds, .. } = new.blocks[block];
+            let has_lost_preds = preds.len != self.blocks[old].preds.len;
+            for index in first.index()..=last.index() {
+                let (copy, value) = (Value::new(index), placed[index]);
+                let data = &mut new[copy];
+                data.block = block;
+                data.prev = if copy == first { Value::NONE } else { Value::new(index - 1) };
+                data.next = if copy == last { Value::NONE } else { Value::new(index + 1) };
+                let (count, mut args) = (usize::from(data.arg_count), data.args);
+                if count <= INLINE_ARGS && !(has_lost_preds && data.op == op::Phi) {
+                    args[count..].fill(Value::NONE);
+                    args[..count].iter_mut().for_each(|arg| *arg = self.copy_operand(&mut new, &mut values, *arg));
+                    new[copy].args = args;
+                } else {
+                    let is_kept =
+                        |at: usize| self[value].op != op::Phi || !blocks[self.preds(old)[at].block.index()].is_none();
+                    let kept = self.args(value).iter().enumerate().filter(|&(at, _)| is_kept(at));
+                    let args: SmallVec<[Value; 16]> =
+                        kept.map(|(_, &arg)| self.copy_operand(&mut new, &mut values, arg)).collect();
+                    new.set_args(copy, &args);
                 }
             }
-            new.set_args(Value::new(index), &args);
         }
         if self.stage == Stage::Allocated {
             self.copy_locations(&mut new, &placed);
@@ -68,6 +88,21 @@ impl Function {
             }
         }
         new
+    }
+
+    fn without_code(&self) -> Self {
+        Self {
+            attributes: self.attributes.clone(),
+            stage: self.stage,
+            slots: self.slots.clone(),
+            symbols: self.symbols.clone(),
+            signatures: self.signatures.clone(),
+            aggregates: self.aggregates.clone(),
+            assembly: self.assembly.clone(),
+            alias_tags: self.alias_tags.clone(),
+            source: self.source.clone(),
+            ..Self::new(self.target, self.signature.clone())
+        }
     }
 
     fn copy_edges(&self, new: &mut Self, order: &[Block], blocks: &[Block]) {
@@ -90,6 +125,7 @@ impl Function {
 
     fn copy_locations(&self, new: &mut Self, placed: &[Value]) {
         let mut locs = Vec::new();
+        new.locations.reserve(placed.len());
         for (index, &value) in placed.iter().enumerate() {
             let count = if self[value].op == op::Phi { 0 } else { self.args(value).len() };
             locs.clear();
@@ -100,14 +136,17 @@ impl Function {
 
     #[inline]
     fn copy_operand(&self, new: &mut Self, values: &mut [Value], value: Value) -> Value {
-        if values[value.index()].is_none() {
-            let resolved = self.resolve(value);
-            let data = &self[resolved];
-            values[value.index()] = values[resolved.index()].some().unwrap_or_else(|| {
-                assert!(self.is(resolved, Traits::LEAF), "{resolved} is used but was removed");
-                new.leaf(data.op, data.ty, data.aux, data.reference)
-            });
-        }
+        values[value.index()].some().unwrap_or_else(|| self.copy_leaf_or_replacement(new, values, value))
+    }
+
+    #[inline(never)]
+    fn copy_leaf_or_replacement(&self, new: &mut Self, values: &mut [Value], value: Value) -> Value {
+        let resolved = self.resolve(value);
+        let data = &self[resolved];
+        values[value.index()] = values[resolved.index()].some().unwrap_or_else(|| {
+            assert!(self.is(resolved, Traits::LEAF), "{resolved} is used but was removed");
+            new.leaf(data.op, data.ty, data.aux, data.reference)
+        });
         values[value.index()]
     }
 
@@ -121,7 +160,7 @@ impl Function {
             return None;
         }
         let args = self.args(value).iter().map(|&arg| self.copy_bound(new, values, arg, depth - 1));
-        let args = args.collect::<Option<smallvec::SmallVec<[Value; 4]>>>()?;
+        let args = args.collect::<Option<SmallVec<[Value; 4]>>>()?;
         values[value.index()] = new.create(self[value], &args);
         Some(values[value.index()])
     }

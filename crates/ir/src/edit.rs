@@ -192,8 +192,12 @@ impl Function {
     /// Makes the arguments of `value` name their replacements, and says whether any changed.
     #[inline]
     pub fn resolve_args(&mut self, value: Value) -> bool {
+        self.has_copies && self.args(value).iter().any(|&arg| self[arg].op == op::Copy) && self.replace_copies(value)
+    }
+
+    fn replace_copies(&mut self, value: Value) -> bool {
         let mut changed = false;
-        for index in 0..if self.has_copies { self.args(value).len() } else { 0 } {
+        for index in 0..self.args(value).len() {
             let mut arg = self.arg(value, index);
             let resolved = self.resolve(arg);
             if resolved != arg {
@@ -213,8 +217,9 @@ impl Function {
         if !self.has_copies {
             return;
         }
+        let has_bindings = self.has_bindings();
         for value in self.value_ids() {
-            if self[value].op != op::Copy || self.is_placed(value) {
+            if self.is_placed(value) || has_bindings && self[value].op != op::Copy {
                 self.resolve_args(value);
             }
         }

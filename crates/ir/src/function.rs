@@ -220,7 +220,7 @@ pub(crate) struct BlockData {
 
 /// The far end of an edge: the block, and the edge's index among that block's predecessors or successors.
 /// Two blocks may be joined by several edges.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Edge {
     pub block: Block,
     pub index: u32,

@@ -116,11 +116,17 @@ pub struct Locations {
 }
 
 impl Locations {
+    /// Makes room for the locations of `values` values.
+    pub fn reserve(&mut self, values: usize) {
+        self.starts.resize(values);
+        self.locs.reserve(3 * values);
+    }
+
     #[inline]
     pub fn set(&mut self, value: Value, result: Loc, args: &[Loc]) {
         self.locs.push(result);
         self.starts[value] = self.locs.len() as u32;
-        self.locs.extend_from_slice(args);
+        args.iter().for_each(|&arg| self.locs.push(arg));
     }
 
     /// Where `value` puts its result. For a `Transfer`, the destination.

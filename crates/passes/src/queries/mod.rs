@@ -11,6 +11,7 @@
 
 mod call_graph;
 mod facts;
+mod kept;
 mod needed;
 mod reuse;
 mod runner;
@@ -22,6 +23,7 @@ pub use self::{
     needed::{is_emitted, needs, reachable},
     reuse::{Change, Compiled, Variants, changed_fact, machine_code, pending_work, store_key, summary, variants},
     stages::{
-        Staged, after_pass, codegen, liveness, lower, pass_names, regalloc, rewrite, schedule, simplify, var_locs,
+        Staged, after_pass, after_phase, allocated, codegen, liveness, lower, pass_names, regalloc, rewrite, schedule,
+        simplify, var_locs,
     },
 };

@@ -14,8 +14,9 @@ use weir_ir::{Code, EntityRef, Function, Name, Result, Stage, Summary, SymbolRef
 use super::{
     facts::{Answer, Aspect, Question, Recorder, ask},
     runner,
-    stages::{codegen, lower, rewrite, running, schedule, simplify, var_locs},
+    stages::{after_phase, codegen, lower, rewrite, running, schedule, simplify, var_locs},
 };
+use crate::pipeline::Phase;
 
 /// How deeply inlined calls may nest. Building a body builds those inlined into it, on the native stack.
 const MAX_NESTING: u32 = 100;
@@ -49,7 +50,7 @@ pub struct Compiled {
 
 /// The key of a function's entries. Its name is no part of it.
 pub fn store_key(db: &dyn Db, f: Global) -> u128 {
-    let Settings { target, options, verify, compiler } = db.unit().settings(db);
+    let Settings { target, options, verify, compiler, keep_stages: _ } = db.unit().settings(db);
     fingerprint(&(compiler, target.triple, options, verify, f.fingerprint(db)))
 }
 
@@ -91,7 +92,7 @@ fn stored_code(db: &dyn Db, f: Global) -> Option<(u64, Arc<Compiled>)> {
 pub fn references(db: &dyn Db, f: Global) -> Vec<SymbolRef> {
     match stored_code(db, f) {
         Some((_, compiled)) => compiled.references.clone(),
-        None => rewrite(db, f).get().map(|optimized| used_symbols(optimized)).unwrap_or_default(),
+        None => after_phase(db, f, Phase::Rewrite).map(|optimized| used_symbols(&optimized)).unwrap_or_default(),
     }
 }
 
@@ -101,9 +102,10 @@ fn compiled(db: &dyn Db, f: Global) -> Result<(u64, Arc<Compiled>)> {
     if let Some(stored) = stored_code(db, f) {
         return Ok(stored.clone());
     }
+    // Before the later stages take the optimized function away.
+    let references = references(db, f).clone();
     let code = codegen(db, f).get()?.0.clone();
-    let compiled =
-        Arc::new(Compiled { code, var_locs: var_locs(db, f).clone()?, references: references(db, f).clone() });
+    let compiled = Arc::new(Compiled { code, var_locs: var_locs(db, f).clone()?, references });
     if db.store().is_none() {
         return Ok((0, compiled));
     }
@@ -121,7 +123,11 @@ pub fn machine_code(db: &dyn Db, f: Global) -> Result<&Compiled> {
 
 /// A measure of the work between the optimized function and its code.
 pub fn pending_work(db: &dyn Db, f: Global) -> usize {
-    if stored_code(db, f).is_some() { 0 } else { rewrite(db, f).get().map_or(0, |optimized| optimized.value_count()) }
+    if stored_code(db, f).is_some() {
+        0
+    } else {
+        after_phase(db, f, Phase::Rewrite).map_or(0, |optimized| optimized.value_count())
+    }
 }
 
 fn used_symbols(f: &Function) -> Vec<SymbolRef> {

@@ -7,6 +7,7 @@ use weir_ir::{Code, Error, Function, Result, Stage, VarLocs};
 
 use super::{
     facts::{Question, Recorder},
+    kept::Kept,
     runner,
 };
 use crate::{
@@ -17,19 +18,25 @@ use crate::{
 
 /// What a stage made, and what it asked on the way. The answers are left out, so that a changed fact which makes
 /// no difference stops here.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq)]
 pub struct Staged<T> {
-    result: Result<Arc<T>>,
+    result: Result<T>,
     pub(super) asked: Vec<Question>,
 }
 
 impl<T> Staged<T> {
-    pub fn get(&self) -> Result<&Arc<T>> {
+    pub fn get(&self) -> Result<&T> {
         self.result.as_ref().map_err(Error::clone)
     }
 
     fn failed(error: Error) -> Self {
         Self { result: Err(error), asked: Vec::new() }
+    }
+}
+
+impl Staged<Arc<Function>> {
+    fn releasable(self) -> Staged<Kept<Function>> {
+        Staged { result: self.result.map(Kept::new), asked: self.asked }
     }
 }
 
@@ -45,51 +52,58 @@ pub(super) use running;
 
 /// The function as its callers inline it.
 #[salsa::tracked]
-pub fn simplify(db: &dyn Db, f: Global) -> Staged<Function> {
+pub fn simplify(db: &dyn Db, f: Global) -> Staged<Arc<Function>> {
     running!(db, f, Simplify, "simplify");
     run_phase(db, f, Phase::Simplify, None)
 }
 
 /// The optimized function.
 #[salsa::tracked]
-pub fn rewrite(db: &dyn Db, f: Global) -> Staged<Function> {
+pub fn rewrite(db: &dyn Db, f: Global) -> Staged<Kept<Function>> {
     simplify(db, f);
     running!(db, f, Rewrite, "rewrite");
-    run_phase(db, f, Phase::Rewrite, None)
+    run_phase(db, f, Phase::Rewrite, None).releasable()
 }
 
 /// The function in the target's ops.
 #[salsa::tracked]
-pub fn lower(db: &dyn Db, f: Global) -> Staged<Function> {
+pub fn lower(db: &dyn Db, f: Global) -> Staged<Kept<Function>> {
     rewrite(db, f);
     running!(db, f, Lower, "lower");
-    run_phase(db, f, Phase::Lower, None)
+    run_phase(db, f, Phase::Lower, None).releasable()
 }
 
 /// The function with its values in their final order.
 #[salsa::tracked]
-pub fn schedule(db: &dyn Db, f: Global) -> Staged<Function> {
+pub fn schedule(db: &dyn Db, f: Global) -> Staged<Kept<Function>> {
     lower(db, f);
     running!(db, f, Schedule, "schedule");
-    run_phase(db, f, Phase::Schedule, None)
+    run_phase(db, f, Phase::Schedule, None).releasable()
 }
 
 #[salsa::tracked]
-pub fn liveness(db: &dyn Db, f: Global) -> Result<Liveness> {
-    let scheduled = schedule(db, f).get()?;
+pub fn liveness(db: &dyn Db, f: Global) -> Result<Kept<Liveness>> {
+    let scheduled = after_phase(db, f, Phase::Schedule)?;
     running!(db, f, Liveness, "liveness");
-    runner::step("liveness", || Ok(Liveness::new(scheduled)))
+    runner::step("liveness", || Ok(Kept::new(Liveness::new(&scheduled))))
 }
 
 #[salsa::tracked]
-pub fn regalloc(db: &dyn Db, f: Global) -> Result<Arc<Function>> {
-    let scheduled = schedule(db, f).get()?;
+pub fn regalloc(db: &dyn Db, f: Global) -> Result<Kept<Function>> {
+    allocate(db, f).map(Kept::new)
+}
+
+fn allocate(db: &dyn Db, f: Global) -> Result<Arc<Function>> {
+    let scheduled = after_phase(db, f, Phase::Schedule)?;
     if scheduled.stage == Stage::Allocated {
-        return Ok(scheduled.clone());
+        return Ok(scheduled);
     }
-    let live = liveness(db, f).as_ref().map_err(Error::clone)?;
+    let kept = liveness(db, f).as_ref().map_err(Error::clone)?;
+    let live = kept.get().unwrap_or_else(|| Liveness::new(&scheduled).into());
+    kept.release(db);
+    schedule(db, f).get()?.release(db);
     running!(db, f, Regalloc, "regalloc");
-    let allocated = runner::step(REGALLOC, || allocator::allocate(scheduled, live))?;
+    let allocated = runner::step(REGALLOC, || allocator::allocate(&scheduled, &live))?;
     runner::verify(db, REGALLOC, &allocated)?;
     if db.unit().settings(db).verify {
         let checked = runner::step("check", || allocator::check(&allocated));
@@ -98,28 +112,33 @@ pub fn regalloc(db: &dyn Db, f: Global) -> Result<Arc<Function>> {
     Ok(Arc::new(allocated))
 }
 
+/// The function as `regalloc` leaves it.
+pub fn allocated(db: &dyn Db, f: Global) -> Result<Arc<Function>> {
+    regalloc(db, f).as_ref().map_err(Error::clone)?.get().map_or_else(|| allocate(db, f), Ok)
+}
+
 #[salsa::tracked]
 pub fn codegen(db: &dyn Db, f: Global) -> Staged<(Code, emit::Placement)> {
-    let allocated = match regalloc(db, f) {
+    let allocated = match allocated(db, f) {
         Ok(allocated) => allocated,
-        Err(error) => return Staged::failed(error.clone()),
+        Err(error) => return Staged::failed(error),
     };
     running!(db, f, Codegen, "codegen");
-    let facts = Recorder::new(db, f, allocated);
-    let result = runner::step("emit", || emit::emit(allocated, &facts));
-    Staged { result: result.map(Arc::new), asked: facts.into_questions() }
+    let facts = Recorder::new(db, f, &allocated);
+    let result = runner::step("emit", || emit::emit(&allocated, &facts));
+    Staged { result, asked: facts.into_questions() }
 }
 
 /// Where a debugger finds the function's variables.
 #[salsa::tracked]
 pub fn var_locs(db: &dyn Db, f: Global) -> Result<VarLocs> {
-    let allocated = regalloc(db, f).as_ref().map_err(Error::clone)?;
+    let (allocated, (_, placement)) = (allocated(db, f)?, codegen(db, f).get()?);
+    regalloc(db, f).iter().for_each(|kept| kept.release(db));
     if !allocated.has_bindings() {
         return Ok(VarLocs::default());
     }
-    let (_, placement) = &**codegen(db, f).get()?;
     running!(db, f, VarLocs, "var_locs");
-    runner::step("var_locs", || Ok(crate::debug::var_locs(allocated, placement)))
+    runner::step("var_locs", || Ok(crate::debug::var_locs(&allocated, placement)))
 }
 
 const INPUT: &str = "input";
@@ -134,7 +153,7 @@ pub fn pass_names() -> impl Iterator<Item = &'static str> {
 pub fn after_pass(db: &dyn Db, f: Global, name: &str) -> Result<Arc<Function>> {
     match (name, PASSES.iter().find(|pass| pass.name == name)) {
         (INPUT, _) => phase_input(db, f, Phase::Simplify),
-        (REGALLOC, _) => regalloc(db, f).clone(),
+        (REGALLOC, _) => allocated(db, f),
         (_, Some(pass)) => run_phase(db, f, pass.phase, Some(name)).result,
         (_, None) => {
             let names = pass_names().collect::<Vec<_>>().join(", ");
@@ -143,7 +162,7 @@ pub fn after_pass(db: &dyn Db, f: Global, name: &str) -> Result<Arc<Function>> {
     }
 }
 
-fn run_phase(db: &dyn Db, f: Global, phase: Phase, last: Option<&str>) -> Staged<Function> {
+fn run_phase(db: &dyn Db, f: Global, phase: Phase, last: Option<&str>) -> Staged<Arc<Function>> {
     let input = match phase_input(db, f, phase) {
         Ok(input) => input,
         Err(error) => return Staged::failed(error),
@@ -152,20 +171,44 @@ fn run_phase(db: &dyn Db, f: Global, phase: Phase, last: Option<&str>) -> Staged
     let passes = runner::passes(phase, &input, &facts, last);
     let result = match passes[..] {
         [] => Ok(input),
-        _ => runner::run(db, &passes, Arc::unwrap_or_clone(input), &facts).map(Arc::new),
+        _ => {
+            let copy = Arc::try_unwrap(input).unwrap_or_else(|shared| shared.with_room(shared.value_count() / 4));
+            runner::run(db, &passes, copy, &facts).map(Arc::new)
+        }
     };
     Staged { result, asked: facts.into_questions() }
 }
 
 fn phase_input(db: &dyn Db, f: Global, phase: Phase) -> Result<Arc<Function>> {
-    match phase {
+    let earlier = match phase {
         Phase::Simplify => {
             let decoded = runner::step(INPUT, || f.decode(db))?;
             runner::verify(db, INPUT, &decoded)?;
-            Ok(Arc::new(decoded))
+            return Ok(Arc::new(decoded));
         }
-        Phase::Rewrite => simplify(db, f).get().cloned(),
-        Phase::Lower => rewrite(db, f).get().cloned(),
-        Phase::Schedule => lower(db, f).get().cloned(),
+        Phase::Rewrite => Phase::Simplify,
+        Phase::Lower => Phase::Rewrite,
+        Phase::Schedule => Phase::Lower,
+    };
+    let input = after_phase(db, f, earlier)?;
+    kept(db, f, earlier)?.inspect(|kept| kept.release(db));
+    Ok(input)
+}
+
+/// The function as `phase` leaves it.
+pub fn after_phase(db: &dyn Db, f: Global, phase: Phase) -> Result<Arc<Function>> {
+    match kept(db, f, phase)? {
+        Some(kept) => kept.get().map_or_else(|| run_phase(db, f, phase, None).result, Ok),
+        None => simplify(db, f).get().cloned(),
+    }
+}
+
+/// Callers may want a simplified body at any time, so that one is never released.
+fn kept(db: &dyn Db, f: Global, phase: Phase) -> Result<Option<&Kept<Function>>> {
+    match phase {
+        Phase::Simplify => Ok(None),
+        Phase::Rewrite => rewrite(db, f).get().map(Some),
+        Phase::Lower => lower(db, f).get().map(Some),
+        Phase::Schedule => schedule(db, f).get().map(Some),
     }
 }

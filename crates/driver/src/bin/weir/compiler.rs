@@ -27,9 +27,14 @@ impl Compiler {
     /// The environment decides what the arguments leave open.
     pub fn new(mut config: Config, jobs: Option<NonZeroUsize>, trace: Option<PathBuf>) -> Result<Self> {
         config.verify |= variable("WEIR_VERIFY").is_some_and(|value| value != "0");
-        config.jobs = 1;
+        (config.jobs, config.keep_stages) = (1, false);
         let jobs = if jobs.is_some() { jobs } else { jobs::requested()? };
         Ok(Self { config, jobs, tracer: Tracer::install(trace), session: None })
+    }
+
+    /// Makes later builds and queries of one module reuse the stages of earlier ones.
+    pub fn keep_stages(&mut self) {
+        self.config.keep_stages = true;
     }
 
     pub fn build(&mut self, source: &Source, object: &Path) -> Result<Build> {
@@ -86,5 +91,6 @@ fn append_stats(input: &str, stats: &Stats) -> Result<()> {
     // A single write keeps the lines of concurrent builds apart.
     let line = serde_json::to_string(&Line { input, stats })? + "\n";
     let file = std::fs::File::options().create(true).append(true).open(&path);
-    file.and_then(|mut file| file.write_all(line.as_bytes())).with_context(|| format!("cannot write WEIR_STATS to {}", path.display()))
+    file.and_then(|mut file| file.write_all(line.as_bytes()))
+        .with_context(|| format!("cannot write WEIR_STATS to {}", path.display()))
 }

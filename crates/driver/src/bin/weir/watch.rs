@@ -20,6 +20,7 @@ const SETTLE: Duration = Duration::from_millis(30);
 
 pub fn run(compiler: &mut Compiler, source: &Source, object: &Path) -> Result<()> {
     output::ensure_distinct(&source.path, object)?;
+    compiler.keep_stages();
     let (sender, events) = channel();
     let mut watcher = notify::recommended_watcher(sender).context("cannot watch files")?;
     let mut files = BTreeSet::new();
@@ -30,31 +31,50 @@ pub fn run(compiler: &mut Compiler, source: &Source, object: &Path) -> Result<()
         let used: BTreeSet<_> = headers.iter().chain([&source.path]).flat_map(|path| locations(path)).collect();
         let added: Vec<_> = used.difference(&files).cloned().collect();
         // A failed build may have stopped short of some headers.
-        if result.is_ok() { files = used } else { files.extend(used) }
+        if result.is_ok() {
+            files = used
+        } else {
+            files.extend(used)
+        }
         // Editors replace files by renaming, so it is the folders that are watched.
-        for folder in files.iter().filter_map(|file| file.parent()).filter(|folder| folder.exists()).collect::<BTreeSet<_>>() {
-            watcher.watch(folder, RecursiveMode::NonRecursive).with_context(|| format!("cannot watch {}", folder.display()))?;
+        for folder in
+            files.iter().filter_map(|file| file.parent()).filter(|folder| folder.exists()).collect::<BTreeSet<_>>()
+        {
+            watcher
+                .watch(folder, RecursiveMode::NonRecursive)
+                .with_context(|| format!("cannot watch {}", folder.display()))?;
         }
 
         let name = source.path.display();
         match &result {
-            Ok(build) => eprintln!("{name}: compiled {} of {} functions in {milliseconds} ms", build.stats.compiled, build.stats.functions),
+            Ok(build) => eprintln!(
+                "{name}: compiled {} of {} functions in {milliseconds} ms",
+                build.stats.compiled, build.stats.functions
+            ),
             Err(error) => {
                 crate::report(error);
                 eprintln!("{name}: failed; waiting for a change");
             }
         }
         let changed_unwatched = |file: &PathBuf| {
-            file.metadata().and_then(|found| found.modified()).is_ok_and(|time| (started..SystemTime::now()).contains(&time))
+            file.metadata()
+                .and_then(|found| found.modified())
+                .is_ok_and(|time| (started..SystemTime::now()).contains(&time))
         };
         if !added.iter().any(changed_unwatched) {
             // The cause of a failure may be a header that does not exist yet.
-            wait(&events, |path| files.contains(path) || result.is_err() && path.extension().is_some_and(|found| found == "h"))?;
+            wait(&events, |path| {
+                files.contains(path) || result.is_err() && path.extension().is_some_and(|found| found == "h")
+            })?;
         }
     }
 }
 
-fn build_listing_headers(compiler: &mut Compiler, source: &Source, object: &Path) -> Result<(Result<Build>, Vec<PathBuf>)> {
+fn build_listing_headers(
+    compiler: &mut Compiler,
+    source: &Source,
+    object: &Path,
+) -> Result<(Result<Build>, Vec<PathBuf>)> {
     let list = tempfile::NamedTempFile::new()?;
     let mut source = source.clone();
     // Unlike a dependency file, this list is written even when the source has errors.
@@ -65,7 +85,8 @@ fn build_listing_headers(compiler: &mut Compiler, source: &Source, object: &Path
 
 fn wait(events: &Receiver<notify::Result<Event>>, matters: impl Fn(&Path) -> bool) -> Result<()> {
     let is_change = |event: &Event| {
-        event.need_rescan() || !matches!(event.kind, EventKind::Access(_)) && event.paths.iter().any(|path| matters(path))
+        event.need_rescan()
+            || !matches!(event.kind, EventKind::Access(_)) && event.paths.iter().any(|path| matters(path))
     };
     while !is_change(&events.recv()?.context("cannot watch files")?) {}
     std::thread::sleep(SETTLE);
@@ -83,7 +104,8 @@ fn locations(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 fn listed_paths(text: &[u8]) -> Vec<PathBuf> {
     let unescape = |line: &[u8]| {
         let mut bytes = line.iter().copied();
-        let plain = std::iter::from_fn(|| bytes.next().and_then(|byte| if byte == b'\\' { bytes.next() } else { Some(byte) }));
+        let plain =
+            std::iter::from_fn(|| bytes.next().and_then(|byte| if byte == b'\\' { bytes.next() } else { Some(byte) }));
         PathBuf::from(OsString::from_vec(plain.collect()))
     };
     text.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()).map(unescape).collect()

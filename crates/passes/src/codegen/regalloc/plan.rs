@@ -232,51 +232,82 @@ impl<'a> Plan<'a> {
 
     fn assign(&mut self, f: &Function, index: usize, allocatable: RegSet) {
         let piece = self.pieces[index];
-        let wishes = self.wishes[piece.leader.index()];
-        let ranges = &self.piece_ranges[piece.ranges.0 as usize..piece.ranges.1 as usize];
-        let free = (f.target.regs_for(f[piece.leader].ty) & allocatable) - self.taken.taken_in(ranges);
-        if piece.region as usize == self.frameless {
-            let free = free - f.target.callee_saved;
-            let later = wishes.reg.map_or(RegSet::EMPTY, Reg::set);
-            let reg = free.prefer(wishes.fixed.0).prefer(free - self.wanted.taken_in(ranges)).prefer(later).first();
-            ranges.iter().for_each(|&range| self.taken.take(range, reg.map_or(RegSet::EMPTY, Reg::set)));
-            self.pieces[index].reg = reg;
+        if piece.reg.is_some() {
             return;
         }
-        let candidates = self.candidates(f, piece, free);
-        let siblings = wishes.pieces.1 - wishes.pieces.0 > 1;
-        let whole = self.bundles.ranges(piece.leader).as_slice();
-        let reg = match wishes.reg {
-            Some(reg) if candidates.contains(reg) => Some(reg),
-            _ if candidates.is_empty() => None,
-            Some(_) => candidates.prefer(candidates - self.wanted.taken_in(ranges)).first(),
-            None => {
-                let unwanted = candidates - self.wanted.taken_in(whole);
-                let roomy =
-                    if siblings { candidates.prefer(candidates - self.taken.taken_in(whole)) } else { candidates };
-                let partner = wishes.partner.some().map(|partner| self.wishes[partner.index()]).unwrap_or_default();
-                let partner_regs = partner.reg.map_or(partner.fixed.0, Reg::set);
-                roomy.prefer(wishes.fixed.0).prefer(unwanted).prefer(partner_regs).first()
+        let free = (f.target.regs_for(f[piece.leader].ty) & allocatable) - self.taken.taken_in(self.ranges(piece));
+        let wishes = self.wishes[piece.leader.index()];
+        if piece.region as usize == self.frameless {
+            let free = free - f.target.callee_saved;
+            let (unwanted, later) = (free - self.wanted.taken_in(self.ranges(piece)), set_of(wishes.reg));
+            free.prefer(wishes.fixed.0).prefer(unwanted).prefer(later).first().inspect(|&reg| self.take(index, reg));
+        } else if let Some(reg) = self.choose(f, piece, free) {
+            self.take(index, reg);
+            if wishes.reg.is_none() {
+                self.claim_for_bundle(f, piece.leader, reg);
             }
-        };
-        let Some(reg) = reg else { return };
-        ranges.iter().for_each(|&range| self.taken.take(range, reg.set()));
-        if wishes.reg.is_none() {
-            self.wishes[piece.leader.index()].reg = Some(reg);
-            whole.iter().filter(|_| siblings).for_each(|&range| self.wanted.take(range, reg.set()));
         }
+    }
+
+    fn ranges(&self, piece: Piece) -> &[Range] {
+        &self.piece_ranges[piece.ranges.0 as usize..piece.ranges.1 as usize]
+    }
+
+    fn take(&mut self, index: usize, reg: Reg) {
+        let (start, end) = self.pieces[index].ranges;
+        self.piece_ranges[start as usize..end as usize].iter().for_each(|&range| self.taken.take(range, reg.set()));
         self.pieces[index].reg = Some(reg);
         self.usable |= reg.set();
     }
 
-    /// The best kind of register among `free`: caller-saved, callee-saved and already in use, or not yet in use.
-    fn candidates(&self, f: &Function, piece: Piece, free: RegSet) -> RegSet {
+    /// The other pieces take `reg` at once where they are busy, and only want it elsewhere.
+    fn claim_for_bundle(&mut self, f: &Function, leader: Value, reg: Reg) {
+        self.wishes[leader.index()].reg = Some(reg);
+        let (start, end) = self.wishes[leader.index()].pieces;
+        for index in start as usize..end as usize {
+            let piece = self.pieces[index];
+            if piece.reg.is_some() || piece.region as usize == self.frameless {
+                continue;
+            }
+            let is_busy = piece.weight >= f.frequency(self.loops.all[piece.region as usize].header).into();
+            let survives = piece.crossings == 0 || f.target.callee_saved.contains(reg);
+            if is_busy && survives && !self.taken.taken_in(self.ranges(piece)).contains(reg) {
+                self.take(index, reg);
+            } else {
+                let ranges = &self.piece_ranges[piece.ranges.0 as usize..piece.ranges.1 as usize];
+                ranges.iter().for_each(|&range| self.wanted.take(range, reg.set()));
+            }
+        }
+    }
+
+    fn choose(&self, f: &Function, piece: Piece, free: RegSet) -> Option<Reg> {
+        let wishes = self.wishes[piece.leader.index()];
+        let kinds = self.kinds(f, piece, free);
+        let best_kind = kinds.into_iter().find(|kind| !kind.is_empty())?;
+        if let Some(reg) = wishes.reg.filter(|&reg| (best_kind | free & f.target.callee_saved).contains(reg)) {
+            return Some(reg);
+        }
+        let unwanted_here = free - self.wanted.taken_in(self.ranges(piece));
+        let mut undisputed = unwanted_here;
+        if wishes.reg.is_none() && wishes.pieces.1 - wishes.pieces.0 > 1 {
+            let whole = self.bundles.ranges(piece.leader).as_slice();
+            undisputed -= self.wanted.taken_in(whole) | self.taken.taken_in(whole);
+        }
+        // A register that another bundle has elsewhere costs both of them moves, so a worse kind may be better. Only
+        // one that calls destroy is not.
+        let rivals = if kinds[0].is_empty() { [kinds[1], kinds[2]] } else { [kinds[0], kinds[2]] };
+        let hinted = best_kind & wishes.fixed.0 & if wishes.pieces.1 - wishes.pieces.0 > 1 { undisputed } else { free };
+        let choices = [undisputed, unwanted_here].into_iter().flat_map(|calm| rivals.map(|kind| kind & calm));
+        let choice = std::iter::once(hinted).chain(choices).find(|choice| !choice.is_empty()).unwrap_or(best_kind);
+        let partner = wishes.partner.some().map(|partner| self.wishes[partner.index()]).unwrap_or_default();
+        choice.prefer(self.usable).prefer(wishes.fixed.0).prefer(partner.reg.map_or(partner.fixed.0, Reg::set)).first()
+    }
+
+    /// The registers among `free` that pay, the best kind first: callee-saved ones for the sake of calls, caller-saved
+    /// ones, and callee-saved ones for lack of others.
+    fn kinds(&self, f: &Function, piece: Piece, free: RegSet) -> [RegSet; 3] {
         let wishes = self.wishes[piece.leader.index()];
         let (caller_saved, callee_saved) = (free - f.target.callee_saved, free & f.target.callee_saved);
-        let earlier = wishes.reg.map_or(RegSet::EMPTY, Reg::set);
-        if !(earlier & callee_saved).is_empty() {
-            return earlier;
-        }
         // A piece that chooses first speaks for its bundle.
         let siblings = &self.pieces[wishes.pieces.0 as usize..wishes.pieces.1 as usize];
         let group = if wishes.reg.is_none() { siblings } else { std::slice::from_ref(&piece) };
@@ -284,17 +315,17 @@ impl<'a> Plan<'a> {
             .iter()
             .filter(|piece| piece.region as usize != self.frameless)
             .fold((0, 0), |sum, piece| (sum.0 + piece.weight, sum.1 + piece.crossings));
-        let worth_saving = |gain: u64| {
-            let saved = callee_saved & self.usable;
-            if saved.is_empty() && gain >= SAVE_COST { callee_saved } else { saved }
-        };
+        let worth_saving = |gain: u64| if gain >= SAVE_COST { callee_saved } else { callee_saved & self.usable };
         // A value that is busy between rare calls leaves the callee-saved registers to others.
         let calls_matter = crossings > piece.weight / 32 || crossings > SAVE_COST && piece.crossings > 0;
-        let choices = [
+        [
             if calls_matter { worth_saving(weight.min(2 * crossings)) } else { RegSet::EMPTY },
             if piece.weight > piece.crossings || piece.crossings == 0 { caller_saved } else { RegSet::EMPTY },
             worth_saving(weight / 2),
-        ];
-        choices.into_iter().find(|choice| !choice.is_empty()).unwrap_or_default()
+        ]
     }
+}
+
+fn set_of(reg: Option<Reg>) -> RegSet {
+    reg.map_or(RegSet::EMPTY, Reg::set)
 }

@@ -48,7 +48,7 @@ pub struct Walk<'a> {
 pub fn run(f: &Function, liveness: &Liveness, dominators: &Dominators, bundles: &Bundles, plan: &Plan) -> Function {
     let mut walk = Walk {
         f,
-        out: f.clone(),
+        out: f.with_room(f.value_count() / 2),
         liveness,
         plan,
         spills: Spills::new(f, dominators, bundles),
@@ -67,6 +67,7 @@ pub fn run(f: &Function, liveness: &Liveness, dominators: &Dominators, bundles: 
         contents: Vec::with_capacity(8 * f.block_count()),
         votes: vec![0; f.value_count()],
     };
+    walk.out.locations.reserve(f.value_count() + f.value_count() / 2);
     for &block in dominators.reverse_postorder() {
         walk.visit(block);
     }
