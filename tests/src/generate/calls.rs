@@ -52,6 +52,11 @@ impl Generator {
     }
 
     pub(super) fn leave(&mut self) {
+        let gives_results = |callee: &&Callee| callee.results.iter().map(|result| &result.0).eq(&self.body.results);
+        if let Some(callee) = self.callees.iter().rfind(gives_results).cloned().filter(|_| self.chance(25)) {
+            let results = self.call_with_any_arguments(&callee, &format!("@{}", callee.name));
+            return self.emit(format!("Return {}", results.join(" ")));
+        }
         let count = self.choose(&[1, 4, 12]);
         let (digest, types) = (self.digest(count), self.body.results.clone());
         let result =
@@ -70,6 +75,11 @@ impl Generator {
             let condition = self.condition();
             address = self.temporary("Select", "ptr", format!("{condition} {address} @{}", other.name));
         }
+        let results = self.call_with_any_arguments(&callee, &address);
+        self.body.scope.extend(results.into_iter().zip(callee.results.into_iter().map(|result| result.0)));
+    }
+
+    fn call_with_any_arguments(&mut self, callee: &Callee, address: &str) -> Vec<Operand> {
         let arg = |(ty, passing): &(Ty, &str)| match passing.starts_with(ARRAY) {
             true => self.choose(&self.body.arrays.clone()),
             false => self.pick(ty),
@@ -78,7 +88,7 @@ impl Generator {
         let names: Vec<_> = callee.results.iter().map(|_| self.fresh("v")).collect();
         let assigns = if names.is_empty() { String::new() } else { names.join(", ") + " = " };
         self.emit(format!("{assigns}Call {{{}}} {address} {args}", callee.signature(false)));
-        self.body.scope.extend(names.into_iter().zip(callee.results.into_iter().map(|result| result.0)));
+        names
     }
 
     pub(super) fn observe(&mut self) {

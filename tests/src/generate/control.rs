@@ -186,12 +186,17 @@ impl Generator {
         let counter = self.enter(&mut head, scope).remove(0);
         let scope = self.body.scope.len();
         self.body.loop_depth += 1;
+        self.body.counters.push((counter.clone(), ty.clone()));
         if tests_first {
             let goes_on = self.temporary("Cmp", BOOL, format!("[{cond}] {counter} {end}"));
             self.leave_unless(&goes_on, &mut exit);
         }
-        self.statements();
         if self.chance(25) {
+            self.fill_element(&counter, &ty);
+        } else {
+            self.statements();
+        }
+        if self.chance(20) {
             let goes_on = self.condition();
             self.leave_unless(&goes_on, &mut exit);
             self.statements();
@@ -206,6 +211,7 @@ impl Generator {
             self.branch_on(&goes_on, &again, &out);
         }
         self.body.loop_depth -= 1;
+        self.body.counters.pop();
         self.seal(head);
         self.meet(exit, scope);
     }

@@ -100,16 +100,40 @@ impl Generator {
             false => self.choose(&self.body.arrays.clone()),
         };
         let room = (ARRAY_BYTES - size) / align;
-        if room < 4 || self.chance(65) {
+        if let Some((counter, ty)) = self.body.counters.last().cloned().filter(|_| room >= 7 && self.chance(60)) {
+            return (self.index(&array, &counter, &ty, align), self.rng.u32(..=room - 7) * align);
+        } else if room < 4 || self.chance(65) {
             let most = if self.chance(50) { room.min(2) } else { room };
             return (array, self.rng.u32(..=most) * align);
         }
         let (width, mask) = (self.any_width().max(8), (1 << room.ilog2()) - 1);
         let any = self.pick(&Ty::Int(width));
         let index = self.temporary("And", Ty::Int(width), format!("{any} {mask}"));
-        let index = self.convert(&index, &Ty::Int(width), &I64);
-        let offset = self.temporary("Mul", I64, format!("{index} {align}"));
-        (self.temporary("PtrAdd", "ptr", format!("{array} {offset}")), self.rng.u32(..=room - mask) * align)
+        (self.index(&array, &index, &Ty::Int(width), align), self.rng.u32(..=room - mask) * align)
+    }
+
+    fn index(&mut self, array: &str, index: &str, ty: &Ty, stride: u32) -> Operand {
+        let index = self.convert(index, ty, &I64);
+        let offset = self.temporary("Mul", I64, format!("{index} {stride}"));
+        self.temporary("PtrAdd", "ptr", format!("{array} {offset}"))
+    }
+
+    /// The body of a loop that sets or copies part of an array. The two sides of a copy may overlap.
+    pub(super) fn fill_element(&mut self, counter: &str, counter_ty: &Ty) {
+        let size = self.choose(&[1, 2, 4]);
+        let (ty, is_copy) = (Ty::Int(size * 8), self.chance(50));
+        let place = |g: &mut Self| {
+            let array = g.choose(&g.body.arrays.clone());
+            format!("[{}] {}", g.rng.u32(..4) * size, g.index(&array, counter, counter_ty, size))
+        };
+        let value = if is_copy {
+            let from = place(self);
+            self.temporary("Load", &ty, format!("{from} align={size}"))
+        } else {
+            self.pick(&ty)
+        };
+        let to = place(self);
+        self.emit(format!("Store {to} {value} align={size}"));
     }
 
     pub(super) fn element_address(&mut self, size: u32, align: u32) -> Operand {

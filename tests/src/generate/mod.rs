@@ -131,6 +131,8 @@ struct Body {
     /// How many more statements to write.
     budget: u32,
     loop_depth: u32,
+    /// The counters of the loops around the current point. Each is from 0 to 7.
+    counters: Vec<(Operand, Ty)>,
     has_indirect_jump: bool,
 }
 

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use weir_driver::{Config, Session};
 use weir_ir::{text::print_module, *};
-use weir_tests::{externals::interpret, generate::RandomProgram, stages::*};
+use weir_tests::{externals::interpret, generate::RandomProgram, sandbox::*, stages::*};
 
 use crate::{files, random::seeds};
 
@@ -38,10 +39,30 @@ fn examples_and_files_parse_and_print_back() {
 }
 
 #[test]
+fn c_programs_run_the_same_from_their_text() {
+    let sandbox = Sandbox::new(&[]);
+    for name in ["atomics", "bitcode_constructs", "computed_goto", "globals", "struct_passing", "thread_locals", "varargs"] {
+        let source = format!("{}/programs/{name}.c", env!("CARGO_MANIFEST_DIR"));
+        sandbox.command(CLANG, "-w -O2 -c -emit-llvm -Xclang -disable-llvm-passes -o a.bc").arg(source).succeeds();
+        let module = weir_llvm::read(sandbox.bytes("a.bc")).unwrap();
+        let text = print_module(&module, |_, body| body.decoder.decode(target_of(&module))).unwrap();
+        let mut session = Session::new(Config::default()).unwrap();
+        let build = session.load("a.ssa", text.into()).and_then(|()| session.build());
+        sandbox.write("a.o", &*build.unwrap_or_else(|error| panic!("{name}: {error}")).object);
+        let [expected, printed] = ["a.bc", "a.o"].map(|input| {
+            sandbox.command(CLANG, "-w -o program").args([input, "-lm"]).succeeds();
+            sandbox.run("program")
+        });
+        assert_eq!(printed, expected, "{name}");
+    }
+}
+
+#[test]
 fn a_file_reads_the_same_with_a_bom_crlf_and_tabs() {
     for (name, text) in files::inputs() {
         let saved = format!("\u{feff}{}", text.trim_end().replace("    ", "\t").replace('\n', " \r\n"));
         assert_eq!(reprint(&saved), reprint(&text), "{name}");
+        assert_eq!(reprint(&text.replace('\n', "\r")), reprint(&text), "{name}");
     }
 }
 

@@ -39,11 +39,12 @@ pub(super) struct Token<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    pub fn run<T>(file_name: &str, text: &'a str, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Result<T> {
+    pub fn run<T>(file_name: &str, text: &str, parse: impl FnOnce(&mut Scanner) -> Parsed<T>) -> Result<T> {
         if text.len() > MAX_TEXT_BYTES {
             return Err(Error::new("the text is larger than the limit of 1 GiB").within(file_name));
         }
-        let mut scanner = Self { text: text.strip_prefix('\u{feff}').unwrap_or(text), at: 0, end: 0 };
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let mut scanner = Scanner { text: &text, at: 0, end: 0 };
         scanner.advance(0);
         parse(&mut scanner).map_err(|problem| scanner.render(file_name, &problem))
     }
@@ -67,7 +68,7 @@ impl<'a> Scanner<'a> {
     fn advance(&mut self, length: usize) -> Token<'a> {
         let token = Token { text: &self.rest()[..length], at: self.at };
         self.end = self.at + length;
-        let mut rest = self.text[self.end..].trim_start_matches([' ', '\t', '\r']);
+        let mut rest = self.text[self.end..].trim_start_matches([' ', '\t']);
         if rest.starts_with('#') {
             rest = &rest[rest.find('\n').unwrap_or(rest.len())..];
         }
