@@ -64,7 +64,7 @@ impl Generator {
     }
 
     /// An `i64` that depends on all of `value`.
-    pub(super) fn to_word(&mut self, value: &str, ty: &Ty) -> Operand {
+    pub(super) fn reduce_to_word(&mut self, value: &str, ty: &Ty) -> Operand {
         match *ty {
             Ty::Int(width @ ..=64) => {
                 let extend = self.choose(&["Zext", "Sext"]);
@@ -82,7 +82,7 @@ impl Generator {
             Ty::Struct(ref fields) => {
                 let word = |(index, field)| {
                     let part = self.temporary("Field", field, format!("[{index}] {value}"));
-                    self.to_word(&part, field)
+                    self.reduce_to_word(&part, field)
                 };
                 let words = fields.iter().enumerate().map(word).collect();
                 self.mix(words)
@@ -123,7 +123,7 @@ impl Generator {
                 self.value("Make", to, fields.join(" "))
             }
             _ => {
-                let word = self.to_word(value, from);
+                let word = self.reduce_to_word(value, from);
                 self.convert(&word, &I64, to)
             }
         }

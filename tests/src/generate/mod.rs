@@ -295,7 +295,7 @@ impl Generator {
     /// One `i64` that depends on the latest `count` values.
     fn digest(&mut self, count: usize) -> Operand {
         let latest: Vec<_> = self.body.scope.iter().rev().take(count).cloned().collect();
-        let words: Vec<_> = latest.iter().map(|(value, ty)| self.to_word(value, ty)).collect();
+        let words: Vec<_> = latest.iter().map(|(value, ty)| self.reduce_to_word(value, ty)).collect();
         self.mix(words)
     }
 

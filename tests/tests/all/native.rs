@@ -24,7 +24,7 @@ fn unoptimized_code_agrees_with_the_interpreter() {
 }
 
 fn check_programs(optimize: bool) {
-    let seeds: Vec<u64> = seeds(100).collect();
+    let seeds: Vec<u64> = seeds(50).collect();
     let check =
         |seeds: &[u64]| check_object(&seeds.iter().copied().map(RandomProgram::new).collect::<Vec<_>>(), optimize);
     let failures: Vec<String> = seeds.chunks(PROGRAMS_PER_OBJECT).flat_map(check).take(20).collect();

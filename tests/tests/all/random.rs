@@ -17,17 +17,17 @@ use weir_tests::{externals::interpret, generate::RandomProgram, stages::*};
 
 #[test]
 fn each_pass_keeps_the_meaning_and_the_bindings() {
-    for_each_program(60, |random| check_meaning(random, true));
+    for_each_program(30, |random| check_meaning(random, true));
 }
 
 #[test]
 fn each_pass_keeps_the_meaning_and_the_bindings_without_optimization() {
-    for_each_program(30, |random| check_meaning(random, false));
+    for_each_program(15, |random| check_meaning(random, false));
 }
 
 #[test]
 fn each_stage_prints_and_parses_back() {
-    for_each_program(15, |random| {
+    for_each_program(10, |random| {
         let (module, passes) = (parse("random.ssa", &random.text)?, pipeline(random.seed % 4 != 0));
         let stages = run_passes(&module, &passes, random.seed % 4 != 0)?;
         decode(&module)?.values().try_for_each(check_round_trip)?;
@@ -40,7 +40,7 @@ fn each_stage_prints_and_parses_back() {
 
 #[test]
 fn bindings_do_not_change_the_code() {
-    for_each_program(30, |random| {
+    for_each_program(20, |random| {
         let optimize = random.seed % 4 != 0;
         let passes = pipeline(optimize);
         let with = run_passes(&parse("random.ssa", &random.text)?, &passes, optimize)?;

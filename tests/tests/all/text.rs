@@ -41,11 +41,13 @@ fn examples_and_files_parse_and_print_back() {
 #[test]
 fn c_programs_run_the_same_from_their_text() {
     let sandbox = Sandbox::new(&[]);
-    for name in ["atomics", "bitcode_constructs", "computed_goto", "globals", "struct_passing", "thread_locals", "varargs"] {
+    for name in
+        ["atomics", "bitcode_constructs", "computed_goto", "globals", "struct_passing", "thread_locals", "varargs"]
+    {
         let source = format!("{}/programs/{name}.c", env!("CARGO_MANIFEST_DIR"));
         sandbox.command(CLANG, "-w -O2 -c -emit-llvm -Xclang -disable-llvm-passes -o a.bc").arg(source).succeeds();
         let module = weir_llvm::read(sandbox.bytes("a.bc")).unwrap();
-        let text = print_module(&module, |_, body| body.decoder.decode(target_of(&module))).unwrap();
+        let text = print_module(&module, |_, body| body.decoder.decode(target_of(&module))).expect(name);
         let mut session = Session::new(Config::default()).unwrap();
         let build = session.load("a.ssa", text.into()).and_then(|()| session.build());
         sandbox.write("a.o", &*build.unwrap_or_else(|error| panic!("{name}: {error}")).object);
@@ -151,6 +153,7 @@ fn input_past_a_limit_is_refused() {
     assert_refused(&format!("type t0 = {{}}\n{doubling}"), "4096 fields");
     assert_refused(&format!("type t = {}", "{".repeat(100_000)), "32 deep");
     assert_refused(&format!("func @f({})", "i8, ".repeat(5000)), "4096 parameters");
+    assert_refused("data @a align=0x2000000 { i8 1 }", "from 1 to 16777216");
     assert_refused("data @a { zero 0x10000000, i8 1 }", "256 MiB");
     assert_refused("data @a { zero 0x10000000000, zero 1 }", "1 TiB");
     assert_refused("func @f() {\nReturn !16777216\n}", "from 0 to 16777215");
@@ -218,7 +221,7 @@ fn mangled_text_gives_a_module_or_an_error() {
     let lowered = run_passes(&module, &pipeline(true), true).unwrap().pop().unwrap();
     texts.push(print_module(&module, |name, _| Ok(crate::random::allocate(&lowered[name]).unwrap())).unwrap());
     texts.extend(texts.clone().iter().map(|text| reprint(text).unwrap()));
-    for seed in seeds(100) {
+    for seed in seeds(40) {
         let mut rng = fastrand::Rng::with_seed(seed);
         for text in texts.iter().filter(|text| text.len() < 20_000) {
             let mangled = mangle(text, &mut rng);

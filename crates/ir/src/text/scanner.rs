@@ -8,6 +8,7 @@ use super::syntax::{Keyword, is_name_char};
 use crate::*;
 
 const MAX_TEXT_BYTES: usize = 1 << 30;
+const MAX_ALIGN: i128 = 1 << 24;
 /// Of a slot or a data object.
 pub(super) const MAX_OBJECT_BYTES: u64 = 1 << 40;
 
@@ -260,7 +261,7 @@ impl<'a> Scanner<'a> {
     }
 
     pub fn align(&mut self) -> Parsed<Align> {
-        let (at, bytes) = (self.at, self.integer_in(1, 1 << 32)? as u64);
+        let (at, bytes) = (self.at, self.integer_in(1, MAX_ALIGN)? as u64);
         if bytes.is_power_of_two() { Ok(Align::of(bytes)) } else { fail(at, "an alignment must be a power of two") }
     }
 

@@ -192,7 +192,9 @@ fn check_meaning(f: &Function, value: Value) -> Check {
             (field.is_some_and(|field| field.0 == ty), "must have the type of a field that exists")
         }
         op::Move | op::Zero => (aux >= 0, "cannot have a negative size"),
-        op::Alloca => (aux > 0 && Align::of(aux as u64).bytes() == aux as u64, "needs a power of two as alignment"),
+        op::Alloca => {
+            (aux <= 1 << 30 && aux > 0 && aux.count_ones() == 1, "needs a power of two up to 1 GiB as alignment")
+        }
         op::AtomicCas => (arg_ty(1) == arg_ty(2), "needs an old and a new value of one type"),
         op::LoadOrdered => (!matches!(order(), Order::Release | Order::AcqRel), "cannot release"),
         op::StoreOrdered => (!matches!(order(), Order::Acquire | Order::AcqRel), "cannot acquire"),

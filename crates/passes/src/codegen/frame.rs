@@ -89,7 +89,7 @@ pub fn lay_out(f: &Function) -> Result<(FrameNeeds, SecondaryMap<Slot, u32>)> {
         needs.align = Align::max(needs.align, data.align);
     }
     slots.iter().for_each(|&slot| offsets[slot] = offsets[hosts[slot.index()]]);
-    checked(u64::from(needs.locals) + u64::from(needs.outgoing))?;
+    checked(u64::from(needs.locals) + u64::from(needs.outgoing) + needs.align.bytes())?;
     Ok((needs, offsets))
 }
 
