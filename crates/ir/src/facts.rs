@@ -61,6 +61,8 @@ pub enum Constant {
 pub struct Summary {
     pub traits: CallTraits,
     pub verdict: Verdict,
+    /// Of a [`Verdict::Profitable`] function, a bit for each parameter that would simplify it by being constant.
+    pub decisive_params: u8,
 }
 
 /// Where a function is worth inlining. Each verdict includes the cases of those before it.
@@ -70,7 +72,7 @@ pub enum Verdict {
     Never,
     /// Where it has no other use.
     SoleCall,
-    /// In loops, and where arguments are constant.
+    /// In loops, and where a decisive argument is constant.
     Profitable,
     /// Wherever the call is not cold.
     Small,

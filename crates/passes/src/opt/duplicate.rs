@@ -7,7 +7,7 @@
 use smallvec::SmallVec;
 use weir_ir::*;
 
-use super::{cfg::remove_unreachable_blocks, ssa::SsaUpdater, summary::cost};
+use super::{ssa::SsaUpdater, summary::cost};
 use crate::analysis::{dominators::Dominators, groups::Groups};
 
 /// How many removed values a binding may be computed through.
@@ -82,15 +82,18 @@ impl Duplicator {
             return false;
         }
         let dominators = Dominators::new(f);
-        if f.blocks().any(|block| !dominators.is_reachable(block)) {
-            remove_unreachable_blocks(f);
-        }
+        f.block_ids().filter(|&block| !dominators.is_reachable(block)).for_each(|block| f.remove_block(block));
         let (uses, bound_uses) = self.find_uses(f, &dominators);
         let assignments = Groups::new(self.originals.len(), &self.assignments);
         let mut ssa = SsaUpdater::new(f, &dominators);
-        let mut phis = Vec::new();
+        let (mut phis, mut unused) = (Vec::new(), Vec::new());
         for (variable, &original) in self.originals.iter().enumerate() {
             let (uses, bound_uses) = (uses.get(variable), bound_uses.get(variable));
+            if uses.is_empty() && f[original].op == op::Cmp {
+                // A test whose branch was decided would keep its block from being empty.
+                let ends_block = |&value: &Value| f.next(value).is_some_and(|next| f[next].op == op::Jump);
+                unused.extend(assignments.get(variable).iter().copied().filter(ends_block));
+            }
             if uses.is_empty() && bound_uses.is_empty() {
                 continue;
             }
@@ -115,6 +118,7 @@ impl Duplicator {
                 }
             }
         }
+        unused.into_iter().for_each(|value| f.remove(value));
         f.remove_trivial_phis(&mut phis);
         f.thread_memory();
         true

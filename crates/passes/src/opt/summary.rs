@@ -11,10 +11,13 @@ const SOLE_CALL: u32 = 1200;
 pub fn summarize(f: &Function, facts: &dyn Facts) -> Summary {
     let declared = f.signature.traits & (CallTraits::NO_RETURN | CallTraits::COLD);
     if facts.options().optimize && !f.attributes.no_optimize {
-        Summary { traits: declared | infer_traits(f), verdict: verdict(f) }
+        let verdict = verdict(f);
+        let decisive_params = if verdict == Verdict::Profitable { decisive_params(f) } else { 0 };
+        Summary { traits: declared | infer_traits(f), verdict, decisive_params }
     } else {
         let always = f.attributes.inline == Inline::Always && can_be_inlined(f);
-        Summary { traits: declared, verdict: if always { Verdict::Always } else { Verdict::Never } }
+        let verdict = if always { Verdict::Always } else { Verdict::Never };
+        Summary { traits: declared, verdict, decisive_params: 0 }
     }
 }
 
@@ -40,6 +43,23 @@ fn verdict(f: &Function) -> Verdict {
     } else {
         Verdict::Small
     }
+}
+
+/// The parameters that are tested against constants, called, divided by or shifted by.
+fn decisive_params(f: &Function) -> u8 {
+    let bit = |value: Value| {
+        let is_masked = |value: Value| f[value].op == op::And && f.constant(f.arg(value, 1)).is_some();
+        let is_derived = is_masked(value) || matches!(f[value].op, op::Zext | op::Sext | op::Trunc);
+        let data = &f[if is_derived { f.arg(value, 0) } else { value }];
+        if data.op == op::Param { 1u8.unbounded_shl(data.aux as u32) } else { 0 }
+    };
+    let decided = |value: Value| match f[value].op {
+        op::Cmp if f.is(f.arg(value, 1), Traits::LEAF) => bit(f.arg(value, 0)),
+        op::If | op::Switch | op::Select | op::Call => bit(f.arg(value, 0)),
+        op::Div | op::DivU | op::Rem | op::RemU | op::Shl | op::Shr | op::Sar | op::Rotl => bit(f.arg(value, 1)),
+        _ => 0,
+    };
+    f.placed_values().fold(0, |bits, value| bits | decided(value))
 }
 
 /// Each caller copies the list of inlined calls, which would make a long chain of small functions quadratic.

@@ -15,6 +15,9 @@ use crate::analysis::{dominators::Dominators, loops::Loops};
 /// A caller may grow by this much, plus its own size times `GROWTH_FACTOR`.
 const GROWTH_ALLOWANCE: u32 = 1500;
 const GROWTH_FACTOR: u32 = 2;
+/// A caller that repeats a call more often than this outside loops is glue, where copies cost more than they gain,
+/// unless the callee is a plain computation.
+const MAX_REPEATED_CALLS: u32 = 3;
 /// Inlining can make an indirect call direct. This bounds how often such calls are inlined in turn.
 const MAX_ROUNDS: usize = 3;
 
@@ -30,10 +33,12 @@ pub fn inline_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         only_forced: !optimize || f.calls_returns_twice(),
         summaries: Vec::new(),
         signatures: FxHashMap::default(),
+        call_counts: SecondaryMap::new(),
         loops: OnceCell::new(),
         budget: None,
         lost_edges: false,
     };
+    calls.iter().filter_map(|&call| f.direct_callee(call)).for_each(|callee| inliner.call_counts[callee] += 1);
     let mut splicer = None;
     for _ in 0..MAX_ROUNDS {
         let mut chosen = Vec::new();
@@ -63,6 +68,7 @@ struct Inliner<'a> {
     summaries: Vec<Option<Option<Summary>>>,
     /// A signature with more traits.
     signatures: FxHashMap<(SignatureId, CallTraits), SignatureId>,
+    call_counts: SecondaryMap<SymbolId, u32>,
     loops: OnceCell<Loops>,
     /// How much more the caller may grow.
     budget: Option<u32>,
@@ -76,7 +82,7 @@ impl<'a> Inliner<'a> {
         let Some(symbol) = f.direct_callee(call) else { return Ok(None) };
         self.summaries.resize(f.symbols.len(), None);
         let summary = self.summaries[symbol.index()].get_or_insert_with(|| self.facts.summary(&f.symbols[symbol]));
-        let Some(Summary { traits, verdict }) = *summary else { return Ok(None) };
+        let Some(summary @ Summary { traits, verdict, .. }) = *summary else { return Ok(None) };
 
         if f[call].op == op::Invoke && traits.contains(CallTraits::NO_UNWIND) {
             cfg::invoke_to_call(f, call);
@@ -84,7 +90,7 @@ impl<'a> Inliner<'a> {
         }
         if let SymbolRef::Named(name) = &f.symbols[symbol]
             && f[call].op == op::Call
-            && self.is_worthwhile(f, call, &f.symbols[symbol], verdict, traits)
+            && self.is_worthwhile(f, call, symbol, summary)
         {
             let body = self.facts.inline_body(&f.symbols[symbol])?;
             if fits(f, call, body) {
@@ -100,15 +106,8 @@ impl<'a> Inliner<'a> {
         Ok(None)
     }
 
-    fn is_worthwhile(
-        &mut self,
-        f: &Function,
-        call: Value,
-        callee: &SymbolRef,
-        verdict: Verdict,
-        traits: CallTraits,
-    ) -> bool {
-        let traits = traits | f.call_signature(call).traits;
+    fn is_worthwhile(&mut self, f: &Function, call: Value, callee: SymbolId, summary: Summary) -> bool {
+        let (verdict, traits) = (summary.verdict, summary.traits | f.call_signature(call).traits);
         if verdict == Verdict::Never || traits.contains(CallTraits::NO_INLINE) {
             return false;
         }
@@ -122,17 +121,19 @@ impl<'a> Inliner<'a> {
             return false;
         }
         let block = f[call].block();
-        let is_cold = traits.intersects(CallTraits::COLD | CallTraits::NO_RETURN) || is_unlikely(f, block);
+        if traits.intersects(CallTraits::COLD | CallTraits::NO_RETURN) || is_unlikely(f, block) {
+            return false;
+        }
+        let is_in_loop = || self.loops.get_or_init(|| Loops::new(f, &Dominators::new(f))).depth(block) > 0;
+        let is_decisive = |(index, &arg)| summary.decisive_params >> index & 1 != 0 && f.is(arg, Traits::LEAF);
+        let is_glue = self.call_counts[callee] > MAX_REPEATED_CALLS && !traits.contains(CallTraits::WILL_RETURN);
         let pays = match verdict {
-            _ if is_cold || f.attributes.optimize_size => false,
-            Verdict::Small => true,
-            Verdict::Profitable => {
-                f.data_args(call)[1..].iter().any(|&arg| f.is(arg, Traits::LEAF))
-                    || self.loops.get_or_init(|| Loops::new(f, &Dominators::new(f))).depth(block) > 0
-            }
+            _ if f.attributes.optimize_size => false,
+            Verdict::Small => !is_glue || is_in_loop(),
+            Verdict::Profitable => !is_glue && (0..u8::BITS).zip(&f.data_args(call)[1..]).any(is_decisive) || is_in_loop(),
             _ => false,
         };
-        pays || !is_cold && self.facts.has_one_use(callee)
+        pays || self.facts.has_one_use(&f.symbols[callee])
     }
 
     fn add_traits(&mut self, f: &mut Function, call: Value, traits: CallTraits) {
