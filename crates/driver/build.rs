@@ -1,35 +1,35 @@
 //! Identifies this build of the compiler by its sources, so that the store never serves another build's code.
 
-use std::{env, fs, io, path::Path};
+use std::{env, fs, io, path::{Path, PathBuf}};
 
 use xxhash_rust::xxh3::Xxh3;
 
-/// The crates that decide what a function compiles to.
-const CRATES: [&str; 7] = ["db", "driver", "ir", "llvm", "passes", "rulegen", "targets"];
+/// The other crates that decide what a function compiles to.
+const CRATES: [&str; 6] = ["db", "ir", "llvm", "passes", "rulegen", "targets"];
 
 fn main() -> io::Result<()> {
     let mut hasher = Xxh3::new();
     hasher.update(env!("CARGO_PKG_VERSION").as_bytes());
-    for name in CRATES {
-        // A checkout and an unpacked package name their folders differently.
-        for folder in [name.to_owned(), format!("weir-{name}-{}", env!("CARGO_PKG_VERSION"))] {
-            let sources = Path::new("..").join(folder).join("src");
-            if sources.is_dir() {
-                println!("cargo::rerun-if-changed={}", sources.display());
-                hash_folder(&sources, &mut hasher)?;
-            }
-        }
+    let version = env!("CARGO_PKG_VERSION");
+    // A checkout, a vendored copy and an unpacked package name their folders differently.
+    let folders = CRATES.map(|name| [format!("../{name}"), format!("../weir-{name}"), format!("../weir-{name}-{version}")]);
+    let folders = folders.as_flattened().iter().map(String::as_str).chain(["."]);
+    let sources = folders.flat_map(|folder| ["src", "build.rs"].map(|part| Path::new(folder).join(part)));
+    let lock_files = ["Cargo.lock", "../../Cargo.lock"].map(PathBuf::from);
+    for path in sources.chain(lock_files).filter(|path| path.exists()) {
+        println!("cargo::rerun-if-changed={}", path.display());
+        hash(&path, &mut hasher)?;
     }
     let out = env::var_os("OUT_DIR").expect("cargo sets OUT_DIR");
     fs::write(Path::new(&out).join("compiler_id"), hasher.digest128().to_le_bytes())
 }
 
-fn hash_folder(folder: &Path, hasher: &mut Xxh3) -> io::Result<()> {
-    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    paths.sort();
-    for path in paths {
-        hasher.update(path.file_name().unwrap_or_default().as_encoded_bytes());
-        if path.is_dir() { hash_folder(&path, hasher)? } else { hasher.update(&fs::read(&path)?) }
+fn hash(path: &Path, hasher: &mut Xxh3) -> io::Result<()> {
+    hasher.update(path.file_name().unwrap_or_default().as_encoded_bytes());
+    if !path.is_dir() {
+        return fs::read(path).map(|bytes| hasher.update(&bytes));
     }
-    Ok(())
+    let mut paths = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    paths.iter().try_for_each(|path| hash(path, hasher))
 }

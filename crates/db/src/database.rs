@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use dashmap::DashMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use salsa::Setter;
-use weir_ir::{Definition, Module, Name, Symbol, SymbolInfo};
+use weir_ir::{Body, Definition, Module, Name, Symbol, SymbolInfo};
 
 use crate::*;
 
@@ -141,6 +141,31 @@ impl Database {
         true
     }
 
+    /// The module as it now stands.
+    pub fn module(&self) -> Module {
+        let symbol = |global: &Global| {
+            let definition = match global.content(self).clone() {
+                Content::Declaration { is_function: false } => Definition::Data(None),
+                Content::Data(data) => Definition::Data(Some(data)),
+                Content::Alias { target, offset } => Definition::Alias { target, offset },
+                Content::Declaration { is_function: true } | Content::Function => {
+                    Definition::Function(lock(global.decoder(self)).clone().map(|decoder| Body {
+                        fingerprint: global.fingerprint(self),
+                        references: global.references(self).clone(),
+                        privates: global.privates(self).clone(),
+                        source: global.source(self).clone(),
+                        decoder,
+                    }))
+                }
+            };
+            Symbol { name: global.name(self).clone(), info: global.info(self).clone(), definition }
+        };
+        let Header { source_name, constructors, destructors } = self.unit().header(self).clone();
+        let Settings { target, options, .. } = self.unit().settings(self);
+        let symbols = self.unit().symbols(self).iter().map(symbol).collect();
+        Module { source_name, triple: target.triple.into(), relocation: options.relocation, symbols, constructors, destructors, debug_info: self.unit().debug_info(self).clone() }
+    }
+
     fn edit_symbols(&mut self, edit: impl FnOnce(&mut Vec<Global>)) {
         let mut symbols = self.unit().symbols(self).clone();
         edit(&mut symbols);
@@ -175,7 +200,8 @@ impl Database {
     fn assign(&mut self, input: Option<Global>, symbol: Symbol) -> Global {
         let Symbol { name, info, definition } = symbol;
         let (content, body) = match definition {
-            Definition::Function(None) | Definition::Data(None) => (Content::Declaration, None),
+            Definition::Function(None) => (Content::Declaration { is_function: true }, None),
+            Definition::Data(None) => (Content::Declaration { is_function: false }, None),
             Definition::Function(body) => (Content::Function, body),
             Definition::Data(Some(data)) => (Content::Data(data), None),
             Definition::Alias { target, offset } => (Content::Alias { target, offset }, None),

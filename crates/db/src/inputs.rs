@@ -76,13 +76,18 @@ pub struct Global {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Content {
-    Declaration,
+    Declaration { is_function: bool },
     Function,
     Data(Arc<Data>),
     Alias { target: Name, offset: i64 },
 }
 
 impl Global {
+    pub fn is_declaration(self, db: &dyn Db) -> bool {
+        matches!(self.content(db), Content::Declaration { .. })
+    }
+
+    /// Whether it is the definition of a function.
     pub fn is_function(self, db: &dyn Db) -> bool {
         matches!(self.content(db), Content::Function)
     }

@@ -20,7 +20,6 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::lock;
 
-const DEFAULT_LIMIT: u64 = 1 << 30;
 const VARIANTS_PER_KEY: i64 = 32;
 /// How long another process may hold the file before a build goes on without it.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -66,11 +65,13 @@ pub struct StoreStats {
 }
 
 impl Store {
+    pub const DEFAULT_LIMIT: u64 = 1 << 30;
+
     /// The store in `folder`. Nothing is opened or created before it is needed.
     pub fn new(folder: impl AsRef<Path>) -> Self {
         Self {
             path: folder.as_ref().join("store.sqlite"),
-            limit: DEFAULT_LIMIT,
+            limit: Self::DEFAULT_LIMIT,
             file: Default::default(),
             fetched: Default::default(),
             pending: Default::default(),

@@ -10,6 +10,7 @@ use std::{
 };
 
 use rayon::ThreadPool;
+use rustc_hash::FxHashSet;
 use weir_db::{Database, Db, Global, lock};
 use weir_passes::{analysis::reachability, queries};
 
@@ -20,8 +21,11 @@ pub type Progress = dyn Fn(usize, usize) + Send + Sync;
 const WINDOW: u32 = 256;
 
 pub fn compile(db: &Database, pool: &ThreadPool, progress: &Progress) {
+    let defined: Vec<_> = db.unit().symbols(db).iter().copied().filter(|global| global.is_function(db)).collect();
+    // The store is read while the graph is built.
+    let (reader, grapher) = (db.clone(), db.clone());
+    let ((), functions) = pool.join(move || prefetch(&reader, &defined), move || functions_under_roots(&grapher));
     let graph = queries::graph(db);
-    let functions = functions_under(db, &graph.roots);
     // Each function is summarized, optimized and compiled, unless it turns out not to be needed.
     let total = 3 * functions.len();
     summarize(db, pool, &functions, &|done| progress(done, total));
@@ -33,23 +37,35 @@ pub fn compile(db: &Database, pool: &ThreadPool, progress: &Progress) {
     progress(total, total);
 }
 
-/// Prepares for a query about `f` alone.
-pub fn summarize_callees(db: &Database, pool: &ThreadPool, f: Global) {
+/// Prepares for a query about `f` alone. `done` has the callees that were summarized since the last edit.
+pub fn summarize_callees(db: &Database, pool: &ThreadPool, f: Global, done: &mut FxHashSet<Global>) {
     let graph = queries::graph(db);
-    let mut functions = functions_under(db, &[f]);
-    functions.retain(|&callee| graph.level(callee) < graph.level(f));
-    summarize(db, pool, &functions, &|_| {});
+    let (mut open, mut callees, mut data) = (vec![f], Vec::new(), FxHashSet::default());
+    while let Some(global) = open.pop() {
+        for &(target, _) in queries::links(db, global) {
+            if !target.is_function(db) {
+                open.extend(data.insert(target).then_some(target));
+            } else if graph.level(target) < graph.level(f) && done.insert(target) {
+                open.push(target);
+                callees.push(target);
+            }
+        }
+    }
+    if !callees.is_empty() {
+        prefetch(db, &callees);
+        summarize(db, pool, &callees, &|_| {});
+    }
 }
 
-/// The functions that `roots` reach in the input.
-fn functions_under(db: &Database, roots: &[Global]) -> Vec<Global> {
+/// The functions that the roots reach in the input.
+fn functions_under_roots(db: &Database) -> Vec<Global> {
     let (symbols, graph) = (db.unit().symbols(db), queries::graph(db));
     let number = |global: Global| graph.number(global) as u32;
     let edges = (0..).zip(symbols).flat_map(|(from, &global)| {
         let targets = queries::links(db, global).iter().map(|link| link.0).chain(graph.companion(global));
         targets.map(move |to| (from, number(to)))
     });
-    let reached = reachability::reachable(symbols.len(), roots.iter().copied().map(number), edges);
+    let reached = reachability::reachable(symbols.len(), graph.roots.iter().copied().map(number), edges);
     symbols
         .iter()
         .zip(reached)
@@ -58,11 +74,14 @@ fn functions_under(db: &Database, roots: &[Global]) -> Vec<Global> {
         .collect()
 }
 
-fn summarize(db: &Database, pool: &ThreadPool, functions: &[Global], progress: &(dyn Fn(usize) + Sync)) {
-    let _span = tracing::info_span!("summarize").entered();
+fn prefetch(db: &Database, functions: &[Global]) {
     if let Some(store) = db.store() {
         store.prefetch(functions.iter().map(|&f| queries::store_key(db, f)).collect());
     }
+}
+
+fn summarize(db: &Database, pool: &ThreadPool, functions: &[Global], progress: &(dyn Fn(usize) + Sync)) {
+    let _span = tracing::info_span!("summarize").entered();
     run(db, pool, BottomUp::new(db, functions), progress);
 }
 
@@ -235,7 +254,7 @@ impl Plan for Compilation {
             }
             Task::Explore(number) => {
                 let global = symbols[number];
-                let found = queries::needs(db, global).map(|needed| Task::Explore(graph.number(needed)));
+                let found = queries::needs(db, global).iter().map(|&needed| Task::Explore(graph.number(needed)));
                 let compile = || Task::Compile { work: queries::pending_work(db, global), function: number };
                 found.chain((global.is_function(db) && queries::is_emitted(db, global)).then(compile)).collect()
             }

@@ -1,12 +1,13 @@
 //! A module that stays loaded between builds.
 
-use std::{num::NonZero, path::PathBuf, sync::Arc};
+use std::{cell::RefCell, num::NonZero, path::PathBuf, sync::Arc};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use weir_db::{Database, Db, Global, Query, Sectioning, Settings, Store};
-use weir_ir::{Error, Module, Name, Options, RelocationModel, Result, Symbol, Target};
-use weir_passes::queries;
+use weir_ir::{Error, Function, Module, Name, Options, RelocationModel, Result, Symbol, Target};
+use weir_passes::{pipeline::Phase, queries};
 
 use crate::{
     Recompiled, elf,
@@ -29,6 +30,8 @@ pub struct Session {
     module_target: Option<&'static Target>,
     module_relocation: RelocationModel,
     history: History,
+    /// The functions that queries have had summarized since the last edit.
+    summarized: RefCell<FxHashSet<Global>>,
     progress: Box<Progress>,
 }
 
@@ -50,6 +53,8 @@ pub struct Config {
     pub data_sections: bool,
     /// The folder of the store, if there is to be one.
     pub store: Option<PathBuf>,
+    /// The size in bytes above which the store evicts old entries.
+    pub store_limit: u64,
 }
 
 impl Default for Config {
@@ -64,6 +69,7 @@ impl Default for Config {
             function_sections: false,
             data_sections: false,
             store: None,
+            store_limit: Store::DEFAULT_LIMIT,
         }
     }
 }
@@ -94,16 +100,15 @@ pub struct Stats {
 impl Session {
     /// A session with an empty module.
     pub fn new(config: Config) -> Result<Self> {
-        let mut db = Database::new(settings(&config, None, RelocationModel::default())?);
-        db.set_store(config.store.as_ref().map(Store::new).inspect(Store::open_early));
         let mut session = Self {
-            db,
+            db: Database::new(settings(&config, None, RelocationModel::default())?),
             pool: thread_pool(config.jobs)?,
             config: config.clone(),
             input: String::new(),
             module_target: None,
             module_relocation: RelocationModel::default(),
             history: History::default(),
+            summarized: RefCell::default(),
             progress: Box::new(|_, _| {}),
         };
         session.configure(config)?;
@@ -115,10 +120,11 @@ impl Session {
         if config.jobs != self.config.jobs {
             self.pool = thread_pool(config.jobs)?;
         }
-        if config.store != self.config.store {
-            self.db.set_store(config.store.as_ref().map(Store::new));
+        if self.db.store().is_none() || (&config.store, config.store_limit) != (&self.config.store, self.config.store_limit) {
+            let store = config.store.as_ref().map(|folder| Store::new(folder).with_limit(config.store_limit));
+            self.db.set_store(store.inspect(Store::open_early));
         }
-        self.db.configure(settings, Sectioning { functions: config.function_sections, data: config.data_sections });
+        self.edit().configure(settings, Sectioning { functions: config.function_sections, data: config.data_sections });
         self.config = config;
         Ok(())
     }
@@ -150,18 +156,18 @@ impl Session {
         (self.module_target, self.module_relocation) = (target, module.relocation);
         self.input = input.into();
         self.db.configure(settings, self.db.unit().sectioning(&self.db));
-        self.db.load(module);
+        self.edit().load(module);
         Ok(())
     }
 
     /// Replaces the function or other symbol of that name, or adds it.
     pub fn set_symbol(&mut self, symbol: Symbol) {
-        self.db.set_symbol(symbol);
+        self.edit().set_symbol(symbol);
     }
 
     /// Says whether the module had a symbol of that name.
     pub fn remove_symbol(&mut self, name: &str) -> bool {
-        self.db.remove_symbol(name)
+        self.edit().remove_symbol(name)
     }
 
     /// Compiles the module. Of several errors, it reports that of the first function.
@@ -189,13 +195,13 @@ impl Session {
 
     /// The text of a function after one of [`pass_names`](crate::pass_names), or else once it is optimized.
     pub fn ssa(&self, function: &str, after: Option<&str>) -> Result<String> {
-        self.query(function, |db, f| {
-            let body = match after {
-                Some(pass) => queries::after_pass(db, f, pass)?,
-                None => queries::after_phase(db, f, weir_passes::pipeline::Phase::Rewrite)?,
-            };
-            Ok(body.display_named(function).to_string())
-        })
+        self.query(function, |db, f| Ok(body_after(db, f, after)?.display_named(function).to_string()))
+    }
+
+    /// The whole module as SSA text that builds again, with each function as [`ssa`](Self::ssa) shows it.
+    pub fn module_ssa(&self, after: Option<&str>) -> Result<String> {
+        let body = |name: &Name, _: &_| self.query(name, |db, f| body_after(db, f, after).map(Arc::unwrap_or_clone));
+        weir_ir::text::print_module(&self.db.module(), body)
     }
 
     /// The disassembly of a function.
@@ -206,9 +212,14 @@ impl Session {
     fn query<T: Send>(&self, name: &str, query: impl FnOnce(&dyn Db, Global) -> Result<T> + Send) -> Result<T> {
         let f = self.db.find(name).filter(|global| global.is_function(&self.db));
         let f = f.ok_or_else(|| Error::new(format!("the module defines no function `{name}`")))?;
-        schedule::summarize_callees(&self.db, &self.pool, f);
+        schedule::summarize_callees(&self.db, &self.pool, f, &mut self.summarized.borrow_mut());
         let db = self.db.clone();
         self.pool.install(move || query(&db, f)).map_err(|error| in_function(error, name))
+    }
+
+    fn edit(&mut self) -> &mut Database {
+        self.summarized.get_mut().clear();
+        &mut self.db
     }
 
     fn stats(&self, ran: &[(Query, Name)]) -> Stats {
@@ -223,6 +234,10 @@ impl Session {
             reused: count_functions(queries::reachable(db)).saturating_sub(compiled),
         }
     }
+}
+
+fn body_after(db: &dyn Db, f: Global, pass: Option<&str>) -> Result<Arc<Function>> {
+    pass.map_or_else(|| queries::after_phase(db, f, Phase::Rewrite), |pass| queries::after_pass(db, f, pass))
 }
 
 pub(crate) fn in_function(error: Error, name: &str) -> Error {

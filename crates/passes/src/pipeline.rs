@@ -125,3 +125,20 @@ fn select_instructions(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     widths.restore(f);
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{ORDER, PASSES};
+
+    #[test]
+    fn the_table_keeps_its_constraints() {
+        let place = |name| PASSES.iter().position(|pass| pass.name == name).unwrap_or_else(|| panic!("no `{name}`"));
+        assert!(PASSES.is_sorted_by_key(|pass| pass.phase));
+        for (index, pass) in PASSES.iter().enumerate() {
+            assert_eq!(place(pass.name), index, "two passes are named `{}`", pass.name);
+        }
+        for &(earlier, later, why) in ORDER {
+            assert!(place(earlier) < place(later), "`{earlier}` must precede `{later}`: {why}");
+        }
+    }
+}

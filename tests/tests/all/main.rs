@@ -6,6 +6,7 @@ mod bitcode;
 mod cc;
 mod commands;
 mod files;
+mod incremental;
 mod legalize;
 mod native;
 mod programs;

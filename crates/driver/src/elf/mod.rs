@@ -83,7 +83,7 @@ impl<'db> Writer<'db> {
         match global.content(self.db) {
             Content::Function => self.define_function(global),
             Content::Data(data) => self.define_data(global, data),
-            Content::Alias { .. } | Content::Declaration => Ok(()),
+            Content::Alias { .. } | Content::Declaration { .. } => Ok(()),
         }
     }
 

@@ -65,7 +65,7 @@ impl Graph {
 #[salsa::tracked]
 pub fn links(db: &dyn Db, global: Global) -> Vec<(Global, u32)> {
     match global.content(db) {
-        Content::Declaration => Vec::new(),
+        Content::Declaration { .. } => Vec::new(),
         Content::Function => {
             let references = global.references(db).iter();
             references.filter_map(|(symbol, count)| Some((global.resolve(db, symbol)?, *count))).collect()
@@ -90,7 +90,7 @@ pub fn graph(db: &dyn Db) -> Graph {
     let mut comdats = FxHashMap::default();
     for (number, &global) in symbols.iter().enumerate() {
         let (info, content) = (global.info(db), global.content(db));
-        if *content == Content::Declaration {
+        if global.is_declaration(db) {
             continue;
         }
         if info.used || !info.linkage.is_discardable() {

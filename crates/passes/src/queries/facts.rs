@@ -105,7 +105,7 @@ fn answer<'db>(db: &'db dyn Db, fact: Fact<'db>) -> Answer {
 fn addressing(db: &dyn Db, global: Global) -> SymbolFacts {
     let (info, content) = (global.info(db), global.content(db));
     let relocation = db.unit().settings(db).options.relocation;
-    let is_defined = *content != Content::Declaration && info.linkage != Linkage::AvailableExternally;
+    let is_defined = !global.is_declaration(db) && info.linkage != Linkage::AvailableExternally;
     let may_be_null = !is_defined && info.linkage == Linkage::Weak;
     let is_confined = info.linkage.is_local() || info.visibility != Visibility::Default;
     let local = match relocation {

@@ -21,7 +21,7 @@ pub fn reachable(db: &dyn Db) -> Vec<Global> {
     reached.extend(graph.roots.iter().map(|&root| (graph.number(root), ())));
     while iteration.changed() {
         // To learn what a function needs is to optimize it, so only the symbols just reached are asked.
-        let edges = |&(s, ()): &(usize, ())| needs(db, symbols[s]).map(move |t| (s, graph.number(t)));
+        let edges = |&(s, ()): &(usize, ())| needs(db, symbols[s]).iter().map(move |&t| (s, graph.number(t)));
         let needs: Relation<_> = reached.recent.borrow().iter().flat_map(edges).collect();
         // reached(t) :- reached(s), needs(s, t).
         reached.from_join(&reached, &needs, |_, _, &t| (t, ()));
@@ -30,18 +30,21 @@ pub fn reachable(db: &dyn Db) -> Vec<Global> {
 }
 
 /// The definitions that an object must hold if it holds `global`.
-pub fn needs(db: &dyn Db, global: Global) -> impl Iterator<Item = Global> {
-    let (optimized, input): (&[_], &[_]) = match global.content(db) {
-        _ if !is_emitted(db, global) => (&[], &[]),
-        Content::Function => (references(db, global), &[]),
-        _ => (&[], links(db, global)),
+#[salsa::tracked]
+pub fn needs(db: &dyn Db, global: Global) -> Vec<Global> {
+    let mut needed = match global.content(db) {
+        _ if !is_emitted(db, global) => Vec::new(),
+        Content::Function => references(db, global).iter().filter_map(|symbol| global.resolve(db, symbol)).collect(),
+        _ => links(db, global).iter().map(|link| link.0).collect(),
     };
-    let optimized = optimized.iter().filter_map(move |symbol| global.resolve(db, symbol));
-    let needed = optimized.chain(input.iter().map(|link| link.0)).chain(graph(db).companion(global));
-    needed.filter(move |&needed| is_emitted(db, needed))
+    if global.info(db).comdat.is_some() {
+        needed.extend(graph(db).companion(global));
+    }
+    needed.retain(|&needed| is_emitted(db, needed));
+    needed
 }
 
 /// Whether the symbol is defined in the object, provided that something needs it.
 pub fn is_emitted(db: &dyn Db, global: Global) -> bool {
-    *global.content(db) != Content::Declaration && global.info(db).linkage != Linkage::AvailableExternally
+    !global.is_declaration(db) && global.info(db).linkage != Linkage::AvailableExternally
 }

@@ -54,6 +54,12 @@ pub fn run(options: &Options) -> Result<()> {
         let passes: Vec<_> = weir_driver::pass_names().collect();
         return if options.json { output::print_json(&json!({ "passes": passes })) } else { output::print(&(passes.join("\n") + "\n")) };
     }
+    if options.query == Query::Ssa && options.func.is_none() && !options.json {
+        let print = |session: &mut Session| {
+            session.module_ssa(options.after.as_deref()).with_context(|| source.path.display().to_string())
+        };
+        return output::print(&compiler.with_module(&source, print)?);
+    }
     let functions = compiler.with_module(&source, |session| ask(session, options).with_context(|| source.path.display().to_string()))?;
     if options.json {
         return output::print_json(&json!({ "functions": functions }));

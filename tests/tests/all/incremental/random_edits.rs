@@ -1,0 +1,158 @@
+//! Random edits to a C program. After each, the store and live sessions must give the object of a clean build.
+
+use std::fmt::Write;
+
+use fastrand::Rng;
+use tempfile::tempdir;
+use weir_driver::{Config, Session};
+
+use super::{bitcode, build, config, rebuild};
+
+const FUNCTIONS: usize = 12;
+const LINKAGES: &[&str] = &["", "static", "static", "static inline", "WITH(weak)", "WITH(visibility(\"hidden\"))"];
+const ATTRIBUTES: &[&str] = &["", "", "", "WITH(noinline)", "WITH(cold)", "WITH(optnone)", "WITH(target(\"popcnt\"))"];
+const TYPES: &[&str] = &["int", "long", "unsigned char"];
+const GLOBALS: &[&str] = &["", "static", "const", "static const", "const WITH(weak)", "_Thread_local"];
+const FLAGS: &[&[&str]] = &[&[], &["-g"], &["-fPIC"], &["-fno-pic"], &["-mpopcnt", "-mbmi2"], &["-fno-omit-frame-pointer"]];
+
+#[test]
+fn every_build_equals_a_clean_one() {
+    for seed in 0..4 {
+        let mut rng = Rng::with_seed(seed);
+        let store = tempdir().unwrap();
+        let live_store = tempdir().unwrap();
+        let stores = [None, Some(live_store.path())];
+        let mut sessions = stores.map(|store| Session::new(config(store)).unwrap());
+        let mut versions = vec![Program::new(&mut rng)];
+        let mut reused = 0;
+        for step in 0..75 {
+            let undo = rng.u8(..8) == 0;
+            let program = if undo { rng.choice(&versions).unwrap().clone() } else { versions[step].edited(&mut rng) };
+            let source = program.source();
+            let input = bitcode(&source, FLAGS[program.flags]);
+            let mut options = |store| Config { optimize: program.optimize, jobs: rng.usize(1..=4), ..config(store) };
+            let clean = build(Config { jobs: 1, ..options(None) }, &input).object;
+
+            let stored = build(options(Some(store.path())), &input);
+            assert!(stored.object == clean, "the store differs at seed {seed}, step {step}:\n{source}");
+            reused += stored.stats.reused;
+            for (session, store) in sessions.iter_mut().zip(stores) {
+                session.configure(options(store)).unwrap();
+                assert!(rebuild(session, &input).object == clean, "a session differs at seed {seed}, step {step}:\n{source}");
+            }
+            versions.push(program);
+        }
+        assert!(reused > 100, "the edits leave too little to reuse");
+    }
+}
+
+#[derive(Clone)]
+struct Program {
+    /// In the order of the file. Those that are missing are only declared.
+    functions: Vec<Function>,
+    /// The type of each function's parameter and result.
+    types: [&'static str; FUNCTIONS],
+    fields: [(&'static str, char); 3],
+    table: [u8; 4],
+    table_kind: &'static str,
+    /// The function that a constant pointer names.
+    pointed_to: usize,
+    flags: usize,
+    optimize: bool,
+}
+
+#[derive(Clone)]
+struct Function {
+    number: usize,
+    linkage: &'static str,
+    attribute: &'static str,
+    statements: Vec<String>,
+}
+
+impl Program {
+    fn new(rng: &mut Rng) -> Self {
+        Self {
+            functions: (0..FUNCTIONS).map(|number| Function::new(rng, number)).collect(),
+            types: ["int"; FUNCTIONS],
+            fields: [("int", 'a'), ("long", 'b'), ("short", 'c')],
+            table: [1, 2, 3, 4],
+            table_kind: "static const",
+            pointed_to: 0,
+            flags: 0,
+            optimize: true,
+        }
+    }
+
+    fn edited(&self, rng: &mut Rng) -> Self {
+        let mut new = self.clone();
+        let (index, number) = (rng.usize(..self.functions.len()), rng.usize(..FUNCTIONS));
+        let function = &mut new.functions[index];
+        match rng.u8(..18) {
+            0..3 => *rng.choice(&mut function.statements).unwrap() = statement(rng),
+            3 => function.statements.push(statement(rng)),
+            4 | 5 => function.linkage = pick(rng, LINKAGES),
+            6 => function.attribute = pick(rng, ATTRIBUTES),
+            7 => new.types[number] = pick(rng, TYPES),
+            8 => rng.shuffle(&mut new.functions),
+            9 => rng.shuffle(&mut new.fields),
+            10 => new.table[rng.usize(..4)] = rng.u8(..),
+            11 => new.table_kind = pick(rng, GLOBALS),
+            12 => new.pointed_to = number,
+            13 => new.flags = rng.usize(..FLAGS.len()),
+            14 => new.optimize = rng.u8(..4) > 0,
+            15 if self.functions.len() > FUNCTIONS / 2 => _ = new.functions.remove(index),
+            _ => {
+                new.functions.retain(|function| function.number != number);
+                new.functions.insert(0, Function::new(rng, number));
+            }
+        }
+        new
+    }
+
+    fn source(&self) -> String {
+        let mut text = String::from("#define WITH(x) __attribute__((x))\nint puts(const char *); int counter;\n");
+        let fields: String = self.fields.iter().map(|(ty, name)| format!("{ty} {name}; ")).collect();
+        let [a, b, c, d] = self.table;
+        writeln!(text, "struct s {{ {fields}}} object; {} int table[] = {{{a}, {b}, {c}, {d}}};", self.table_kind).unwrap();
+        let header = |number: usize| {
+            let defined = self.functions.iter().find(|function| function.number == number);
+            let (linkage, attribute) = defined.map_or(("", ""), |function| (function.linkage, function.attribute));
+            format!("{linkage} {attribute} {0} f{number}({0} x)", self.types[number])
+        };
+        (0..FUNCTIONS).for_each(|number| writeln!(text, "{};", header(number)).unwrap());
+        writeln!(text, "static __typeof(&f{0}) const pointers[] = {{0, f{0}}};", self.pointed_to).unwrap();
+        for function in &self.functions {
+            writeln!(text, "{} {{\n{}\nreturn x;\n}}", header(function.number), function.statements.join("\n")).unwrap();
+        }
+        text
+    }
+}
+
+impl Function {
+    fn new(rng: &mut Rng, number: usize) -> Self {
+        let statements = (0..rng.usize(1..4)).map(|_| statement(rng)).collect();
+        Self { number, linkage: pick(rng, LINKAGES), attribute: pick(rng, ATTRIBUTES), statements }
+    }
+}
+
+fn statement(rng: &mut Rng) -> String {
+    let (n, callee) = (rng.u8(..4), rng.usize(..FUNCTIONS));
+    match rng.u8(..13) {
+        0 | 1 => format!("x += f{callee}(x);"),
+        2 => format!("if (x > {n}) x = f{callee}({n}) + f{callee}({n});"),
+        3 => format!("x = x * {} + {n};", rng.u8(..)),
+        4 => format!("x += table[{n}];"),
+        5 => "x ^= table[x & 3];".into(),
+        6 => format!("x += object.{};", rng.char('a'..='c')),
+        7 => format!("counter += {n};"),
+        8 => format!("puts(\"text {}\");", rng.u8(..8)),
+        9 => format!("x += \"{}abcd\"[{n}];", rng.u8(..)),
+        10 => "x += pointers[1](x);".into(),
+        11 => format!("{{ int local[] = {{{n}, 5, 7, 9}}; x += local[x & 3] + __builtin_popcount(x); }}"),
+        _ => format!("for (int i = 0; i < counter; i++) x += f{callee}(i);"),
+    }
+}
+
+fn pick(rng: &mut Rng, choices: &[&'static str]) -> &'static str {
+    choices[rng.usize(..choices.len())]
+}
