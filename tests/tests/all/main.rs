@@ -9,6 +9,7 @@ mod files;
 mod incremental;
 mod legalize;
 mod native;
+mod objects;
 mod programs;
 mod random;
 mod text;
