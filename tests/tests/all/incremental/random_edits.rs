@@ -13,7 +13,8 @@ const LINKAGES: &[&str] = &["", "static", "static", "static inline", "WITH(weak)
 const ATTRIBUTES: &[&str] = &["", "", "", "WITH(noinline)", "WITH(cold)", "WITH(optnone)", "WITH(target(\"popcnt\"))"];
 const TYPES: &[&str] = &["int", "long", "unsigned char"];
 const GLOBALS: &[&str] = &["", "static", "const", "static const", "const WITH(weak)", "_Thread_local"];
-const FLAGS: &[&[&str]] = &[&[], &["-g"], &["-fPIC"], &["-fno-pic"], &["-mpopcnt", "-mbmi2"], &["-fno-omit-frame-pointer"]];
+const FLAGS: &[&[&str]] =
+    &[&[], &["-g"], &["-fPIC"], &["-fno-pic"], &["-mpopcnt", "-mbmi2"], &["-fno-omit-frame-pointer"]];
 
 #[test]
 fn every_build_equals_a_clean_one() {
@@ -30,7 +31,12 @@ fn every_build_equals_a_clean_one() {
             let program = if undo { rng.choice(&versions).unwrap().clone() } else { versions[step].edited(&mut rng) };
             let source = program.source();
             let input = bitcode(&source, FLAGS[program.flags]);
-            let mut options = |store| Config { optimize: program.optimize, jobs: rng.usize(1..=4), ..config(store) };
+            let mut options = |store| Config {
+                keep_stages: seed % 2 == 0,
+                optimize: program.optimize,
+                jobs: rng.usize(1..=4),
+                ..config(store)
+            };
             let clean = build(Config { jobs: 1, ..options(None) }, &input).object;
 
             let stored = build(options(Some(store.path())), &input);
@@ -38,7 +44,10 @@ fn every_build_equals_a_clean_one() {
             reused += stored.stats.reused;
             for (session, store) in sessions.iter_mut().zip(stores) {
                 session.configure(options(store)).unwrap();
-                assert!(rebuild(session, &input).object == clean, "a session differs at seed {seed}, step {step}:\n{source}");
+                assert!(
+                    rebuild(session, &input).object == clean,
+                    "a session differs at seed {seed}, step {step}:\n{source}"
+                );
             }
             versions.push(program);
         }
@@ -113,7 +122,8 @@ impl Program {
         let mut text = String::from("#define WITH(x) __attribute__((x))\nint puts(const char *); int counter;\n");
         let fields: String = self.fields.iter().map(|(ty, name)| format!("{ty} {name}; ")).collect();
         let [a, b, c, d] = self.table;
-        writeln!(text, "struct s {{ {fields}}} object; {} int table[] = {{{a}, {b}, {c}, {d}}};", self.table_kind).unwrap();
+        writeln!(text, "struct s {{ {fields}}} object; {} int table[] = {{{a}, {b}, {c}, {d}}};", self.table_kind)
+            .unwrap();
         let header = |number: usize| {
             let defined = self.functions.iter().find(|function| function.number == number);
             let (linkage, attribute) = defined.map_or(("", ""), |function| (function.linkage, function.attribute));
@@ -122,7 +132,8 @@ impl Program {
         (0..FUNCTIONS).for_each(|number| writeln!(text, "{};", header(number)).unwrap());
         writeln!(text, "static __typeof(&f{0}) const pointers[] = {{0, f{0}}};", self.pointed_to).unwrap();
         for function in &self.functions {
-            writeln!(text, "{} {{\n{}\nreturn x;\n}}", header(function.number), function.statements.join("\n")).unwrap();
+            writeln!(text, "{} {{\n{}\nreturn x;\n}}", header(function.number), function.statements.join("\n"))
+                .unwrap();
         }
         text
     }
