@@ -13,6 +13,7 @@
 //! # Ok::<(), weir_ir::Error>(())
 //! ```
 
+mod dwarf;
 mod elf;
 mod explain;
 mod listing;

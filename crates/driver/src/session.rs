@@ -174,7 +174,9 @@ impl Session {
     pub fn build(&mut self) -> Result<Build> {
         let _span = tracing::info_span!("build").entered();
         schedule::compile(&self.db, &self.pool, &*self.progress);
-        let object = elf::object(&self.db).clone();
+        // The pool is idle now, so the query may use it without running into another.
+        let db = self.db.clone();
+        let object = self.pool.install(move || elf::object(&db).clone());
         let ran = self.db.log().take();
         let build = object.map(|object| {
             let stats = self.stats(&ran);

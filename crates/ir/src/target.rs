@@ -38,6 +38,8 @@ pub struct ElfInfo {
     pub architecture: object::Architecture,
     /// The relocation for `size` bytes of data that hold an address, or an address less their own.
     pub data_relocation: fn(size: u8, relative: bool) -> Option<u32>,
+    /// The relocation for a pointer-wide offset in the thread-local storage of its module.
+    pub thread_offset_relocation: u32,
     /// Fills the gaps between functions.
     pub padding: u8,
 }

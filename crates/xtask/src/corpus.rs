@@ -142,12 +142,16 @@ impl Program {
         let path = |hasher: &DefaultHasher, kind| kept.join(format!("{}-{:016x}.{kind}", self.name, hasher.finish()));
         let objects = keep(path(&hasher, "objects"), |draft| self.compile_library(&cc, draft).map(drop))?;
         let library = files_in(&objects, "o")?;
-        for file in [&self.workload, &workloads().join("samples.h")].into_iter().chain(&self.script) {
-            fs::read(file)?.hash(&mut hasher);
-        }
+        self.workload_text()?.iter().for_each(|text| text.hash(&mut hasher));
         let executable = keep(path(&hasher, "exe"), |draft| self.link(cc(), &library, draft))?;
         let output = keep(path(&hasher, "txt"), |draft| Ok(fs::write(draft, self.command(&executable).run()?)?))?;
         Ok((Build { library, executable }, fs::read_to_string(output)?))
+    }
+
+    /// The contents of the files that make up the workload.
+    pub fn workload_text(&self) -> Result<Vec<Vec<u8>>> {
+        let files = [&self.workload, &workloads().join("samples.h")];
+        files.into_iter().chain(&self.script).map(|file| Ok(fs::read(file)?)).collect()
     }
 
     /// Runs the workload.

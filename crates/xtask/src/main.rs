@@ -5,6 +5,7 @@ mod compiler;
 mod conformance;
 mod corpus;
 mod demo;
+mod gdb;
 mod process;
 mod tools;
 

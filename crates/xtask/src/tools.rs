@@ -15,6 +15,9 @@ pub struct Tool {
 
 pub const CLANG: Tool = Tool { name: "clang-22", package: "clang-22" };
 pub const LLC: Tool = Tool { name: "llc-22", package: "llvm-22" };
+pub const DWARFDUMP: Tool = Tool { name: "llvm-dwarfdump-22", package: "llvm-22" };
+pub const GCC: Tool = Tool { name: "gcc", package: "gcc" };
+pub const GDB: Tool = Tool { name: "gdb", package: "gdb" };
 pub const MAKE: Tool = Tool { name: "make", package: "make" };
 pub const GIT: Tool = Tool { name: "git", package: "git" };
 pub const XZ: Tool = Tool { name: "xz", package: "xz-utils" };
@@ -27,8 +30,9 @@ pub const FOR_TESTS: &[Tool] = &[
     LLC,
     MAKE,
     Tool { name: "clang-19", package: "clang-19" },
-    Tool { name: "gcc", package: "gcc" },
-    Tool { name: "gdb", package: "gdb" },
+    GCC,
+    GDB,
+    Tool { name: "valgrind", package: "valgrind" },
 ];
 
 /// Installs those of `tools` that are missing.

@@ -1,5 +1,6 @@
 //! Writes a module as an ELF object. All definitions are placed first, so that any can then refer to any other.
 
+mod debug;
 mod relocate;
 mod sections;
 mod symbols;
@@ -17,6 +18,7 @@ use weir_ir::{Code, Data, Error, Linkage, Name, Result, Target};
 use weir_passes::queries;
 
 use self::sections::{Class, Sections};
+pub use self::unwind::Relocatable;
 use crate::session::in_function;
 
 /// The object is built in memory, so an object's bytes have a limit unless all are zero and writable.
@@ -38,6 +40,7 @@ pub fn object(db: &dyn Db) -> Result<Arc<Vec<u8>>> {
     }
     writer.write_initializers()?;
     writer.write_unwind_tables()?;
+    writer.write_debug_sections()?;
     writer.finish().map(Arc::new)
 }
 

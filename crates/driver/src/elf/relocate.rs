@@ -97,7 +97,7 @@ impl<'db> Writer<'db> {
         self.add_relocation(at, kind, to, addend)
     }
 
-    fn add_relocation(&mut self, at: Location, kind: u32, symbol: SymbolId, addend: i64) -> Result<()> {
+    pub(super) fn add_relocation(&mut self, at: Location, kind: u32, symbol: SymbolId, addend: i64) -> Result<()> {
         let flags = RelocationFlags::Elf { r_type: elf::RelocationType(kind) };
         self.object
             .add_relocation(at.section, Relocation { offset: at.offset, symbol, addend, flags })

@@ -12,6 +12,10 @@ use weir_ir::{Result, Unwind};
 use super::{Writer, format_error, sections::Class};
 
 impl Writer<'_> {
+    pub(super) fn endian(&self) -> RunTimeEndian {
+        if self.target.big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little }
+    }
+
     pub(super) fn write_unwind_tables(&mut self) -> Result<()> {
         if self.functions.is_empty() {
             return Ok(());
@@ -35,8 +39,7 @@ impl Writer<'_> {
                 table.add_fde(common, entry);
             }
         }
-        let endian = if self.target.big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little };
-        let mut frames = EhFrame(Relocatable { bytes: EndianVec::new(endian), relocations: Vec::new() });
+        let mut frames = EhFrame(Relocatable::new(self.endian()));
         table.write_eh_frame(&mut frames).map_err(format_error)?;
 
         let section = self.section(".eh_frame".into(), None, Class::ReadOnly)?;
@@ -62,9 +65,16 @@ fn instruction(rule: Unwind) -> CallFrameInstruction {
 }
 
 /// A section's bytes, with the places in them that hold addresses.
-struct Relocatable {
-    bytes: EndianVec<RunTimeEndian>,
-    relocations: Vec<Relocation>,
+#[derive(Clone)]
+pub struct Relocatable {
+    pub bytes: EndianVec<RunTimeEndian>,
+    pub relocations: Vec<Relocation>,
+}
+
+impl Relocatable {
+    pub fn new(endian: RunTimeEndian) -> Self {
+        Self { bytes: EndianVec::new(endian), relocations: Vec::new() }
+    }
 }
 
 impl RelocateWriter for Relocatable {

@@ -40,7 +40,12 @@ pub static TARGET: Target = Target {
     base_pointer: RBX,
     stack_align: Align::of(16),
     function_align: Align::of(16),
-    elf: ElfInfo { architecture: object::Architecture::X86_64, data_relocation, padding: 0xcc },
+    elf: ElfInfo {
+        architecture: object::Architecture::X86_64,
+        data_relocation,
+        thread_offset_relocation: object::elf::R_X86_64_DTPOFF64.0,
+        padding: 0xcc,
+    },
     unwind: UnwindInfo {
         dwarf_registers: &DWARF_REGISTERS,
         return_address: DWARF_RETURN_ADDRESS,

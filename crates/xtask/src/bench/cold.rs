@@ -17,16 +17,20 @@ const WEIR_FLAGS: [&[&str]; 5] =
 pub fn measure(weir: &Weir, options: &Options) -> Result<()> {
     for program in options.selection.fetch()? {
         let scratch = tempfile::tempdir()?;
-        let emit = |source: &PathBuf| {
-            let bitcode = scratch.path().join(stem(source)).with_extension("bc");
-            front_end(source, &bitcode).args(&program.flags).run()?;
-            Ok(bitcode)
+        let emit_all = |debug: &str| -> Result<Vec<_>> {
+            let emit = |source: &PathBuf| {
+                let bitcode = scratch.path().join(stem(source) + debug).with_extension("bc");
+                front_end(source, &bitcode).args(&program.flags).arg(debug).run()?;
+                Ok(bitcode)
+            };
+            program.library.iter().map(emit).collect()
         };
-        let modules = program.library.iter().map(emit).collect::<Result<Vec<_>>>()?;
-        let compile_all = |compiler: &dyn Fn() -> Command, flags: &[&str]| -> Result<Usage> {
+        let (plain, debug) = (emit_all("-g0")?, emit_all("-g")?);
+        let compile = |modules: &[PathBuf], compiler: &dyn Fn() -> Command, flags: &[&str]| -> Result<Usage> {
             let object = scratch.path().join("out.o");
             modules.iter().map(|module| compiler().args(flags).arg(module).arg("-o").arg(&object).measure()).sum()
         };
+        let compile_all = |compiler: &dyn Fn() -> Command, flags: &[&str]| compile(&plain, compiler, flags);
 
         let mut rows = Vec::new();
         if !options.quick {
@@ -61,6 +65,12 @@ pub fn measure(weir: &Weir, options: &Options) -> Result<()> {
             "\nTwo threads are {:.2}x as fast as one. Filling the store adds {store_cost:.1}% of wall time.",
             one / two
         );
+        let costs = interleaved(&[&plain, &debug], options.samples(), |modules| {
+            let weir = weir.with_empty_store()?;
+            compile(modules, &|| weir.command("build"), &["-j1"])
+        })?;
+        let (without, with) = (costs[0].cpu_seconds, costs[1].cpu_seconds);
+        println!("With `-g`, one thread takes {with:.3} s of CPU time, which is {:.2}x as much.", with / without);
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: Weir beside LLVM in one run, as Markdown tables.
 
 mod cold;
+mod debugger;
 mod edits;
 mod rebuild;
 mod run_time;
@@ -15,7 +16,7 @@ use crate::tools::{self, CLANG, LLC};
 #[derive(clap::Args)]
 pub struct Options {
     /// The parts to measure
-    #[arg(default_values = ["cold", "run", "rebuild", "small"])]
+    #[arg(default_values = ["cold", "run", "rebuild", "small", "debugger"])]
     parts: Vec<Part>,
     #[command(flatten)]
     weir: WeirChoice,
@@ -39,6 +40,8 @@ enum Part {
     Rebuild,
     /// A ten-line file
     Small,
+    /// How many variables gdb shows, and whether it shows them right
+    Debugger,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -49,6 +52,7 @@ pub fn run(options: &Options) -> Result<()> {
             Part::Cold => cold::measure(&weir, options)?,
             Part::Run => run_time::measure(&weir, options)?,
             Part::Rebuild => rebuild::measure_edits(&weir, options)?,
+            Part::Debugger => debugger::measure(&weir, options)?,
             Part::Small => rebuild::measure_small_file(&weir, options)?,
         }
     }

@@ -1,12 +1,14 @@
 //! `cargo xtask conformance`: other people's programs and suites, with clang as the judge.
 
 mod csmith;
+mod debug_info;
+mod guality;
 mod install;
 mod programs;
 mod torture;
 mod verdict;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::compiler::WeirChoice;
 use crate::corpus::Selection;
@@ -32,6 +34,13 @@ enum Part {
         /// Run only programs whose names contain one of these
         filters: Vec<String>,
     },
+    /// With -g, the corpus has valid DWARF and the same machine code
+    DebugInfo(Selection),
+    /// gdb shows the programs of gcc.dg/guality at least as well as with clang
+    Guality {
+        /// Run only programs whose names contain one of these
+        filters: Vec<String>,
+    },
     /// Random programs from csmith
     Csmith {
         /// The first seed
@@ -51,7 +60,32 @@ pub fn run(options: &Options) -> Result<()> {
     match &options.part {
         Part::Corpus(selection) => programs::check(&options.weir.get()?, selection, &levels),
         Part::Torture { filters } => torture::check(&options.weir.get()?, filters, &levels),
+        Part::DebugInfo(selection) => debug_info::check(&options.weir.get()?, selection, &levels),
+        Part::Guality { filters } => guality::check(&options.weir.get()?, filters, &levels),
         Part::Csmith { from, to } => csmith::check(&options.weir.get()?, *from..=*to, &levels),
         Part::Install => install::check(),
+    }
+}
+
+/// Prints how each check went, and fails at the end if any did.
+#[derive(Default)]
+struct Checks {
+    failures: usize,
+}
+
+impl Checks {
+    fn report(&mut self, what: String, result: Result<()>) {
+        match result {
+            Ok(()) => println!("ok      {what}"),
+            Err(error) => {
+                self.failures += 1;
+                println!("FAILED  {what}: {error:#}");
+            }
+        }
+    }
+
+    fn finish(self) -> Result<()> {
+        ensure!(self.failures == 0, "{} checks failed", self.failures);
+        Ok(())
     }
 }

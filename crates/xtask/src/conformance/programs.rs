@@ -12,25 +12,17 @@ use crate::tools::{self, MAKE};
 
 pub fn check(weir: &Weir, selection: &Selection, levels: &[String]) -> Result<()> {
     tools::require(&[MAKE])?;
-    let mut failures = 0;
-    let mut report = |what: String, result: Result<()>| match result {
-        Ok(()) => println!("ok      {what}"),
-        Err(error) => {
-            failures += 1;
-            println!("FAILED  {what}: {error:#}");
-        }
-    };
+    let mut checks = super::Checks::default();
     for program in selection.fetch()? {
         let (_, expected) = program.reference()?;
         for level in levels {
-            report(format!("{} {level}", program.name), compare(weir, &program, level, &expected));
+            checks.report(format!("{} {level}", program.name), compare(weir, &program, level, &expected));
             if program.name == "bzip2" {
-                report(format!("bzip2 {level}, make test"), make_test(weir, &program.folder, level));
+                checks.report(format!("bzip2 {level}, make test"), make_test(weir, &program.folder, level));
             }
         }
     }
-    ensure!(failures == 0, "{failures} checks failed");
-    Ok(())
+    checks.finish()
 }
 
 /// Builds with and without verification. The executables must be equal, so one run speaks for both.

@@ -13,7 +13,7 @@ use crate::process::Run;
 use crate::tools::{self, CLANG, GCC_SOURCE, XZ};
 use crate::{files_in, keep, kept_folder, stem};
 
-const FLAGS: &[&str] = &[
+pub const FLAGS: &[&str] = &[
     "-w",
     "-std=gnu89",
     "-fwrapv",
@@ -26,7 +26,7 @@ const FLAGS: &[&str] = &[
 const SECONDS: u32 = 10;
 
 pub fn check(weir: &Weir, filters: &[String], levels: &[String]) -> Result<()> {
-    let folder = extract()?;
+    let folder = extract("execute", &["gcc.c-torture/execute/*"], 5)?;
     let mut programs = Vec::new();
     for prefix in ["", "ieee/"] {
         let sources = files_in(&folder.join(prefix), "c")?;
@@ -44,13 +44,14 @@ pub fn check(weir: &Weir, filters: &[String], levels: &[String]) -> Result<()> {
     summarize(&programs.into_par_iter().map(check_one).collect::<Result<Vec<_>>>()?)
 }
 
-fn extract() -> Result<PathBuf> {
-    keep(kept_folder("torture")?.join("execute"), |draft| {
+/// The folder `name`, with the files of GCC's test suite that match `patterns`, less `depth` leading folders.
+pub fn extract(name: &str, patterns: &[&str], depth: u32) -> Result<PathBuf> {
+    keep(kept_folder("torture")?.join(name), |draft| {
         tools::require(&[GCC_SOURCE, XZ])?;
         fs::create_dir(draft)?;
         let mut tar = Command::new("tar");
-        tar.current_dir(draft).args(["-xJf", GCC_SOURCE.name, "--strip-components=5", "--wildcards"]);
-        tar.arg("*/gcc/testsuite/gcc.c-torture/execute/*").run().map(drop)
+        tar.current_dir(draft).args(["-xJf", GCC_SOURCE.name, &format!("--strip-components={depth}"), "--wildcards"]);
+        tar.args(patterns.iter().map(|pattern| format!("*/gcc/testsuite/{pattern}"))).run().map(drop)
     })
 }
 

@@ -1,0 +1,158 @@
+//! The scopes of one function's code, those of inlined calls included, and the bytes that each covers.
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+use weir_ir::{
+    EntityRef, Pos, Variable,
+    debug_info::{Position, ScopeId},
+};
+
+use super::{Function, Source};
+
+/// The start and the end of some of a function's bytes.
+pub type Span = (u32, u32);
+
+pub struct Scopes<'a> {
+    /// The function itself, then each inlined call.
+    pub instances: Vec<Instance<'a>>,
+    /// Those of each instance in turn. A parent comes before its children.
+    pub all: Vec<Scope>,
+    /// The offset of each statement, sorted by position. It is empty unless there are labels.
+    statements: Vec<(Pos, u32)>,
+}
+
+pub struct Instance<'a> {
+    /// Code without a source counts as part of its call.
+    pub source: Option<Source<'a>>,
+    pub call: Pos,
+    first_pos: u32,
+    first_variable: u32,
+    first_scope: usize,
+}
+
+#[derive(Default)]
+pub struct Scope {
+    /// The nearest scope around it that is kept.
+    pub parent: usize,
+    /// A block that declares nothing is left out, and its code belongs to its parent.
+    pub is_kept: bool,
+    /// Ascending.
+    pub spans: SmallVec<[Span; 2]>,
+    /// Where its first statement is.
+    pub entry: Option<u32>,
+    is_open: bool,
+}
+
+impl<'a> Scopes<'a> {
+    pub fn new(function: &Function<'a>, statics: &FxHashSet<(&str, ScopeId)>) -> Self {
+        let mut scopes = Self { instances: Vec::new(), all: Vec::new(), statements: Vec::new() };
+        scopes.add_instance(Some(function.own), Pos::NONE, (0, 0), statics);
+        for (call, &callee) in function.var_locs.source.inlined.iter().zip(&function.inlined) {
+            scopes.add_instance(callee, call.call, (call.first_pos, call.first_variable), statics);
+        }
+        scopes.cover(function);
+        if scopes.instances.iter().filter_map(|instance| instance.source).any(|own| !own.source.labels.is_empty()) {
+            let statements = function.var_locs.rows.iter().filter(|row| row.is_statement);
+            scopes.statements.extend(statements.map(|row| (row.pos, row.offset)));
+            scopes.statements.sort_unstable();
+        }
+        scopes
+    }
+
+    fn add_instance(
+        &mut self,
+        source: Option<Source<'a>>,
+        call: Pos,
+        (first_pos, first_variable): (u32, u32),
+        statics: &FxHashSet<(&str, ScopeId)>,
+    ) {
+        let first_scope = self.all.len();
+        let caller = self.resolve(call).map_or(0, |(scope, _)| scope);
+        self.instances.push(Instance { source, call, first_pos, first_variable, first_scope });
+        let Some(Source { symbol, source }) = source else { return };
+        self.all.resize_with(first_scope + source.scopes.len().max(1), Scope::default);
+        self.all[first_scope] = Scope { parent: caller, is_kept: true, ..Scope::default() };
+        let declaring = source.variables.values().map(|variable| variable.scope);
+        for scope in declaring.chain(source.labels.iter().map(|label| label.scope)) {
+            let index = self.instances[self.instances.len() - 1].scope(scope);
+            self.all[index].is_kept = true;
+        }
+        for (scope, parent) in source.scopes.iter().skip(1) {
+            let parent = self.kept(first_scope + if *parent < scope { parent.index() } else { 0 });
+            let own = &mut self.all[first_scope + scope.index()];
+            (own.parent, own.is_kept) = (parent, own.is_kept || statics.contains(&(symbol, scope)));
+        }
+    }
+
+    /// Walks the rows, keeping open the scopes around the current one.
+    fn cover(&mut self, function: &Function) {
+        (self.all[0].is_open, self.all[0].entry) = (true, Some(0));
+        self.all[0].spans.push((0, function.size));
+        let mut current = 0;
+        let rows = &function.var_locs.rows;
+        // Of the rows at one offset, the last describes the code.
+        for row in rows.chunk_by(|a, b| a.offset == b.offset).filter_map(|rows| rows.last()) {
+            let Some((next, _)) = self.resolve(row.pos).filter(|(_, position)| position.line != 0) else { continue };
+            let mut common = next;
+            while !self.all[common].is_open {
+                let scope = &mut self.all[common];
+                scope.spans.push((row.offset, function.size));
+                (scope.is_open, common) = (true, scope.parent);
+            }
+            while current != common {
+                let scope = &mut self.all[current];
+                scope.spans.last_mut().into_iter().for_each(|span| span.1 = row.offset);
+                (scope.is_open, current) = (false, scope.parent);
+            }
+            current = next;
+            let mut entered = next;
+            while row.is_statement && self.all[entered].entry.is_none() {
+                (self.all[entered].entry, entered) = (Some(row.offset), self.all[entered].parent);
+            }
+        }
+    }
+
+    /// The kept scope that holds a position, and the position.
+    pub fn resolve(&self, mut pos: Pos) -> Option<(usize, Position)> {
+        let mut instances = &self.instances[..];
+        loop {
+            let id = pos.some()?.as_u32();
+            let instance;
+            (instance, instances) = instances[..instances.partition_point(|at| at.first_pos <= id)].split_last()?;
+            match instance.source.and_then(|own| own.source.position(Pos::from_u32(id - instance.first_pos))) {
+                Some(position) => return Some((self.kept(instance.scope(position.scope)), position)),
+                None => pos = instance.call,
+            }
+        }
+    }
+
+    /// The instance that a variable belongs to, and its id there.
+    pub fn owner(&self, variable: Variable) -> (&Instance<'a>, Variable) {
+        let instance = &self.instances[self.instances.partition_point(|at| at.first_variable <= variable.as_u32()) - 1];
+        (instance, Variable::from_u32(variable.as_u32() - instance.first_variable))
+    }
+
+    /// Where the statement at `pos` of an instance's source begins.
+    pub fn label_offset(&self, instance: &Instance, pos: Pos) -> Option<u32> {
+        let pos = Pos::from_u32(pos.some()?.as_u32().checked_add(instance.first_pos)?);
+        let found = self.statements.get(self.statements.partition_point(|statement| statement.0 < pos))?;
+        (found.0 == pos).then_some(found.1)
+    }
+
+    fn kept(&self, scope: usize) -> usize {
+        if self.all[scope].is_kept { scope } else { self.all[scope].parent }
+    }
+}
+
+impl Instance<'_> {
+    /// The index in [`Scopes::all`] of a scope of the source. One that does not exist stands for the function's.
+    pub fn scope(&self, scope: ScopeId) -> usize {
+        let exists = self.source.is_some_and(|own| own.source.scopes.is_valid(scope));
+        self.first_scope + if exists { scope.index() } else { 0 }
+    }
+
+    /// The index among the whole function's variables of one of the source.
+    pub fn variable(&self, variable: Variable) -> usize {
+        self.first_variable as usize + variable.index()
+    }
+}

@@ -1,0 +1,205 @@
+//! Real debuggers and profilers on the programs of `tests/gdb/programs`.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde_json::Value;
+use weir_tests::sandbox::{CLANG, Expect, Sandbox, assert_mentions};
+
+const TOUR: &str = include_str!("../../gdb/programs/tour.c");
+const BUILDS: [&str; 4] = ["-O0", "-O2", "-O2 -gdwarf-4", "-O2 -ffunction-sections -fdata-sections -fPIC"];
+
+/// The line of the tour that has this comment.
+fn line(comment: &str) -> usize {
+    1 + TOUR.lines().position(|line| line.ends_with(&format!("/* {comment} */"))).expect("the comment exists")
+}
+
+fn build_tour(flags: &str) -> Sandbox {
+    let sandbox = Sandbox::new(&[("tour.c", TOUR)]);
+    sandbox.weir(&format!("cc -g {flags} tour.c -o program")).succeeds();
+    sandbox
+}
+
+/// Runs the commands in one gdb. What each prints must hold the text beside it.
+#[track_caller]
+fn session(sandbox: &Sandbox, script: &[(&str, &str)]) {
+    let mut gdb = sandbox.command("timeout", "60 gdb -nx -batch program");
+    for (command, _) in script {
+        gdb.args(["-ex", command, "-ex", "echo <end>"]);
+    }
+    let transcript = gdb.succeeds();
+    for ((command, expected), printed) in script.iter().zip(transcript.split("<end>")) {
+        assert!(printed.contains(expected), "`{command}` did not print `{expected}`:\n{transcript}");
+    }
+}
+
+#[test]
+fn breaks_steps_and_finishes() {
+    for flags in BUILDS {
+        let script = [
+            ("break main", ""),
+            ("run", "/* main begins */"),
+            ("print count", "= 1\n"),
+            ("next", "/* main calls */"),
+            ("tbreak inner", ""),
+            ("continue", "inner (depth=8)"),
+            ("next", "/* inner calls */"),
+            ("step", "leaf (amount="),
+            ("print amount", "= 16\n"),
+            ("backtrace", &format!("in inner (depth=8) at tour.c:{}", line("inner calls"))),
+            ("frame 2", &format!(" outer (width=7) at tour.c:{}", line("outer calls"))),
+            ("frame 3", "/* main calls */"),
+            ("print name", "= 7\n"),
+            ("frame 0", ""),
+            ("finish", "= 57\n"),
+            (&format!("advance {}", line("main goes on")), "/* main goes on */"),
+            ("step", "shapes (corner="),
+        ];
+        session(&build_tour(flags), &script);
+    }
+}
+
+#[test]
+fn prints_each_kind_of_value() {
+    for flags in BUILDS {
+        let script = [
+            (&*format!("break {}", line("shapes")), ""),
+            ("run", "/* shapes */"),
+            ("print moved", "= {x = 8, y = 5}"),
+            ("print area", "= 60\n"),
+            ("print scale", "= 1.5\n"),
+            ("print flip", "= false"),
+            ("print sides", "= {7, 3, 7}"),
+            ("print lengths", "= {9, 9}"),
+            ("print first", "= {ready = 1, delta = -3, colour = BLUE, {bytes = \"abc\", word = 6513249}, weights"),
+            ("print first.weights", "= {{0.5, 1.5}, {2.5, 3.5}}"),
+            ("whatis first.next", "= const struct packet *"),
+            ("whatis formatter", "= int (*)(const char *, ...)"),
+            ("whatis shapes", "= double (point, float, _Bool)"),
+            ("print per_thread", "= 77\n"),
+            ("print leaf::calls", "= 41\n"),
+        ];
+        session(&build_tour(flags), &script);
+    }
+}
+
+#[test]
+fn a_variable_without_a_value_hides_the_one_that_it_shadows() {
+    let script = [(&*format!("break {}", line("shadowed")), ""), ("run", ""), ("print name", "<optimized out>")];
+    session(&build_tour("-O2"), &script);
+}
+
+#[test]
+fn an_overwritten_argument_comes_from_the_call_site() {
+    for flags in &BUILDS[..3] {
+        let script = [("break forget", ""), ("run", ""), ("break leaf", ""), ("continue", ""), ("up", "=21)")];
+        session(&build_tour(flags), &script);
+    }
+}
+
+#[test]
+fn other_tools_read_it() {
+    for flags in BUILDS {
+        let sandbox = build_tour(flags);
+        assert_mentions(&sandbox.command("llvm-dwarfdump-22", "--verify program").succeeds(), &["No errors."]);
+        let code = sandbox.command("objdump", "--disassemble=main program").succeeds();
+        let call = code.lines().find(|line| line.contains("<leaf>")).and_then(|line| line.split(':').next());
+        if flags == "-O2" {
+            let frames = sandbox.command("addr2line", "-fips -e program").arg(call.unwrap().trim()).succeeds();
+            let expected = ["inner", "outer", "main"].map(|f| format!("{f} at tour.c:{}", line(&format!("{f} calls"))));
+            assert_eq!(frames, expected.join("\n (inlined by) ") + "\n");
+            let report = sandbox.command("valgrind", "-q --error-exitcode=9 ./program overrun").fails(9);
+            assert_mentions(&report, &["Invalid read", &format!("main (tour.c:{})", line("overrun"))]);
+        }
+    }
+}
+
+#[test]
+fn a_prefix_map_makes_the_object_independent_of_its_folder() {
+    let [one, other] = [1, 2].map(|jobs| {
+        let sandbox = Sandbox::new(&[("tour.c", TOUR)]);
+        let map = format!("-fdebug-prefix-map={}=/source", sandbox.path("").components().as_path().display());
+        sandbox.weir("cc -O2 -g -c tour.c").arg(map).env("WEIR_JOBS", jobs.to_string()).succeeds();
+        assert_mentions(&sandbox.command("llvm-dwarfdump-22", "tour.o").succeeds(), &["\"/source/tour.c\""]);
+        sandbox.bytes("tour.o")
+    });
+    assert!(one == other);
+}
+
+#[test]
+fn stepping_through_loops() {
+    shows_the_truth_at_each_line(include_str!("../../gdb/programs/loops.c"));
+}
+
+#[test]
+fn stepping_through_branches() {
+    shows_the_truth_at_each_line(include_str!("../../gdb/programs/branches.c"));
+}
+
+#[test]
+fn stepping_through_calls() {
+    shows_the_truth_at_each_line(include_str!("../../gdb/programs/calls.c"));
+}
+
+fn shows_the_truth_at_each_line(source: &str) {
+    let sandbox = Sandbox::new(&[("program.c", source)]);
+    let read = |mut cc: std::process::Command| {
+        cc.args("-g -ftrivial-auto-var-init=zero -fno-optimize-sibling-calls program.c -o program".split(' '))
+            .succeeds();
+        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("gdb/variables.py");
+        let mut gdb = sandbox.command("timeout", "120 gdb -nx -batch program -x");
+        gdb.arg(script).args(["-ex", "python read_by_stepping('stops')"]).succeeds();
+        sandbox.read("stops").lines().map(Stop::parse).collect::<Vec<_>>()
+    };
+    let truth = read(sandbox.command(CLANG, "-O0"));
+    let unoptimized = read(sandbox.weir("cc -O0"));
+    assert!(unoptimized.iter().all(|stop| stop.unavailable == 0), "-O0 loses variables: {unoptimized:#?}");
+    let [(_, wrong_unoptimized), (right, wrong), (right_with_gcc, _)] =
+        [unoptimized, read(sandbox.weir("cc -O2")), read(sandbox.command("gcc", "-O2"))]
+            .map(|stops| follow(stops, &truth));
+    assert!(wrong_unoptimized.is_empty(), "at -O0 these stops never happen in the source: {wrong_unoptimized:#?}");
+    assert!(wrong.is_empty(), "these stops never happen in the source: {wrong:#?}");
+    println!("{right} values are right, and {right_with_gcc} with gcc");
+    assert!(right >= right_with_gcc);
+}
+
+#[derive(Debug)]
+struct Stop {
+    /// The function and the line of each frame.
+    place: String,
+    /// Each is the number of a frame, a variable and its value.
+    values: BTreeSet<String>,
+    unavailable: usize,
+}
+
+impl Stop {
+    fn parse(line: &str) -> Self {
+        let mut stop = Self { place: String::new(), values: BTreeSet::new(), unavailable: 0 };
+        for (depth, frame) in serde_json::from_str::<Vec<Value>>(line).unwrap().iter().enumerate() {
+            stop.place += &format!("{}:{} ", frame["function"].as_str().unwrap(), frame["line"]);
+            for (variable, value) in frame["values"].as_object().unwrap() {
+                stop.values.extend(value.as_str().map(|value| format!("#{depth} {variable} = {value}")));
+                stop.unavailable += usize::from(value.is_null());
+            }
+        }
+        stop
+    }
+}
+
+/// Finds each stop in `truth`, in order. Returns how many of the true values were shown, and the stops that are not
+/// there or are there only earlier. Values that are shown out of order count as right too, which favours gcc.
+fn follow(stops: Vec<Stop>, truth: &[Stop]) -> (usize, Vec<Stop>) {
+    let (mut shown, mut wrong, mut now) = (BTreeSet::new(), Vec::new(), 0);
+    for stop in stops {
+        let agrees = |&index: &usize| truth[index].place == stop.place && stop.values.is_subset(&truth[index].values);
+        let ahead = (now..truth.len()).find(agrees);
+        if let Some(index) = ahead.or_else(|| (0..now).rev().find(agrees)) {
+            shown.extend(stop.values.iter().map(|value| (index, value.clone())));
+        }
+        match ahead {
+            Some(index) => now = index,
+            None => wrong.push(stop),
+        }
+    }
+    (shown.len(), wrong)
+}
