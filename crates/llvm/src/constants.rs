@@ -11,6 +11,8 @@ use crate::types::{Float, Kind, Type, Types};
 pub struct Constant {
     pub ty: u64,
     pub form: Form,
+    /// Undef or poison, which a debugger must not show as zero.
+    pub is_undefined: bool,
 }
 
 pub enum Form {
@@ -58,7 +60,8 @@ pub fn read(mut block: Block, types: &Types, record: &mut Record, constants: &mu
             Some(current) => current,
             None => *current.insert(types.find(|ty| matches!(ty.kind, Kind::Integer(32)))?),
         };
-        constants.push(Constant { ty: id, form: form(record.code, record.reader(), ty)? });
+        let is_undefined = matches!(record.code, code::UNDEF | code::POISON);
+        constants.push(Constant { ty: id, form: form(record.code, record.reader(), ty)?, is_undefined });
     }
     Ok(())
 }

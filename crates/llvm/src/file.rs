@@ -30,13 +30,16 @@ pub struct File {
     pub metadata: metadata::Index,
     /// The alias tag of each metadata node that was asked for.
     pub alias_tags: Vec<OnceLock<Option<AliasTag>>>,
+    pub debug: Option<crate::debug::Shared>,
 }
 
 impl File {
     pub fn read(bytes: Vec<u8>) -> weir_ir::Result<Self> {
         let top = bitstream::top_level(&bytes)?;
         check_version(&bytes, &top)?;
-        Ok(Self::read_module(bytes, &top)?)
+        let mut file = Self::read_module(bytes, &top)?;
+        file.debug = crate::debug::Shared::read(&file)?;
+        Ok(file)
     }
 
     fn read_module(bytes: Vec<u8>, top: &[Span]) -> Result<Self> {
@@ -84,6 +87,7 @@ impl File {
             constants,
             metadata,
             alias_tags,
+            debug: None,
         })
     }
 

@@ -26,6 +26,16 @@ const ADVISORY: &[&str] = &[
 
 const SMALL_CODE_MODEL: i64 = 1;
 
+/// The value of the flag `name`.
+pub fn integer(file: &File, name: &str) -> Option<i64> {
+    let no_nodes = Default::default();
+    let metadata = file.metadata(&no_nodes, file.constants());
+    file.metadata.named("llvm.module.flags").iter().find_map(|&flag| match metadata.tuple(flag).ok()?[..] {
+        [_, key, value] if metadata.text(key)? == name.as_bytes() => metadata.integer(value),
+        _ => None,
+    })
+}
+
 /// Refuses the flags that Weir cannot honour, and returns the model that the rest ask for.
 pub fn relocation_model(file: &File) -> Result<RelocationModel> {
     let no_nodes = Default::default();

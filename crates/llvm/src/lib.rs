@@ -11,6 +11,7 @@ mod bitstream;
 mod codes;
 mod constants;
 mod data;
+mod debug;
 mod digest;
 mod error;
 mod file;

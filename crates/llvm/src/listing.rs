@@ -3,7 +3,7 @@
 //! Constants, symbols and alias tags are numbered in order of first use; types and attributes hash by content; member
 //! accesses are plain offsets. The derived hash covers every field, and so all that translation can see.
 
-use weir_ir::{AliasTag, Align, CallTraits, Hint, Name, Order, SymbolRef};
+use weir_ir::{AliasTag, Align, CallTraits, Hint, Name, Order, Piece, SymbolRef};
 
 use crate::attributes::{FunctionAttributes, Parameters};
 use crate::types::Type;
@@ -25,6 +25,7 @@ pub struct Listing<'a> {
     /// Each follows its own operands, and comes with its number of uses.
     pub constants: Vec<(Constant<'a>, u32)>,
     pub alias_tags: Vec<AliasTag>,
+    pub debug: DebugEvents,
 }
 
 #[derive(Hash)]
@@ -117,7 +118,7 @@ pub struct Call<'a> {
 }
 
 /// An index of the constants, if the top bit is set, and otherwise of the locals.
-#[derive(Clone, Copy, Hash)]
+#[derive(Clone, Copy, Hash, PartialEq, Eq)]
 pub struct Operand(u32);
 
 #[derive(Hash)]
@@ -130,6 +131,38 @@ pub enum Constant<'a> {
     Aggregate(&'a Type, Box<[Operand]>),
     Cast { operator: u8, operand: Operand, to: &'a Type },
     Binary { operator: u8, left: Operand, right: Operand },
+}
+
+/// What passes must keep true for a debugger. It has no line, name or source type.
+#[derive(Default, Hash)]
+pub struct DebugEvents {
+    /// The instructions that begin a statement, ascending.
+    pub statements: Vec<u32>,
+    /// In the order of their instructions.
+    pub bindings: Vec<Binding>,
+    pub variable_count: u32,
+}
+
+/// From `instruction` on, `piece` equals `subject + offset`, or has its home there. Without a subject it is unknown.
+#[derive(Hash)]
+pub struct Binding {
+    pub instruction: u32,
+    pub piece: Piece,
+    pub subject: Option<Subject>,
+    pub offset: i64,
+    pub is_home: bool,
+}
+
+/// Its constants stay out of [`Listing::constants`], whose order and counts sway the code.
+#[derive(Clone, Copy, Hash)]
+pub enum Subject {
+    Local(u32),
+    /// What the slot that is this local holds.
+    HeldBy(u32),
+    Constant {
+        bits: u64,
+        bytes: u8,
+    },
 }
 
 impl Operand {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::bitstream::{BlockInfo, Bookmark, Cursor, Record, Span};
 use crate::codes::metadata_code as code;
-use crate::constants::Constants;
+use crate::constants::{Constants, Form};
 use crate::error::{Result, corrupt};
 
 #[derive(Default)]
@@ -14,22 +14,42 @@ pub struct Index {
     block: Bookmark,
     /// Named lists of nodes, such as the module's flags.
     named: Vec<(String, Vec<u64>)>,
+    /// The value number of a variable or a declared function, a kind of attachment, and a node.
+    pub attachments: Vec<(u64, u64, u64)>,
 }
 
 enum Item {
     Text(Range<usize>),
+    /// A constant or a function's value, by its number.
     Value(u64),
-    Record { position: usize },
+    Record {
+        code: u64,
+        position: usize,
+    },
+}
+
+/// The fields of a node of debug information.
+pub struct DebugRecord {
+    pub operand: u64,
+    pub code: u64,
+    fields: Vec<u64>,
+}
+
+impl DebugRecord {
+    /// Older writers leave out the later fields, which are then zero.
+    pub fn get(&self, index: usize) -> u64 {
+        self.fields.get(index).copied().unwrap_or(0)
+    }
+
+    pub fn first<const N: usize>(&self) -> [u64; N] {
+        std::array::from_fn(|index| self.get(index))
+    }
 }
 
 enum Node<'a> {
     Text(&'a [u8]),
-    /// A constant or a function's value, by its number.
-    Value(u64),
-    /// Each operand is a node's number plus one, or zero for none.
-    Tuple(Vec<u64>),
-    /// A node of debug information.
-    Debug,
+    Value,
+    Record(Record),
 }
 
 impl Index {
@@ -43,8 +63,13 @@ impl Index {
                 code::VALUE => index.items.push(Item::Value(record.optional(1))),
                 code::NAME => name = record.text(),
                 code::NAMED_NODE => index.named.push((std::mem::take(&mut name), record.fields.clone())),
-                code::KIND | code::GLOBAL_ATTACHMENT | code::INDEX_OFFSET | code::INDEX => {}
-                _ => index.items.push(Item::Record { position: record.position }),
+                code::GLOBAL_ATTACHMENT => {
+                    let (value, pairs) = record.fields.as_rchunks::<2>();
+                    let value = *value.first().ok_or_else(|| corrupt("metadata is attached to no symbol"))?;
+                    index.attachments.extend(pairs.iter().map(|&[kind, node]| (value, kind, node)));
+                }
+                code::KIND | code::INDEX_OFFSET | code::INDEX => {}
+                code => index.items.push(Item::Record { code, position: record.position }),
             }
         }
         index.block = block.bookmark(span);
@@ -73,8 +98,23 @@ impl Index {
         self.items.len()
     }
 
+    /// The code of each item's record.
+    pub fn codes(&self) -> impl Iterator<Item = u64> {
+        self.items.iter().map(Item::code)
+    }
+
     pub fn named(&self, name: &str) -> &[u64] {
         self.named.iter().find(|(other, _)| other == name).map_or(&[], |(_, nodes)| nodes)
+    }
+}
+
+impl Item {
+    fn code(&self) -> u64 {
+        match *self {
+            Self::Text(_) => code::STRINGS,
+            Self::Value(_) => code::VALUE,
+            Self::Record { code, .. } => code,
+        }
     }
 }
 
@@ -89,22 +129,24 @@ pub struct Metadata<'a> {
 }
 
 impl<'a> Metadata<'a> {
-    fn node(&self, id: u64) -> Result<Node<'a>> {
+    fn item(&self, id: u64) -> Option<(&'a Index, &'a Item)> {
         let (index, id) = match (id as usize).checked_sub(self.module.len()) {
             Some(id) => (self.local, id),
             None => (self.module, id as usize),
         };
-        let position = match index.items.get(id).ok_or_else(|| corrupt("a metadata number is out of range"))? {
+        Some((index, index.items.get(id)?))
+    }
+
+    fn node(&self, id: u64) -> Result<Node<'a>> {
+        let (index, item) = self.item(id).ok_or_else(|| corrupt("a metadata number is out of range"))?;
+        let position = match item {
             Item::Text(range) => return Ok(Node::Text(&self.bytes[range.clone()])),
-            Item::Value(value) => return Ok(Node::Value(*value)),
-            Item::Record { position } => *position,
+            Item::Value(_) => return Ok(Node::Value),
+            Item::Record { position, .. } => *position,
         };
-        let mut record = Record::default();
+        let mut record = Record { fields: Vec::with_capacity(8), ..Record::default() };
         self.info.record_at(self.bytes, &index.block, position, &mut record)?;
-        Ok(match record.code {
-            code::NODE | code::DISTINCT_NODE => Node::Tuple(record.fields),
-            _ => Node::Debug,
-        })
+        Ok(Node::Record(record))
     }
 
     /// The node that a tuple's operand names.
@@ -117,12 +159,54 @@ impl<'a> Metadata<'a> {
     }
 
     pub fn integer(&self, operand: u64) -> Option<i64> {
-        if let Ok(Node::Value(id)) = self.operand(operand) { self.constants.integer(id) } else { None }
+        self.constants.integer(self.value(operand)?)
     }
 
+    /// An integer, sign-extended, or the bits of a float.
+    pub fn number(&self, operand: u64) -> Option<i128> {
+        match (self.integer(operand), &self.constants.get(self.value(operand)?).ok()?.form) {
+            (Some(integer), _) => Some(integer.into()),
+            (None, &Form::Bits(bits)) => Some(bits as i128),
+            (None, Form::Zero) => Some(0),
+            _ => None,
+        }
+    }
+
+    /// The number of the constant or the function's value that an operand names.
+    pub fn value(&self, operand: u64) -> Option<u64> {
+        if let (_, &Item::Value(id)) = self.item(operand.wrapping_sub(1))? { Some(id) } else { None }
+    }
+
+    pub fn code(&self, operand: u64) -> Option<u64> {
+        Some(self.item(operand.wrapping_sub(1))?.1.code())
+    }
+
+    pub fn any_record(&self, operand: u64) -> Result<DebugRecord> {
+        match self.operand(operand)? {
+            Node::Record(Record { code, fields, .. }) => Ok(DebugRecord { operand, code, fields }),
+            _ => Err(corrupt("a node of debug information was expected")),
+        }
+    }
+
+    pub fn debug_record(&self, operand: u64, code: u64) -> Result<DebugRecord> {
+        let record = self.any_record(operand)?;
+        if record.code == code { Ok(record) } else { Err(corrupt("a node of debug information is of the wrong kind")) }
+    }
+
+    /// The operations of a debug expression.
+    pub fn expression(&self, operand: u64) -> Result<Vec<u64>> {
+        Ok(self.debug_record(operand, code::EXPRESSION)?.fields.get(1..).unwrap_or_default().to_vec())
+    }
+
+    /// The tuple that an operand names, if it names one.
+    pub fn list(&self, operand: u64) -> Result<Vec<u64>> {
+        operand.checked_sub(1).map_or(Ok(Vec::new()), |id| self.tuple(id))
+    }
+
+    /// Each operand is a node's number plus one, or zero for none.
     pub fn tuple(&self, id: u64) -> Result<Vec<u64>> {
         match self.node(id)? {
-            Node::Tuple(operands) => Ok(operands),
+            Node::Record(Record { code: code::NODE | code::DISTINCT_NODE, fields, .. }) => Ok(fields),
             _ => Err(corrupt("a metadata tuple was expected")),
         }
     }

@@ -14,7 +14,7 @@ use crate::digest::{digest, digest_with};
 use crate::error::{Result, corrupt, unsupported};
 use crate::file::File;
 use crate::globals::{Global, GlobalKind};
-use crate::{flags, parse, translate};
+use crate::{debug, flags, parse, translate};
 
 pub fn build(file: Arc<File>) -> weir_ir::Result<Module> {
     let mut module = Module {
@@ -30,12 +30,19 @@ pub fn build(file: Arc<File>) -> weir_ir::Result<Module> {
 
     let symbols = file.globals.par_iter().enumerate().filter(|(_, global)| !global.reserved);
     let symbols = symbols.map_init(Vec::new, |buffer, (id, global)| {
-        let definition = define(&file, id, buffer).map_err(|fault| within(fault, global))?;
+        let mut source = None;
+        let definition = define(&file, id, buffer, &mut source).map_err(|fault| within(fault, global))?;
         let info = weir_ir::SymbolInfo { used: used.contains(&global.name), ..global.info.clone() };
-        Ok(Symbol { name: global.name.clone(), info, definition })
+        Ok((Symbol { name: global.name.clone(), info, definition }, source))
     });
     // Gathered first, so that the error reported is the first in the file and not the first found.
-    module.symbols = merge_namesakes(symbols.collect())?;
+    let symbols: Vec<weir_ir::Result<_>> = symbols.collect();
+    let (mut symbols, sources): (Vec<_>, Vec<_>) = symbols.into_iter().collect::<weir_ir::Result<_>>()?;
+    if let Some(shared) = &file.debug {
+        let functions = symbols.iter_mut().zip(sources).filter_map(|(symbol, source)| Some((symbol, source?)));
+        module.debug_info = Some(debug::finish(&file, shared, functions.collect())?.into());
+    }
+    module.symbols = merge_namesakes(symbols)?;
     Ok(module)
 }
 
@@ -43,11 +50,16 @@ fn within(fault: crate::error::Fault, global: &Global) -> Error {
     Error::from(fault).within(format_args!("in `{}`", global.name))
 }
 
-fn define(file: &Arc<File>, id: usize, buffer: &mut Vec<u8>) -> Result<Definition> {
+fn define(
+    file: &Arc<File>,
+    id: usize,
+    buffer: &mut Vec<u8>,
+    source: &mut Option<Box<debug::Imported>>,
+) -> Result<Definition> {
     let global = &file.globals[id];
     Ok(match global.kind {
         GlobalKind::Function { body: None, .. } => Definition::Function(None),
-        GlobalKind::Function { .. } => Definition::Function(Some(scan(file, id, buffer)?)),
+        GlobalKind::Function { .. } => Definition::Function(Some(scan(file, id, buffer, source)?)),
         GlobalKind::Variable { initializer: None, .. } => Definition::Data(None),
         GlobalKind::Variable { initializer: Some(initializer), read_only } => {
             Definition::Data(Some(data::initializer(file, initializer, file.types.get(global.ty)?, read_only)?.into()))
@@ -59,10 +71,11 @@ fn define(file: &Arc<File>, id: usize, buffer: &mut Vec<u8>) -> Result<Definitio
     })
 }
 
-fn scan(file: &Arc<File>, id: usize, buffer: &mut Vec<u8>) -> Result<Body> {
+fn scan(file: &Arc<File>, id: usize, buffer: &mut Vec<u8>, source: &mut Option<Box<debug::Imported>>) -> Result<Body> {
     let decoder = Arc::new(BodyDecoder { file: file.clone(), id });
-    match parse::function(file, id) {
-        Ok((listing, privates)) => {
+    match parse::scan(file, id) {
+        Ok((listing, privates, imported)) => {
+            *source = imported;
             let (fingerprint, references) = (digest_with(buffer, &listing), listing.references().collect());
             Ok(Body { fingerprint, references, privates: privates.into(), decoder, source: None })
         }
@@ -82,7 +95,7 @@ struct BodyDecoder {
 impl Decoder for BodyDecoder {
     fn decode(&self, target: &'static Target) -> weir_ir::Result<Function> {
         let _span = tracing::debug_span!("decode").entered();
-        Ok(translate::function(&parse::function(&self.file, self.id)?.0, target)?)
+        Ok(translate::function(&parse::function(&self.file, self.id)?, target)?)
     }
 }
 
@@ -129,13 +142,12 @@ fn address(file: &File, id: u64) -> Result<(Name, i64)> {
 }
 
 /// An assembler label can give a declaration the name of another symbol, which is then the same symbol.
-fn merge_namesakes(symbols: Vec<weir_ir::Result<Symbol>>) -> weir_ir::Result<Vec<Symbol>> {
+fn merge_namesakes(symbols: Vec<Symbol>) -> weir_ir::Result<Vec<Symbol>> {
     let is_declaration =
         |symbol: &Symbol| matches!(symbol.definition, Definition::Function(None) | Definition::Data(None));
     let mut merged: Vec<Symbol> = Vec::with_capacity(symbols.len());
     let mut places = FxHashMap::with_capacity_and_hasher(symbols.len(), Default::default());
     for symbol in symbols {
-        let symbol = symbol?;
         match places.entry(symbol.name.clone()) {
             Entry::Vacant(place) => {
                 place.insert(merged.len());

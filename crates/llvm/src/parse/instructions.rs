@@ -6,6 +6,7 @@ use super::Parser;
 use crate::bitstream::{Fields, signed};
 use crate::codes::function_code as code;
 use crate::constants::GepWalk;
+use crate::debug::Location;
 use crate::error::{Result, corrupt, unsupported};
 use crate::globals::{Global, GlobalKind, alignment};
 use crate::listing::{Access, Action, Call, Instruction};
@@ -19,10 +20,10 @@ impl<'a> Parser<'a> {
     pub(super) fn record(&mut self, code: u64, mut fields: Fields) -> Result<()> {
         let fields = &mut fields;
         let (action, has_result) = match code {
-            code::DEBUG_LOCATION
-            | code::DEBUG_LOCATION_AGAIN
-            | code::FIRST_DEBUG_RECORD..=code::LAST_DEBUG_RECORD
-            | code::BLOCK_ADDRESS_USERS => return Ok(()),
+            code::DEBUG_LOCATION | code::DEBUG_LOCATION_AGAIN | code::FIRST_DEBUG_RECORD..=code::LAST_DEBUG_RECORD => {
+                return self.debug_record(code, fields);
+            }
+            code::BLOCK_ADDRESS_USERS => return Ok(()),
             code::DECLARE_BLOCKS if self.block_count == 0 => {
                 return fields.next().map(|count| self.block_count = count);
             }
@@ -33,6 +34,7 @@ impl<'a> Parser<'a> {
             code::CALL => match self.call(fields)? {
                 Some(call) => call,
                 None => {
+                    self.dropped_after = self.listing.instructions.len();
                     self.dropped.push(self.listing.instructions.len() + self.dropped.len());
                     return Ok(());
                 }
@@ -57,6 +59,26 @@ impl<'a> Parser<'a> {
         listing.instructions.push(Instruction { action, local: listing.local_count, operands_end, numbers_end });
         listing.local_count += u32::from(has_result);
         self.next_value += u32::from(has_result);
+        Ok(())
+    }
+
+    /// A record about the last instruction: its location, or what happens to a variable just before it.
+    #[inline]
+    fn debug_record(&mut self, code: u64, fields: &mut Fields) -> Result<()> {
+        let count = self.listing.instructions.len();
+        if code == code::DEBUG_LOCATION {
+            let [line, column, scope, inlined_at] = fields.array()?.map(|field| field as u32);
+            self.trace.location = Location { line, column, scope, inlined_at };
+        }
+        if count == self.dropped_after || self.file.debug.is_none() {
+            return Ok(());
+        }
+        if code >= code::FIRST_DEBUG_RECORD {
+            self.trace.add_record(code, fields.0, count as u32 - 1, self.next_value);
+        } else {
+            self.trace.locations.resize(count - 1, Location::default());
+            self.trace.locations.push(self.trace.location);
+        }
         Ok(())
     }
 

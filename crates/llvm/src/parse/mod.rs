@@ -15,7 +15,7 @@ use crate::error::{Result, corrupt};
 use crate::file::File;
 use crate::globals::GlobalKind;
 use crate::listing::{Action, Listing, Operand};
-use crate::{annotations, metadata};
+use crate::{annotations, debug, metadata};
 
 /// A guess at the room to reserve for a block's instructions.
 const BITS_PER_INSTRUCTION: usize = 64;
@@ -38,11 +38,27 @@ struct Parser<'a> {
     block_count: u64,
     /// The file's indices of the calls that only carry debug information, and that the listing leaves out.
     dropped: Vec<usize>,
+    /// How many instructions came before the last of those.
+    dropped_after: usize,
+    trace: debug::Trace,
     has_bundle: bool,
 }
 
-/// The listing of the function with value number `id`, and the names behind its private symbols.
-pub fn function(file: &File, id: usize) -> Result<(Listing<'_>, Vec<Name>)> {
+/// The listing of the function with value number `id`.
+pub fn function(file: &File, id: usize) -> Result<Listing<'_>> {
+    Ok(parse(file, id)?.0.listing)
+}
+
+/// The same, with what stays out of the listing: the names behind its private symbols, and its source.
+pub fn scan(file: &File, id: usize) -> Result<(Listing<'_>, Vec<Name>, Option<Box<debug::Imported>>)> {
+    let (parser, draft) = parse(file, id)?;
+    let metadata = file.metadata(&parser.metadata, parser.constants());
+    let source = draft.zip(file.debug.as_ref());
+    let source = source.map(|(draft, shared)| draft.import(&file.globals[id].name, metadata, shared)).transpose()?;
+    Ok((parser.listing, parser.privates, source.map(Box::new)))
+}
+
+fn parse(file: &File, id: usize) -> Result<(Parser<'_>, Option<debug::Draft>)> {
     let global = &file.globals[id];
     let GlobalKind::Function { body: Some(span), attributes, convention } = global.kind else {
         return Err(corrupt("a function's body is missing"));
@@ -68,6 +84,7 @@ pub fn function(file: &File, id: usize) -> Result<(Listing<'_>, Vec<Name>)> {
             numbers: Vec::with_capacity(expected / 2),
             constants: Vec::with_capacity(16),
             alias_tags: Vec::new(),
+            debug: Default::default(),
         },
         privates: Vec::new(),
         constants: Vec::new(),
@@ -79,10 +96,18 @@ pub fn function(file: &File, id: usize) -> Result<(Listing<'_>, Vec<Name>)> {
         interned: FxHashMap::with_capacity_and_hasher(24, Default::default()),
         block_count: 0,
         dropped: Vec::new(),
+        dropped_after: 0,
+        trace: debug::Trace::default(),
         has_bundle: false,
     };
+    parser.trace.locations.reserve(if file.debug.is_some() { expected } else { 0 });
     parser.body(span)?;
-    Ok((parser.listing, parser.privates))
+    let Parser { first_constant, first_result, .. } = parser;
+    let constants = Constants { local: &parser.constants, first_local: first_constant as usize, ..file.constants() };
+    let values = debug::Values { first_parameter, first_constant, first_result };
+    let metadata = file.metadata(&parser.metadata, constants);
+    let draft = std::mem::take(&mut parser.trace).finish(&metadata, values, &mut parser.listing)?;
+    Ok((parser, draft))
 }
 
 impl Parser<'_> {
@@ -131,7 +156,12 @@ impl Parser<'_> {
         let mut block = self.file.info.open(&self.file.bytes, span);
         while block.next_record(record)? {
             // Pairs of a kind and a node follow the instruction's index. The function's own have no index.
-            let (&[index], pairs) = record.fields.as_rchunks::<2>() else { continue };
+            let (index, pairs) = record.fields.as_rchunks::<2>();
+            let &[index] = index else {
+                let subprogram = pairs.iter().find(|pair| pair[0] == metadata_kind::DEBUG && self.file.debug.is_some());
+                self.trace.subprogram = subprogram.map_or(0, |pair| pair[1].wrapping_add(1));
+                continue;
+            };
             let Err(dropped_before) = self.dropped.binary_search(&(index as usize)) else { continue };
             let instruction = instructions.get_mut(index as usize - dropped_before);
             let action = &mut instruction.ok_or_else(|| corrupt("metadata is attached to no instruction"))?.action;

@@ -7,6 +7,7 @@
 //! `Store [8] p`, and a `PtrAdd` appears only where the address itself is used.
 
 mod arithmetic;
+mod bindings;
 mod calls;
 mod control;
 mod floats;
@@ -46,6 +47,8 @@ struct Translator<'a> {
     distant_uses: Vec<(Block, Block)>,
     signatures: FxHashMap<(Call<'a>, Vec<Type>), SignatureId>,
     library: FxHashMap<(Name, Signature), (SignatureId, SymbolId)>,
+    /// For each instruction, if there are bindings or statement marks.
+    starts: Vec<bindings::Start>,
     has_indirect_jump: bool,
     /// A lifetime marker names no particular slot, so none of the others can be trusted.
     has_vague_lifetime: bool,
@@ -78,6 +81,7 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
     let (b, parameters) = Builder::start(&mut f);
     let mut locals: Vec<Local> = parameters.into_iter().map(Local::from).collect();
     locals.resize(listing.local_count as usize, Local::default());
+    let has_events = !listing.debug.statements.is_empty() || !listing.debug.bindings.is_empty();
     let translator = Translator {
         listing,
         b,
@@ -94,6 +98,7 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
         distant_uses: Vec::new(),
         signatures: FxHashMap::default(),
         library: FxHashMap::default(),
+        starts: vec![Default::default(); if has_events { listing.instructions.len() } else { 0 }],
         has_indirect_jump: false,
         has_vague_lifetime: false,
     };
@@ -112,6 +117,9 @@ impl Translator<'_> {
                 let instruction = &self.listing.instructions[index];
                 (self.operands, self.numbers) = self.listing.inputs(index);
                 self.b.pos = Pos::new(index);
+                if let Some(start) = self.starts.get_mut(index) {
+                    *start = (self.b.block(), self.b.f.terminator(self.b.block()));
+                }
                 if let Action::Phi(_) = instruction.action {
                     require(at_head)?;
                 } else {
@@ -124,6 +132,7 @@ impl Translator<'_> {
             }
         }
         self.fill_phis()?;
+        self.add_bindings();
         if self.has_vague_lifetime {
             self.remove_lifetimes();
         }
