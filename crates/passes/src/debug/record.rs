@@ -125,7 +125,13 @@ impl Recorder<'_, '_> {
             _ => None,
         });
         let before_stop = statement.map_or(self.waiting.len(), |(index, _)| index);
-        self.waiting.drain(..before_stop).for_each(|binding| self.state.bind(binding));
+        for binding in self.waiting.drain(..before_stop) {
+            match binding.bound {
+                // A breakpoint on this line should not slide to one that other paths lead to.
+                Bound::Statement(pos) => self.describer.out.rows.push(Row { offset: start, pos, is_statement: true }),
+                _ => self.state.bind(binding),
+            }
+        }
         self.update(start);
         self.waiting.drain(..).for_each(|binding| self.state.bind(binding));
         self.row(start, statement.map_or(f[value].pos, |(_, pos)| pos), statement.is_some());
