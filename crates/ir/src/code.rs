@@ -145,6 +145,19 @@ impl CodeBuffer {
         Destination::Constant(*offset.or_insert_with(|| self.constants.append(bytes, Align::of(bytes.len() as u64))))
     }
 
+    /// The entries of a `Lookup`, as an array.
+    pub fn lookup_table(&mut self, f: &Function, lookup: Value) -> Destination {
+        let size = f[lookup].ty.bytes() as usize;
+        let mut bytes = Vec::new();
+        for &entry in &f.args(lookup)[1..] {
+            match f.target.big_endian {
+                true => bytes.extend(&f[entry].aux.to_be_bytes()[8 - size..]),
+                false => bytes.extend(&f[entry].aux.to_le_bytes()[..size]),
+            }
+        }
+        Destination::Constant(self.constants.append(&bytes, Align::of(size as u64)))
+    }
+
     /// A table of 32-bit distances from the table's start to each of `entries`.
     pub fn jump_table(&mut self, entries: Vec<Label>) -> Destination {
         let offset = self.constants.append(&vec![0; 4 * entries.len()], Align::of(4));

@@ -1,5 +1,8 @@
 //! Deriving the memory chain from the order of values.
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
 use crate::*;
 
 impl Function {
@@ -46,20 +49,44 @@ impl Function {
 
     /// The one value besides itself that `phi` merges, if there is only one.
     pub fn trivial_phi_arg(&self, phi: Value) -> Option<Value> {
-        let mut others = self.args(phi).iter().map(|&arg| self.resolve(arg)).filter(|&arg| arg != phi);
-        others.next().filter(|&first| others.all(|arg| arg == first))
+        let [first, second] = self.differing_args(phi);
+        first.filter(|_| second.is_none())
     }
 
     /// Replaces those of `phis` that merge only one value, and leaves the rest in the list.
     pub fn remove_trivial_phis(&mut self, phis: &mut Vec<Value>) {
-        loop {
-            let before = phis.len();
-            phis.retain(|&phi| self.trivial_phi_arg(phi).inspect(|&only| self.replace(phi, only)).is_none());
-            if phis.len() == before {
-                return;
-            }
-            // Triviality spreads outwards from inner loops as well as forwards.
-            phis.reverse();
+        let before = phis.len();
+        phis.retain(|&phi| self.trivial_phi_arg(phi).inspect(|&only| self.replace(phi, only)).is_none());
+        if phis.len() == before {
+            return;
         }
+        // A phi stays while two of its arguments differ, so it need only be seen again when one of those two goes.
+        let mut watchers: FxHashMap<Value, SmallVec<[Value; 2]>> = FxHashMap::default();
+        let mut work: Vec<Value> = phis.iter().rev().copied().collect();
+        while let Some(phi) = work.pop() {
+            if self[phi].op != op::Phi {
+                continue;
+            }
+            self.resolve_args(phi);
+            match self.differing_args(phi) {
+                [Some(only), None] => {
+                    self.replace(phi, only);
+                    work.extend(watchers.remove(&phi).unwrap_or_default());
+                }
+                witnesses => {
+                    let may_go = witnesses.into_iter().flatten().filter(|&witness| self[witness].op == op::Phi);
+                    may_go.for_each(|witness| watchers.entry(witness).or_default().push(phi));
+                }
+            }
+        }
+        phis.retain(|&phi| self[phi].op == op::Phi);
+    }
+
+    /// The first two different values besides itself that `phi` merges.
+    #[inline]
+    fn differing_args(&self, phi: Value) -> [Option<Value>; 2] {
+        let mut others = self.args(phi).iter().map(|&arg| self.resolve(arg)).filter(|&arg| arg != phi);
+        let first = others.next();
+        [first, others.find(|&arg| Some(arg) != first)]
     }
 }

@@ -154,7 +154,7 @@ impl Function {
         };
         match (self[value].op, index) {
             (op::TailCall, 0) => self.target.tail_call_regs,
-            (op::Call | op::IndirectJump, 0) => self.target.word_regs,
+            (op::Call | op::IndirectJump | op::Lookup, 0) => self.target.word_regs,
             (op::Call | op::TailCall, _) => fixed(&self.call_signature(value).params, index - 1),
             (op::Return, _) => fixed(&self.signature.results, index),
             _ => self.row(value).args.get(index).map_or(RegSet::EMPTY, |operand| operand.regs),

@@ -40,6 +40,10 @@ pub enum Entry {
 pub struct Record {
     pub code: u64,
     pub fields: Vec<u64>,
+    /// The codes of the records that are only an array of bytes. Those go into `text` where they can, as `fields`
+    /// would take eight times the memory.
+    pub text_codes: &'static [u64],
+    pub text: Vec<u8>,
     /// The bytes of the file that the record carries unpacked.
     pub blob: Range<usize>,
     /// Where the record starts, for [`Block::record_at`].
@@ -312,6 +316,9 @@ impl<'a> Cursor<'a> {
             }
             match abbreviation.tail {
                 Tail::None => {}
+                Tail::Array(element) if out.text_codes.contains(&out.code) && out.fields.is_empty() => {
+                    out.text = (0..cursor.count(6)?).map(|_| cursor.scalar(element) as u8).collect();
+                }
                 Tail::Array(element) => {
                     let count = cursor.count(6)?;
                     for _ in 0..count {

@@ -49,6 +49,7 @@ pub enum Form {
 
 pub fn read(mut block: Block, types: &Types, record: &mut Record, constants: &mut Vec<Constant>) -> Result<()> {
     let mut current = None;
+    record.text_codes = &[code::STRING, code::C_STRING];
     while block.next_record(record)? {
         if record.code == code::SET_TYPE {
             let id = record.reader().next()?;
@@ -61,12 +62,14 @@ pub fn read(mut block: Block, types: &Types, record: &mut Record, constants: &mu
             None => *current.insert(types.find(|ty| matches!(ty.kind, Kind::Integer(32)))?),
         };
         let is_undefined = matches!(record.code, code::UNDEF | code::POISON);
-        constants.push(Constant { ty: id, form: form(record.code, record.reader(), ty)?, is_undefined });
+        let text = std::mem::take(&mut record.text);
+        constants.push(Constant { ty: id, form: form(record.code, record.reader(), text, ty)?, is_undefined });
     }
+    record.text_codes = &[];
     Ok(())
 }
 
-fn form(code: u64, mut fields: Fields, ty: &Arc<Type>) -> Result<Form> {
+fn form(code: u64, mut fields: Fields, mut text: Vec<u8>, ty: &Arc<Type>) -> Result<Form> {
     let elements = |count: usize| match &ty.kind {
         Kind::Array { element, length } | Kind::Vector { element, length } if *length == count as u64 => Ok(element),
         _ => Err(corrupt("a constant array does not fit its type")),
@@ -90,7 +93,9 @@ fn form(code: u64, mut fields: Fields, ty: &Arc<Type>) -> Result<Form> {
         (code::INTEGER | code::WIDE_INTEGER | code::FLOAT, _) => Form::Unsupported("a vector constant"),
         (code::STRING | code::C_STRING, _) => {
             let terminator = (code == code::C_STRING).then_some(0);
-            let bytes: Box<[u8]> = fields.0.iter().map(|&byte| byte as u8).chain(terminator).collect();
+            text.reserve_exact(fields.0.len() + 1);
+            text.extend(fields.0.iter().map(|&byte| byte as u8).chain(terminator));
+            let bytes = text.into_boxed_slice();
             match elements(bytes.len())?.kind {
                 Kind::Integer(8) => Form::Bytes(bytes),
                 _ => return Err(corrupt("a string is not an array of bytes")),

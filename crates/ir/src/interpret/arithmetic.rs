@@ -20,6 +20,10 @@ pub fn evaluate(f: &Function, value: Value, args: &[Datum]) -> Result<Datum, Sto
             let chosen = if condition.bits == 1 { yes } else { no };
             chosen.map(f, ty, &|ty, it| tainted(ty, it, &[condition], false))
         }
+        (op::Lookup, [index, entries @ ..]) => match entries.get(index.scalar().bits as usize) {
+            Some(entry) => entry.map(f, ty, &|ty, it| tainted(ty, it, &[index.scalar()], false)),
+            None => Scalar { is_poison: true, ..Scalar::arbitrary(ty) }.into(),
+        },
         // The optimizer may give any answer that is true; these are the ones that always are.
         (op::IsConstant, _) => Scalar { bits: 0, ..Scalar::arbitrary(ty) }.into(),
         (op::ObjectSize, _) => {

@@ -200,6 +200,14 @@ fn check_meaning(f: &Function, value: Value) -> Check {
         op::StoreOrdered => (!matches!(order(), Order::Acquire | Order::AcqRel), "cannot acquire"),
         op::VaStart => (f.signature.fixed_params.is_some(), "needs a variadic function"),
         op::Switch => (are_distinct(f, &args[1..], op::Const), "needs distinct constants as cases"),
+        op::Lookup => {
+            let is_legal = f.target.int_widths.contains(&f[value].ty.bits())
+                && (f.stage > Stage::Generic || f[args[0]].ty == f.target.word());
+            (
+                is_legal && args[1..].iter().all(|&entry| f[entry].op == op::Const),
+                "needs a pointer-wide index, and constants that fit a register",
+            )
+        }
         op::IndirectJump => (are_distinct(f, &args[1..], op::LabelAddr), "needs a distinct label for each successor"),
         _ => return Ok(()),
     };

@@ -15,6 +15,7 @@ pub fn run(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let dominators = Dominators::new(f);
     let loops = Loops::new(f, &dominators);
     let cold = cold_blocks(f, &dominators);
+    let trips = trip_counts(f, &loops);
     let mut flow = vec![0.0f32; f.block_count()];
     flow[0] = 1.0;
     let mut weights = Vec::new();
@@ -25,7 +26,7 @@ pub fn run(f: &mut Function, _: &dyn Facts) -> Result<()> {
             frequency = frequency.min(flow[bound.index()]);
         }
         if loops.is_header(block) {
-            frequency = (frequency * LOOP_TRIPS).min(1e6);
+            frequency = (frequency * trips[loops.of(block)]).min(1e6);
         }
         flow[block.index()] = frequency;
         f.set_frequency(block, ((frequency * ENTRY_FREQUENCY as f32) as u32).max(1));
@@ -40,6 +41,16 @@ pub fn run(f: &mut Function, _: &dyn Facts) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A loop around a wide dispatch is an interpreter, which runs each of its handlers several times.
+fn trip_counts(f: &Function, loops: &Loops) -> Vec<f32> {
+    let mut trips = vec![LOOP_TRIPS; loops.all.len()];
+    for block in f.blocks() {
+        let trips = &mut trips[loops.of(block)];
+        *trips = trips.max(2.0 * f.succs(block).len().min(256) as f32);
+    }
+    trips
 }
 
 fn dominator_outside_inner_loops(block: Block, dominators: &Dominators, loops: &Loops) -> Option<Block> {

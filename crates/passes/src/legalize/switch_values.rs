@@ -1,6 +1,6 @@
-//! Replaces a `Switch` that only chooses constants for phis by arithmetic on its operand.
+//! Replaces a `Switch` that only chooses constants for phis by arithmetic on its operand, or by a table.
 //!
-//! The constants of each phi must lie on a line, or be close enough to pack into one word.
+//! Arithmetic serves where the constants of a phi lie on a line, or are close enough to pack into one word.
 //!
 //! ```text
 //! Switch x 4 5 6, giving 10 20 30    =>    x - 4 <=u 2 ? (x - 4) * 10 + 10 : default
@@ -13,12 +13,15 @@ use super::bits::Fold;
 
 /// Below this, comparisons are as cheap.
 const MIN_CASES: usize = 3;
-/// How many holes a table may have. No more entries could be packed.
+/// How many holes a table may have.
 const MAX_HOLES: usize = 64;
 
 pub fn compute_switch_values(f: &mut Function, _: &dyn Facts) -> Result<()> {
     for block in f.block_ids() {
-        if f.first(block).is_some() && f[f.terminator(block)].op == op::Switch && let Some(table) = Table::of(f, block) {
+        if f.first(block).is_some()
+            && f[f.terminator(block)].op == op::Switch
+            && let Some(table) = Table::of(f, block)
+        {
             table.apply(f, block);
         }
     }
@@ -35,11 +38,11 @@ struct Table {
 }
 
 /// How an entry follows from its index.
-#[derive(Clone, Copy)]
 enum Column {
     Same(Value),
     Line { base: i64, step: i64 },
     Packed { base: i64, fields: i64, width: u32 },
+    Listed(Vec<Value>),
 }
 
 impl Table {
@@ -65,7 +68,8 @@ impl Table {
         if entries.iter().any(|entry| entry.block != join) {
             return None;
         }
-        let column = |phi| Column::of(f, &entries.iter().map(|entry| f.arg(phi, entry.index as usize)).collect::<Vec<_>>());
+        let column =
+            |phi| Column::of(f, &entries.iter().map(|entry| f.arg(phi, entry.index as usize)).collect::<Vec<_>>());
         let columns: Vec<_> = f.phis(join).map(column).collect::<Option<_>>()?;
         // Otherwise the holes are lost for nothing: the cases may be a cheaper range or bit test.
         columns.iter().any(|column| !matches!(column, Column::Same(_))).then_some(Self { join, low, last, columns })
@@ -83,11 +87,13 @@ impl Table {
             let entry = column.entry(&mut b, index, phi);
             b.f.push_arg(phi, entry);
         }
-        let mut skipped: Vec<_> = b.f.succs(block).iter().map(|succ| succ.block).filter(|&succ| succ != self.join).collect();
+        let mut skipped: Vec<_> =
+            b.f.succs(block).iter().map(|succ| succ.block).filter(|&succ| succ != self.join).collect();
         skipped.sort_unstable();
         skipped.dedup();
         for &skipped in &skipped {
-            let bindings: Vec<_> = b.f.first(skipped).into_iter().flat_map(|first| b.f.bindings_before(first)).collect();
+            let bindings: Vec<_> =
+                b.f.first(skipped).into_iter().flat_map(|first| b.f.bindings_before(first)).collect();
             bindings.into_iter().for_each(|binding| b.bind(binding.piece, Bound::Unknown));
         }
         b.jump(self.join);
@@ -114,6 +120,7 @@ impl Column {
         } else if !ty.is_int() || ty.bits() > word.bits() {
             return None;
         }
+        let listed = f.target.int_widths.contains(&ty.bits()).then(|| Self::Listed(entries.to_vec()));
         let entries: Vec<_> = entries.iter().map(|&entry| f.constant(entry)).collect::<Option<_>>()?;
         let step = entries[1].wrapping_sub(entries[0]);
         if entries.windows(2).all(|pair| pair[1].wrapping_sub(pair[0]) == step) {
@@ -121,12 +128,16 @@ impl Column {
         }
         let base = *entries.iter().min()?;
         let width = entries.iter().max()?.abs_diff(base).ilog2() + 1;
-        (width as usize * entries.len() <= word.bits() as usize).then(|| {
-            Self::Packed { base, fields: entries.iter().rev().fold(0, |fields, entry| fields << width | (entry - base)), width }
-        })
+        (width as usize * entries.len() <= word.bits() as usize)
+            .then(|| Self::Packed {
+                base,
+                fields: entries.iter().rev().fold(0, |fields, entry| fields << width | (entry - base)),
+                width,
+            })
+            .or(listed)
     }
 
-    fn entry(self, b: &mut Builder, index: Value, phi: Value) -> Value {
+    fn entry(&self, b: &mut Builder, index: Value, phi: Value) -> Value {
         let word = b.f.target.word();
         let times = |b: &mut Builder, factor: i64| {
             let index = b.fit(op::Zext, index, word);
@@ -135,8 +146,12 @@ impl Column {
                 false => b.calc_const(op::Mul, index, factor),
             }
         };
-        let (base, excess) = match self {
+        let (base, excess) = match *self {
             Self::Same(value) => return value,
+            Self::Listed(ref entries) => {
+                let args: Vec<Value> = [b.fit(op::Zext, index, word)].iter().chain(entries).copied().collect();
+                return b.op(op::Lookup, b.f[phi].ty, &args);
+            }
             Self::Line { base, step } => (base, times(b, step)),
             Self::Packed { base, fields, width } => {
                 let (fields, count) = (b.constant(word, fields), times(b, width.into()));

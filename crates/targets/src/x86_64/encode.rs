@@ -81,10 +81,20 @@ pub fn encode(out: &mut Emitter, value: Value) {
         generic::IndirectJump => call(&mut Assembler(&mut out.code), f, value, 0xe9, 4),
         generic::TailCall => frame::epilogue(out, |asm| call(asm, f, value, 0xe9, 4)),
         generic::Return => frame::epilogue(out, |asm| asm.bytes(&[0xc3])),
+        generic::Lookup => lookup(out, value),
         generic::Trap => out.code.bytes.extend([0x0f, 0x0b]),
         generic::DebugTrap => out.code.bytes.push(0xcc),
         op => machine_op(out, value, ENCODINGS[usize::from(op.0) - Op::FIRST_MACHINE]),
     }
+}
+
+fn lookup(out: &mut Emitter, value: Value) {
+    let [result, index] =
+        [out.f.locations.result(value), out.f.locations.arg(value, 0)].map(|loc| loc.reg().expect("it is allocated"));
+    let (size, table) = (out.f[value].ty.bytes() as u8, out.code.lookup_table(out.f, value));
+    let mut asm = Assembler(&mut out.code);
+    asm.lea(result, Operand::relative(table, 0));
+    asm.load(size, result, Operand::indexed(result, index, size, 0));
 }
 
 fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {

@@ -5,6 +5,7 @@ mod debugger;
 mod edits;
 mod rebuild;
 mod run_time;
+mod scaling;
 
 use anyhow::Result;
 
@@ -42,6 +43,8 @@ enum Part {
     Small,
     /// How many variables gdb shows, and whether it shows them right
     Debugger,
+    /// Inputs of ten times the size
+    Scaling,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -53,6 +56,7 @@ pub fn run(options: &Options) -> Result<()> {
             Part::Run => run_time::measure(&weir, options)?,
             Part::Rebuild => rebuild::measure_edits(&weir, options)?,
             Part::Debugger => debugger::measure(&weir, options)?,
+            Part::Scaling => scaling::measure(&weir, options)?,
             Part::Small => rebuild::measure_small_file(&weir, options)?,
         }
     }

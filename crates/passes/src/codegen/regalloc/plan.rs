@@ -73,6 +73,7 @@ impl<'a> Plan<'a> {
         };
         plan.cut_pieces(f);
         plan.weigh(f);
+        plan.keep_parameters_in_place(f);
         let mut order: Vec<u64> = (0..)
             .zip(&plan.pieces)
             .map(|(index, piece)| u64::from(!(piece.weight as f32).to_bits()) << 32 | index)
@@ -192,6 +193,17 @@ impl<'a> Plan<'a> {
         }
     }
 
+    /// Others should avoid the register in which a parameter can stay.
+    fn keep_parameters_in_place(&mut self, f: &Function) {
+        for param in f.results(f.first(Block::ENTRY).unwrap_or_default()) {
+            let leader = self.bundles.leader(param);
+            let regs = f.result_regs(param);
+            if self.fixed_hint(param) == regs && self.siblings(leader).iter().all(|piece| piece.crossings == 0) {
+                self.bundles.ranges(leader).as_slice().iter().for_each(|&range| self.wanted.take(range, regs));
+            }
+        }
+    }
+
     fn weigh_phi(&mut self, f: &Function, phi: Value) {
         let block = f[phi].block();
         for (&arg, pred) in f.args(phi).iter().zip(f.preds(block)).filter(|_| f[phi].ty.is_data()) {
@@ -249,6 +261,11 @@ impl<'a> Plan<'a> {
         }
     }
 
+    fn siblings(&self, leader: Value) -> &[Piece] {
+        let (start, end) = self.wishes[leader.index()].pieces;
+        &self.pieces[start as usize..end as usize]
+    }
+
     fn ranges(&self, piece: Piece) -> &[Range] {
         &self.piece_ranges[piece.ranges.0 as usize..piece.ranges.1 as usize]
     }
@@ -288,15 +305,17 @@ impl<'a> Plan<'a> {
             return Some(reg);
         }
         let unwanted_here = free - self.wanted.taken_in(self.ranges(piece));
-        let mut undisputed = unwanted_here;
-        if wishes.reg.is_none() && wishes.pieces.1 - wishes.pieces.0 > 1 {
+        let (mut undisputed, mut hinted) = (unwanted_here, best_kind & wishes.fixed.0);
+        if wishes.reg.is_none() && self.siblings(piece.leader).len() > 1 {
             let whole = self.bundles.ranges(piece.leader).as_slice();
-            undisputed -= self.wanted.taken_in(whole) | self.taken.taken_in(whole);
+            let waiting = self.siblings(piece.leader).iter().filter(|sibling| sibling.reg.is_none());
+            let taken =
+                waiting.fold(RegSet::EMPTY, |taken, &sibling| taken | self.taken.taken_in(self.ranges(sibling)));
+            (undisputed, hinted) = (undisputed - taken - self.wanted.taken_in(whole), hinted - taken);
         }
         // A register that another bundle has elsewhere costs both of them moves, so a worse kind may be better. Only
         // one that calls destroy is not.
         let rivals = if kinds[0].is_empty() { [kinds[1], kinds[2]] } else { [kinds[0], kinds[2]] };
-        let hinted = best_kind & wishes.fixed.0 & if wishes.pieces.1 - wishes.pieces.0 > 1 { undisputed } else { free };
         let choices = [undisputed, unwanted_here].into_iter().flat_map(|calm| rivals.map(|kind| kind & calm));
         let choice = std::iter::once(hinted).chain(choices).find(|choice| !choice.is_empty()).unwrap_or(best_kind);
         let partner = wishes.partner.some().map(|partner| self.wishes[partner.index()]).unwrap_or_default();
@@ -309,8 +328,7 @@ impl<'a> Plan<'a> {
         let wishes = self.wishes[piece.leader.index()];
         let (caller_saved, callee_saved) = (free - f.target.callee_saved, free & f.target.callee_saved);
         // A piece that chooses first speaks for its bundle.
-        let siblings = &self.pieces[wishes.pieces.0 as usize..wishes.pieces.1 as usize];
-        let group = if wishes.reg.is_none() { siblings } else { std::slice::from_ref(&piece) };
+        let group = if wishes.reg.is_none() { self.siblings(piece.leader) } else { std::slice::from_ref(&piece) };
         let (weight, crossings) = group
             .iter()
             .filter(|piece| piece.region as usize != self.frameless)

@@ -2,6 +2,7 @@
 
 mod hoist;
 mod idioms;
+mod reduce;
 mod rotate;
 mod unroll;
 mod widen;
@@ -10,8 +11,8 @@ use smallvec::SmallVec;
 use weir_ir::*;
 
 pub use self::{
-    hoist::hoist_invariants, idioms::replace_loop_idioms, rotate::rotate_loops, unroll::unroll_loops,
-    widen::widen_counters,
+    hoist::hoist_invariants, idioms::replace_loop_idioms, reduce::reduce_strength, rotate::rotate_loops,
+    unroll::unroll_loops, widen::widen_counters,
 };
 use crate::analysis::{
     dominators::Dominators,
@@ -87,7 +88,8 @@ impl Nest {
 
     /// The blocks of each loop that are in no inner one, the header first.
     fn own_blocks(&self) -> Groups<Block> {
-        let pairs: Vec<_> = self.dominators.preorder().iter().map(|&block| (self.loops.of(block) as u32, block)).collect();
+        let pairs: Vec<_> =
+            self.dominators.preorder().iter().map(|&block| (self.loops.of(block) as u32, block)).collect();
         Groups::new(self.loops.all.len(), &pairs)
     }
 
@@ -120,10 +122,12 @@ impl Nest {
 
     fn exit_test(&self, f: &Function, id: LoopId) -> Option<ExitTest> {
         let preds = f.preds(self.header(id));
-        let Edge { block: latch, index } = *preds.get(usize::from(self.entries[id] == 0)).filter(|_| preds.len() == 2)?;
+        let Edge { block: latch, index } =
+            *preds.get(usize::from(self.entries[id] == 0)).filter(|_| preds.len() == 2)?;
         let (cond, left, right) = self.stay_condition(f, id, latch)?;
         [(cond, left, right), (cond.swapped(), right, left)].into_iter().find_map(|(cond, tested, bound)| {
-            let (_, counter) = self.counter(f, tested).filter(|found| found.0 == id && self.is_invariant(f, id, bound))?;
+            let (_, counter) =
+                self.counter(f, tested).filter(|found| found.0 == id && self.is_invariant(f, id, bound))?;
             Some(ExitTest { latch, back: index as usize, counter, tested, cond, bound })
         })
     }

@@ -4,7 +4,7 @@
 
 use weir_ir::*;
 
-use super::Nest;
+use super::{LoopId, Nest};
 use crate::opt::{
     clean_cfg,
     duplicate::{Duplicator, copy_cost, copy_succs, move_edge},
@@ -14,6 +14,7 @@ const MAX_HEADER: u32 = 16;
 
 pub fn rotate_loops(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     let Some(nest) = Nest::new(f) else { return Ok(()) };
+    nest.ids().for_each(|id| mark_bounded_counter(f, &nest, id));
     let limit = if f.attributes.optimize_size { 2 } else { MAX_HEADER };
     let plan = |id| {
         let header = nest.header(id);
@@ -34,4 +35,24 @@ pub fn rotate_loops(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         move_edge(f, preheader, 0, guard);
     }
     if duplicator.finish(f) { clean_cfg(f, facts) } else { Ok(()) }
+}
+
+/// A counter that the top of its loop keeps below a bound cannot wrap by growing by one. Rotation hides that test.
+fn mark_bounded_counter(f: &mut Function, nest: &Nest, id: LoopId) {
+    let header = nest.header(id);
+    let Some((cond, a, b)) = nest.stay_condition(f, id, header) else { return };
+    for (cond, tested) in [(cond, a), (cond.swapped(), b)] {
+        if let Some((_, counter)) = nest.counter(f, tested)
+            && (counter.phi, f[counter.phi].block(), f[counter.next].op) == (tested, header, op::Add)
+            && f.constant(counter.step) == Some(1)
+            && f[tested].ty != Type::BOOL
+            && f[counter.next].block() != header
+        {
+            f[counter.next].flags |= match cond {
+                Cond::Lt => Flags::NSW,
+                Cond::Ltu => Flags::NUW,
+                _ => Flags::empty(),
+            };
+        }
+    }
 }
