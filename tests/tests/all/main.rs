@@ -13,3 +13,4 @@ mod objects;
 mod programs;
 mod random;
 mod text;
+mod selection;

@@ -3,7 +3,7 @@
 use object::elf;
 use weir_ir::{CodeBuffer, Destination, Reg};
 
-use super::table::regs;
+use super::{encode::ADD, table::regs};
 
 /// The CPU's number for each register.
 const NUMBERS: [u8; 32] =
@@ -206,6 +206,10 @@ impl Assembler<'_> {
     pub fn alu(&mut self, digit: u8, size: u8, to: Operand, from: Operand) {
         let opcode = u32::from(digit) << 3;
         match from {
+            // `inc` and `dec` keep the carry flag, which nothing reads after a sum.
+            Operand::Imm(step @ (1 | -1)) if digit == ADD => {
+                self.sized(0xff, size, Field::digit(u8::from(step < 0)), to)
+            }
             Operand::Imm(value) => self.shortest_immediate(0x81, size, Field::digit(digit), to, value),
             Operand::Reg(from) => self.sized(opcode | 1, size, from, to),
             _ => self.sized(opcode | 3, size, to.reg(), from),

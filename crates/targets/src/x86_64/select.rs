@@ -15,11 +15,53 @@ pub fn lower(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     if f.attributes.features.split(',').any(|feature| matches!(feature, "-sse" | "-sse2" | "+soft-float")) {
         return Err(Error::unsupported("x86-64 without SSE2"));
     }
-    lowering::select(f, facts, select)?;
-    if facts.options().optimize && !f.attributes.no_optimize {
-        rewrite::backward(f, facts, combine);
+    if !facts.options().optimize || f.attributes.no_optimize {
+        return lowering::select(f, facts, select);
     }
+    split_factors(f);
+    lowering::select(f, facts, select)?;
+    extend_at_loads(f);
+    rewrite::backward(f, facts, combine);
     Ok(())
+}
+
+/// Turns `x * 24` into `x * 3 << 3` before any user is selected: a `lea`, and a scale for each address.
+fn split_factors(f: &mut Function) {
+    for product in f.value_ids() {
+        if f[product].op == generic::Mul
+            && f.is_placed(product)
+            && let Some(factor) = f.constant(f.arg(product, 1)).filter(|&factor| factor > 0 && factor % 2 == 0)
+            && let odd @ (3 | 5 | 9) = factor >> factor.trailing_zeros()
+        {
+            let (ty, x) = (f[product].ty, f.arg(product, 0));
+            let shift = f.make_const(ty, factor.trailing_zeros().into());
+            let partial = Builder::before(f, product).binary_const(generic::Mul, x, odd);
+            f.rewrite(product, ValueData::new(generic::Shl, ty), &[partial, shift]);
+        }
+    }
+}
+
+/// Has a load do the sign extension that any of its users asks for. The others read only the loaded bits, since
+/// nothing relies on zero upper bits yet.
+fn extend_at_loads(f: &mut Function) {
+    for extension in f.value_ids() {
+        if f[extension].op != op::MOVSX || !f.is_placed(extension) {
+            continue;
+        }
+        let (ValueData { ty, aux: wanted, .. }, load) = (f[extension], f.arg(extension, 0));
+        let ValueData { op, aux, .. } = f[load];
+        let (size, to) = (field::MOVSX::size(wanted), field::MOVSX::to(wanted));
+        if matches!(op, op::LOAD | op::LOADSX) && field::LOAD::size(aux) == size {
+            if op == op::LOAD || field::LOADSX::to(aux) < to {
+                let aux = field::LOADSX::pack(field::LOAD::offset(aux), field::LOAD::scale(aux), size, to);
+                (f[load].op, f[load].aux) = (op::LOADSX, aux);
+            }
+            if f[load].ty.bits() < ty.bits() {
+                f[load].ty = ty;
+            }
+            f.replace(extension, load);
+        }
+    }
 }
 
 fn bytes(ty: Type) -> i64 {
@@ -76,12 +118,6 @@ fn as_word(cx: &mut Rewriter, value: Value) -> Value {
     let ty = cx.ty(value);
     let value = cx.builder().bitcast(value, Type::int(ty.bits()));
     extended(cx, generic::Zext, value, Type::I8)
-}
-
-/// `factor` as 3, 5 or 9, which one `lea` multiplies by, shifted left.
-fn lea_factor(factor: i64) -> Option<(i64, i64)> {
-    let shift = factor.trailing_zeros();
-    factor.checked_shr(shift).filter(|odd| matches!(odd, 3 | 5 | 9)).map(|odd| (odd, shift.into()))
 }
 
 /// Whether a `lea` at the root should include `sum`. One in another block may have been hoisted out of a loop.

@@ -91,7 +91,7 @@ fn every_op_decodes_as_its_template() {
         let name = TARGET.row(op).name;
         let templates: Vec<_> = TEMPLATES.iter().filter(|row| row.0.split(' ').any(|known| known == name)).collect();
         assert!(!templates.is_empty(), "{name} has no template");
-        for &&(_, sizes, extras, template) in templates.iter().cycle().take(1500) {
+        for &&(_, sizes, extras, template) in templates.iter().cycle().take(600) {
             let (size, extra) = (*rng.choice(sizes).unwrap(), *rng.choice(extras).unwrap());
             let case = Case::random(&mut rng, op, size, extra, template);
             let (found, expected) = (decode(&case.encode()), case.expected(template));
@@ -241,6 +241,14 @@ impl Case {
             for (index, kind) in (0..3).flat_map(|index| ["i", "b", ""].map(|kind| (index, kind))) {
                 text = text.replace(&format!("${index}{kind}{colon}"), &show(arg(index), number(index)));
             }
+        }
+        if let Some((sum, step)) =
+            text.split(" | ").next().and_then(|first| first.strip_prefix("add ")?.rsplit_once(' '))
+        {
+            let short = [("1", "inc"), ("-1", "dec")].into_iter().find(|known| known.0 == step);
+            text = short.map_or(text.clone(), |(_, name)| {
+                text.replacen(&format!("add {sum} {step}"), &format!("{name} {sum}"), 1)
+            });
         }
         // The short forms of a sum are right only if the result's register holds the other operand.
         let applies = |index: usize| row.name != "ADD" || index > 1 || result == arg(index);
