@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use weir_db::{Db, Entry, Global, Query, Settings, decode, encode, fingerprint};
+use weir_db::{Db, Global, Query, Settings, decode, encode, fingerprint};
 use weir_ir::{Code, EntityRef, Function, Name, Result, Stage, Summary, SymbolRef, VarLocs, Verdict};
 
 use super::{
@@ -182,15 +182,20 @@ pub struct Change {
 
 /// Why the entries that a function used in an earlier build, with the same body and settings, no longer serve.
 pub fn changed_fact(db: &dyn Db, f: Global, earlier: Variants) -> Option<Change> {
+    earlier.into_iter().find_map(|variant| change_since(db, f, variant))
+}
+
+/// Follows inlined callees down to the change itself. An edited body has a new key, so the search ends there.
+fn change_since(db: &dyn Db, f: Global, variant: u64) -> Option<Change> {
     let entries = db.store()?.entries(store_key(db, f));
-    let change = |entry: &Entry| {
-        let ((_, trace), _) = decode::<(Kind, Trace)>(entry.payload())?;
-        let first = &trace.iter().find(|fact| !holds(db, f, fact))?.0;
-        // An edit to an inlined callee may show first in its summary.
-        let inlined = Question { aspect: Aspect::Body, ..first.clone() };
-        let was_edited = trace.iter().any(|fact| fact.0 == inlined && !holds(db, f, fact));
-        let symbol = f.name_of(db, &first.symbol)?.clone();
-        Some(Change { symbol, aspect: if was_edited { Aspect::Body } else { first.aspect } })
+    let ((_, trace), _) = decode::<(Kind, Trace)>(entries.iter().find(|entry| entry.variant() == variant)?.payload())?;
+    let first = &trace.iter().find(|fact| !holds(db, f, fact))?.0;
+    let symbol = f.name_of(db, &first.symbol)?.clone();
+    // An edit to an inlined callee may show first in its summary.
+    let inlined = Question { aspect: Aspect::Body, ..first.clone() };
+    let Some((_, Answer::Body(identity))) = trace.iter().find(|fact| fact.0 == inlined && !holds(db, f, fact)) else {
+        return Some(Change { symbol, aspect: first.aspect });
     };
-    earlier.into_iter().find_map(|variant| change(entries.iter().find(|entry| entry.variant() == variant)?))
+    let deeper = db.find(&symbol).and_then(|callee| change_since(db, callee, *identity as u64));
+    deeper.or(Some(Change { symbol, aspect: Aspect::Body }))
 }

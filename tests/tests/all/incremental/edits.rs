@@ -14,9 +14,11 @@ int counter;
 static int scale(int x) { return x * 3; }
 __attribute__((noinline)) int norm(struct point *p) { return p->x * p->x + p->y; }
 int scaled(int x) { return scale(x) + 1; }
-int twice(int x) { return scale(scale(x)); }
+static int again(int x) { return scale(scale(x)); }
+int twice(int x) { return again(x); }
 int norms(struct point *p) { return norm(p) + norm(p); }
-int limit(int x) { return x + limits[1]; }
+static int upper(void) { return limits[1]; }
+int limit(int x) { return x + upper(); }
 int greet(void) { puts("hello"); return puts("world"); }
 int ask(int x) { return outside(x) + 2; }
 "#;
@@ -60,7 +62,8 @@ fn comments_and_blank_lines_compile_nothing() {
 #[test]
 fn additions_at_the_top_compile_only_what_is_new() {
     check("\n", "struct first { char c; } global = {1}; const char *text = \"first\";\n", &[]);
-    let function = "int puts(const char *); int first(void) { struct { long a; } s = {1}; return puts(\"first\") + s.a; }\n";
+    let function =
+        "int puts(const char *); int first(void) { struct { long a; } s = {1}; return puts(\"first\") + s.a; }\n";
     check("\n", function, &[("first", Cause::New)]);
 }
 
@@ -121,7 +124,8 @@ fn a_printed_module_builds_again() {
 
 #[test]
 fn a_function_that_two_files_share_is_compiled_once() {
-    let header = "int puts(const char *); __attribute__((noinline)) static int shared(int x) { return puts(\"a\") * x; }";
+    let header =
+        "int puts(const char *); __attribute__((noinline)) static int shared(int x) { return puts(\"a\") * x; }";
     let first = format!("{header} int first(int x) {{ return shared(x) + 1; }}");
     let second = format!("const char *s = \"b\"; {header} int second(int x) {{ return shared(x) + 2; }}");
     let store = tempdir().unwrap();
