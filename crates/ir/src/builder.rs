@@ -202,6 +202,12 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// Says that a source statement begins here, and gives its position to the values that follow.
+    pub fn begin_statement(&mut self, pos: Pos) {
+        self.pos = pos;
+        self.bind(Piece::STATEMENT, Bound::Statement(pos));
+    }
+
     /// Ends the block. The caller pushes an argument onto each phi of `succs`.
     #[inline]
     pub fn terminate(&mut self, data: ValueData, args: &[Value], succs: &[Block]) -> Value {

@@ -5,6 +5,7 @@ mod allocation;
 mod bitcode;
 mod cc;
 mod commands;
+mod debug_import;
 mod files;
 mod incremental;
 mod legalize;

@@ -15,7 +15,7 @@ pub struct FunctionSource {
     /// Also those that no binding names. Parameters may be in any order.
     pub variables: PrimaryMap<Variable, LocalVariable>,
     pub labels: Vec<SourceLabel>,
-    /// Read it with [`position`](Self::position).
+    /// It may end before the function's last position. Read it with [`position`](Self::position).
     pub positions: PrimaryMap<Pos, Position>,
 }
 

@@ -4,7 +4,7 @@ use std::{fmt::Write, hash::Hash, sync::Arc};
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::*;
+use crate::{debug_info::FunctionSource, *};
 
 impl Body {
     /// The fingerprint depends on `f` alone. If `f` does not pass [`verify`], decoding the body gives that error.
@@ -23,6 +23,13 @@ impl Body {
                 }
             }
         }
+    }
+
+    /// The same, for a function whose positions and variables `source` describes.
+    pub fn with_source(mut f: Function, source: FunctionSource) -> Self {
+        f.source.positions = f.source.positions.max(source.positions.len() as u32);
+        f.source.variables = f.source.variables.max(source.variables.len() as u32);
+        Self { source: Some(source.into()), ..Self::from_function(f) }
     }
 
     pub(super) fn from_verified(f: &Function) -> Self {

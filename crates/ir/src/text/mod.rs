@@ -1,12 +1,15 @@
 //! The `.ssa` text form, which `docs/ssa.md` defines. A function prints through `Display`.
 
 mod body;
+mod debug_syntax;
 mod parse_data;
+mod parse_debug;
 mod parse_function;
 mod parse_module;
 mod parse_operands;
 mod parse_types;
 mod print;
+mod print_debug;
 mod print_module;
 mod scanner;
 mod syntax;

@@ -15,7 +15,7 @@ use super::{
 use crate::{verify::*, *};
 
 /// Of positions, and of variables.
-const MAX_SOURCE_IDS: u32 = 1 << 24;
+pub(super) const MAX_SOURCE_IDS: u32 = 1 << 24;
 
 pub(super) struct Parser<'a, 'm> {
     pub f: Function,
@@ -307,7 +307,7 @@ pub(super) struct Names<'a, T> {
 }
 
 impl<'a, T: Copy> Names<'a, T> {
-    fn new(kind: &'static str) -> Self {
+    pub fn new(kind: &'static str) -> Self {
         Self { kind, known: FxHashMap::default() }
     }
 

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{body::without_unreachable_blocks, parse_data, parse_function, parse_types::*, scanner::*, syntax::*};
+use super::{
+    body::without_unreachable_blocks, parse_data, parse_debug, parse_function, parse_types::*, scanner::*, syntax::*,
+};
 use crate::*;
 
 /// What a function may know of the module around it.
@@ -14,6 +16,8 @@ pub(super) struct Outline<'a> {
     /// The text of each function's signature.
     pub signatures: FxHashMap<Name, Scanner<'a>>,
     pub allows_privates: bool,
+    /// Each just after its `debug`.
+    debug_lines: Vec<Scanner<'a>>,
 }
 
 pub(super) fn lone_function(s: &mut Scanner, target: &'static Target) -> Parsed<Function> {
@@ -40,11 +44,13 @@ pub(super) fn module(
     let target = header(s, &mut module, lookup)?;
     let (outline, items) = outline(s, &mut module, target)?;
     let mut data_budget = parse_data::MAX_STORED_BYTES;
+    let mut source_ids = FxHashMap::default();
     for Item { kind, name, text, .. } in &items {
         let (s, mut info) = (&mut { *text }, SymbolInfo::default());
         let definition = match *kind {
             "func" => {
                 let f = parse_function::function(s, target, &outline, &mut info)?;
+                source_ids.extend(f.as_ref().map(|f| (name.clone(), f.source.clone())));
                 Definition::Function(f.as_ref().map(Body::from_verified))
             }
             "data" => Definition::Data(parse_data::data(s, target, &mut info, &mut data_budget)?.map(Arc::new)),
@@ -56,6 +62,7 @@ pub(super) fn module(
         };
         module.symbols.push(Symbol { name: name.clone(), info, definition });
     }
+    parse_debug::describe(&mut module, &outline.debug_lines, &source_ids)?;
     let mut checker = Checker::new(&module, target);
     for (symbol, item) in module.symbols.iter().zip(&items) {
         checker.check(symbol).or_else(|message| fail(item.at, message))?;
@@ -115,6 +122,7 @@ fn outline<'a>(
                 }
                 types.push(*s);
             }
+            "debug" => outline.debug_lines.push(*s),
             "constructor" | "destructor" => {
                 let name = s.symbol_name()?;
                 let priority = if s.eat_key("priority") { s.integer_in(0, 65535)? as u32 } else { 65535 };
@@ -147,7 +155,7 @@ fn outline<'a>(
     Ok((outline, items))
 }
 
-const ITEMS: &str = "`func`, `data`, `alias`, `type`, `constructor` or `destructor`";
+const ITEMS: &str = "`func`, `data`, `alias`, `type`, `debug`, `constructor` or `destructor`";
 
 /// Takes one word about a symbol, if one is next.
 pub(super) fn symbol_word(s: &mut Scanner, info: &mut SymbolInfo) -> Parsed<bool> {

@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter, from_fn};
 
 use super::{
     print::{self, offset, quoted, symbol_name},
+    print_debug,
     syntax::*,
 };
 use crate::*;
@@ -28,6 +29,12 @@ pub fn print_module(module: &Module, mut function: impl FnMut(&Name, &Body) -> R
                 format!("\n{}", from_fn(|out| print::function(out, &f, &name, &info)))
             }
         };
+    }
+    if let Some(info) = &module.debug_info {
+        text += &from_fn(|out| print_debug::module(out, info)).to_string();
+        for (name, source) in module.bodies().filter_map(|(name, body)| Some((name, body.source.as_ref()?))) {
+            text += &from_fn(|out| print_debug::function(out, name, source, &info.unit)).to_string();
+        }
     }
     Ok(text)
 }

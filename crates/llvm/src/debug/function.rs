@@ -141,6 +141,7 @@ impl Draft {
             let (scope, file) = if run[0].scope == 0 { Default::default() } else { scopes.get(run[0].scope.into())? };
             positions.extend(run.iter().map(|&Location { line, column, .. }| Position { file, line, column, scope }));
         }
+        positions.truncate(positions.iter().rposition(|position| !position.scope.is_none()).map_or(0, |last| last + 1));
         source.positions = positions.into();
         source.variables.reserve(self.variables.len());
         for &variable in self.variables.values() {
