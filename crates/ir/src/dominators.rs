@@ -1,7 +1,36 @@
 //! The dominator tree, by the semi-NCA algorithm, which stays near linear on any graph.
 
+use std::sync::{Arc, OnceLock};
+
 use crate::{Block, EntityRef, Function};
 
+impl Function {
+    /// The dominator tree, which is kept until an edge changes.
+    pub fn dominators(&self) -> Arc<Dominators> {
+        self.known_dominators.0.get_or_init(|| Arc::new(Dominators::new(self))).clone()
+    }
+}
+
+/// It follows from the rest of a function, so it takes no part in comparing two.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct KnownDominators(pub OnceLock<Arc<Dominators>>);
+
+impl KnownDominators {
+    #[inline]
+    pub fn forget(&mut self) {
+        self.0.take();
+    }
+}
+
+impl PartialEq for KnownDominators {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for KnownDominators {}
+
+#[derive(Debug)]
 pub struct Dominators {
     parents: Vec<Block>,
     /// Each block's index in `preorder`, and the size of its subtree, which is 0 if it is unreachable.

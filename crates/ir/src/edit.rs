@@ -231,6 +231,7 @@ impl Function {
 /// Blocks and edges.
 impl Function {
     pub fn add_block(&mut self) -> Block {
+        self.known_dominators.forget();
         self.blocks.push(Default::default())
     }
 
@@ -241,6 +242,7 @@ impl Function {
     /// Adds the next successor of `from`. The caller pushes an argument onto each phi of `to`.
     #[inline]
     pub fn add_edge(&mut self, from: Block, to: Block) {
+        self.known_dominators.forget();
         let (succ, pred) = (self.blocks[from].succs.len, self.blocks[to].preds.len);
         self.blocks[from].succs.push(&mut self.edges, Edge { block: to, index: pred });
         self.blocks[to].preds.push(&mut self.edges, Edge { block: from, index: succ });
@@ -265,6 +267,7 @@ impl Function {
     }
 
     fn remove_pred(&mut self, to: Edge) {
+        self.known_dominators.forget();
         let mut cursor = self.cursor(to.block);
         while let Some(phi) = cursor.next(self).filter(|&value| self[value].op == op::Phi) {
             self.swap_remove_arg(phi, to.index as usize);
@@ -278,6 +281,7 @@ impl Function {
 
     /// Makes the two existing ends `from` and `to` one edge.
     fn join(&mut self, from: Edge, to: Edge) {
+        self.known_dominators.forget();
         self.edges[(self.blocks[from.block].succs.start + from.index) as usize] = to;
         self.edges[(self.blocks[to.block].preds.start + to.index) as usize] = from;
     }
@@ -340,6 +344,7 @@ impl Function {
 
     /// Appends the chain `first..=last` to `block`, which also takes over the successors of `old`.
     fn adopt(&mut self, block: Block, first: Value, last: Value, old: Block) {
+        self.known_dominators.forget();
         let prev = std::mem::replace(&mut self.blocks[block].last, last);
         *self.forward_link(block, prev) = first;
         self[first].prev = prev;

@@ -37,6 +37,7 @@ pub struct Function {
     pub(crate) bindings: Bindings,
     /// Some argument may name a replaced value.
     pub(crate) has_copies: bool,
+    pub(crate) known_dominators: dominators::KnownDominators,
 }
 
 /// How far a function is from machine code.
@@ -266,6 +267,7 @@ impl Function {
             leaves: Default::default(),
             bindings: Default::default(),
             has_copies: false,
+            known_dominators: Default::default(),
         }
     }
 
@@ -445,6 +447,9 @@ impl Function {
 
     /// The blocks that the entry reaches, each before its successors except along back edges.
     pub fn reverse_postorder(&self) -> Vec<Block> {
+        if let Some(known) = self.known_dominators.0.get() {
+            return known.reverse_postorder().to_vec();
+        }
         let mut seen = vec![false; self.block_count()];
         let mut order = Vec::with_capacity(self.block_count());
         let mut stack = vec![(Block::ENTRY, self.succs(Block::ENTRY))];

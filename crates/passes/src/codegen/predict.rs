@@ -12,7 +12,7 @@ const COLD: f32 = 1.0 / 512.0;
 const LEAST_WARM: f32 = 1.0 / 64.0;
 
 pub fn run(f: &mut Function, _: &dyn Facts) -> Result<()> {
-    let dominators = Dominators::new(f);
+    let dominators = f.dominators();
     let loops = Loops::new(f, &dominators);
     let cold = cold_blocks(f, &dominators);
     let trips = trip_counts(f, &loops);

@@ -13,7 +13,7 @@ use weir_ir::{Block, EntityRef, Facts, Function, Result, Traits, Type, Value, op
 use crate::analysis::{dominators::Dominators, liveness::is_tracked, loops::Loops};
 
 pub fn run(f: &mut Function, _: &dyn Facts) -> Result<()> {
-    let dominators = Dominators::new(f);
+    let dominators = f.dominators();
     let loops = Loops::new(f, &dominators);
     let mut sinker = Sinker { dominators: &dominators, loops, uses: vec![Uses::default(); f.value_count()] };
     for block in f.block_ids() {

@@ -81,7 +81,7 @@ impl Duplicator {
         if !self.has_copied {
             return false;
         }
-        let dominators = Dominators::new(f);
+        let dominators = f.dominators();
         f.block_ids().filter(|&block| !dominators.is_reachable(block)).for_each(|block| f.remove_block(block));
         let (uses, bound_uses) = self.find_uses(f, &dominators);
         let assignments = Groups::new(self.originals.len(), &self.assignments);

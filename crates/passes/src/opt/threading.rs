@@ -15,10 +15,7 @@ use super::{
     cfg::{clean_cfg, successor_for},
     duplicate::{Duplicator, copy_cost, copy_edge, copy_succs, move_edge},
 };
-use crate::analysis::{
-    conditions::{Comparison, Conditions},
-    dominators::Dominators,
-};
+use crate::analysis::conditions::{Comparison, Conditions};
 
 const MAX_COPIED: u32 = 8;
 /// Each round takes an edge past one more branch.
@@ -75,7 +72,7 @@ fn find_threads(f: &Function) -> Vec<Thread> {
     if !candidates.contains(&true) {
         return threads;
     }
-    let dominators = Dominators::new(f);
+    let dominators = f.dominators();
     for (block, candidate) in f.block_ids().zip(&mut candidates).filter(|(_, candidate)| **candidate) {
         *candidate = !f.preds(block).iter().any(|pred| dominators.dominates(block, pred.block));
     }
@@ -106,7 +103,8 @@ fn successor_after(f: &Function, conditions: &mut Conditions, succ: usize, edge:
     }
     let question = match (f[tested].op, f.args(tested)) {
         (op::Cmp, &[left, right]) if f[tested].block() == edge.block => {
-            let (cond, left, right) = (Cond::from_aux(f[tested].aux), incoming(f, left, edge), incoming(f, right, edge));
+            let (cond, left, right) =
+                (Cond::from_aux(f[tested].aux), incoming(f, left, edge), incoming(f, right, edge));
             if f[left].op == op::StackAddr && f.constant(right) == Some(0) && cond.is_equality() {
                 return Some(usize::from(cond == Cond::Eq));
             }

@@ -34,14 +34,14 @@ pub use check::check;
 use weir_ir::{Error, Function, Result, Stage};
 
 use super::{critical_edges, frame, layout, shrink_wrap};
-use crate::analysis::{dominators::Dominators, liveness::Liveness, loops::Loops};
+use crate::analysis::{liveness::Liveness, loops::Loops};
 
 /// Allocates a function whose values are numbered in sequence, and puts its blocks in their final order.
 pub fn allocate(f: &Function, liveness: &Liveness) -> Result<Function> {
     if !critical_edges::are_split(f) {
         return Err(Error::new("register allocation needs a block on each edge into a join"));
     }
-    let dominators = Dominators::new(f);
+    let dominators = f.dominators();
     let mut loops = Loops::new(f, &dominators);
     let frameless = shrink_wrap::frameless_blocks(f);
     let frameless_region = loops.add_region(&frameless);

@@ -17,7 +17,7 @@ use crate::analysis::{
 };
 
 pub fn remove_redundancy(f: &mut Function, facts: &dyn Facts) -> Result<()> {
-    let dominators = Dominators::new(f);
+    let dominators = f.dominators();
     let mut expressions = Expressions { table: vec![Value::NONE; (2 * f.value_count()).next_power_of_two()], used: 0 };
     let mut conditions = Conditions::new(f, &dominators);
     let mut contents = Contents::new(f, facts, &dominators);

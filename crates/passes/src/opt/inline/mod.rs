@@ -10,7 +10,7 @@ use weir_ir::*;
 
 use self::splice::Splicer;
 use super::{cfg, summary};
-use crate::analysis::{dominators::Dominators, loops::Loops};
+use crate::analysis::loops::Loops;
 
 /// A caller may grow by this much, plus its own size times `GROWTH_FACTOR`.
 const GROWTH_ALLOWANCE: u32 = 1500;
@@ -124,13 +124,15 @@ impl<'a> Inliner<'a> {
         if traits.intersects(CallTraits::COLD | CallTraits::NO_RETURN) || is_unlikely(f, block) {
             return false;
         }
-        let is_in_loop = || self.loops.get_or_init(|| Loops::new(f, &Dominators::new(f))).depth(block) > 0;
+        let is_in_loop = || self.loops.get_or_init(|| Loops::new(f, &f.dominators())).depth(block) > 0;
         let is_decisive = |(index, &arg)| summary.decisive_params >> index & 1 != 0 && f.is(arg, Traits::LEAF);
         let is_glue = self.call_counts[callee] > MAX_REPEATED_CALLS && !traits.contains(CallTraits::WILL_RETURN);
         let pays = match verdict {
             _ if f.attributes.optimize_size => false,
             Verdict::Small => !is_glue || is_in_loop(),
-            Verdict::Profitable => !is_glue && (0..u8::BITS).zip(&f.data_args(call)[1..]).any(is_decisive) || is_in_loop(),
+            Verdict::Profitable => {
+                !is_glue && (0..u8::BITS).zip(&f.data_args(call)[1..]).any(is_decisive) || is_in_loop()
+            }
             _ => false,
         };
         pays || self.facts.has_one_use(&f.symbols[callee])

@@ -9,7 +9,7 @@ mod split;
 
 use weir_ir::*;
 
-use crate::analysis::{alias, dominators::Dominators, groups::Groups};
+use crate::analysis::{alias, groups::Groups};
 
 /// Promoting a pointer to a local can free that local in turn. This bounds the length of such a chain.
 const MAX_ROUNDS: usize = 6;
@@ -19,12 +19,11 @@ pub fn promote_locals(f: &mut Function, _: &dyn Facts) -> Result<()> {
     if f.slots.values().all(|slot| slot.size == 0) || f.calls_returns_twice() {
         return Ok(());
     }
-    let mut dominators = None;
     for _ in 0..MAX_ROUNDS {
         let scan = Scan::new(f);
         let mut again = false;
         if scan.shapes.iter().any(|shape| matches!(shape, Shape::Unused | Shape::Scalar { .. })) {
-            again |= promote::promote(f, &scan, &mut dominators);
+            again |= promote::promote(f, &scan);
         }
         if scan.shapes.contains(&Shape::Composite) {
             again |= split::split(f, &scan);

@@ -2,12 +2,13 @@
 
 use weir_ir::*;
 
-use super::{Access, Dominators, Scan, Shape, home, part_of};
+use super::{Access, Scan, Shape, home, part_of};
 use crate::opt::ssa::SsaUpdater;
 
 /// Says whether the address of another slot was among the stored values.
-pub(super) fn promote(f: &mut Function, scan: &Scan, dominators: &mut Option<Dominators>) -> bool {
-    let ssa = SsaUpdater::new(f, dominators.get_or_insert_with(|| Dominators::new(f)));
+pub(super) fn promote(f: &mut Function, scan: &Scan) -> bool {
+    let dominators = f.dominators();
+    let ssa = SsaUpdater::new(f, &dominators);
     let (first_reads, first_homes, pieces, phis) = Default::default();
     let mut promoter = Promoter { ssa, first_reads, first_homes, pieces, phis, stored_address: false };
     for (slot, &shape) in f.slots.keys().zip(&scan.shapes) {

@@ -7,6 +7,8 @@ mod rotate;
 mod unroll;
 mod widen;
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 use weir_ir::*;
 
@@ -22,7 +24,7 @@ use crate::analysis::{
 
 /// A function's loops, each of which has a preheader: the only block outside it that leads to it, and only there.
 struct Nest {
-    dominators: Dominators,
+    dominators: Arc<Dominators>,
     loops: Loops,
     /// For each loop, the edge from its preheader, as a predecessor's index.
     entries: Vec<usize>,
@@ -56,7 +58,7 @@ impl Nest {
         if f.block_ids().all(|block| f.succs(block).iter().all(|succ| succ.block > block)) {
             return None;
         }
-        let mut dominators = Dominators::new(f);
+        let mut dominators = f.dominators();
         let mut loops = Loops::new(f, &dominators);
         if loops.is_empty() {
             return None;
@@ -66,7 +68,7 @@ impl Nest {
             add_preheader(f, &mut loops, id);
         }
         if f.block_count() > count {
-            dominators = Dominators::new(f);
+            dominators = f.dominators();
             loops = Loops::new(f, &dominators);
         }
         let entry = |id: LoopId| f.preds(loops.all[id].header).iter().position(|pred| !loops.contains(id, pred.block));
