@@ -26,11 +26,12 @@ mod target;
 pub mod text;
 mod types;
 mod var_locs;
+mod vectors;
 mod verify;
 
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 
 pub use self::{
     bindings::*, builder::*, code::*, entities::*, error::*, facts::*, function::*, module::*, ops::*, registers::*,
-    signature::*, target::*, types::*, var_locs::*, verify::verify,
+    signature::*, target::*, types::*, var_locs::*, vectors::*, verify::verify,
 };

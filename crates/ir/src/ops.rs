@@ -9,7 +9,7 @@ include!(concat!(env!("OUT_DIR"), "/generic_ops.rs"));
 pub struct Op(pub u16);
 
 impl Op {
-    pub const FIRST_MACHINE: usize = 128;
+    pub const FIRST_MACHINE: usize = 256;
 
     #[inline]
     pub fn is_generic(self) -> bool {
@@ -109,6 +109,7 @@ pub enum Class {
     Bool,
     Ptr,
     Float,
+    Vector,
     Aggregate,
     Mem,
     Flags,

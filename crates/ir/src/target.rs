@@ -115,6 +115,22 @@ pub trait Isa: Sync {
     /// Whether `lower` handles this `AtomicRmw`. Shared code writes a loop around `AtomicCas` for the others.
     fn supports_rmw(&self, f: &Function, rmw: Rmw, ty: Type) -> bool;
 
+    /// The width of the widest vector registers that `f` may use, or 0. Each power of two from 128 up to it is legal.
+    fn vector_bits(&self, _f: &Function) -> u32 {
+        0
+    }
+
+    /// Whether `lower` handles this lane-by-lane op or `VSignBits`, with a first operand of the type `from`. Both
+    /// types are legal. It must handle the other vector ops on all legal types, with constants as indexes.
+    fn supports_vector(&self, _f: &Function, _data: &ValueData, _from: Type) -> bool {
+        false
+    }
+
+    /// How the target's own operation `name` behaves, if `f` may use it.
+    fn intrinsic(&self, _f: &Function, _name: &str) -> Option<IntrinsicKind> {
+        None
+    }
+
     /// Rewrites every generic op that is not portable into machine ops, or names one that it cannot.
     fn lower(&self, f: &mut Function, facts: &dyn Facts) -> Result<()>;
 
@@ -143,6 +159,14 @@ pub trait Isa: Sync {
 
     /// The instructions of `code` as (offset, text).
     fn disassemble(&self, code: &[u8]) -> Vec<(usize, String)>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IntrinsicKind {
+    Pure,
+    /// Pure, and each half of the result depends only on that half of the operands that are as wide.
+    Divisible,
+    Effect,
 }
 
 pub struct BranchForm {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::AggregateId;
 
-/// A type, packed into one word: its kind, and a width in bits or an aggregate's id.
+/// A type, packed into one word: its kind, a width in bits or an aggregate's id, and a vector's type of lane.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Default, Serialize, Deserialize)]
 pub struct Type(u32);
 
@@ -36,6 +36,11 @@ impl Type {
     /// The widest integer type.
     pub const MAX_INT_BITS: u32 = 128;
 
+    pub const MAX_LANES: u32 = 2048;
+
+    /// Where a vector has its lanes' width, in 8 bits, and then their kind, in 2.
+    const LANE_SHIFT: u32 = 22;
+
     const fn new(kind: TypeKind, payload: u32) -> Self {
         Self(payload << 3 | kind as u32)
     }
@@ -52,9 +57,41 @@ impl Type {
         Self::new(TypeKind::Float, bits)
     }
 
-    /// The contents of a vector register. The ops that use it say how it divides into lanes.
-    pub const fn vector(bits: u32) -> Self {
-        Self::new(TypeKind::Vector, bits)
+    /// A vector of integers, pointers or floats, with at most `MAX_LANES` lanes.
+    pub const fn vector(lane: Self, lanes: u32) -> Self {
+        let lane_code = (lane.kind() as u32 - TypeKind::Int as u32) << 8 | lane.bits();
+        Self(Self::new(TypeKind::Vector, lane.bits() * lanes).0 | lane_code << Self::LANE_SHIFT)
+    }
+
+    #[inline]
+    pub const fn is_vector(self) -> bool {
+        self.0 & 7 == TypeKind::Vector as u32
+    }
+
+    /// The type of a vector's lanes. Any other type is its own.
+    #[inline]
+    pub const fn lane(self) -> Self {
+        let code = self.0 >> Self::LANE_SHIFT;
+        if self.is_vector() { Self((code & 0xff) << 3 | ((code >> 8) + TypeKind::Int as u32)) } else { self }
+    }
+
+    /// How many lanes a vector has. Any other type has one.
+    pub const fn lanes(self) -> u32 {
+        if self.is_vector() { self.bits() / self.lane().bits() } else { 1 }
+    }
+
+    pub const fn with_lanes(self, lanes: u32) -> Self {
+        Self::vector(self.lane(), lanes)
+    }
+
+    /// The vector of as many integer lanes, each as wide as those of this one.
+    pub const fn mask(self) -> Self {
+        Self::vector(Self::int(self.lane().bits()), self.lanes())
+    }
+
+    /// The vector of the same width with lanes of another type.
+    pub const fn viewed_as(self, lane: Self) -> Self {
+        Self::vector(lane, self.bits() / lane.bits())
     }
 
     pub fn aggregate(id: AggregateId) -> Self {
@@ -70,7 +107,7 @@ impl Type {
     /// The width of any type but an aggregate.
     #[inline]
     pub const fn bits(self) -> u32 {
-        self.0 >> 3
+        (self.0 & ((1 << Self::LANE_SHIFT) - 1)) >> 3
     }
 
     /// The bytes that a load or store of any type but an aggregate touches.
@@ -115,7 +152,7 @@ impl Type {
         match self.kind() {
             TypeKind::Int => (1..=Self::MAX_INT_BITS).contains(&self.bits()),
             TypeKind::Float => matches!(self.bits(), 16 | 32 | 64 | 80 | 128),
-            TypeKind::Vector => matches!(self.bits(), 64 | 128 | 256 | 512),
+            TypeKind::Vector => self.lane().has_valid_width() && (1..=Self::MAX_LANES).contains(&self.lanes()),
             _ => true,
         }
     }
@@ -134,10 +171,11 @@ impl Type {
         (value as u64) << unused >> unused
     }
 
-    /// The one form in which a `Const` holds `value`: sign-extended, except that true is 1.
+    /// The one form in which a `Const` holds `value`: sign-extended, except that true is 1. A vector's `Const`
+    /// holds what each of its lanes does.
     #[inline]
     pub fn normalize(self, value: i64) -> i64 {
-        if self == Self::BOOL { value & 1 } else { self.sext(value) }
+        if self.lane() == Self::BOOL { value & 1 } else { self.lane().sext(value) }
     }
 }
 
@@ -150,7 +188,7 @@ impl std::fmt::Display for Type {
             TypeKind::Ptr => out.write_str("ptr"),
             TypeKind::Int => write!(out, "i{}", self.bits()),
             TypeKind::Float => write!(out, "f{}", self.bits()),
-            TypeKind::Vector => write!(out, "vec{}", self.bits()),
+            TypeKind::Vector => write!(out, "{}x{}", self.lane(), self.lanes()),
             TypeKind::Aggregate => write!(out, "agg{}", self.bits()),
         }
     }

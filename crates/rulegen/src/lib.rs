@@ -10,7 +10,7 @@ pub use rules::{Node, Term};
 pub use table::OpTable;
 
 /// The number of the first machine op. Generic ops lie below it.
-pub const FIRST_MACHINE_OP: usize = 128;
+pub const FIRST_MACHINE_OP: usize = 256;
 
 /// The table of generic ops, which every target and every rule file shares.
 pub fn generic_ops() -> OpTable {

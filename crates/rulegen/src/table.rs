@@ -18,7 +18,8 @@
 use crate::FIRST_MACHINE_OP;
 
 /// The classes of types that an operand may name.
-const CLASSES: &[&str] = &["any", "data", "word", "int", "bool", "ptr", "float", "aggregate", "mem", "flags", "void"];
+const CLASSES: &[&str] =
+    &["any", "data", "word", "int", "bool", "ptr", "float", "vector", "aggregate", "mem", "flags", "void"];
 
 /// One table of ops.
 #[derive(Default)]

@@ -98,7 +98,7 @@ pub fn unrolled(cx: &mut Rewriter, size: i64, to: Value, from: Option<Value>) ->
     while done < size {
         let width = (((size - done) as u64).next_power_of_two() as i64).min(1 << size.ilog2()).min(16);
         let offset = done.min(size - width);
-        let ty = if width == 16 { Type::vector(128) } else { Type::int(8 * width as u32) };
+        let ty = if width == 16 { Type::vector(Type::I64, 2) } else { Type::int(8 * width as u32) };
         let piece = match from {
             Some(from) => builder.load(ty, from, offset, Align::BYTE),
             None => builder.constant(ty, 0),

@@ -6,8 +6,8 @@ use super::{datum::*, floats, *};
 pub fn evaluate(f: &Function, value: Value, args: &[Datum]) -> Result<Datum, Stop> {
     let data = &f[value];
     let ty = data.ty;
-    if ty.as_aggregate().is_none() && ty.bits() > 128 {
-        return Err(Stop::Unsupported(format!("the type {ty}")));
+    if data.op.is_vector() || data.op == op::Bitcast && (ty.is_vector() || f[f.arg(value, 0)].ty.is_vector()) {
+        return Ok(vectors::evaluate(f, value, args));
     }
     Ok(match (data.op, args) {
         (op::Const, _) => Datum::new(ty, data.aux as u128),

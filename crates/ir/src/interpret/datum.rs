@@ -69,8 +69,10 @@ impl Scalar {
 }
 
 impl Datum {
+    /// A vector has `bits` in each lane.
     pub fn new(ty: Type, bits: u128) -> Self {
-        Scalar::new(ty, bits).into()
+        let lane = Scalar::new(ty.lane(), bits).into();
+        if ty.is_vector() { Self::Aggregate(vec![lane; ty.lanes() as usize]) } else { lane }
     }
 
     /// An aggregate gives poison.
@@ -87,6 +89,9 @@ impl Datum {
 
     /// Changes each scalar of a datum of type `ty`.
     pub(super) fn map(&self, f: &Function, ty: Type, change: &impl Fn(Type, Scalar) -> Scalar) -> Self {
+        if ty.is_vector() {
+            return Self::Aggregate(self.fields().iter().map(|lane| lane.map(f, ty.lane(), change)).collect());
+        }
         let Some(id) = ty.as_aggregate() else { return change(ty, self.scalar()).into() };
         let fields = self.fields().iter().zip(&f.aggregates[id].fields);
         Self::Aggregate(fields.map(|(field, &(ty, _))| field.map(f, ty, change)).collect())

@@ -236,6 +236,10 @@ impl Memory {
 
 /// The bytes of a datum in memory. Padding is unspecified.
 pub(super) fn encode(f: &Function, ty: Type, datum: &Datum) -> Vec<Scalar> {
+    if ty.is_vector() {
+        let bytes = super::vectors::repack(f.target, ty, datum, Type::vector(Type::I8, ty.bytes()));
+        return bytes.fields().iter().map(Datum::scalar).collect();
+    }
     let Some(id) = ty.as_aggregate() else { return encode_scalar(f.target, ty, datum.scalar()) };
     let mut bytes = vec![Scalar::arbitrary(Type::I8); f.size_of(ty) as usize];
     for (&(ty, offset), field) in f.aggregates[id].fields.iter().zip(datum.fields()) {
@@ -245,6 +249,10 @@ pub(super) fn encode(f: &Function, ty: Type, datum: &Datum) -> Vec<Scalar> {
 }
 
 pub(super) fn decode(f: &Function, ty: Type, bytes: &[Scalar]) -> Datum {
+    if ty.is_vector() {
+        let bytes = Datum::Aggregate(bytes.iter().map(|&byte| byte.into()).collect());
+        return super::vectors::repack(f.target, Type::vector(Type::I8, ty.bytes()), &bytes, ty);
+    }
     let Some(id) = ty.as_aggregate() else { return decode_scalar(f.target, ty, bytes).into() };
     let field = |&(ty, offset): &(Type, u32)| decode(f, ty, &bytes[offset as usize..][..f.size_of(ty) as usize]);
     Datum::Aggregate(f.aggregates[id].fields.iter().map(field).collect())

@@ -11,6 +11,7 @@ mod machine;
 mod memory;
 mod outcome;
 mod variables;
+mod vectors;
 
 use rustc_hash::FxHashMap;
 

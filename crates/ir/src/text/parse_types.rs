@@ -181,13 +181,21 @@ pub(super) fn type_name<'a>(s: &mut Scanner<'a>, target: &Target) -> Parsed<Toke
 }
 
 pub(super) fn builtin_type(name: &str, target: &Target) -> Option<Type> {
+    if let Some((lane, lanes)) = name.split_once('x') {
+        let lane = builtin_type(lane, target).filter(|lane| lane.is_data())?;
+        return lanes
+            .parse()
+            .ok()
+            .filter(|lanes| (1..=Type::MAX_LANES).contains(lanes))
+            .map(|lanes| Type::vector(lane, lanes));
+    }
     let width = |prefix: &str| name.strip_prefix(prefix)?.parse::<u16>().ok().map(u32::from);
     let ty = match name {
         "void" => Type::VOID,
         "mem" => Type::MEM,
         "flags" => Type::FLAGS,
         "ptr" => target.pointer,
-        _ => width("i").map(Type::int).or(width("f").map(Type::float)).or(width("vec").map(Type::vector))?,
+        _ => width("i").map(Type::int).or(width("f").map(Type::float))?,
     };
     ty.has_valid_width().then_some(ty)
 }

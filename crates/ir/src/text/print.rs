@@ -188,7 +188,7 @@ fn operand(out: &mut Formatter, f: &Function, value: Value, implied: Option<Type
     let named = data.reference.symbol().and_then(|id| f.symbols.get(id));
     match (data.op, named, data.reference.slot()) {
         (op::Const, ..) => {
-            number(out, data.ty, data.aux)?;
+            number(out, data.ty.lane(), data.aux)?;
             if implied == Some(data.ty) { Ok(()) } else { write!(out, ":{}", data.ty) }
         }
         (op::Addr, Some(named), _) if data.ty.is_ptr() => write!(out, "{}{}", symbol(named), offset(data.aux)),

@@ -334,6 +334,7 @@ impl Token<'_> {
         if !ty.is_data() || ty.as_aggregate().is_some() {
             return fail(self.at, format!("a number cannot have the type {ty}"));
         }
+        let ty = ty.lane();
         if ty.is_float() && !self.text.starts_with("0x") {
             let bits = match ty {
                 Type::F32 => {

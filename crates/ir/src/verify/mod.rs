@@ -13,6 +13,7 @@ macro_rules! require {
 mod flow;
 mod structure;
 mod values;
+mod vectors;
 
 pub(crate) use self::{flow::check_flow, structure::check_structure};
 use crate::*;

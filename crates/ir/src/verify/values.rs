@@ -56,6 +56,7 @@ fn admits(f: &Function, value: Value, class: Class, ty: Type, is_exact: bool) ->
         Class::Bool => ty == Type::BOOL,
         Class::Ptr => ty.is_ptr(),
         Class::Float => ty.is_float(),
+        Class::Vector => ty.is_vector(),
         Class::Aggregate => ty.as_aggregate().is_some(),
     }
 }
@@ -68,6 +69,7 @@ fn describe(f: &Function, value: Value, class: Class) -> String {
         Class::Int => "an integer".into(),
         Class::Bool => "i1".into(),
         Class::Float => "a float".into(),
+        Class::Vector => "a vector".into(),
         Class::Aggregate => "an aggregate".into(),
         _ => format!("{class:?}").to_lowercase(),
     }
@@ -177,7 +179,7 @@ fn check_meaning(f: &Function, value: Value) -> Check {
         op::Concat => (ty.bits() == 2 * arg_ty(0).bits(), "must be twice as wide as its operands"),
         op::Bitcast => {
             let are_scalars = ty.as_aggregate().or(arg_ty(0).as_aggregate()).is_none();
-            (are_scalars && ty.bits() == arg_ty(0).bits(), "must keep the width of a scalar")
+            (are_scalars && ty.bits() == arg_ty(0).bits(), "must keep the width of a scalar or a vector")
         }
         op::FConvert => (ty != arg_ty(0), "must change the width"),
         op::Bswap => (ty.bits().is_multiple_of(16), "needs an even number of bytes"),
@@ -209,6 +211,7 @@ fn check_meaning(f: &Function, value: Value) -> Check {
             )
         }
         op::IndirectJump => (are_distinct(f, &args[1..], op::LabelAddr), "needs a distinct label for each successor"),
+        _ if op.is_vector() => super::vectors::demand(f, value),
         _ => return Ok(()),
     };
     require!(holds, value, "{} {demand}", f.row(value).name);

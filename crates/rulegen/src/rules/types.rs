@@ -39,7 +39,7 @@ pub(super) fn literal(word: &str) -> Option<String> {
 }
 
 fn sized(word: &str) -> Option<(&'static str, u32)> {
-    let kinds = [("i", "int"), ("f", "float"), ("vec", "vector")];
+    let kinds = [("i", "int"), ("f", "float")];
     kinds.into_iter().find_map(|(prefix, kind)| Some((kind, word.strip_prefix(prefix)?.parse().ok()?)))
 }
 

@@ -63,7 +63,9 @@ impl Abi for SystemV {
 
     fn variadic_registers(&self, fixed: &Assignment) -> Vec<(Reg, Type)> {
         let words = WORD_PARAMS[used(&WORD_PARAMS, fixed)..].iter().map(|&reg| (reg, Type::I64));
-        words.chain(FLOAT_PARAMS[used(&FLOAT_PARAMS, fixed)..].iter().map(|&reg| (reg, Type::vector(128)))).collect()
+        words
+            .chain(FLOAT_PARAMS[used(&FLOAT_PARAMS, fixed)..].iter().map(|&reg| (reg, Type::vector(Type::I64, 2))))
+            .collect()
     }
 
     fn save_variadic(&self, builder: &mut Builder, values: &[(Reg, Value)]) -> Slot {

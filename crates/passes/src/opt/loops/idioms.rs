@@ -80,7 +80,9 @@ fn recognize(f: &Function, nest: &Nest, id: LoopId, aliases: &Aliases) -> Option
     }
     let repeats_byte =
         |bits: i64| ty.bits() <= 64 && ty.sext((bits & 0xff).wrapping_mul(0x0101_0101_0101_0101)) == bits;
-    if ty == Type::I8 && nest.is_invariant(f, id, stored) || f.constant(stored).is_some_and(repeats_byte) {
+    if ty == Type::I8 && nest.is_invariant(f, id, stored)
+        || !ty.is_vector() && f.constant(stored).is_some_and(repeats_byte)
+    {
         return Some(Idiom::Fill { store });
     }
     let object = |access| Location::whole(Object::of(f, f.arg(access, 0)));
