@@ -13,6 +13,9 @@ use crate::analysis::{dominators::Dominators, groups::Groups};
 /// How many removed values a binding may be computed through.
 const MAX_BOUND_DEPTH: u32 = 4;
 
+/// A value, and the index of one of its arguments.
+type Argument = (Value, u32);
+
 /// The size of a copy of `block`, unless it is above `limit` or the block must not be copied.
 pub(super) fn copy_cost(f: &Function, block: Block, limit: u32) -> Option<u32> {
     let mut total = 0;
@@ -125,7 +128,7 @@ impl Duplicator {
     }
 
     /// By variable: the arguments that name it from another block, and the stand-ins for it in bindings.
-    fn find_uses(&self, f: &mut Function, dominators: &Dominators) -> (Groups<(Value, u32)>, Groups<(Block, Value)>) {
+    fn find_uses(&self, f: &mut Function, dominators: &Dominators) -> (Groups<Argument>, Groups<(Block, Value)>) {
         let (mut uses, mut bound_uses) = (Vec::new(), Vec::new());
         let mut ids = Vec::new();
         for &block in dominators.preorder() {
