@@ -107,7 +107,7 @@ impl<'a> Builder<'a> {
 
     /// An integer constant of any width.
     pub fn wide_constant(&mut self, ty: Type, value: i128) -> Value {
-        let unused = 128 - ty.bits();
+        let unused = 128_u32.saturating_sub(ty.bits());
         let value = value << unused >> unused;
         if let Ok(value) = i64::try_from(value) {
             return self.constant(ty, value);

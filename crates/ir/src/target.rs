@@ -10,7 +10,7 @@ pub struct Target {
     pub strict_alignment: bool,
     /// The integer widths that lowering handles besides `i1`, ascending.
     pub int_widths: &'static [u32],
-    /// The float widths that lowering handles.
+    /// The float widths that lowering can hold in registers, load, store and pass.
     pub float_widths: &'static [u32],
     pub ops: &'static [OpRow],
 
@@ -111,6 +111,11 @@ pub trait Isa: Sync {
     /// Whether `lower` handles this generic op at a legal type. Shared code expands the others where it can.
     /// For a conversion between integers and floats, `ty` is the integer type; for a test, that of its operands.
     fn supports(&self, f: &Function, op: Op, ty: Type) -> bool;
+
+    /// Whether the CPU computes with this float type. Shared code calls the compiler's runtime for the others.
+    fn computes_with(&self, _float: Type) -> bool {
+        true
+    }
 
     /// Whether `lower` handles this `AtomicRmw`. Shared code writes a loop around `AtomicCas` for the others.
     fn supports_rmw(&self, f: &Function, rmw: Rmw, ty: Type) -> bool;

@@ -30,8 +30,11 @@ impl Type {
     pub const I32: Self = Self::int(32);
     pub const I64: Self = Self::int(64);
     pub const I128: Self = Self::int(128);
+    pub const F16: Self = Self::float(16);
     pub const F32: Self = Self::float(32);
     pub const F64: Self = Self::float(64);
+    pub const F80: Self = Self::float(80);
+    pub const F128: Self = Self::float(128);
 
     /// The widest integer type.
     pub const MAX_INT_BITS: u32 = 128;
@@ -154,6 +157,16 @@ impl Type {
             TypeKind::Float => matches!(self.bits(), 16 | 32 | 64 | 80 | 128),
             TypeKind::Vector => self.lane().has_valid_width() && (1..=Self::MAX_LANES).contains(&self.lanes()),
             _ => true,
+        }
+    }
+
+    /// What ends the names of the C library's functions on this float type, as in `sqrtf`.
+    pub fn math_suffix(self) -> &'static str {
+        match self.bits() {
+            32 => "f",
+            64 => "",
+            80 => "l",
+            _ => "f128",
         }
     }
 

@@ -161,7 +161,7 @@ impl FunctionAttributes {
             kind::MIN_SIZE | kind::OPTIMIZE_SIZE => self.code.optimize_size = true,
             kind::OPTIMIZE_NONE => self.code.no_optimize = true,
             kind::NO_RED_ZONE => self.code.no_red_zone = true,
-            kind::NO_BUILTIN => self.traits |= CallTraits::NO_BUILTIN,
+            kind::NO_BUILTIN | kind::STRICT_FLOATS => self.traits |= CallTraits::NO_BUILTIN,
             kind::NO_RETURN => self.traits |= CallTraits::NO_RETURN,
             kind::NO_UNWIND => self.traits |= CallTraits::NO_UNWIND,
             kind::RETURNS_TWICE => self.traits |= CallTraits::RETURNS_TWICE,
@@ -223,7 +223,6 @@ fn refused(kind: u64) -> Option<&'static str> {
         40 => "jumptable",
         44 => "safestack",
         46 | 47 | 75 => "of a Swift parameter",
-        54 => "strictfp (access to the floating-point environment)",
         58 => "shadowcallstack",
         59 => "speculative_load_hardening",
         65 => "preallocated",
@@ -255,6 +254,7 @@ mod kind {
     pub const ZERO_EXTEND: u64 = 34;
     pub const COLD: u64 = 36;
     pub const OPTIMIZE_NONE: u64 = 37;
+    pub const STRICT_FLOATS: u64 = 54;
     pub const WILL_RETURN: u64 = 61;
     pub const MEMORY: u64 = 86;
 }

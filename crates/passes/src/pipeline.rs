@@ -64,7 +64,7 @@ pub static PASSES: &[Pass] = &[
     pass("late-cfg", Rewrite, Optimizing, opt::clean_cfg),
 
     // Lower: from generic ops to the target's.
-    pass("check-floats", Lower, Always, crate::legalize::check_floats),
+    pass("soft-floats", Lower, Always, crate::legalize::soften_floats),
     pass("switch-values", Lower, Optimizing, crate::legalize::compute_switch_values),
     pass("switches", Lower, Always, crate::legalize::lower_switches),
     pass("widen", Lower, Always, crate::legalize::widen_integers),
@@ -105,7 +105,7 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("cse", "late-rules", "rules remove the branches that were decided"),
     ("dead-code", "late-cfg", "dead phis keep blocks from being empty"),
     ("decompose", "widen", "the scalars of an aggregate may be odd or wide"),
-    ("check-floats", "split", "a missing float type is a clearer error than an op on it"),
+    ("soft-floats", "widen", "the bits of a float may be an odd or wide integer"),
     ("switch-values", "switches", "it needs the cases in one place"),
     ("switches", "widen", "a switch on an odd or wide integer becomes comparisons of such integers"),
     ("widen", "split", "only a power of two can be halved"),

@@ -48,11 +48,20 @@ enum Shape {
 }
 
 /// Those that `...` does not promote are last.
-const SCALARS: [(&str, &str); 9] = [
-    ("char", "i8"), ("short", "i16"), ("float", "f32"), ("float", "f32"),
-    ("int", "i32"), ("long", "i64"), ("void *", "ptr"), ("double", "f64"), ("__int128", "i128"),
+const SCALARS: [(&str, &str); 11] = [
+    ("char", "i8"),
+    ("_Float16", "f16"),
+    ("short", "i16"),
+    ("float", "f32"),
+    ("float", "f32"),
+    ("int", "i32"),
+    ("long", "i64"),
+    ("void *", "ptr"),
+    ("double", "f64"),
+    ("__int128", "i128"),
+    ("long double", "f80"),
 ];
-const PROMOTED: usize = 4;
+const PROMOTED: usize = 5;
 
 impl Shape {
     fn scalar(rng: &mut Rng, first: usize) -> Self {
@@ -96,7 +105,8 @@ impl Shape {
             Self::Struct(fields) | Self::Union(fields) => {
                 fields.iter().enumerate().flat_map(|(at, field)| field.paths(format!("{path}.m{at}"))).collect()
             }
-            _ => vec![path],
+            Self::Array(_, count) => (0..*count).map(|at| format!("{path}[{at}]")).collect(),
+            Self::Scalar(..) => vec![path],
         }
     }
 }
@@ -135,12 +145,16 @@ impl Suite {
                 _ = writeln!(header, "typedef {};\nextern {ty} {sent}, {got};", shape.declare(&ty));
                 _ = writeln!(globals, "{ty} {sent}, {got};");
                 _ = writeln!(checks, "fill(&{sent}, sizeof {sent});");
-                shape.paths(String::new()).iter().for_each(|path| _ = writeln!(compare, "SAME({sent}{path}, {got}{path});"));
+                shape
+                    .paths(String::new())
+                    .iter()
+                    .for_each(|path| _ = writeln!(compare, "SAME({sent}{path}, {got}{path});"));
             }
             _ = writeln!(checks, "caller{f}();\n{compare}");
 
             let named = fixed.unwrap_or(result);
-            let params = list(&shapes[..named], ", ", |at, _| format!("t{f}_{at} p{at}")) + fixed.map_or("", |_| ", ...");
+            let params =
+                list(&shapes[..named], ", ", |at, _| format!("t{f}_{at} p{at}")) + fixed.map_or("", |_| ", ...");
             let args = list(&shapes[..result], ", ", |at, _| format!("sent{f}_{at}"));
             _ = writeln!(header, "t{f}_{result} callee{f}({params});\nvoid caller{f}(void);");
             _ = writeln!(callers, "WEAK void caller{f}(void) {{ got{f}_{result} = callee{f}({args}); }}");
@@ -149,7 +163,10 @@ impl Suite {
                 true => format!("got{f}_{at} = p{at};"),
                 false => format!("got{f}_{at} = va_arg(rest, t{f}_{at});"),
             });
-            _ = writeln!(callees, "WEAK t{f}_{result} callee{f}({params}) {{ {start} {stores} return sent{f}_{result}; }}");
+            _ = writeln!(
+                callees,
+                "WEAK t{f}_{result} callee{f}({params}) {{ {start} {stores} return sent{f}_{result}; }}"
+            );
         }
         let driver = format!("{DRIVER}{globals}int main(void) {{\n{checks}puts(\"intact\");\n}}\n");
         [callers, callees, driver].map(|text| format!("{header}{text}"))
@@ -173,10 +190,20 @@ impl Suite {
             let load = |at: usize| format!("p{at} = Load <t{f}_{at}> @sent{f}_{at}\n");
             let store = |at: usize| format!("Store @got{f}_{at} p{at}\n");
             if is_callers {
-                let (loads, args) = ((0..result).map(load).collect::<String>(), list(&shapes[..result], " ", |at, _| format!("p{at}")));
-                _ = write!(text, "\nfunc @caller{f}() {{\n{loads}p{result} = Call @callee{f} {args}\n{}Return\n}}", store(result));
+                let (loads, args) =
+                    ((0..result).map(load).collect::<String>(), list(&shapes[..result], " ", |at, _| format!("p{at}")));
+                _ = write!(
+                    text,
+                    "\nfunc @caller{f}() {{\n{loads}p{result} = Call @callee{f} {args}\n{}Return\n}}",
+                    store(result)
+                );
             } else if fixed.is_none() {
-                _ = write!(text, " {{\n{}{}Return p{result}\n}}", (0..result).map(store).collect::<String>(), load(result));
+                _ = write!(
+                    text,
+                    " {{\n{}{}Return p{result}\n}}",
+                    (0..result).map(store).collect::<String>(),
+                    load(result)
+                );
             }
             text.push('\n');
         }
@@ -188,7 +215,7 @@ const DRIVER: &str = r#"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#define SAME(sent, got) same(&sent, &got, sizeof sent, #got)
+#define SAME(sent, got) same(&sent, &got, _Generic(sent, long double: 10, default: sizeof sent), #got)
 static void same(void *sent, void *got, size_t size, char *name) { if (memcmp(sent, got, size)) puts(name); }
 static void fill(void *to, size_t size) { while (size--) ((char *)to)[size] = rand(); }
 "#;

@@ -268,7 +268,7 @@ impl<'a> Parser<'a> {
         };
         for parameter in &function.parameters {
             match parameter.kind {
-                Kind::Metadata => fields.next().map(drop)?,
+                Kind::Metadata => self.push_predicate(fields)?,
                 _ => self.push_relative(fields)?,
             }
         }

@@ -39,6 +39,19 @@ impl<'a> Parser<'a> {
         self.push(self.typed(fields)?)
     }
 
+    /// Reads a metadata argument. The only kind that matters is the predicate of a constrained comparison.
+    pub(super) fn push_predicate(&mut self, fields: &mut Fields) -> Result<()> {
+        const NAMES: [&[u8]; 14] = [
+            b"oeq", b"ogt", b"oge", b"olt", b"ole", b"one", b"ord", b"uno", b"ueq", b"ugt", b"uge", b"ult", b"ule",
+            b"une",
+        ];
+        let node = u64::from(self.relative(fields)?) + 1;
+        let text = self.file.metadata(&self.metadata, self.constants()).text(node);
+        let predicate = (1..).zip(NAMES).find(|&(_, name)| Some(name) == text);
+        self.listing.numbers.extend(predicate.map(|(number, _): (u64, _)| number));
+        Ok(())
+    }
+
     /// Adds an operand to the current instruction.
     #[inline]
     pub(super) fn push(&mut self, id: u32) -> Result<()> {

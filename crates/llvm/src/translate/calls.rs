@@ -1,7 +1,7 @@
 //! Signatures and calls.
 
 use smallvec::SmallVec;
-use weir_ir::{CallTraits, Convention, Function, Param, Passing, Signature, SymbolRef, Type, Value};
+use weir_ir::{CallTraits, Convention, Function, Param, Passing, Signature, SymbolRef, Type, Value, op};
 
 use super::values::TypeMap;
 use super::{Translator, require};
@@ -72,7 +72,19 @@ impl<'a> Translator<'a> {
 
     /// Calls the form of a pure function of the math library that suits its first argument.
     pub(super) fn call_math(&mut self, name: &str, args: &[Value], result: Type) -> Value {
-        self.call_library(&math_name(name, self.type_of(args[0])), args, &[result], PURE)
+        if self.type_of(args[0]) != Type::F16 {
+            return self.call_library(&math_name(name, self.type_of(args[0])), args, &[result], PURE);
+        }
+        // The library has nothing for halves.
+        let widen = |&arg: &Value| {
+            if self.type_of(arg) == Type::F16 { self.b.op(op::FConvert, Type::F64, &[arg]) } else { arg }
+        };
+        let args: SmallVec<[Value; 3]> = args.iter().map(widen).collect();
+        if result != Type::F16 {
+            return self.call_math(name, &args, result);
+        }
+        let double = self.call_math(name, &args, Type::F64);
+        self.b.op(op::FConvert, result, &[double])
     }
 
     /// Returns the result, if there is one.
@@ -94,5 +106,5 @@ impl<'a> Translator<'a> {
 }
 
 pub fn math_name(name: &str, ty: Type) -> String {
-    format!("{name}{}", if ty == Type::F32 { "f" } else { "" })
+    format!("{name}{}", ty.math_suffix())
 }

@@ -1,7 +1,7 @@
 //! Intrinsics on floats: generic ops, work on the bits, or calls of the math library.
 
 use smallvec::{SmallVec, smallvec};
-use weir_ir::{Align, CallTraits, Cond, Type, Value, op};
+use weir_ir::{Align, CallTraits, Cond, Op, Type, Value, op};
 
 use super::calls::{PURE, math_name};
 use super::{Translator, require};
@@ -41,10 +41,15 @@ impl Translator<'_> {
                 match (name, ty) {
                     ("ldexp", _) => self.call_math(name, &args, ty),
                     (_, Type::F32) => self.call_library("__powisf2", &args, &[ty], PURE),
-                    _ => self.call_library("__powidf2", &args, &[ty], PURE),
+                    (_, Type::F64) => self.call_library("__powidf2", &args, &[ty], PURE),
+                    (_, Type::F80) => self.call_library("__powixf2", &args, &[ty], PURE),
+                    (_, Type::F128) => self.call_library("__powitf2", &args, &[ty], PURE),
+                    _ => return Ok(None),
                 }
             }
-            "frexp" | "modf" | "sincos" => self.math_with_two_results(name, ty)?,
+            "frexp" | "modf" | "sincos" if self.such_that(0, |ty| ty != Type::F16).is_ok() => {
+                self.math_with_two_results(name, ty)?
+            }
             _ => return Ok(None),
         }))
     }
@@ -63,7 +68,7 @@ impl Translator<'_> {
             "modf" => (&[ty], &[ty]),
             _ => (&[], &[ty, ty]),
         };
-        let align = |ty: Type| Align::of(ty.bytes().into());
+        let align = |ty: Type| Align::of(ty.bytes().next_power_of_two().into());
         let mut args: SmallVec<[Value; 3]> = smallvec![value];
         for &ty in stored {
             let slot = self.b.f.add_slot(ty.bytes().into(), align(ty));
@@ -75,13 +80,18 @@ impl Translator<'_> {
         self.make(pair, &fields)
     }
 
+    fn with_bits(&mut self, op: Op, value: Value, bits: u128) -> Value {
+        let bits = self.b.wide_constant(self.type_of(value), bits as i128);
+        self.b.binary(op, value, bits)
+    }
+
     fn copy_sign(&mut self) -> Result<Value> {
         let floats: [Value; 2] = self.alike(Type::is_float)?;
         let ty = self.type_of(floats[0]);
         let [magnitude, sign] = floats.map(|float| self.b.bitcast(float, Type::int(ty.bits())));
-        let sign_bit = 1i64 << (ty.bits() - 1);
-        let magnitude = self.b.binary_const(op::And, magnitude, !sign_bit);
-        let sign = self.b.binary_const(op::And, sign, sign_bit);
+        let sign_bit = 1 << (ty.bits() - 1);
+        let magnitude = self.with_bits(op::And, magnitude, !sign_bit);
+        let sign = self.with_bits(op::And, sign, sign_bit);
         let bits = self.b.binary(op::Or, magnitude, sign);
         Ok(self.b.bitcast(bits, ty))
     }
@@ -91,9 +101,17 @@ impl Translator<'_> {
         let (value, mask) = (self.such_that(0, Type::is_float)?, self.immediate(1)?);
         require((0..1 << 10).contains(&mask))?;
         let width = self.type_of(value).bits();
-        let fraction_bits = if width == 32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS } - 1;
-        let (sign, normal) = (1u64 << (width - 1), 1u64 << fraction_bits);
-        let (infinity, quiet) = (sign - normal, sign - normal / 2);
+        let fraction_bits = match width {
+            16 => 10,
+            32 => 23,
+            64 => 52,
+            80 => 63,
+            _ => 112,
+        };
+        // The x87 format stores the bit that the others imply, between the exponent and the fraction.
+        let (sign, unit) = (1u128 << (width - 1), 1u128 << fraction_bits);
+        let normal = if width == 80 { 2 * unit } else { unit };
+        let (infinity, quiet) = (sign - unit, sign - unit / 2);
         // The magnitudes of zeros, subnormals, normals, infinities, signalling NaNs and quiet NaNs, each with the
         // bits of the mask that ask for its positive and its negative half.
         let classes = [
@@ -114,10 +132,11 @@ impl Translator<'_> {
                 [false, false] => continue,
                 [true, false] => (bits, start),
                 [false, true] => (bits, start + sign),
-                [true, true] => (self.b.binary_const(op::And, bits, !sign as i64), start),
+                [true, true] => (self.with_bits(op::And, bits, !sign), start),
             };
-            let distance = self.b.binary_const(op::Sub, tested, first as i64);
-            let inside = self.b.cmp_const(Cond::Ltu, distance, (end - start) as i64);
+            let distance = self.with_bits(op::Sub, tested, first);
+            let length = self.b.wide_constant(Type::int(width), (end - start) as i128);
+            let inside = self.b.cmp(Cond::Ltu, distance, length);
             result = Some(result.map_or(inside, |earlier| self.b.binary(op::Or, earlier, inside)));
         }
         Ok(result.unwrap_or_else(|| self.b.constant(Type::BOOL, 0)))

@@ -19,6 +19,10 @@ impl<'a> Translator<'a> {
             return if self.effect(name, parameters)? { Ok(Value::NONE) } else { Err(unknown()) };
         }
         let ty = self.ty(result)?;
+        if let Some(name) = name.strip_prefix("experimental.constrained.") {
+            let value = self.strictly(name, ty)?.ok_or_else(unknown)?;
+            return require(self.type_of(value) == ty).map(|()| value);
+        }
         let families = [Self::integer_intrinsic, Self::float_intrinsic, Self::other_intrinsic];
         let value =
             families.into_iter().find_map(|family| family(self, name, ty).transpose()).ok_or_else(unknown)??;

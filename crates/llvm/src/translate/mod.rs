@@ -14,6 +14,7 @@ mod floats;
 mod integers;
 mod intrinsics;
 mod memory;
+mod strict;
 mod values;
 
 use rustc_hash::FxHashMap;
@@ -50,6 +51,8 @@ struct Translator<'a> {
     /// For each instruction, if there are bindings or statement marks.
     starts: Vec<bindings::Start>,
     has_indirect_jump: bool,
+    /// The operands of a constrained intrinsic, read anew at its place.
+    pinned: Vec<Value>,
     /// A lifetime marker names no particular slot, so none of the others can be trusted.
     has_vague_lifetime: bool,
 }
@@ -100,6 +103,7 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
         library: FxHashMap::default(),
         starts: vec![Default::default(); if has_events { listing.instructions.len() } else { 0 }],
         has_indirect_jump: false,
+        pinned: Vec::new(),
         has_vague_lifetime: false,
     };
     translator.body()?;

@@ -36,6 +36,9 @@ impl<'a> TypeMap<'a> {
             Kind::Pointer => Ok(f.target.pointer),
             Kind::Float(Float::Single) => Ok(Type::F32),
             Kind::Float(Float::Double) => Ok(Type::F64),
+            Kind::Float(Float::Half) => Ok(Type::F16),
+            Kind::Float(Float::X87) => Ok(Type::F80),
+            Kind::Float(Float::Quad) => Ok(Type::F128),
             Kind::Array { .. } | Kind::Struct(_) => self.aggregate(f, ty),
             Kind::Integer(_) => Err(unsupported("an integer wider than 128 bits")),
             Kind::Float(float) => Err(unsupported(float.description())),
@@ -110,6 +113,10 @@ impl<'a> Translator<'a> {
             }
             Constant::Bits(ty, bits) => {
                 let ty = self.ty(ty)?;
+                if ty.is_float() && ty.bits() > 64 {
+                    let bits = self.b.wide_constant(Type::int(ty.bits()), bits as i128);
+                    return Ok(self.b.bitcast(bits, ty));
+                }
                 self.b.wide_constant(ty, bits as i128)
             }
             Constant::Symbol { ref symbol, thread_local } => {
@@ -180,6 +187,9 @@ impl<'a> Translator<'a> {
 
     #[inline]
     pub(super) fn operand(&mut self, index: usize) -> Result<Value> {
+        if let Some(&pinned) = self.pinned.get(index) {
+            return Ok(pinned);
+        }
         self.value(*self.operands.get(index).ok_or_else(malformed)?)
     }
 

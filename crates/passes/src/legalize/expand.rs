@@ -5,22 +5,12 @@ use weir_ir::*;
 use super::{
     MAX_INLINE_BYTES,
     bits::Fold,
-    check_type, copy_bytes, find,
+    copy_bytes, find,
     formulas::{formula, library_call},
-    is_missing_float, refusal,
+    refusal,
     split::widest,
     widen::{Extension, operand_type, promote},
 };
-
-/// Refuses the float types that the target lacks.
-pub fn check_floats(f: &mut Function, _: &dyn Facts) -> Result<()> {
-    if f.value_ids().any(|value| is_missing_float(f.target, f[value].ty)) {
-        for value in f.placed_values() {
-            f.args(value).iter().chain([&value]).try_for_each(|&value| check_type(f.target, f[value].ty))?;
-        }
-    }
-    Ok(())
-}
 
 pub fn expand_ops(f: &mut Function, _: &dyn Facts) -> Result<()> {
     expand_all(f, is_unsupported, |b, value| expand(b, value).ok_or_else(|| refusal(b.f, value)))
@@ -97,7 +87,8 @@ fn in_wider_type(b: &mut Builder, value: Value) -> Option<Value> {
 fn compare_and_swap_loop(f: &mut Function, rmw: Value) -> Value {
     let (data, pointer, operand) = (f[rmw], f.arg(rmw, 0), f.arg(rmw, 1));
     let (ty, results) = (f[operand].ty, f.results(rmw).collect::<Vec<_>>());
-    let access = |op, order: Order| ValueData::new(op, Type::MEM).with_aux(order as i64).with_access(data.align, data.tag);
+    let access =
+        |op, order: Order| ValueData::new(op, Type::MEM).with_aux(order as i64).with_access(data.align, data.tag);
     let mut b = Builder::before(f, rmw);
     let load = b.add(access(op::LoadOrdered, Order::Relaxed), &[pointer]);
     let initial = b.result(load, 0, ty);

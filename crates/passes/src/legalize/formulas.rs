@@ -66,7 +66,8 @@ pub fn formula(b: &mut Builder, value: Value) -> Option<Value> {
         }),
         op::AddOverflows | op::SubOverflows => {
             let result = b.calc(if op == op::AddOverflows { op::Add } else { op::Sub }, x, y);
-            let [x_differs, y_differs] = [(x, result), (y, if op == op::AddOverflows { result } else { x })].map(|(a, c)| b.calc(op::Xor, a, c));
+            let [x_differs, y_differs] =
+                [(x, result), (y, if op == op::AddOverflows { result } else { x })].map(|(a, c)| b.calc(op::Xor, a, c));
             let both = b.calc(op::And, x_differs, y_differs);
             b.cmp_const(Cond::Lt, both, 0)
         }
@@ -104,9 +105,18 @@ pub fn library_call(b: &mut Builder, value: Value) -> Option<Value> {
 }
 
 /// GCC's name for a type.
-fn mode(ty: Type) -> Option<&'static str> {
-    let modes = [(Type::I32, "si"), (Type::I64, "di"), (Type::I128, "ti"), (Type::F32, "sf"), (Type::F64, "df")];
-    modes.into_iter().find(|mode| mode.0 == ty).map(|mode| mode.1)
+pub(super) fn mode(ty: Type) -> Option<&'static str> {
+    Some(match ty {
+        Type::I32 => "si",
+        Type::I64 => "di",
+        Type::I128 => "ti",
+        Type::F16 => "hf",
+        Type::F32 => "sf",
+        Type::F64 => "df",
+        Type::F80 => "xf",
+        Type::F128 => "tf",
+        _ => return None,
+    })
 }
 
 /// The even and the odd fields of `width` bits, both in the even places.
@@ -139,6 +149,10 @@ fn power_of_two(b: &mut Builder, ty: Type, exponent: u32) -> Option<Value> {
     let bits = match ty {
         Type::F32 => (power as f32).to_bits().into(),
         Type::F64 => power.to_bits(),
+        Type::F80 => {
+            let double = power_of_two(b, Type::F64, exponent)?;
+            return Some(b.op(op::FConvert, ty, &[double]));
+        }
         _ => return None,
     };
     Some(b.constant(ty, bits as i64))
@@ -147,11 +161,14 @@ fn power_of_two(b: &mut Builder, ty: Type, exponent: u32) -> Option<Value> {
 /// A number beyond the signed range is moved into it, and gets its top bit back afterwards.
 fn float_to_unsigned(b: &mut Builder, x: Value, ty: Type) -> Option<Value> {
     let limit = power_of_two(b, b.f[x].ty, ty.bits() - 1)?;
-    let reduced = b.binary(op::FSub, x, limit);
-    let [small, large] = [x, reduced].map(|float| b.op(op::FToInt, ty, &[float]));
-    let large = b.calc_const(op::Xor, large, -1 << (ty.bits() - 1));
     let is_large = b.op_with(op::FCmp, Type::BOOL, FloatCond::Oge as i64, &[x, limit]);
-    Some(b.select(is_large, large, small))
+    // One conversion, of a number in range, raises no exception that the op would not.
+    let zero = b.constant(b.f[x].ty, 0);
+    let excess = b.select(is_large, limit, zero);
+    let reduced = b.binary(op::FSub, x, excess);
+    let (low, top) = (b.op(op::FToInt, ty, &[reduced]), b.op(op::Zext, ty, &[is_large]));
+    let top = b.calc_const(op::Shl, top, i64::from(ty.bits()) - 1);
+    Some(b.calc(op::Xor, low, top))
 }
 
 fn unsigned_to_float(b: &mut Builder, x: Value, ty: Type) -> Option<Value> {

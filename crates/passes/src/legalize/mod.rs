@@ -7,6 +7,7 @@ mod decompose;
 mod expand;
 mod formulas;
 mod parts;
+mod soft_floats;
 mod split;
 mod switch_values;
 mod switches;
@@ -15,7 +16,10 @@ mod widen;
 
 use weir_ir::*;
 
-pub use self::{calls::expand_calls, decompose::decompose, expand::{check_floats, expand_ops}, split::split_integers, switch_values::compute_switch_values, switches::lower_switches, tail_calls::make_tail_calls, widen::widen_integers};
+pub use self::{
+    calls::expand_calls, decompose::decompose, expand::expand_ops, soft_floats::soften_floats, split::split_integers,
+    switch_values::compute_switch_values, switches::lower_switches, tail_calls::make_tail_calls, widen::widen_integers,
+};
 
 /// The largest `Move` or `Zero` that targets lower themselves.
 const MAX_INLINE_BYTES: i64 = 128;
@@ -39,7 +43,8 @@ fn classify_each(
     is_illegal: impl Fn(Type) -> bool,
     parts: impl Fn(Type) -> Vec<(Type, u32)>,
 ) -> Option<boundary::Classes> {
-    let class = |param: &Param| if is_illegal(param.ty) { Classified::Parts(parts(param.ty)) } else { Classified::Scalar };
+    let class =
+        |param: &Param| if is_illegal(param.ty) { Classified::Parts(parts(param.ty)) } else { Classified::Scalar };
     let classes = |params: &[Param]| params.iter().map(class).collect();
     let changes = signature.params.iter().chain(&signature.results).any(|param| is_illegal(param.ty));
     changes.then(|| (classes(&signature.params), classes(&signature.results)))

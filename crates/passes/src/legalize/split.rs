@@ -69,7 +69,7 @@ fn needs_formula(f: &Function, value: Value) -> bool {
     }
 }
 
-fn through_memory(b: &mut Builder, bitcast: Value) -> Value {
+pub(super) fn through_memory(b: &mut Builder, bitcast: Value) -> Value {
     let (ty, align) = (b.f[bitcast].ty, b.f.target.stack_align);
     let slot = b.f.add_slot(ty.bytes().into(), align);
     let address = b.f.slot_addr(slot, 0);
@@ -104,7 +104,9 @@ impl Scheme for Halves {
         let pair = match (op, operand(0), operand(1)) {
             (op::Trunc, &[low, _], _) if !self.is_illegal(ty) => return Some(smallvec![b.fit(op::Zext, low, ty)]),
             (op::Cmp, &[a, c], &[x, y]) => return Some(smallvec![compare(b, Cond::from_aux(aux), [a, c], [x, y])]),
-            (op::Concat, &[low], &[high]) | (op::Bitcast | op::Trunc | op::Zext | op::Sext, &[low, high], _) => [low, high],
+            (op::Concat, &[low], &[high]) | (op::Bitcast | op::Trunc | op::Zext | op::Sext, &[low, high], _) => {
+                [low, high]
+            }
             (op::Zext, &[narrow], _) => [b.fit(op, narrow, half), zero],
             (op::Sext, &[narrow], _) => {
                 let low = b.fit(op, narrow, half);
@@ -142,7 +144,11 @@ fn arithmetic(b: &mut Builder, op: Op, x: Pair, y: Pair) -> Option<Pair> {
             let carry = b.resize(op::Zext, carry, b.f[high].ty);
             [low, b.calc(op, high, carry)]
         }
-        op::Mul if is_sign_extended(b.f, x) && is_sign_extended(b.f, y) && [x, y].iter().any(|pair| b.f.constant(pair[1]) != Some(0)) => {
+        op::Mul
+            if is_sign_extended(b.f, x)
+                && is_sign_extended(b.f, y)
+                && [x, y].iter().any(|pair| b.f.constant(pair[1]) != Some(0)) =>
+        {
             [op::Mul, op::MulHi].map(|op| b.calc(op, x[0], y[0]))
         }
         op::Mul => {
@@ -172,7 +178,8 @@ fn shift(b: &mut Builder, op: Op, [low, high]: Pair, count: Value) -> Pair {
     let ty = b.f[low].ty;
     let bits = i64::from(ty.bits());
     // Bits leave `source` and enter `sink`.
-    let (source, sink, forward, backward) = if op == op::Shl { (low, high, op, op::Shr) } else { (high, low, op::Shr, op::Shl) };
+    let (source, sink, forward, backward) =
+        if op == op::Shl { (low, high, op, op::Shr) } else { (high, low, op::Shr, op::Shl) };
     let (within, beyond) = (b.calc_const(op::And, count, bits - 1), b.calc_const(op::And, count, bits));
     let shifted = b.calc(op, source, within);
     let near = |b: &mut Builder| {

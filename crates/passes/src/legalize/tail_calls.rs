@@ -52,7 +52,8 @@ fn is_returned(f: &Function, call: Value) -> bool {
     }
     let source = |returned: Value| {
         let is_phi_of = |value: Value, block| f[value].op == op::Phi && f[value].block() == block;
-        let through = |value, edge: &Edge| if is_phi_of(value, edge.block) { f.arg(value, edge.index as usize) } else { value };
+        let through =
+            |value, edge: &Edge| if is_phi_of(value, edge.block) { f.arg(value, edge.index as usize) } else { value };
         path.iter().rev().fold(returned, through)
     };
     let is_result = |value: Value, index| f[value].op == op::Result && f.arg(value, 0) == call && f[value].aux == index;
@@ -67,13 +68,16 @@ fn may_jump(f: &Function, call: Value) -> bool {
         !matches!(own.passing, Passing::SignExtend | Passing::ZeroExtend) || own.passing == callee.passing
     };
     // The caller may expect its pointer back, and only a callee that is given the same one hands it back.
-    let hidden = |signature: &Signature| signature.params.iter().position(|param| param.passing == Passing::StructReturn);
+    let hidden =
+        |signature: &Signature| signature.params.iter().position(|param| param.passing == Passing::StructReturn);
     let passes_on = |own: usize| {
         let arg = hidden(callee).map(|index| &f[f.arg(call, index + 1)]);
         arg.is_some_and(|arg| arg.op == op::Param && arg.aux == own as i64)
     };
     !callee.traits.intersects(CallTraits::NO_TAIL | CallTraits::NO_RETURN)
         && own.results.iter().zip(&callee.results).all(extends_alike)
+// An x87 result that nobody takes would stay on that unit's stack.
+&& callee.results.iter().skip(own.results.len()).all(|result| result.ty != Type::F80)
         && hidden(own).is_none_or(passes_on)
         && assign(f.target, callee).is_ok_and(|assignment| !uses_stack(&assignment))
 }

@@ -2,7 +2,7 @@
 
 use weir_ir::*;
 
-use super::table::reg::*;
+use super::{table::reg::*, x87};
 
 const WORD_PARAMS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
 const FLOAT_PARAMS: [Reg; 8] = [XMM0, XMM1, XMM2, XMM3, XMM4, XMM5, XMM6, XMM7];
@@ -18,16 +18,16 @@ pub struct SystemV;
 
 impl Abi for SystemV {
     fn classify(&self, f: &Function, signature: &Signature) -> (Vec<Classified>, Vec<Classified>) {
-        let mut free = Free { words: &WORD_RESULTS[..2], floats: &FLOAT_RESULTS };
+        let mut free = Free { words: &WORD_RESULTS[..2], floats: &FLOAT_RESULTS, x87: &x87::RESULTS };
         let results: Vec<_> = signature.results.iter().map(|result| free.classify(f, result)).collect();
         let hidden = usize::from(results.contains(&Classified::Memory));
-        let mut free = Free { words: &WORD_PARAMS[hidden..], floats: &FLOAT_PARAMS };
+        let mut free = Free { words: &WORD_PARAMS[hidden..], floats: &FLOAT_PARAMS, x87: &[] };
         (signature.params.iter().map(|param| free.classify(f, param)).collect(), results)
     }
 
     fn assign(&self, signature: &Signature) -> Result<Assignment> {
         let too_large = || Error::unsupported("passing more than 1 GiB on the stack");
-        let mut free = Free { words: &WORD_PARAMS, floats: &FLOAT_PARAMS };
+        let mut free = Free { words: &WORD_PARAMS, floats: &FLOAT_PARAMS, x87: &[] };
         let mut assignment = Assignment { extend_to: 32, ..Assignment::default() };
         // A wide integer goes wholly in registers or wholly on the stack.
         let mut stacked_until = 0;
@@ -54,7 +54,7 @@ impl Abi for SystemV {
             assignment.params.push(register.map_or(ArgLoc::Stack(offset as u32), ArgLoc::Reg));
         }
         assignment.extra = signature.fixed_params.map(|_| (RAX, (FLOAT_PARAMS.len() - free.floats.len()) as i64));
-        let mut free = Free { words: &WORD_RESULTS, floats: &FLOAT_RESULTS };
+        let mut free = Free { words: &WORD_RESULTS, floats: &FLOAT_RESULTS, x87: &x87::RESULTS };
         let results: Option<_> = signature.results.iter().map(|result| free.take(result.ty)).collect();
         assignment.results =
             results.ok_or_else(|| Error::unsupported("returning more values than fit in registers"))?;
@@ -108,11 +108,17 @@ fn used(registers: &[Reg], assignment: &Assignment) -> usize {
 struct Free {
     words: &'static [Reg],
     floats: &'static [Reg],
+    x87: &'static [Reg],
 }
 
 impl Free {
     fn take(&mut self, ty: Type) -> Option<Reg> {
-        (if ty.is_word() { &mut self.words } else { &mut self.floats }).split_off_first().copied()
+        let free = match ty {
+            Type::F80 => &mut self.x87,
+            _ if ty.is_word() => &mut self.words,
+            _ => &mut self.floats,
+        };
+        free.split_off_first().copied()
     }
 
     /// Takes registers for all of `parts`, or for none.
@@ -143,9 +149,9 @@ fn eightbytes(f: &Function, ty: Type) -> Option<Vec<(Type, u32)>> {
         if let Some(id) = ty.as_aggregate() {
             let aggregate = &f.aggregates[id];
             pending.extend(aggregate.fields.iter().filter(|_| aggregate.size > 0).map(|&(ty, at)| (ty, offset + at)));
-        } else if ty == Type::float(80) || !offset.is_multiple_of(ty.bytes().next_power_of_two()) {
+        } else if !offset.is_multiple_of(ty.bytes().next_power_of_two()) {
             return None;
-        } else if ty.bytes() == 16 && !ty.is_word() {
+        } else if ty.bytes() > 8 && !ty.is_word() {
             return Some(vec![(ty, 0)]);
         } else {
             for byte in offset..offset + ty.bytes() {

@@ -45,6 +45,14 @@ impl Operand {
         Self::Relative { kind: elf::R_X86_64_PC32.0, to, offset }
     }
 
+    /// The memory `distance` bytes further on.
+    pub fn plus(mut self, distance: i32) -> Self {
+        if let Self::Memory { offset, .. } | Self::Relative { offset, .. } = &mut self {
+            *offset += distance;
+        }
+        self
+    }
+
     pub fn reg(self) -> Reg {
         let Self::Reg(reg) = self else { panic!("expected a register, found {self:?}") };
         reg
@@ -225,6 +233,12 @@ impl Assembler<'_> {
         match (is_float(to), from) {
             (true, Operand::Reg(from)) if is_float(from) => self.instruction(0x0f28, 4, to, from),
             (true, Operand::Reg(from)) => self.instruction(0x660f6e, size.max(4), to, from),
+            // `pinsrw` fills in the odd two bytes.
+            (true, _) if size == 2 => self.with_immediate(0x660fc4, 4, to.into(), from, 0, 1),
+            (true, _) if size == 10 => {
+                self.load(8, to, from);
+                self.with_immediate(0x660fc4, 4, to.into(), from.plus(8), 4, 1);
+            }
             (true, _) => self.instruction(float_opcode(0x10, size), 4, to, from),
             (false, Operand::Reg(from)) if is_float(from) => self.instruction(0x660f7e, size.max(4), from, to),
             _ if size == 1 => self.instruction(0x0fb6, 1, Field::whole(to), from),

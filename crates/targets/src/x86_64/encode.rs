@@ -7,6 +7,7 @@ use super::{
     assembler::{Assembler, Field, Operand, float_opcode, is_float},
     frame,
     table::{Cc, ENCODINGS, field, op, reg::*},
+    x87::{self, Sequence},
 };
 
 /// The kind of an unconditional branch. The others are condition codes.
@@ -70,6 +71,7 @@ pub enum Encoding {
     LocalExec,
     InitialExec,
     GeneralDynamic,
+    X87(Sequence),
 }
 
 pub fn encode(out: &mut Emitter, value: Value) {
@@ -77,11 +79,18 @@ pub fn encode(out: &mut Emitter, value: Value) {
     match f[value].op {
         generic::Transfer | generic::Copy => transfer(out, value),
         generic::Jump => jump(out, out.successor(value, 0)),
-        generic::Call => call(&mut Assembler(&mut out.code), f, value, 0xe8, 2),
+        generic::Call => {
+            let asm = &mut Assembler(&mut out.code);
+            call(asm, f, value, 0xe8, 2);
+            x87::receive_results(asm, f, f.call_signature(value));
+        }
         generic::IndirectJump => call(&mut Assembler(&mut out.code), f, value, 0xe9, 4),
         generic::TailCall => frame::epilogue(out, |asm| call(asm, f, value, 0xe9, 4)),
-        generic::Return => frame::epilogue(out, |asm| asm.bytes(&[0xc3])),
         generic::Lookup => lookup(out, value),
+        generic::Return => frame::epilogue(out, |asm| {
+            x87::send_results(asm, f);
+            asm.bytes(&[0xc3]);
+        }),
         generic::Trap => out.code.bytes.extend([0x0f, 0x0b]),
         generic::DebugTrap => out.code.bytes.push(0xcc),
         op => machine_op(out, value, ENCODINGS[usize::from(op.0) - Op::FIRST_MACHINE]),
@@ -150,6 +159,7 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
         Encoding::FloatUnary(opcode) => merging(asm, float_opcode(opcode, size), 4, result(), first),
         Encoding::Convert(opcode) => merging(asm, float_opcode(opcode, extra), size, result(), first),
         Encoding::Bytes(bytes) => asm.bytes(bytes),
+        Encoding::X87(sequence) => x87::encode(out, value, sequence, [first, second]),
         Encoding::Add => add(asm, size, result(), first.reg(), second),
         Encoding::MultiplyImmediate => {
             asm.shortest_immediate(0x69, size, result().into(), first, f[f.arg(value, 1)].aux)
@@ -344,7 +354,7 @@ fn call(asm: &mut Assembler, f: &Function, value: Value, direct: u8, digit: u8) 
 fn transfer(out: &mut Emitter, value: Value) {
     let f = out.f;
     let source = &f[f.arg(value, 0)];
-    let (to, size) = (located(out, f.locations.result(value)), source.ty.bytes().max(4) as u8);
+    let (to, size) = (located(out, f.locations.result(value)), source.ty.bytes().next_power_of_two().max(4) as u8);
     let from = match f.locations.arg(value, 0) {
         Loc::None => return materialize(out, to.reg(), source),
         place => located(out, place),
@@ -381,7 +391,7 @@ fn materialize(out: &mut Emitter, to: Reg, leaf: &ValueData) {
     } else if aux == 0 && (is_float(to) || !out.flags_live) {
         asm.clear(to);
     } else if is_float(to) {
-        let size = ty.bytes().max(4) as u8;
+        let size = ty.bytes().next_power_of_two().max(4) as u8;
         let constant = in_memory(asm, Operand::Imm(aux), size);
         asm.load(size, to, constant);
     } else {

@@ -7,6 +7,7 @@ mod frame;
 mod select;
 #[cfg(test)]
 mod tests;
+mod x87;
 
 use iced_x86::Formatter;
 use object::elf;
@@ -18,7 +19,7 @@ use self::table::{reg::*, *};
 pub mod table {
     use weir_ir::Hint;
 
-    use super::encode::Encoding;
+    use super::{encode::Encoding, x87::Sequence};
 
     include!(concat!(env!("OUT_DIR"), "/x86_64_ops.rs"));
 }
@@ -29,7 +30,7 @@ pub static TARGET: Target = Target {
     big_endian: false,
     strict_alignment: false,
     int_widths: &[8, 16, 32, 64],
-    float_widths: &[32, 64],
+    float_widths: &[16, 32, 64, 80, 128],
     ops: &ROWS,
     register_names: REGISTER_NAMES,
     word_regs: regs::GP,
@@ -83,6 +84,10 @@ impl Isa for X86 {
             generic::FToIntU | generic::IntToFU => ty.bits() < 64,
             _ => true,
         }
+    }
+
+    fn computes_with(&self, float: Type) -> bool {
+        matches!(float, Type::F32 | Type::F64 | Type::F80)
     }
 
     fn supports_rmw(&self, _: &Function, rmw: Rmw, _: Type) -> bool {

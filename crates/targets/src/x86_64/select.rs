@@ -5,6 +5,7 @@ use weir_ir::{op as generic, rewrite::Rewriter, *};
 use super::{
     encode::SYMBOL_REACH,
     table::{Cc, field, op},
+    x87::slot as x87_slot,
 };
 use crate::lowering::{self, MAX_UNROLLED, absorbs, displaced, extended, is_near, is_step};
 use crate::lowering::{result_type, symbol_facts, unrolled};
@@ -264,6 +265,10 @@ fn compare_floats(cx: &mut Rewriter, cond: FloatCond, x: Value, y: Value) -> (Cc
         Uno => Cc::P,
     };
     let (x, y) = if matches!(cond, Olt | Ole | Ugt | Uge) { (y, x) } else { (x, y) };
+    if cx.ty(x) == Type::F80 {
+        let compare = ValueData::new(op::X87CMP, Type::FLAGS).with_ref(x87_slot(cx));
+        return (cc, cx.make(compare, &[x, y]));
+    }
     let y = float_imm(cx, y);
     (cc, flags(cx, op::UCOMIS, bytes(cx.ty(x)), x, y))
 }

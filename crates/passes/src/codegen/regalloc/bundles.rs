@@ -18,7 +18,10 @@ pub struct Bundles {
 
 impl Bundles {
     pub fn new(f: &Function, liveness: &Liveness) -> Self {
-        let sizes = f.value_ids().map(|value| f[value].ty.bytes().max(f.target.pointer.bytes()) as u8).collect();
+        let sizes = f
+            .value_ids()
+            .map(|value| f[value].ty.bytes().next_power_of_two().max(f.target.pointer.bytes()) as u8)
+            .collect();
         let mut bundles = Self { leaders: f.value_ids().collect(), ranges: live_ranges(f, liveness), sizes };
         // After a second return, a slot must still hold what it held at the first.
         if !f.calls_returns_twice() {

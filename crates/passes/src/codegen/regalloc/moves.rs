@@ -103,5 +103,5 @@ impl ParallelMove {
 }
 
 fn spare_slot(f: &mut Function, value: Value) -> Loc {
-    Loc::Slot(new_spill_slot(f, f[value].ty.bytes().max(f.target.pointer.bytes()).into()))
+    Loc::Slot(new_spill_slot(f, f[value].ty.bytes().next_power_of_two().max(f.target.pointer.bytes()).into()))
 }

@@ -1,0 +1,144 @@
+//! Turns the ops on floats that the CPU cannot compute with into calls of the compiler's runtime.
+//!
+//! The values keep their types, so they are loaded, stored and passed as the target's ABI says. The runtime has no
+//! arithmetic on `f16`, which is done in `f32`: that has over twice the precision, so rounding twice is harmless.
+//!
+//! ```text
+//! FCmp [ult] <f128> a b    =>    Cmp [lt] (Call __getf2 a b) 0
+//! ```
+
+use weir_ir::*;
+
+use super::{
+    check_type,
+    expand::expand_all,
+    formulas::{library_call, mode},
+    is_missing_float, refusal,
+    split::through_memory,
+};
+
+pub fn soften_floats(f: &mut Function, _: &dyn Facts) -> Result<()> {
+    let target = f.target;
+    let is_unusual = |ty: Type| is_soft(target, ty) || ty == Type::F80;
+    if !f.value_ids().any(|value| is_unusual(f[value].ty)) {
+        return Ok(());
+    }
+    expand_all(f, needs_help, |b, value| soften(b, value).ok_or_else(|| refusal(b.f, value)))?;
+    f.placed_values().try_for_each(|value| {
+        f.args(value).iter().chain([&value]).try_for_each(|&value| check_type(target, f[value].ty))
+    })
+}
+
+fn is_soft(target: &Target, ty: Type) -> bool {
+    ty.is_float() && (is_missing_float(target, ty) || !target.isa.computes_with(ty))
+}
+
+fn needs_help(f: &Function, value: Value) -> bool {
+    let types = || [value, f.arg(value, 0)].map(|value| f[value].ty);
+    match f[value].op {
+        op::FAdd
+        | op::FSub
+        | op::FMul
+        | op::FDiv
+        | op::FNeg
+        | op::FAbs
+        | op::FSqrt
+        | op::FCmp
+        | op::FConvert
+        | op::FToInt
+        | op::FToIntU
+        | op::IntToF
+        | op::IntToFU => types().into_iter().any(|ty| is_soft(f.target, ty)),
+        // No integer register pair has this layout.
+        op::Bitcast => types().contains(&Type::F80),
+        _ => false,
+    }
+}
+
+fn soften(b: &mut Builder, value: Value) -> Option<Value> {
+    let ValueData { op, ty, aux, .. } = b.f[value];
+    let args = b.f.args(value).to_vec();
+    let from = b.f[args[0]].ty;
+    let call = |b: &mut Builder, name: String| Some(b.call_library(&name, &args, &[ty])[0]);
+    match op {
+        op::Bitcast => Some(through_memory(b, value)),
+        op::FNeg | op::FAbs => {
+            let int = Type::int(ty.bits());
+            let sign = 1 << (ty.bits() - 1);
+            let (op, mask) = if op == op::FNeg { (op::Xor, sign) } else { (op::And, !sign) };
+            let (bits, mask) = (b.bitcast(args[0], int), b.wide_constant(int, mask));
+            let bits = b.binary(op, bits, mask);
+            Some(b.bitcast(bits, ty))
+        }
+        op::FConvert if ty.bits() < from.bits() => call(b, format!("__trunc{}{}2", mode(from)?, mode(ty)?)),
+        op::FConvert if from != Type::F16 || ty == Type::F32 => {
+            call(b, format!("__extend{}{}2", mode(from)?, mode(ty)?))
+        }
+        _ if ty == Type::F16 || from == Type::F16 => Some(in_single_precision(b, value)),
+        op::FAdd => call(b, format!("__add{}3", mode(ty)?)),
+        op::FSub => call(b, format!("__sub{}3", mode(ty)?)),
+        op::FMul => call(b, format!("__mul{}3", mode(ty)?)),
+        op::FDiv => call(b, format!("__div{}3", mode(ty)?)),
+        op::FSqrt => call(b, format!("sqrt{}", ty.math_suffix())),
+        op::FCmp => compare(b, FloatCond::from_aux(aux), &args),
+        _ => convert_integer(b, value),
+    }
+}
+
+fn in_single_precision(b: &mut Builder, value: Value) -> Value {
+    let ValueData { op, ty, aux, .. } = b.f[value];
+    let mut args = b.f.args(value).to_vec();
+    for arg in &mut args {
+        if b.f[*arg].ty == Type::F16 {
+            *arg = b.op(op::FConvert, Type::F32, &[*arg]);
+        }
+    }
+    if ty != Type::F16 {
+        return b.op_with(op, ty, aux, &args);
+    }
+    let single = b.op(op, Type::F32, &args);
+    b.op(op::FConvert, ty, &[single])
+}
+
+/// The runtime converts to and from integers of 32, 64 and 128 bits.
+fn convert_integer(b: &mut Builder, value: Value) -> Option<Value> {
+    let (ValueData { op, ty, .. }, arg) = (b.f[value], b.f.arg(value, 0));
+    let int = if ty.is_int() { ty } else { b.f[arg].ty };
+    let known = Type::int(int.bits().next_power_of_two().max(32));
+    if known == int {
+        library_call(b, value)
+    } else if ty.is_int() {
+        let whole = b.op(op, known, &[arg]);
+        Some(b.op(op::Trunc, ty, &[whole]))
+    } else {
+        let whole = b.op(if op == op::IntToF { op::Sext } else { op::Zext }, known, &[arg]);
+        Some(b.op(op, ty, &[whole]))
+    }
+}
+
+/// Each function gives a number that compares with zero as the floats do with each other, and that fails the
+/// function's own test if they are unordered.
+fn compare(b: &mut Builder, cond: FloatCond, args: &[Value]) -> Option<Value> {
+    use FloatCond::*;
+    let (name, test) = match cond {
+        Oeq => ("eq", Cond::Eq),
+        Une => ("ne", Cond::Ne),
+        Olt => ("lt", Cond::Lt),
+        Uge => ("lt", Cond::Ge),
+        Ogt => ("gt", Cond::Gt),
+        Ule => ("gt", Cond::Le),
+        Ole => ("le", Cond::Le),
+        Ugt => ("le", Cond::Gt),
+        Oge => ("ge", Cond::Ge),
+        Ult => ("ge", Cond::Lt),
+        Ord => ("unord", Cond::Eq),
+        Uno => ("unord", Cond::Ne),
+        One | Ueq => {
+            let (join, first, second) = if cond == One { (op::And, Ord, Une) } else { (op::Or, Uno, Oeq) };
+            let (first, second) = (compare(b, first, args)?, compare(b, second, args)?);
+            return Some(b.binary(join, first, second));
+        }
+    };
+    let order = b.call_library(&format!("__{name}{}2", mode(b.f[args[0]].ty)?), args, &[Type::I32])[0];
+    Some(b.cmp_const(test, order, 0))
+}

@@ -1,0 +1,26 @@
+/* With access to the environment, float ops obey the rounding mode and raise their exceptions in order. */
+#include <fenv.h>
+#include <math.h>
+
+#include "check.h"
+
+#pragma STDC FENV_ACCESS ON
+
+#define RAISED(...) (feclearexcept(FE_ALL_EXCEPT), (void)(__VA_ARGS__), fetestexcept(FE_ALL_EXCEPT))
+
+int main(void) {
+    double one = 1, three = 3, zero = 0, nan = NAN, large = 0x1p63;
+    static const int modes[] = {FE_DOWNWARD, FE_UPWARD, FE_TOWARDZERO, FE_TONEAREST};
+    EACH(i, modes) {
+        fesetround(modes[i]);
+        printf("%a %a %La %a %a\n", one / three, (float)(-one / three), one / 3.0L, rint(one / three), (double)(INT64_MAX - i));
+    }
+    CHECK(RAISED(one / zero) == FE_DIVBYZERO);
+    CHECK(RAISED(one / three) == FE_INEXACT);
+    CHECK(RAISED(one + three) == 0);
+    CHECK(RAISED(nan < one) == FE_INVALID);
+    CHECK(RAISED(nan == one) == 0);
+    CHECK(RAISED(isless(nan, one)) == 0);
+    CHECK(RAISED((uint64_t)large) == 0 && RAISED((uint64_t)three) == 0);
+    CHECK(one < three && !(one >= three) && nan != nan);
+}
