@@ -1,4 +1,4 @@
-//! The real programs that Weir is checked and measured on. Cargo downloads them, as parts of published crates.
+//! The real programs that Weir is checked and measured on. They are downloaded when they are needed.
 
 use std::ffi::OsString;
 use std::fs;
@@ -10,57 +10,9 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use crate::process::{Run, limited};
+use crate::recipes::{Name, Origin};
 use crate::tools::CLANG;
-use crate::{checkout, files_in, keep, kept_folder, stem};
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Name {
-    Sqlite,
-    Lua,
-    Zlib,
-    Bzip2,
-}
-
-struct Recipe {
-    /// Also the stem of the workload's file.
-    name: &'static str,
-    package: &'static str,
-    version: &'static str,
-    folder: &'static str,
-    /// Stems of the C files in `folder` that are not part of the library.
-    left_out: &'static [&'static str],
-    flags: &'static [&'static str],
-    script: Option<&'static str>,
-}
-
-impl Name {
-    fn recipe(self) -> Recipe {
-        let plain = |name, package, version, folder| Recipe {
-            name,
-            package,
-            version,
-            folder,
-            left_out: &[],
-            flags: &[],
-            script: None,
-        };
-        match self {
-            Self::Sqlite => {
-                Recipe { left_out: &["wasm32-wasi-vfs"], ..plain("sqlite", "libsqlite3-sys", "0.41.0", "sqlite3") }
-            }
-            Self::Lua => Recipe {
-                flags: &["-DLUA_USE_POSIX"],
-                script: Some("workload.lua"),
-                ..plain("lua", "lua-src", "551.1.1", "lua-5.4.9")
-            },
-            Self::Zlib => Recipe { flags: &["-DHAVE_UNISTD_H"], ..plain("zlib", "libz-sys", "1.1.33", "src/zlib") },
-            Self::Bzip2 => Recipe {
-                left_out: &["bzip2", "bzip2recover", "dlltest", "mk251", "spewG", "unzcrash"],
-                ..plain("bzip2", "bzip2-sys", "0.1.13", "bzip2-1.0.8")
-            },
-        }
-    }
-}
+use crate::{checkout, debian, files_in, keep, kept_folder, stem};
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -90,16 +42,29 @@ pub struct Build {
     pub executable: PathBuf,
 }
 
-pub const LINK_FLAGS: [&str; 3] = ["-lm", "-ldl", "-lpthread"];
+pub const LINK_FLAGS: [&str; 4] = ["-Wl,--gc-sections", "-lm", "-ldl", "-lpthread"];
 
 impl Program {
     pub fn fetch(name: Name) -> Result<Self> {
         let recipe = name.recipe();
-        let folder = kept_folder("corpus")?.join(format!("{}-{}", recipe.package, recipe.version));
-        let folder = keep(folder, |draft| copy_folder(&download(&recipe)?.join(recipe.folder), draft))?;
-        let mut library = files_in(&folder, "c")?;
+        let shell = |command: &str, folder: &Path| Command::new("sh").args(["-c", command]).current_dir(folder).run();
+        let folder = kept_folder("corpus")?.join(match recipe.origin {
+            Origin::Crate { package, version, .. } => format!("{package}-{version}"),
+            Origin::Debian { package } => package.into(),
+        });
+        let folder = keep(folder, |draft| {
+            let source = match recipe.origin {
+                Origin::Crate { package, version, folder } => download(package, version)?.join(folder),
+                Origin::Debian { package } => debian::source(package)?,
+            };
+            copy_folder(&source, draft)?;
+            shell(recipe.prepare, draft).map(drop)
+        })?;
+        let mut library: Vec<_> = shell(&format!("ls {}", recipe.sources), &folder)?.lines().map(|file| folder.join(file)).collect();
         library.retain(|file| !recipe.left_out.contains(&stem(file).as_str()));
-        let mut flags = vec!["-I".into(), folder.clone().into()];
+        library.sort();
+        let include = [folder.clone()].into_iter().chain(recipe.include.iter().map(|inner| folder.join(inner)));
+        let mut flags: Vec<OsString> = include.flat_map(|folder| ["-I".into(), folder.into()]).collect();
         flags.extend(recipe.flags.iter().map(OsString::from));
         let workload = workloads().join(recipe.name).with_extension("c");
         let script = recipe.script.map(|script| workloads().join(script));
@@ -119,10 +84,15 @@ impl Program {
         Ok(())
     }
 
+    /// A name for what is made from `source`, which is in the library. Two folders may have files of one name.
+    pub fn unique_stem(&self, source: &Path) -> String {
+        source.strip_prefix(&self.folder).unwrap_or(source).with_extension("").to_string_lossy().replace('/', "-")
+    }
+
     fn compile_library(&self, cc: &(impl Fn() -> Command + Sync), folder: &Path) -> Result<Vec<PathBuf>> {
         fs::create_dir_all(folder)?;
         let compile = |source: &PathBuf| {
-            let object = folder.join(stem(source)).with_extension("o");
+            let object = folder.join(self.unique_stem(source)).with_extension("o");
             cc().args(&self.flags).arg("-c").arg(source).arg("-o").arg(&object).run()?;
             Ok(object)
         };
@@ -180,9 +150,8 @@ fn workloads() -> PathBuf {
     checkout().join("crates/xtask/workloads")
 }
 
-/// Has cargo fetch the recipe's crate, and returns the folder where it was unpacked.
-fn download(recipe: &Recipe) -> Result<PathBuf> {
-    let Recipe { package, version, .. } = recipe;
+/// Has cargo fetch a crate, and returns the folder where it was unpacked.
+fn download(package: &str, version: &str) -> Result<PathBuf> {
     eprintln!("Downloading {package} {version}");
     let scratch = tempfile::tempdir()?;
     let manifest = scratch.path().join("Cargo.toml");
@@ -190,7 +159,7 @@ fn download(recipe: &Recipe) -> Result<PathBuf> {
     fs::write(&manifest, format!("{header}\n{package} = {{ version = '={version}', default-features = false }}"))?;
     let metadata = crate::cargo().args(["metadata", "--format-version=1", "--manifest-path"]).arg(manifest).run()?;
     let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
-    let found = metadata["packages"].as_array().into_iter().flatten().find(|found| found["name"] == *package);
+    let found = metadata["packages"].as_array().into_iter().flatten().find(|found| found["name"] == package);
     let folder = found.and_then(|found| Path::new(found["manifest_path"].as_str()?).parent());
     Ok(folder.with_context(|| format!("cargo did not fetch {package}"))?.to_owned())
 }

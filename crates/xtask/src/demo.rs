@@ -6,7 +6,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::compiler::{WeirChoice, front_end};
-use crate::corpus::{Name, Program};
+use crate::corpus::{Program};
+use crate::recipes::Name;
 use crate::process::Run;
 use crate::tools::{self, CLANG};
 

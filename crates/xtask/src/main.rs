@@ -4,9 +4,11 @@ mod bench;
 mod compiler;
 mod conformance;
 mod corpus;
+mod debian;
 mod demo;
 mod gdb;
 mod process;
+mod recipes;
 mod tools;
 
 use std::path::{Path, PathBuf};

@@ -19,6 +19,7 @@ pub const DWARFDUMP: Tool = Tool { name: "llvm-dwarfdump-22", package: "llvm-22"
 pub const GCC: Tool = Tool { name: "gcc", package: "gcc" };
 pub const GDB: Tool = Tool { name: "gdb", package: "gdb" };
 pub const MAKE: Tool = Tool { name: "make", package: "make" };
+pub const DPKG_SOURCE: Tool = Tool { name: "dpkg-source", package: "dpkg-dev" };
 pub const GIT: Tool = Tool { name: "git", package: "git" };
 pub const XZ: Tool = Tool { name: "xz", package: "xz-utils" };
 pub const CSMITH: Tool = Tool { name: "csmith", package: "csmith" };

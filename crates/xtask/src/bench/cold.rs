@@ -8,7 +8,6 @@ use anyhow::Result;
 use super::{Options, interleaved, print_header, print_row, ratio};
 use crate::compiler::{Weir, front_end};
 use crate::process::{Run, Usage};
-use crate::stem;
 use crate::tools::{CLANG, LLC};
 
 const WEIR_FLAGS: [&[&str]; 5] =
@@ -19,7 +18,7 @@ pub fn measure(weir: &Weir, options: &Options) -> Result<()> {
         let scratch = tempfile::tempdir()?;
         let emit_all = |debug: &str| -> Result<Vec<_>> {
             let emit = |source: &PathBuf| {
-                let bitcode = scratch.path().join(stem(source) + debug).with_extension("bc");
+                let bitcode = scratch.path().join(program.unique_stem(source) + debug).with_extension("bc");
                 front_end(source, &bitcode).args(&program.flags).arg(debug).run()?;
                 Ok(bitcode)
             };

@@ -9,7 +9,8 @@ use anyhow::{Result, ensure};
 use super::edits::shuffled_sites;
 use super::{Options, median, print_header, print_row, ratio};
 use crate::compiler::{Weir, front_end};
-use crate::corpus::{Name, Program};
+use crate::corpus::{Program};
+use crate::recipes::Name;
 use crate::process::Run;
 use crate::tools::CLANG;
 
