@@ -3,14 +3,12 @@
 
 use weir_ir::*;
 
-use super::{ExitTest, LoopId, Nest};
+use super::{ExitTest, LoopId, Nest, counted::{countable_test, first_address, stride, trip_count}};
 use crate::{
     analysis::alias::{Aliases, Location, Object, accessed_type},
     opt::clean_cfg,
 };
 
-/// How deep the expression of an address may be.
-const MAX_DEPTH: u32 = 5;
 
 enum Idiom {
     Idle,
@@ -28,8 +26,7 @@ pub fn replace_loop_idioms(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     let Some(nest) = Nest::new(f) else { return Ok(()) };
     let aliases = Aliases::new(facts);
     let plan = |id| {
-        let test = nest.exit_test(f, id).filter(|test| test.latch == nest.header(id))?;
-        let step = f.constant(test.counter.step).filter(|&step| is_countable(f, &test, step))?;
+        let (test, step) = countable_test(f, &nest, id)?;
         Some((id, recognize(f, &nest, id, &aliases)?, test, step))
     };
     let mut plans: Vec<_> = nest.ids().filter_map(plan).collect();
@@ -53,20 +50,6 @@ pub fn replace_loop_idioms(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     Ok(())
 }
 
-/// Whether the loop surely ends, after a number of iterations that `trip_count` can compute.
-fn is_countable(f: &Function, test: &ExitTest, step: i64) -> bool {
-    let ty = f[test.tested].ty;
-    (8..=f.target.pointer.bits()).contains(&ty.bits())
-        && match test.cond {
-            // A pointer that missed its bound would leave its object.
-            Cond::Ne if ty.is_ptr() => step.unsigned_abs().is_power_of_two(),
-            Cond::Ne => step == 1 || step == -1,
-            Cond::Lt | Cond::Ltu => step == 1,
-            Cond::Gt | Cond::Gtu => step == -1,
-            _ => false,
-        }
-}
-
 fn recognize(f: &Function, nest: &Nest, id: LoopId, aliases: &Aliases) -> Option<Idiom> {
     let mut writes = f.values(nest.header(id)).filter(|&value| f.is(value, Traits::WRITES_MEMORY));
     let Some(store) = writes.next() else { return Some(Idiom::Idle) };
@@ -74,7 +57,7 @@ fn recognize(f: &Function, nest: &Nest, id: LoopId, aliases: &Aliases) -> Option
         return None;
     }
     let (stored, ty) = (f.arg(store, 1), accessed_type(f, store));
-    let is_dense = |access| stride(f, nest, id, f.arg(access, 0), MAX_DEPTH) == Some(ty.bytes().into());
+    let is_dense = |access| stride(f, nest, id, f.arg(access, 0)) == Some(ty.bytes().into());
     if !is_dense(store) || ty.bits() % 8 != 0 {
         return None;
     }
@@ -95,21 +78,6 @@ fn may_call_library(f: &Function) -> bool {
     let looks_like_one =
         matches!(f.signature.params[..], [to, _, size] if to.ty.is_ptr() && size.ty == f.target.word());
     !looks_like_one && !f.signature.traits.contains(CallTraits::NO_BUILTIN)
-}
-
-/// By how much a pointer or a pointer-wide integer grows in each iteration.
-fn stride(f: &Function, nest: &Nest, id: LoopId, value: Value, depth: u32) -> Option<i64> {
-    if nest.is_invariant(f, id, value) {
-        return Some(0);
-    }
-    let of = |index| stride(f, nest, id, f.arg(value, index), depth.checked_sub(1)?);
-    match f[value].op {
-        op::Phi => f.constant(nest.counter(f, value)?.1.step),
-        op::Add | op::PtrAdd => of(0)?.checked_add(of(1)?),
-        op::Mul => of(0)?.checked_mul(f.constant(f.arg(value, 1))?),
-        op::Shl => of(0)?.checked_mul(1 << f.constant(f.arg(value, 1)).filter(|count| (0..8).contains(count))?),
-        _ => None,
-    }
 }
 
 fn replace(f: &mut Function, nest: &Nest, id: LoopId, idiom: &Idiom, test: &ExitTest, step: i64) {
@@ -135,30 +103,3 @@ fn replace(f: &mut Function, nest: &Nest, id: LoopId, idiom: &Idiom, test: &Exit
     }
 }
 
-fn trip_count(b: &mut Builder, nest: &Nest, id: LoopId, test: &ExitTest, step: i64) -> Value {
-    let first = first_value(b, nest, id, test.tested);
-    let [first, bound] = [first, test.bound].map(|value| b.bitcast(value, Type::int(b.f[value].ty.bits())));
-    let distance = if step > 0 { b.binary(op::Sub, bound, first) } else { b.binary(op::Sub, first, bound) };
-    let (goes_on, none) = (b.cmp(test.cond, first, bound), b.constant(b.f[first].ty, 0));
-    let more = if test.cond == Cond::Ne { distance } else { b.select(goes_on, distance, none) };
-    let more = b.binary_const(op::Shr, more, step.trailing_zeros().into());
-    let more = b.resize(op::Zext, more, b.f.target.word());
-    b.binary_const(op::Add, more, 1)
-}
-
-fn first_address(b: &mut Builder, nest: &Nest, id: LoopId, access: Value) -> Value {
-    let pointer = first_value(b, nest, id, b.f.arg(access, 0));
-    b.offset(pointer, b.f[access].aux)
-}
-
-/// What a value with a stride is in the first iteration.
-fn first_value(b: &mut Builder, nest: &Nest, id: LoopId, value: Value) -> Value {
-    if nest.is_invariant(b.f, id, value) {
-        value
-    } else if b.f[value].op == op::Phi {
-        b.f.arg(value, nest.entries[id])
-    } else {
-        let args = [0, 1].map(|index| first_value(b, nest, id, b.f.arg(value, index)));
-        b.add(b.f[value], &args)
-    }
-}

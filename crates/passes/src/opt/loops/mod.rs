@@ -1,10 +1,12 @@
 //! The loop passes, and the view of a function's loops that they share.
 
+mod counted;
 mod hoist;
 mod idioms;
 mod reduce;
 mod rotate;
 mod unroll;
+mod vectorize;
 mod widen;
 
 use std::sync::Arc;
@@ -14,7 +16,7 @@ use weir_ir::*;
 
 pub use self::{
     hoist::hoist_invariants, idioms::replace_loop_idioms, reduce::reduce_strength, rotate::rotate_loops,
-    unroll::unroll_loops, widen::widen_counters,
+    unroll::unroll_loops, vectorize::vectorize_loops, widen::widen_counters,
 };
 use crate::analysis::{
     dominators::Dominators,
