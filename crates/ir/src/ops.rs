@@ -191,6 +191,33 @@ impl Cond {
 }
 
 impl FloatCond {
+    pub const ANY_ORDER: u8 = 0b1111;
+
+    /// The bit that stands for one way in which two floats compare. `None` is unordered.
+    pub fn order_bit(order: Option<std::cmp::Ordering>) -> u8 {
+        order.map_or(0b1000, |order| 1 << (order as i8 + 1))
+    }
+
+    /// The orders for which the condition holds.
+    pub fn orders(self) -> u8 {
+        match self {
+            Self::Olt => 0b001,
+            Self::Oeq => 0b010,
+            Self::Ole => 0b011,
+            Self::Ogt => 0b100,
+            Self::One => 0b101,
+            Self::Oge => 0b110,
+            Self::Ord => 0b111,
+            unordered => Self::ANY_ORDER ^ unordered.negated().orders(),
+        }
+    }
+
+    /// The same test with the operands exchanged.
+    pub fn swapped(self) -> Self {
+        use FloatCond::*;
+        [Oeq, Une, Ogt, Ule, Olt, Uge, Oge, Ult, Ole, Ugt, One, Ueq, Ord, Uno][self as usize]
+    }
+
     /// The condition that holds exactly when this one does not.
     pub fn negated(self) -> Self {
         Self::ALL[self as usize ^ 1]

@@ -19,6 +19,8 @@ pub struct Comparison {
 enum Operand {
     Value(Value),
     Const(i64),
+    /// A float, and the orders between the two (see [`FloatCond::orders`]) for which `Cond::Eq` holds.
+    Float(Value, u8),
 }
 
 struct Fact {
@@ -60,9 +62,14 @@ impl<'a> Conditions<'a> {
             return Some(question.cond.holds(f[question.left].ty, left, right));
         }
         let newest = self.newest_fact(question.left);
-        std::iter::successors(newest, |&fact| self.facts[fact as usize].older)
-            .take(MAX_FACTS)
-            .find_map(|fact| self.facts[fact as usize].comparison.decides(f, question))
+        let facts = std::iter::successors(newest, |&fact| self.facts[fact as usize].older).take(MAX_FACTS);
+        let mut facts = facts.map(|fact| self.facts[fact as usize].comparison);
+        let Some((right, asked)) = question.float_orders() else {
+            return facts.find_map(|fact| fact.decides(f, question));
+        };
+        let known = facts.filter_map(Comparison::float_orders).filter(|known| known.0 == right);
+        let possible = known.fold(FloatCond::ANY_ORDER, |possible, known| possible & known.1);
+        (possible & asked == possible || possible & asked == 0).then_some(possible & asked != 0)
     }
 
     /// The same once the current block has been left by its successor `succ`.
@@ -121,8 +128,20 @@ impl Comparison {
     pub fn of(f: &Function, condition: Value) -> Self {
         match (f[condition].op, f.args(condition)) {
             (op::Cmp, &[left, right]) => Self::new(f, Cond::from_aux(f[condition].aux), left, right),
+            (op::FCmp, &[left, right]) => {
+                let (cond, left, right) = (FloatCond::from_aux(f[condition].aux), f.resolve(left), f.resolve(right));
+                let in_order = (f.is_placed(right), left) < (f.is_placed(left), right);
+                let (cond, left, right) = if in_order { (cond, left, right) } else { (cond.swapped(), right, left) };
+                Self { cond: Cond::Eq, left, right: Operand::Float(right, cond.orders()) }
+            }
             _ => Self { cond: Cond::Ne, left: condition, right: Operand::Const(0) },
         }
+    }
+
+    /// For floats, the right operand and the orders for which this holds.
+    fn float_orders(self) -> Option<(Value, u8)> {
+        let Operand::Float(right, orders) = self.right else { return None };
+        Some((right, if self.cond == Cond::Eq { orders } else { orders ^ FloatCond::ANY_ORDER }))
     }
 
     /// Whether `question` holds, if this one settles it.

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use rustc_apfloat::{
-    Float, FloatConvert, Status, StatusAnd,
+    Float, FloatConvert, Round, Status, StatusAnd,
     ieee::{Double, Half, Single},
 };
 use weir_ir::*;
@@ -70,14 +70,29 @@ fn unless_nan<F: Float>(result: F) -> Option<u128> {
 }
 
 fn holds(cond: FloatCond, order: Option<Ordering>) -> bool {
-    match cond {
-        FloatCond::Oeq => order.is_some_and(Ordering::is_eq),
-        FloatCond::One => order.is_some_and(Ordering::is_ne),
-        FloatCond::Olt => order.is_some_and(Ordering::is_lt),
-        FloatCond::Ole => order.is_some_and(Ordering::is_le),
-        FloatCond::Ogt => order.is_some_and(Ordering::is_gt),
-        FloatCond::Oge => order.is_some_and(Ordering::is_ge),
-        FloatCond::Ord => order.is_some(),
-        unordered => !holds(unordered.negated(), order),
+    cond.orders() & FloatCond::order_bit(order) != 0
+}
+
+/// The result of the C library's function `name`, where it is exact and so the same everywhere.
+pub fn rounded(name: &str, ty: Type, bits: i64) -> Option<i64> {
+    fn round<F: Float>(bits: u64, mode: Round) -> Option<i64> {
+        unless_nan(F::from_bits(bits.into()).round_to_integral(mode).value).map(|bits| bits as i64)
     }
+    let mode = match if ty == Type::F32 { name.strip_suffix('f')? } else { name } {
+        "floor" => Round::TowardNegative,
+        "ceil" => Round::TowardPositive,
+        "trunc" => Round::TowardZero,
+        "round" => Round::NearestTiesToAway,
+        "sin" | "tan" | "atan" if bits == 0 => Round::TowardZero,
+        _ => return None,
+    };
+    match ty {
+        Type::F32 => round::<Single>(ty.zext(bits), mode),
+        Type::F64 => round::<Double>(ty.zext(bits), mode),
+        _ => None,
+    }
+}
+
+pub fn is_nan(ty: Type, bits: i64) -> bool {
+    ty == Type::F32 && f32::from_bits(bits as u32).is_nan() || ty == Type::F64 && f64::from_bits(bits as u64).is_nan()
 }

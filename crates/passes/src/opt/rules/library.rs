@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 use weir_ir::{rewrite::Rewriter, *};
 
 use super::{
+    float,
     helpers::widest_register,
     memory::{self, MAX_EXPANDED},
 };
@@ -22,7 +23,7 @@ pub fn expand(cx: &mut Rewriter, callee: Ref) -> Option<Value> {
         "memset" => (memset, &[pointer, int, int], pointer),
         "memcmp" | "bcmp" => (memcmp, &[pointer, pointer, int], int),
         "strlen" => (strlen, &[pointer], int),
-        _ => return None,
+        _ => (math, &[Type::is_float as fn(Type) -> bool], Type::is_float as fn(Type) -> bool),
     };
     let signature = cx.f.call_signature(call);
     let is_standard = !signature.traits.contains(CallTraits::NO_BUILTIN)
@@ -43,6 +44,14 @@ pub fn expand(cx: &mut Rewriter, callee: Ref) -> Option<Value> {
         cx.replace(result, returned);
     }
     Some(memory)
+}
+
+fn math(cx: &mut Rewriter, args: &[Value]) -> Option<(Value, Value)> {
+    let (call, ty) = (cx.root(), cx.ty(args[0]));
+    let SymbolRef::Named(name) = &cx.f.symbols[cx.f.direct_callee(call)?] else { return None };
+    let bits = float::rounded(name, ty, cx.f.constant(args[0])?)
+        .filter(|_| cx.f.results(call).all(|result| cx.ty(result) == ty))?;
+    Some((cx.f.make_const(ty, bits), cx.f.memory_arg(call)?))
 }
 
 /// Gives what the function returns, and the memory after it.
