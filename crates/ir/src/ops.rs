@@ -85,6 +85,8 @@ bitflags::bitflags! {
         const PREFERS_TIED = 1 << 15;
         /// Has an effect although it neither writes memory nor ends a block.
         const EFFECT_ONLY = 1 << 16;
+        /// With `RESULTS`: result `n` is in the `n`th of the result's registers.
+        const REGISTER_EACH = 1 << 17;
 
         /// Stays even when nothing uses it.
         const EFFECT = Self::WRITES_MEMORY.bits() | Self::TERMINATOR.bits() | Self::EFFECT_ONLY.bits();

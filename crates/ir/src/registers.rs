@@ -170,6 +170,9 @@ impl Function {
             op::Param => fixed(&self.signature.params),
             op::Result => match self.arg(value, 0) {
                 call if self[call].op == op::Call => fixed(&self.call_signature(call).results),
+                producer if self.is(producer, crate::Traits::REGISTER_EACH) => {
+                    self.row(producer).result.regs.iter().nth(data.aux as usize).map_or(RegSet::EMPTY, Reg::set)
+                }
                 producer => self.row(producer).result.regs,
             },
             _ if !data.ty.is_data() => RegSet::EMPTY,

@@ -31,6 +31,33 @@ pub fn select(f: &mut Function, facts: &dyn Facts, rules: fn(&mut Rewriter, Valu
     }
 }
 
+/// Where two ops near each other give the two results of one instruction, such as a quotient and its remainder, has
+/// that instruction give both. Each entry names the two in the order of the results, and then the op for both.
+pub fn join_halves(f: &mut Function, joined: &[([Op; 2], Op)]) {
+    const WINDOW: usize = 12;
+    for second in f.value_ids() {
+        let Some(&([other, _], both)) = joined.iter().find(|entry| entry.0[1] == f[second].op && f.is_placed(second))
+        else {
+            continue;
+        };
+        let (aux, x, y) = (f[second].aux, f.arg(second, 0), f.arg(second, 1));
+        let is_other_half = |&value: &Value| {
+            let has_operands =
+                || f.args(value) == [x, y] || f.is(value, Traits::COMMUTATIVE) && f.args(value) == [y, x];
+            (f[value].op, f[value].aux) == (other, aux) && has_operands()
+        };
+        let before = std::iter::successors(f.prev(second), |&value| f.prev(value)).take(WINDOW).find(is_other_half);
+        let after = std::iter::successors(f.next(second), |&value| f.next(value)).take(WINDOW).find(is_other_half);
+        let Some(first) = before.or(after) else { continue };
+        let producer = Builder::before(f, before.unwrap_or(second)).op_with(both, Type::VOID, aux, &[x, y]);
+        for (index, half) in [(1, second), (0, first)] {
+            f.remove(half);
+            f.rewrite(half, ValueData::new(op::Result, f[half].ty).with_aux(index), &[producer]);
+            f.insert_after(producer, half);
+        }
+    }
+}
+
 /// Rules take their operand size from the type, so they must see only those that fit a register.
 #[inline]
 fn check_type(f: &Function, value: Value, ty: Type) -> Result<()> {

@@ -82,6 +82,7 @@ fn edge_weights(f: &Function, block: Block, loops: &Loops, cold: &[bool], weight
     weights.extend(f.succs(block).iter().map(|succ| match succ.block {
         succ if cold[succ.index()] => COLD,
         succ if leaves_loop(succ) => 1.0 / (LOOP_TRIPS - 1.0),
+        succ if f.succs(block).len() == 2 && enters_loop(f, succ, loops) => 3.0,
         _ => 1.0,
     }));
     let terminator = f.terminator(block);
@@ -94,6 +95,11 @@ fn edge_weights(f: &Function, block: Block, loops: &Loops, cold: &[bool], weight
         Hint::None if weights[0] == weights[1] => weights[0] *= odds(f, f.arg(terminator, 0)),
         Hint::None => {}
     }
+}
+
+/// Whether `block` does nothing but lead into a loop. The test before a loop usually lets it run.
+fn enters_loop(f: &Function, block: Block, loops: &Loops) -> bool {
+    matches!(f.succs(block), [succ] if loops.is_header(succ.block) && !loops.contains(loops.of(succ.block), block))
 }
 
 /// How much likelier `condition` is to hold than to fail: things are rarely equal, null or negative.

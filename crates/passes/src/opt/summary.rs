@@ -45,7 +45,7 @@ fn verdict(f: &Function) -> Verdict {
     }
 }
 
-/// The parameters that are tested against constants, called, divided by or shifted by.
+/// The parameters that are tested against constants, called, divided by, shifted by or used as an index.
 fn decisive_params(f: &Function) -> u8 {
     let bit = |value: Value| {
         let is_masked = |value: Value| f[value].op == op::And && f.constant(f.arg(value, 1)).is_some();
@@ -57,6 +57,7 @@ fn decisive_params(f: &Function) -> u8 {
         op::Cmp if f.is(f.arg(value, 1), Traits::LEAF) => bit(f.arg(value, 0)),
         op::If | op::Switch | op::Select | op::Call => bit(f.arg(value, 0)),
         op::Div | op::DivU | op::Rem | op::RemU | op::Shl | op::Shr | op::Sar | op::Rotl => bit(f.arg(value, 1)),
+        op::PtrAdd if f[f.arg(value, 1)].op == op::Shl => bit(f.arg(f.arg(value, 1), 0)),
         _ => 0,
     };
     f.placed_values().fold(0, |bits, value| bits | decided(value))

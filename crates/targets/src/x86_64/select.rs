@@ -23,6 +23,15 @@ pub fn lower(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     lowering::select(f, facts, select)?;
     extend_at_loads(f);
     rewrite::backward(f, facts, combine);
+    lowering::join_halves(
+        f,
+        &[
+            ([op::IMUL, op::MULhigh], op::MULboth),
+            ([op::IMUL, op::IMULhigh], op::IMULboth),
+            ([op::DIV, op::REM], op::DIVboth),
+            ([op::IDIV, op::IREM], op::IDIVboth),
+        ],
+    );
     Ok(())
 }
 

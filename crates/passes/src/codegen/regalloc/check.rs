@@ -84,13 +84,14 @@ fn check_constraints(f: &Function, value: Value) -> Result<(), String> {
             let class = f.target.regs_for(f[arg].ty);
             return require(result != Loc::None && (is_in(from, class) || is_in(result, class)), "needs a register");
         }
-        op::Result if f[f.arg(value, 0)].op != op::Call => {
+        op::Result if f.locations.result(f.arg(value, 0)) != Loc::None => {
             return require(result == f.locations.result(f.arg(value, 0)), "is not where its producer puts it");
         }
         op::Copy => return require(result.reg().and(f.locations.arg(value, 0).reg()).is_some(), "needs registers"),
         _ => {}
     }
-    let result_regs = if row.is(Traits::RESULTS) { row.result.regs } else { f.result_regs(value) };
+    let result_regs =
+        if row.is(Traits::RESULTS) && !row.is(Traits::REGISTER_EACH) { row.result.regs } else { f.result_regs(value) };
     require(result_regs.is_empty() || is_in(result, result_regs), "has its result in a wrong place")?;
     require(!row.is(Traits::TIED) || f.locations.arg(value, 0) == result, "is not tied to its first operand")?;
     let mut slots = 0;

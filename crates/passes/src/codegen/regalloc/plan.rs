@@ -313,6 +313,10 @@ impl<'a> Plan<'a> {
                 waiting.fold(RegSet::EMPTY, |taken, &sibling| taken | self.taken.taken_in(self.ranges(sibling)));
             (undisputed, hinted) = (undisputed - taken - self.wanted.taken_in(whole), hinted - taken);
         }
+        if piece.weight == 0 && wishes.reg.is_some() {
+            // It is only passing through, and a slot is as good as a register that another bundle must then leave.
+            return (best_kind & unwanted_here).first();
+        }
         // A register that another bundle has elsewhere costs both of them moves, so a worse kind may be better. Only
         // one that calls destroy is not.
         let rivals = if kinds[0].is_empty() { [kinds[1], kinds[2]] } else { [kinds[0], kinds[2]] };
