@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use dashmap::DashMap;
 use rustc_hash::{FxBuildHasher, FxHashSet};
-use salsa::Setter;
+use salsa::{Durability, Setter};
 use weir_ir::{Body, Definition, Module, Name, Symbol, SymbolInfo};
 
 use crate::*;
@@ -87,7 +87,7 @@ impl Database {
     /// A database with an empty module.
     pub fn new(settings: Settings) -> Self {
         let db = Self { storage: Default::default(), shared: Default::default(), store: None };
-        db.shared.unit.get_or_init(|| Unit::new(&db, settings));
+        db.shared.unit.get_or_init(|| Unit::builder(settings).durability(Durability::HIGH).new(&db));
         db
     }
 
@@ -210,17 +210,10 @@ impl Database {
         let (fingerprint, references, privates, decoder) =
             body.map(|body| (body.fingerprint, body.references, body.privates, Some(body.decoder))).unwrap_or_default();
         let Some(global) = input else {
-            return Global::new(
-                self,
-                name,
-                info,
-                content,
-                fingerprint,
-                references,
-                privates,
-                source,
-                Mutex::new(decoder),
-            );
+            // Most edits change only fingerprints. What reads none, such as the call graph, then needs no checking.
+            let decoder = Mutex::new(decoder);
+            let new = Global::builder(name, info, content, fingerprint, references, privates, source, decoder);
+            return new.durability(Durability::HIGH).fingerprint_durability(Durability::LOW).new(self);
         };
         update!(self, global, name set_name name, info set_info info, content set_content content);
         update!(self, global, fingerprint set_fingerprint fingerprint, references set_references references);

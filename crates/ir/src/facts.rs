@@ -26,6 +26,18 @@ pub trait Facts {
 
     /// The simplified body of a callee that has a summary. Its ownerless private symbols belong to the callee.
     fn inline_body(&self, callee: &SymbolRef) -> Result<&Function>;
+
+    /// Hears what the inliner makes of each direct call. Only a replay listens.
+    fn note_inlining(&self, _callee: &SymbolRef, _call: Pos, _decision: Decision) {}
+}
+
+/// What becomes of a call, and why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Inline(&'static str),
+    Keep(&'static str),
+    /// The callee has no summary, or its verdict is [`Verdict::Never`]. The caller does not know why.
+    Barred,
 }
 
 /// The options that change machine code.

@@ -82,6 +82,9 @@ impl<'a, R: FnMut(&mut Rewriter, Value) -> bool> Driver<'a, R> {
         }
         cx.root = value;
         let fired = self.fuel > 0 && (self.rules)(cx, value);
+        if fired {
+            tracing::trace!(target: super::RULE_EVENTS, rule = cx.rule);
+        }
         if fired || cx.f.value_count() > first_new {
             let old_args = if is_long { &self.old_args } else { &old.args[..old.arg_count.into()] };
             cx.uses.update(cx.f, value, old_args, first_new);

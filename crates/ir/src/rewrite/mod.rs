@@ -8,6 +8,9 @@ use uses::Uses;
 
 use crate::{function::INLINE_ARGS, *};
 
+/// The `tracing` target that gets an event each time a rule fires.
+pub const RULE_EVENTS: &str = "weir_rules";
+
 /// How far before the root [`Rewriter::can_fold`] looks for a load.
 const FOLD_DISTANCE: usize = 48;
 

@@ -25,6 +25,6 @@ pub use self::{
     loops::{hoist_invariants, reduce_strength, replace_loop_idioms, rotate_loops, unroll_loops, vectorize_loops, widen_counters},
     range_tests::merge_range_tests,
     selects::form_selects,
-    summary::summarize,
+    summary::{summarize, verdict},
     threading::thread_jumps,
 };

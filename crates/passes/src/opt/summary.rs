@@ -11,7 +11,7 @@ const SOLE_CALL: u32 = 1200;
 pub fn summarize(f: &Function, facts: &dyn Facts) -> Summary {
     let declared = f.signature.traits & (CallTraits::NO_RETURN | CallTraits::COLD);
     if facts.options().optimize && !f.attributes.no_optimize {
-        let verdict = verdict(f);
+        let verdict = verdict(f).unwrap_or(Verdict::Never);
         let decisive_params = if verdict == Verdict::Profitable { decisive_params(f) } else { 0 };
         Summary { traits: declared | infer_traits(f), verdict, decisive_params }
     } else {
@@ -21,28 +21,31 @@ pub fn summarize(f: &Function, facts: &dyn Facts) -> Summary {
     }
 }
 
-fn verdict(f: &Function) -> Verdict {
+/// Where `f` is worth inlining, or why it is nowhere.
+pub fn verdict(f: &Function) -> Result<Verdict, &'static str> {
     let allowance = match f.attributes.inline {
-        Inline::Never => return Verdict::Never,
-        _ if !can_be_inlined(f) => return Verdict::Never,
-        Inline::Always => return Verdict::Always,
-        _ if f.source.inlined.len() > MAX_INLINED_CALLS => return Verdict::Never,
+        Inline::Never => return Err("it is marked noinline"),
+        _ if !can_be_inlined(f) => return Err("it needs a frame of its own"),
+        Inline::Always => return Ok(Verdict::Always),
+        _ if f.source.inlined.len() > MAX_INLINED_CALLS => return Err("it holds too many inlined calls"),
         Inline::Hint => 2,
         Inline::Auto => 1,
     };
     // Inlining also saves the moves of the arguments.
     let size = size(f).saturating_sub(f.signature.params.len() as u32);
-    if size <= TINY {
+    Ok(if size <= TINY {
         Verdict::Tiny
-    } else if size > SOLE_CALL || f.slots.values().any(|slot| slot.size > MAX_INLINED_SLOT) {
-        Verdict::Never
+    } else if size > SOLE_CALL {
+        return Err("it is too large");
+    } else if f.slots.values().any(|slot| slot.size > MAX_INLINED_SLOT) {
+        return Err("it has a large local variable");
     } else if size > PROFITABLE * allowance || f.signature.traits.contains(CallTraits::COLD) {
         Verdict::SoleCall
     } else if size > SMALL * allowance {
         Verdict::Profitable
     } else {
         Verdict::Small
-    }
+    })
 }
 
 /// The parameters that are tested against constants, called, divided by, shifted by or used as an index.

@@ -163,13 +163,15 @@ pub struct Recorder<'db> {
     options: Options,
     answers: RefCell<FxHashMap<Question, &'db Answer>>,
     asked: RefCell<Vec<Question>>,
+    /// What the inliner decided, if a replay asks for that.
+    pub decisions: Option<RefCell<Vec<(SymbolRef, Pos, Decision)>>>,
 }
 
 impl<'db> Recorder<'db> {
     pub fn new(db: &'db dyn Db, asker: Global, f: &Function) -> Self {
         let mut options = db.unit().settings(db).options;
         options.optimize &= !f.attributes.no_optimize;
-        Self { db, asker, options, answers: Default::default(), asked: Default::default() }
+        Self { db, asker, options, answers: Default::default(), asked: Default::default(), decisions: None }
     }
 
     /// Each question once, in the order of asking.
@@ -221,5 +223,11 @@ impl Facts for Recorder<'_> {
         let global = global.ok_or_else(|| Error::new("a callee without a summary cannot be inlined"))?;
         self.ask(callee, Aspect::Body);
         Ok(simplify(self.db, global).get()?)
+    }
+
+    fn note_inlining(&self, callee: &SymbolRef, call: Pos, decision: Decision) {
+        if let Some(decisions) = &self.decisions {
+            decisions.borrow_mut().push((callee.clone(), call, decision));
+        }
     }
 }

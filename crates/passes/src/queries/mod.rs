@@ -13,6 +13,7 @@ mod call_graph;
 mod facts;
 mod kept;
 mod needed;
+mod replay;
 mod reuse;
 mod runner;
 mod stages;
@@ -21,6 +22,7 @@ pub use self::{
     call_graph::{Graph, graph, links},
     facts::Aspect,
     needed::{is_emitted, needs, reachable},
+    replay::{Inlining, each_pass, inlining, placed_code},
     reuse::{Change, Compiled, Variants, changed_fact, machine_code, pending_work, store_key, summary, variants},
     stages::{
         Staged, after_pass, after_phase, allocated, codegen, liveness, lower, pass_names, regalloc, rewrite, schedule,

@@ -39,7 +39,7 @@ pub fn verify(db: &dyn Db, name: &str, f: &Function) -> Result<()> {
 
 /// Does one piece of work inside a span. A panic becomes an error, so that its report names the function.
 pub fn step<T>(name: &'static str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let _span = tracing::debug_span!("pass", name).entered();
+    let _span = tracing::debug_span!("pass", %name).entered();
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         match message {

@@ -45,7 +45,7 @@ macro_rules! running {
     ($db:ident, $f:ident, $query:ident, $name:literal) => {
         let function = $f.name($db);
         $db.log().record(Query::$query, function);
-        let _span = tracing::info_span!($name, function = &**function).entered();
+        let _span = tracing::info_span!($name, %function).entered();
     };
 }
 pub(super) use running;
@@ -141,8 +141,8 @@ pub fn var_locs(db: &dyn Db, f: Global) -> Result<VarLocs> {
     runner::step("var_locs", || Ok(crate::debug::var_locs(&allocated, placement)))
 }
 
-const INPUT: &str = "input";
-const REGALLOC: &str = "regalloc";
+pub(super) const INPUT: &str = "input";
+pub(super) const REGALLOC: &str = "regalloc";
 
 /// The names that [`after_pass`] takes, in order.
 pub fn pass_names() -> impl Iterator<Item = &'static str> {

@@ -12,6 +12,11 @@ type Demands = Vec<(Loc, Value)>;
 
 pub fn check(f: &Function) -> Result<()> {
     f.placed_values().try_for_each(|value| check_constraints(f, value).map_err(|why| fault(value, why)))?;
+    holdings(f).map(drop)
+}
+
+/// (block, location, value) for each location that must hold a value at the end of a block.
+pub fn holdings(f: &Function) -> Result<FxHashSet<(Block, (Loc, Value))>> {
     let mut at_end: Vec<Demands> = vec![Vec::new(); f.block_count()];
     let mut known = FxHashSet::default();
     let mut work = f.reverse_postorder();
@@ -38,7 +43,7 @@ pub fn check(f: &Function) -> Result<()> {
             }
         }
     }
-    Ok(())
+    Ok(known)
 }
 
 fn fault(value: Value, why: impl std::fmt::Display) -> Error {

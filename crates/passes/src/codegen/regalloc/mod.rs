@@ -30,7 +30,7 @@ mod registers;
 mod spills;
 mod walk;
 
-pub use check::check;
+pub use check::{check, holdings};
 use weir_ir::{Error, Function, Result, Stage};
 
 use super::{critical_edges, frame, layout, shrink_wrap};

@@ -6,7 +6,10 @@ mod splice;
 use std::{cell::OnceCell, sync::Arc};
 
 use rustc_hash::FxHashMap;
-use weir_ir::*;
+use weir_ir::{
+    Decision::{Barred, Keep},
+    *,
+};
 
 use self::splice::Splicer;
 use super::{cfg, summary};
@@ -82,60 +85,71 @@ impl<'a> Inliner<'a> {
         let Some(symbol) = f.direct_callee(call) else { return Ok(None) };
         self.summaries.resize(f.symbols.len(), None);
         let summary = self.summaries[symbol.index()].get_or_insert_with(|| self.facts.summary(&f.symbols[symbol]));
-        let Some(summary @ Summary { traits, verdict, .. }) = *summary else { return Ok(None) };
+        let pos = f[call].pos;
+        let Some(summary @ Summary { traits, verdict, .. }) = *summary else {
+            self.facts.note_inlining(&f.symbols[symbol], pos, Barred);
+            return Ok(None);
+        };
 
         if f[call].op == op::Invoke && traits.contains(CallTraits::NO_UNWIND) {
             cfg::invoke_to_call(f, call);
             self.lost_edges = true;
         }
-        if let SymbolRef::Named(name) = &f.symbols[symbol]
-            && f[call].op == op::Call
-            && self.is_worthwhile(f, call, symbol, summary)
-        {
+        let mut decision = self.decide(f, call, symbol, summary);
+        if let (Decision::Inline(_), SymbolRef::Named(name)) = (decision, &f.symbols[symbol]) {
             let body = self.facts.inline_body(&f.symbols[symbol])?;
             if fits(f, call, body) {
                 if let Some(budget) = self.budget.as_mut().filter(|_| verdict < Verdict::Tiny) {
                     *budget = budget.saturating_sub(summary::size(body));
                 }
+                self.facts.note_inlining(&f.symbols[symbol], pos, decision);
                 return Ok(Some((name.clone(), body)));
             }
+            decision = Keep("its signature or CPU features do not fit the call");
         }
+        self.facts.note_inlining(&f.symbols[symbol], pos, decision);
         if self.optimize {
             self.add_traits(f, call, traits);
         }
         Ok(None)
     }
 
-    fn is_worthwhile(&mut self, f: &Function, call: Value, callee: SymbolId, summary: Summary) -> bool {
+    fn decide(&mut self, f: &Function, call: Value, callee: SymbolId, summary: Summary) -> Decision {
         let (verdict, traits) = (summary.verdict, summary.traits | f.call_signature(call).traits);
-        if verdict == Verdict::Never || traits.contains(CallTraits::NO_INLINE) {
-            return false;
-        }
-        if verdict == Verdict::Always || traits.contains(CallTraits::ALWAYS_INLINE) {
-            return true;
-        }
-        if self.only_forced || verdict == Verdict::Tiny {
-            return !self.only_forced;
+        match verdict {
+            Verdict::Never => return Barred,
+            _ if f[call].op != op::Call => return Keep("the call may unwind into a handler, or is a tail call"),
+            _ if traits.contains(CallTraits::NO_INLINE) => return Keep("the call is marked noinline"),
+            _ if verdict == Verdict::Always || traits.contains(CallTraits::ALWAYS_INLINE) => {
+                return Decision::Inline("it is marked always_inline");
+            }
+            _ if !self.optimize => return Keep("the caller is not optimized"),
+            _ if self.only_forced => return Keep("the caller calls a function that returns twice"),
+            Verdict::Tiny => return Decision::Inline("it is no larger than a call"),
+            _ => {}
         }
         if *self.budget.get_or_insert_with(|| GROWTH_ALLOWANCE + GROWTH_FACTOR * summary::size(f)) == 0 {
-            return false;
+            return Keep("the caller has grown as much as it may");
         }
         let block = f[call].block();
         if traits.intersects(CallTraits::COLD | CallTraits::NO_RETURN) || is_unlikely(f, block) {
-            return false;
+            return Keep("the call is cold");
         }
         let is_in_loop = || self.loops.get_or_init(|| Loops::new(f, &f.dominators())).depth(block) > 0;
         let is_decisive = |(index, &arg)| summary.decisive_params >> index & 1 != 0 && f.is(arg, Traits::LEAF);
         let is_glue = self.call_counts[callee] > MAX_REPEATED_CALLS && !traits.contains(CallTraits::WILL_RETURN);
-        let pays = match verdict {
-            _ if f.attributes.optimize_size => false,
-            Verdict::Small => !is_glue || is_in_loop(),
-            Verdict::Profitable => {
-                !is_glue && (0..u8::BITS).zip(&f.data_args(call)[1..]).any(is_decisive) || is_in_loop()
+        let objection = match verdict {
+            _ if f.attributes.optimize_size => "the caller is optimized for size",
+            Verdict::SoleCall => "it is large, and may have other callers",
+            Verdict::Small if !is_glue => return Decision::Inline("it is small"),
+            _ if !is_glue && (0..u8::BITS).zip(&f.data_args(call)[1..]).any(is_decisive) => {
+                return Decision::Inline("a constant argument simplifies it");
             }
-            _ => false,
+            _ if is_in_loop() => return Decision::Inline("it is not large, and the call is in a loop"),
+            _ if is_glue => "the caller repeats the call many times outside loops",
+            _ => "it is not small, no constant argument simplifies it, and the call is in no loop",
         };
-        pays || self.facts.has_one_use(&f.symbols[callee])
+        if self.facts.has_one_use(&f.symbols[callee]) { Decision::Inline("this is its only use") } else { Keep(objection) }
     }
 
     fn add_traits(&mut self, f: &mut Function, call: Value, traits: CallTraits) {

@@ -1,0 +1,94 @@
+//! What tools want to know and a build does not keep. Each answer comes from running the passes again.
+
+use std::sync::Arc;
+
+use weir_db::{Db, Global};
+use weir_ir::{Binding, Block, Code, Decision, Function, Name, Pos, Result, SourceIds};
+
+use super::{
+    call_graph::graph,
+    facts::Recorder,
+    runner,
+    stages::{INPUT, REGALLOC, after_pass, allocated, simplify},
+};
+use crate::{
+    codegen::emit::{Placement, emit},
+    pipeline::Phase,
+};
+
+/// Shows `visit` the function as it is read, after each pass, and last once it is allocated. Within a phase a value
+/// keeps its id. Between phases, `visit` gets the renumbered function with no pass.
+pub fn each_pass(db: &dyn Db, f: Global, mut visit: impl FnMut(Option<&'static str>, &Function)) -> Result<()> {
+    let mut body = Arc::unwrap_or_clone(after_pass(db, f, INPUT)?);
+    visit(Some(INPUT), &body);
+    for phase in [Phase::Simplify, Phase::Rewrite, Phase::Lower, Phase::Schedule] {
+        let facts = Recorder::new(db, f, &body);
+        let passes = runner::passes(phase, &body, &facts, None);
+        for pass in &passes {
+            runner::step(pass.name, || (pass.run)(&mut body, &facts))?;
+            visit(Some(pass.name), &body);
+        }
+        if !passes.is_empty() {
+            body = body.compacted();
+            visit(None, &body);
+        }
+    }
+    visit(Some(REGALLOC), &*allocated(db, f)?);
+    Ok(())
+}
+
+/// The machine code, and which bytes each value of the allocated function became.
+pub fn placed_code(db: &dyn Db, f: Global) -> Result<(Code, Placement)> {
+    let mut body = Arc::unwrap_or_clone(allocated(db, f)?);
+    // Only a function with bindings gets a placement, and no binding changes the code.
+    body.bind_before(body.terminator(Block::ENTRY), Binding::statement(Pos::NONE));
+    runner::step("emit", || emit(&body, &Recorder::new(db, f, &body)))
+}
+
+/// What became of one direct call.
+pub struct Inlining {
+    pub callee: Name,
+    pub call: Pos,
+    pub is_inlined: bool,
+    pub reason: &'static str,
+}
+
+/// The inliner's decisions in `f`, and the ids that their positions refer to.
+pub fn inlining(db: &dyn Db, f: Global) -> Result<(Vec<Inlining>, SourceIds)> {
+    let input = Arc::unwrap_or_clone(after_pass(db, f, INPUT)?);
+    let mut facts = Recorder::new(db, f, &input);
+    facts.decisions = Some(Default::default());
+    let passes = runner::passes(Phase::Simplify, &input, &facts, None);
+    let ids = runner::run(db, &passes, input, &facts)?.source;
+    let decisions = facts.decisions.unwrap_or_default().into_inner().into_iter();
+    let explained = decisions.filter_map(|(symbol, call, decision)| {
+        let callee = f.name_of(db, &symbol)?.clone();
+        let (is_inlined, reason) = match decision {
+            Decision::Inline(reason) => (true, reason),
+            Decision::Keep(reason) => (false, reason),
+            Decision::Barred => (false, why_barred(db, f, &callee)),
+        };
+        Some(Inlining { callee, call, is_inlined, reason })
+    });
+    Ok((explained.collect(), ids))
+}
+
+fn why_barred(db: &dyn Db, caller: Global, callee: &str) -> &'static str {
+    let Some(callee) = db.find(callee).filter(|callee| callee.is_function(db)) else {
+        return "this module has no body for it";
+    };
+    if !db.unit().settings(db).options.optimize {
+        return "the caller is not optimized";
+    }
+    if callee.info(db).linkage.is_replaceable() {
+        return "the linker may choose another definition";
+    }
+    if graph(db).level(callee) >= graph(db).level(caller) {
+        return "it may call back into the caller";
+    }
+    match simplify(db, callee).get() {
+        Err(_) => "it cannot be compiled",
+        Ok(body) if body.attributes.no_optimize => "it is marked optnone",
+        Ok(body) => crate::opt::verdict(body).err().unwrap_or("it is private, or its inlined calls nest too deeply"),
+    }
+}
