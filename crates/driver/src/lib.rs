@@ -10,20 +10,36 @@
 //! session.load("twice.ssa", "func @twice(x: i32) -> i32 {\n y = Add x x\n Return y\n}\n".into())?;
 //! assert_eq!(session.build()?.stats.compiled, 1);
 //! assert_eq!(session.build()?.stats.compiled, 0);
+//!
+//! session.update("func @thrice(x: i32) -> i32 {\n y = Mul x 3\n Return y\n}\n")?;
+//! println!("{}", session.asm("thrice")?);
+//! let build = session.build()?;
+//! assert_eq!((build.stats.compiled, build.stats.reused), (1, 1));
+//! assert!(build.object.starts_with(b"\x7fELF"));
 //! # Ok::<(), weir_ir::Error>(())
 //! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Load bitcode or SSA text | [`Session::load`], [`Session::load_module`] |
+//! | Edit | [`Session::update`], [`Session::set_function`], [`Session::set_symbol`], [`Session::remove_symbol`] |
+//! | Ask | The methods behind the types of [`query`], or [`Session::ask`] |
+//! | Get an object file | [`Session::build`] |
+//! | Work on another thread, until the next edit | [`Session::snapshot`] |
 
 mod dwarf;
 mod elf;
 mod explain;
-mod listing;
+mod explorer;
+pub mod query;
 mod schedule;
 mod session;
 
 pub use weir_db::{Query, Store, StoreStats};
+pub use weir_ir as ir;
 pub use weir_passes::queries::pass_names;
 
 pub use self::{
     explain::{Cause, Explanation, Recompiled, explain},
-    session::{Build, Config, Session, Stats},
+    session::{Build, Config, Session, Snapshot, Stats},
 };

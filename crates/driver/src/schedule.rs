@@ -21,7 +21,7 @@ pub type Progress = dyn Fn(usize, usize) + Send + Sync;
 const WINDOW: u32 = 256;
 
 pub fn compile(db: &Database, pool: &ThreadPool, progress: &Progress) {
-    let defined: Vec<_> = db.unit().symbols(db).iter().copied().filter(|global| global.is_function(db)).collect();
+    let defined = defined_functions(db);
     // The store is read while the graph is built.
     let (reader, grapher) = (db.clone(), db.clone());
     let ((), functions) = pool.join(move || prefetch(&reader, &defined), move || functions_under_roots(&grapher));
@@ -30,31 +30,38 @@ pub fn compile(db: &Database, pool: &ThreadPool, progress: &Progress) {
     let total = 3 * functions.len();
     summarize(db, pool, &functions, &|done| progress(done, total));
 
-    let _span = tracing::info_span!("compile").entered();
+    let _span = tracing::info_span!("compile", waits = true).entered();
     let mut plan = Compilation { seen: vec![false; db.unit().symbols(db).len()], ready: BinaryHeap::new() };
     plan.finish(graph.roots.iter().map(|&root| Task::Explore(graph.number(root))).collect());
     run(db, pool, plan, &|done| progress((functions.len() + done).min(total), total));
     progress(total, total);
 }
 
-/// Prepares for a query about `f` alone. `done` has the callees that were summarized since the last edit.
-pub fn summarize_callees(db: &Database, pool: &ThreadPool, f: Global, done: &mut FxHashSet<Global>) {
+/// Prepares for a query about `f` alone.
+pub fn summarize_callees(db: &Database, pool: &ThreadPool, f: Global) {
     let graph = queries::graph(db);
-    let (mut open, mut callees, mut data) = (vec![f], Vec::new(), FxHashSet::default());
+    let (mut open, mut callees, mut seen) = (vec![f], Vec::new(), FxHashSet::default());
     while let Some(global) = open.pop() {
         for &(target, _) in queries::links(db, global) {
-            if !target.is_function(db) {
-                open.extend(data.insert(target).then_some(target));
-            } else if graph.level(target) < graph.level(f) && done.insert(target) {
+            if (!target.is_function(db) || graph.level(target) < graph.level(f)) && seen.insert(target) {
                 open.push(target);
-                callees.push(target);
+                callees.extend(target.is_function(db).then_some(target));
             }
         }
     }
-    if !callees.is_empty() {
-        prefetch(db, &callees);
-        summarize(db, pool, &callees, &|_| {});
-    }
+    prefetch(db, &callees);
+    summarize(db, pool, &callees, &|_| {});
+}
+
+/// Prepares for queries about every function.
+pub fn summarize_all(db: &Database, pool: &ThreadPool) {
+    let defined = defined_functions(db);
+    prefetch(db, &defined);
+    summarize(db, pool, &defined, &|_| {});
+}
+
+fn defined_functions(db: &Database) -> Vec<Global> {
+    db.unit().symbols(db).iter().copied().filter(|global| global.is_function(db)).collect()
 }
 
 /// The functions that the roots reach in the input.
@@ -81,7 +88,7 @@ fn prefetch(db: &Database, functions: &[Global]) {
 }
 
 fn summarize(db: &Database, pool: &ThreadPool, functions: &[Global], progress: &(dyn Fn(usize) + Sync)) {
-    let _span = tracing::info_span!("summarize").entered();
+    let _span = tracing::info_span!("summarize", waits = true).entered();
     run(db, pool, BottomUp::new(db, functions), progress);
 }
 

@@ -1,39 +1,64 @@
 //! A module that stays loaded between builds.
 
-use std::{cell::RefCell, num::NonZero, path::PathBuf, sync::Arc};
+use std::{
+    num::NonZero,
+    panic::AssertUnwindSafe,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
-use rustc_hash::FxHashSet;
+use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
 use serde::{Deserialize, Serialize};
-use weir_db::{Database, Db, Global, Query, Sectioning, Settings, Store};
-use weir_ir::{Error, Function, Module, Name, Options, RelocationModel, Result, Symbol, Target};
-use weir_passes::{pipeline::Phase, queries};
+use weir_db::{Database, Db, Global, Query, Sectioning, Settings, Store, lock};
+use weir_ir::{Body, Definition, Error, Function, Module, Name, Options, RelocationModel, Result, Symbol, SymbolInfo, Target};
+use weir_passes::queries;
 
 use crate::{
     Recompiled, elf,
     explain::History,
-    listing,
+    query::suggest,
     schedule::{self, Progress},
 };
 
 /// A hash of the compiler's sources.
 const COMPILER: u128 = u128::from_le_bytes(*include_bytes!(concat!(env!("OUT_DIR"), "/compiler_id")));
-/// Queries nest a few hundred deep at most. Pages that are never touched cost nothing.
+/// A query about a function at this level of the call graph nests at most this many callees deep.
+const MAX_LEVEL_ON_DEMAND: u32 = 2000;
+/// Enough for that nesting. Pages that are never touched cost nothing.
 const STACK_SIZE: usize = 64 << 20;
 
+/// One module, with all that was computed of it. The module [`query`](crate::query) lists what it can be asked.
 pub struct Session {
     db: Database,
-    pool: ThreadPool,
+    pool: Arc<ThreadPool>,
     config: Config,
     input: String,
     /// What the module asks for, which the configuration may override.
     module_target: Option<&'static Target>,
     module_relocation: RelocationModel,
-    history: History,
-    /// The functions that queries have had summarized since the last edit.
-    summarized: RefCell<FxHashSet<Global>>,
-    progress: Box<Progress>,
+    history: Arc<Mutex<History>>,
+    /// Every function has its summary, so that no query need prepare.
+    is_summarized: bool,
+    progress: Arc<Progress>,
 }
+
+/// A view of a [`Session`] for another thread. An edit of the session cancels the work of all its snapshots and waits
+/// until they are gone, so the editing thread must hold none.
+///
+/// ```
+/// # use weir_driver::{Config, Session};
+/// let mut session = Session::new(Config::default())?;
+/// session.update("func @f() -> i32 {\n Return 1\n}")?;
+/// let snapshot = session.snapshot();
+/// let asker = std::thread::spawn(|| snapshot.run(|session| session.ssa("f", None)));
+/// session.update("func @f() -> i32 {\n Return 2\n}")?;
+/// // The question was cancelled, or else was answered before the edit.
+/// if let Some(answer) = asker.join().unwrap() {
+///     assert!(answer?.text.contains("Return 1"));
+/// }
+/// # Ok::<(), weir_driver::ir::Error>(())
+/// ```
+pub struct Snapshot(Session);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
@@ -107,9 +132,9 @@ impl Session {
             input: String::new(),
             module_target: None,
             module_relocation: RelocationModel::default(),
-            history: History::default(),
-            summarized: RefCell::default(),
-            progress: Box::new(|_, _| {}),
+            history: Arc::default(),
+            is_summarized: false,
+            progress: Arc::new(|_, _| {}),
         };
         session.configure(config)?;
         Ok(session)
@@ -124,14 +149,14 @@ impl Session {
             let store = config.store.as_ref().map(|folder| Store::new(folder).with_limit(config.store_limit));
             self.db.set_store(store.inspect(Store::open_early));
         }
-        self.edit().configure(settings, Sectioning { functions: config.function_sections, data: config.data_sections });
+        self.db.configure(settings, Sectioning { functions: config.function_sections, data: config.data_sections });
         self.config = config;
         Ok(())
     }
 
     /// Has each build report how many of its steps are done, and how many there are.
     pub fn on_progress(&mut self, report: impl Fn(usize, usize) + Send + Sync + 'static) {
-        self.progress = Box::new(report);
+        self.progress = Arc::new(report);
     }
 
     /// Replaces the module with the bitcode or SSA text of the file `input`. A failure leaves the old module.
@@ -156,23 +181,75 @@ impl Session {
         (self.module_target, self.module_relocation) = (target, module.relocation);
         self.input = input.into();
         self.db.configure(settings, self.db.unit().sectioning(&self.db));
-        self.edit().load(module);
+        self.db.load(module);
         Ok(())
+    }
+
+    /// Replaces or adds each symbol that the SSA text defines, and returns their names. A replaced symbol keeps its
+    /// linkage unless the text gives one. A failure changes nothing.
+    pub fn update(&mut self, text: &str) -> Result<Vec<Name>> {
+        let target = self.db.unit().settings(&self.db).target;
+        let lookup = |triple: &str| (triple.is_empty() || weir_targets::lookup(triple) == Some(target)).then_some(target);
+        let module = weir_ir::text::parse("edit", text, lookup)?;
+        if !module.constructors.is_empty() || !module.destructors.is_empty() || module.debug_info.is_some() {
+            return Err(Error::new("only a whole module can have constructors, destructors or debug information"));
+        }
+        let mut changed = Vec::new();
+        for symbol in module.symbols {
+            let is_declaration = matches!(symbol.definition, Definition::Function(None) | Definition::Data(None));
+            if !is_declaration || self.db.find(&symbol.name).is_none() {
+                changed.push(symbol.name.clone());
+                self.redefine(symbol);
+            }
+        }
+        Ok(changed)
+    }
+
+    /// Replaces the body of a function, or adds an exported function. If the body is invalid, compiling it fails.
+    ///
+    /// ```
+    /// # use weir_driver::{Config, Session, ir};
+    /// let mut session = Session::new(Config::default())?;
+    /// session.update("func @f(x: i32) -> i32 {\n y = Add x 7\n Return y\n}")?;
+    /// let mut f = session.function("f", Some("input"))?;
+    /// let add = f.placed_values().find(|&value| f[value].op == ir::op::Add).unwrap();
+    /// f[add].op = ir::op::Xor;
+    /// session.set_function("g", f);
+    /// assert!(session.ssa("g", None)?.text.contains("Xor"));
+    /// assert!(session.remove_symbol("f"));
+    /// assert_eq!(session.build()?.stats.functions, 1);
+    /// # Ok::<(), ir::Error>(())
+    /// ```
+    pub fn set_function(&mut self, name: &str, function: Function) {
+        let definition = Definition::Function(Some(Body::from_function(function)));
+        self.redefine(Symbol { name: name.into(), info: SymbolInfo::default(), definition });
+    }
+
+    fn redefine(&mut self, mut symbol: Symbol) {
+        if let Some(old) = self.db.find(&symbol.name) {
+            if symbol.info == SymbolInfo::default() {
+                symbol.info = old.info(&self.db).clone();
+            }
+            if let Definition::Function(Some(body)) = &mut symbol.definition {
+                body.source = old.source(&self.db).clone();
+            }
+        }
+        self.db.set_symbol(symbol);
     }
 
     /// Replaces the function or other symbol of that name, or adds it.
     pub fn set_symbol(&mut self, symbol: Symbol) {
-        self.edit().set_symbol(symbol);
+        self.db.set_symbol(symbol);
     }
 
     /// Says whether the module had a symbol of that name.
     pub fn remove_symbol(&mut self, name: &str) -> bool {
-        self.edit().remove_symbol(name)
+        self.db.remove_symbol(name)
     }
 
     /// Compiles the module. Of several errors, it reports that of the first function.
-    pub fn build(&mut self) -> Result<Build> {
-        let _span = tracing::info_span!("build").entered();
+    pub fn build(&self) -> Result<Build> {
+        let _span = tracing::info_span!("build", waits = true).entered();
         schedule::compile(&self.db, &self.pool, &*self.progress);
         // The pool is idle now, so the query may use it without running into another.
         let db = self.db.clone();
@@ -180,7 +257,7 @@ impl Session {
         let ran = self.db.log().take();
         let build = object.map(|object| {
             let stats = self.stats(&ran);
-            let recompiled = self.history.record(&self.db, &self.input, stats, &ran);
+            let recompiled = lock(&self.history).record(&self.db, &self.input, stats, &ran);
             Build { object, stats, ran, recompiled }
         });
         if let Some(store) = self.db.store() {
@@ -195,33 +272,50 @@ impl Session {
         db.unit().symbols(db).iter().filter(|global| global.is_function(db)).map(|f| f.name(db).clone()).collect()
     }
 
-    /// The text of a function after one of [`pass_names`](crate::pass_names), or else once it is optimized.
-    pub fn ssa(&self, function: &str, after: Option<&str>) -> Result<String> {
-        self.query(function, |db, f| Ok(body_after(db, f, after)?.display_named(function).to_string()))
+    /// The module as it now stands.
+    pub fn module(&self) -> Module {
+        self.db.module()
     }
 
-    /// The whole module as SSA text that builds again, with each function as [`ssa`](Self::ssa) shows it.
-    pub fn module_ssa(&self, after: Option<&str>) -> Result<String> {
-        let body = |name: &Name, _: &_| self.query(name, |db, f| body_after(db, f, after).map(Arc::unwrap_or_clone));
-        weir_ir::text::print_module(&self.db.module(), body)
+    /// A handle for asking and building on another thread.
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot(self.share())
     }
 
-    /// The disassembly of a function.
-    pub fn asm(&self, function: &str) -> Result<String> {
-        self.query(function, |db, f| Ok(listing::disassemble(db, f, &queries::machine_code(db, f)?.code)))
+    fn share(&self) -> Self {
+        let (db, pool, history, progress) = (self.db.clone(), self.pool.clone(), self.history.clone(), self.progress.clone());
+        Self { db, pool, history, progress, config: self.config.clone(), input: self.input.clone(), ..*self }
     }
 
-    fn query<T: Send>(&self, name: &str, query: impl FnOnce(&dyn Db, Global) -> Result<T> + Send) -> Result<T> {
-        let f = self.db.find(name).filter(|global| global.is_function(&self.db));
-        let f = f.ok_or_else(|| Error::new(format!("the module defines no function `{name}`")))?;
-        schedule::summarize_callees(&self.db, &self.pool, f, &mut self.summarized.borrow_mut());
+    pub(crate) fn db(&self) -> &dyn Db {
+        &self.db
+    }
+
+    pub(crate) fn find_function(&self, name: &str) -> Result<Global> {
+        self.db.find(name).filter(|global| global.is_function(&self.db)).ok_or_else(|| {
+            let defined = self.functions();
+            let hint = suggest(name, defined.iter().map(|name| &**name), "the query `functions` lists them");
+            Error::new(format!("the module defines no function `{name}`; {hint}"))
+        })
+    }
+
+    /// Asks about one function. Its callees are summarized as it turns out to need them, unless they nest too deeply.
+    pub(crate) fn query<T: Send>(&self, name: &str, query: impl FnOnce(&dyn Db, Global) -> Result<T> + Send) -> Result<T> {
+        let f = self.find_function(name)?;
+        if !self.is_summarized && queries::graph(&self.db).level(f) > MAX_LEVEL_ON_DEMAND {
+            schedule::summarize_callees(&self.db, &self.pool, f);
+        }
         let db = self.db.clone();
         self.pool.install(move || query(&db, f)).map_err(|error| in_function(error, name))
     }
 
-    fn edit(&mut self) -> &mut Database {
-        self.summarized.get_mut().clear();
-        &mut self.db
+    /// Asks about each function, on all threads. Of several errors, it reports that of the first function.
+    pub(crate) fn map_functions<T: Send>(&self, ask: impl Fn(&Self, &str) -> Result<T> + Sync) -> Result<Vec<T>> {
+        schedule::summarize_all(&self.db, &self.pool);
+        let (names, shared) = (self.functions(), Snapshot(Self { is_summarized: true, ..self.share() }));
+        let ask = |shared: &mut Snapshot, name: &Name| ask(&shared.0, name);
+        let answers: Vec<_> = self.pool.install(|| names.par_iter().map_with(shared, ask).collect());
+        answers.into_iter().collect()
     }
 
     fn stats(&self, ran: &[(Query, Name)]) -> Stats {
@@ -238,8 +332,21 @@ impl Session {
     }
 }
 
-fn body_after(db: &dyn Db, f: Global, pass: Option<&str>) -> Result<Arc<Function>> {
-    pass.map_or_else(|| queries::after_phase(db, f, Phase::Rewrite), |pass| queries::after_pass(db, f, pass))
+impl Snapshot {
+    /// Does `work`, unless the session is edited first or meanwhile.
+    pub fn run<T>(self, work: impl FnOnce(&Session) -> T) -> Option<T> {
+        let run = || {
+            salsa::Database::unwind_if_revision_cancelled(&self.0.db);
+            work(&self.0)
+        };
+        salsa::Cancelled::catch(AssertUnwindSafe(run)).ok()
+    }
+}
+
+impl Clone for Snapshot {
+    fn clone(&self) -> Self {
+        self.0.snapshot()
+    }
 }
 
 pub(crate) fn in_function(error: Error, name: &str) -> Error {
@@ -261,8 +368,8 @@ fn lookup(triple: &str) -> Result<&'static Target> {
     weir_targets::lookup(triple).ok_or_else(|| Error::unsupported(format_args!("the target `{triple}`")))
 }
 
-fn thread_pool(jobs: usize) -> Result<ThreadPool> {
+fn thread_pool(jobs: usize) -> Result<Arc<ThreadPool>> {
     let builder = ThreadPoolBuilder::new().num_threads(jobs.max(1)).stack_size(STACK_SIZE);
     let pool = builder.thread_name(|index| format!("worker {index}")).build();
-    pool.map_err(|error| Error::new(format!("cannot start {jobs} threads: {error}")))
+    pool.map(Arc::new).map_err(|error| Error::new(format!("cannot start {jobs} threads: {error}")))
 }

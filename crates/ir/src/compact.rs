@@ -27,6 +27,7 @@ impl Function {
             leaves: self.leaves.clone(),
             bindings: self.bindings.clone(),
             has_copies: self.has_copies,
+            lineage: self.lineage.clone(),
             ..self.without_code()
         }
     }
@@ -49,6 +50,7 @@ impl Function {
             blocks[block.index()] = new.blocks.push(BlockData { first, last, frequency, ..Default::default() });
         }
         self.copy_edges(&mut new, order, &blocks);
+        new.lineage = self.lineage.as_ref().map(|lineage| lineage.renumbered(order, &placed));
 
         new.values.reserve_exact(placed.len() + self.leaves.len());
         new.leaves.reserve(self.leaves.len());

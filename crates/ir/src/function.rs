@@ -38,6 +38,8 @@ pub struct Function {
     /// Some argument may name a replaced value.
     pub(crate) has_copies: bool,
     pub(crate) known_dominators: dominators::KnownDominators,
+    /// A build has none.
+    pub(crate) lineage: Option<Box<crate::lineage::Lineage>>,
 }
 
 /// How far a function is from machine code.
@@ -268,6 +270,7 @@ impl Function {
             bindings: Default::default(),
             has_copies: false,
             known_dominators: Default::default(),
+            lineage: None,
         }
     }
 

@@ -15,6 +15,7 @@ mod error;
 mod facts;
 mod function;
 pub mod interpret;
+mod lineage;
 mod list;
 mod memory;
 mod module;

@@ -71,25 +71,6 @@ fn an_unsupported_construct_is_named_with_its_function_and_file() {
 }
 
 #[test]
-fn queries_answer_in_text_and_json() {
-    let sandbox = project();
-    assert_eq!(sandbox.weir("query a.c functions").succeeds(), "scale\nmain\n");
-    assert_eq!(
-        sandbox.weir("query a.c functions --json").json(),
-        json!({"functions": [{"name": "scale"}, {"name": "main"}]})
-    );
-    let assembly = sandbox.weir("query a.c asm --func scale").succeeds();
-    assert!(assembly.contains("ret") && !assembly.contains("printf"), "{assembly}");
-    let passes = sandbox.weir("query a.c passes").succeeds();
-    for pass in [passes.lines().next().unwrap(), passes.lines().last().unwrap()] {
-        let answer = sandbox.weir("query a.c ssa --func scale --json --after").arg(pass).json();
-        assert_mentions(answer["functions"][0]["text"].as_str().unwrap(), &["scale", "1234"]);
-    }
-    assert_mentions(&sandbox.weir("query a.c ssa --func absent").fails(1), &["a.c", "absent"]);
-    assert_mentions(&sandbox.weir("query a.c ssa --after absent").fails(1), &["absent"]);
-}
-
-#[test]
 fn explain_names_what_an_edit_recompiled() {
     let sandbox = project();
     assert_mentions(&sandbox.weir("explain").fails(1), &["no build"]);

@@ -3,43 +3,48 @@
 use std::sync::Arc;
 
 use weir_db::{Db, Global};
-use weir_ir::{Binding, Block, Code, Decision, Function, Name, Pos, Result, SourceIds};
+use weir_ir::{Binding, Block, Code, Decision, Function, Name, Pos, Result, SourceIds, Stage};
 
 use super::{
     call_graph::graph,
     facts::Recorder,
     runner,
-    stages::{INPUT, REGALLOC, after_pass, allocated, simplify},
+    stages::{INPUT, REGALLOC, after_pass, simplify},
 };
 use crate::{
-    codegen::emit::{Placement, emit},
+    analysis::liveness::Liveness,
+    codegen::{emit::{Placement, emit}, regalloc::allocate},
     pipeline::Phase,
 };
 
-/// Shows `visit` the function as it is read, after each pass, and last once it is allocated. Within a phase a value
-/// keeps its id. Between phases, `visit` gets the renumbered function with no pass.
-pub fn each_pass(db: &dyn Db, f: Global, mut visit: impl FnMut(Option<&'static str>, &Function)) -> Result<()> {
+/// Shows `visit` the function as it is read and after each pass, with lasting names. Returns it once it is allocated.
+pub fn each_pass(db: &dyn Db, f: Global, mut visit: impl FnMut(&'static str, &Function)) -> Result<Function> {
+    let mut show = |pass, body: &mut Function| {
+        body.assign_lasting_names();
+        visit(pass, body);
+    };
     let mut body = Arc::unwrap_or_clone(after_pass(db, f, INPUT)?);
-    visit(Some(INPUT), &body);
+    show(INPUT, &mut body);
     for phase in [Phase::Simplify, Phase::Rewrite, Phase::Lower, Phase::Schedule] {
         let facts = Recorder::new(db, f, &body);
         let passes = runner::passes(phase, &body, &facts, None);
         for pass in &passes {
             runner::step(pass.name, || (pass.run)(&mut body, &facts))?;
-            visit(Some(pass.name), &body);
+            show(pass.name, &mut body);
         }
         if !passes.is_empty() {
             body = body.compacted();
-            visit(None, &body);
         }
     }
-    visit(Some(REGALLOC), &*allocated(db, f)?);
-    Ok(())
+    if body.stage != Stage::Allocated {
+        body = runner::step(REGALLOC, || allocate(&body, &Liveness::new(&body)))?;
+        show(REGALLOC, &mut body);
+    }
+    Ok(body)
 }
 
-/// The machine code, and which bytes each value of the allocated function became.
-pub fn placed_code(db: &dyn Db, f: Global) -> Result<(Code, Placement)> {
-    let mut body = Arc::unwrap_or_clone(allocated(db, f)?);
+/// The machine code, and which bytes each value became. `body` is `f` once it is allocated.
+pub fn placed_code(db: &dyn Db, f: Global, mut body: Function) -> Result<(Code, Placement)> {
     // Only a function with bindings gets a placement, and no binding changes the code.
     body.bind_before(body.terminator(Block::ENTRY), Binding::statement(Pos::NONE));
     runner::step("emit", || emit(&body, &Recorder::new(db, f, &body)))

@@ -117,7 +117,7 @@ fn a_printed_module_builds_again() {
     let mut session = Session::new(config(None)).unwrap();
     let original = rebuild(&mut session, bitcode(SOURCE, &[]));
     for pass in [Some("input"), None, Some("select")] {
-        let again = build(Config { verify: true, ..config(None) }, session.module_ssa(pass).unwrap());
+        let again = build(Config { verify: true, ..config(None) }, session.module_text(pass).unwrap().module);
         assert_eq!(compiled(&again), compiled(&original), "after {pass:?}");
     }
 }

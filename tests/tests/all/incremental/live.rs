@@ -88,9 +88,9 @@ fn a_body_that_simplifies_to_the_old_one_stops_there() {
 #[test]
 fn a_query_about_one_function_computes_only_what_it_needs() {
     let mut session = loaded();
-    assert!(session.asm("reader").unwrap().contains("opaque"));
-    assert!(session.ssa("inliner", Some("input")).unwrap().contains("@small"));
-    assert!(!session.ssa("inliner", Some("inline")).unwrap().contains("Call"));
+    assert!(session.asm("reader").unwrap().to_string().contains("opaque"));
+    assert!(session.ssa("inliner", Some("input")).unwrap().text.contains("@small"));
+    assert!(!session.ssa("inliner", Some("inline")).unwrap().text.contains("Call"));
     // What is left for the build shows what the queries did.
     for name in ["bystander", "borrower"] {
         assert!(session.remove_symbol(name));
@@ -104,7 +104,7 @@ fn a_function_at_any_stage_compiles_to_the_same_code() {
     let session = loaded();
     for pass in ["input", "select", "regalloc"] {
         let mut again = Session::new(Config { verify: true, ..config(None) }).unwrap();
-        rebuild(&mut again, session.ssa("bystander", Some(pass)).unwrap());
+        rebuild(&mut again, session.ssa("bystander", Some(pass)).unwrap().text);
         assert_eq!(again.asm("bystander"), session.asm("bystander"), "after {pass}");
     }
 }

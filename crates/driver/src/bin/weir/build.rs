@@ -17,10 +17,10 @@ use crate::{output, store, toolchain, watch};
 #[derive(clap::Args)]
 pub struct FileOptions {
     /// A .c, .bc, .ll or .ssa file
-    file: PathBuf,
-    /// Every level but 0 optimizes
-    #[arg(short = 'O', default_value = "2", value_parser = ["0", "1", "2", "3", "s", "z", "g"], overrides_with = "level")]
-    level: String,
+    pub file: PathBuf,
+    /// Every level but 0 optimizes [default: 2]
+    #[arg(short = 'O', value_parser = ["0", "1", "2", "3", "s", "z", "g"], overrides_with = "level")]
+    level: Option<String>,
     /// The CPU and system to compile for [default: the file's, or else this machine's]
     #[arg(long, value_name = "TRIPLE")]
     target: Option<String>,
@@ -35,10 +35,10 @@ pub struct FileOptions {
     verify: bool,
     /// Write a Chrome trace, which Perfetto opens
     #[arg(long, value_name = "FILE")]
-    trace: Option<PathBuf>,
+    pub trace: Option<PathBuf>,
     /// Ask clang for debug information
     #[arg(short = 'g', help_heading = "For C files")]
-    debug: bool,
+    pub debug: bool,
     /// Search this folder for headers
     #[arg(short = 'I', value_name = "FOLDER", help_heading = "For C files")]
     includes: Vec<OsString>,
@@ -97,16 +97,22 @@ pub fn run(options: &RunOptions) -> Result<ExitCode> {
 
 impl FileOptions {
     pub fn prepare(&self) -> Result<(Compiler, Source)> {
+        self.prepare_with(Vec::new(), &[])
+    }
+
+    /// The options override the compiler flags `before`, and the flags `after` override both.
+    pub fn prepare_with(&self, before: Vec<OsString>, after: &[OsString]) -> Result<(Compiler, Source)> {
         let file = self.file.display();
         std::fs::metadata(&self.file).with_context(|| format!("cannot read {file}"))?;
         ensure!(crate::cc::is_code(&self.file), "{file}: expected a .c, .bc, .ll or .ssa file");
-        let mut words = vec![format!("-O{}", self.level).into(), "-Qunused-arguments".into()];
+        let mut words = [vec!["-O2".into(), "-Qunused-arguments".into()], before].concat();
+        words.extend(self.level.iter().map(|level| format!("-O{level}").into()));
         words.extend(self.debug.then(|| "-g".into()));
         words.extend(self.target.iter().map(|triple| format!("--target={triple}").into()));
         words.extend(self.includes.iter().flat_map(|folder| ["-I".into(), folder.clone()]));
         words.extend(self.macros.iter().flat_map(|definition| ["-D".into(), definition.clone()]));
-        let line = CommandLine::parse([words, self.flags.clone()].concat())?;
-        ensure!(line.inputs().next().is_none() && line.output.is_none(), "--cflag takes flags, and no files");
+        let line = CommandLine::parse([&words, &self.flags, after].concat())?;
+        ensure!(line.inputs().next().is_none() && line.output.is_none(), "the compiler flags must name no input or output file");
         line.refuse_unsupported()?;
         let config = Config {
             verify: self.verify,

@@ -37,6 +37,16 @@ impl Compiler {
         self.config.keep_stages = true;
     }
 
+    /// Goes on with the module and the trace of `earlier`.
+    pub fn take_over(&mut self, earlier: &mut Self) {
+        self.session = earlier.session.take();
+        self.tracer = self.tracer.take().or(earlier.tracer.take());
+    }
+
+    pub fn session(&mut self) -> Option<&mut Session> {
+        self.session.as_mut()
+    }
+
     pub fn build(&mut self, source: &Source, object: &Path) -> Result<Build> {
         output::ensure_distinct(&source.path, object)?;
         let name = source.path.display().to_string();
@@ -45,6 +55,7 @@ impl Compiler {
             let build = session.build().with_context(|| name.clone())?;
             drop(progress);
             tracing::info_span!("write output").in_scope(|| output::write(object, &build.object))?;
+            tracing::info!(name: "module", input = %name, compiled = build.stats.compiled, reused = build.stats.reused);
             append_stats(&name, &build.stats)?;
             Ok(build)
         })

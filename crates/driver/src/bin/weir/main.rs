@@ -2,12 +2,16 @@
 
 mod build;
 mod cc;
+mod compile_commands;
 mod compiler;
+mod explore;
 mod frontend;
 mod jobs;
 mod output;
+mod profile;
 mod progress;
 mod query;
+mod serve;
 mod store;
 mod toolchain;
 mod trace;
@@ -17,7 +21,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -37,11 +41,22 @@ enum Command {
     Run(build::RunOptions),
     /// Say what the last build compiled again, and why
     Explain(store::ExplainOptions),
-    /// Show a file's functions, their SSA at any pass, or their machine code
+    /// Ask about a file: its SSA at any pass, graphs, registers, machine code and remarks
+    #[command(after_help = query::EXAMPLES)]
     Query(query::Options),
+    /// Write a web page that follows one function through all its passes
+    Explore(explore::Options),
+    /// Keep a file loaded, and take queries and edits as JSON-RPC on the standard input
+    #[command(after_help = serve::METHODS)]
+    Serve,
+    /// Show where a build's time goes: by pass, function and rule
+    #[command(after_help = profile::EXAMPLES)]
+    Profile(profile::Options),
     /// Inspect or empty the store
     #[command(subcommand)]
     Cache(store::CacheCommand),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(clap::Args)]
@@ -57,6 +72,7 @@ Environment:
   WEIR_JOBS       How many threads to use
   WEIR_VERIFY=1   Verify the IR after each pass, and check each register allocation
   WEIR_TRACE      A folder that gets a Chrome trace of each compiled module
+  WEIR_LOG        A filter for the log of spans, such as `info`; by default RUST_LOG
   WEIR_STATS      A file that gets a line of JSON for each compiled module";
 
 fn main() -> ExitCode {
@@ -88,7 +104,15 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Run(options) => return build::run(&options),
         Command::Explain(options) => store::explain(&options)?,
         Command::Query(options) => query::run(&options)?,
+        Command::Explore(options) => explore::run(&options)?,
+        Command::Serve => serve::run()?,
+        Command::Profile(options) => profile::run(options)?,
         Command::Cache(command) => store::run(&command)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "weir", &mut script);
+            output::print(&String::from_utf8(script)?)?;
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,86 +1,88 @@
-//! `weir query`.
+//! `weir query`, and how every command that inspects a file finds its compiler flags.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::error::ErrorKind;
-use serde::Serialize;
-use serde_json::json;
-use weir_driver::Session;
+use weir_driver::query::{Kind, Request};
 
 use crate::build::FileOptions;
-use crate::output;
+use crate::compiler::Compiler;
+use crate::frontend::Source;
+use crate::{compile_commands, output};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  weir query parse.c asm --func next_token
+  weir query parse.c ssa --func next_token --after inline
+  weir query parse.c remarks -- -std=c11 -Iinclude
+  weir query parse.c cfg --func next_token --dot | dot -Tsvg > cfg.svg";
 
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
     file: FileOptions,
     /// What to show
-    query: Query,
-    /// Show only this function
+    query: Kind,
+    /// Ask about this function only
     #[arg(long, value_name = "NAME")]
     func: Option<String>,
-    /// Show the SSA as this pass leaves it
+    /// Look at the code as this pass leaves it (ssa, cfg, dom, loops, liveness)
     #[arg(long, value_name = "PASS")]
     after: Option<String>,
     /// Print one JSON document
     #[arg(long)]
     json: bool,
+    /// Print a graph for Graphviz (cfg, dom, loops, callgraph, reachable)
+    #[arg(long, conflicts_with = "json")]
+    dot: bool,
+    #[command(flatten)]
+    project: ProjectOptions,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Query {
-    /// The functions that the file defines
-    Functions,
-    /// The passes, in order
-    Passes,
-    /// SSA text
-    Ssa,
-    /// Machine code, disassembled
-    Asm,
-}
-
-#[derive(Serialize)]
-struct Function {
-    name: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    text: Option<String>,
+#[derive(clap::Args)]
+pub struct ProjectOptions {
+    /// Take the file's flags from this compile_commands.json, or this folder's [default: the nearest]
+    #[arg(short = 'p', long, value_name = "PATH", help_heading = "For C files")]
+    compile_commands: Option<PathBuf>,
+    /// Read no compile_commands.json
+    #[arg(long, conflicts_with = "compile_commands", help_heading = "For C files")]
+    no_compile_commands: bool,
+    /// Flags of `weir cc`
+    #[arg(last = true, value_name = "FLAGS")]
+    compiler_flags: Vec<OsString>,
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    if options.after.is_some() && options.query != Query::Ssa {
-        clap::Error::raw(ErrorKind::ArgumentConflict, "--after goes only with the query `ssa`\n").exit();
+    let refuse = |message: &str| clap::Error::raw(ErrorKind::ArgumentConflict, format!("{message}\n")).exit();
+    if options.after.is_some() && !options.query.takes_pass() {
+        refuse("--after goes only with `ssa`, `cfg`, `dom`, `loops` and `liveness`");
     }
-    let (mut compiler, source) = options.file.prepare()?;
-    if options.query == Query::Passes {
-        let passes: Vec<_> = weir_driver::pass_names().collect();
-        return if options.json { output::print_json(&json!({ "passes": passes })) } else { output::print(&(passes.join("\n") + "\n")) };
+    if options.dot && !options.query.is_graph() {
+        refuse("--dot goes only with `cfg`, `dom`, `loops`, `callgraph` and `reachable`");
     }
-    if options.query == Query::Ssa && options.func.is_none() && !options.json {
-        let print = |session: &mut Session| {
-            session.module_ssa(options.after.as_deref()).with_context(|| source.path.display().to_string())
-        };
-        return output::print(&compiler.with_module(&source, print)?);
+    let (mut compiler, source) = options.project.prepare(&options.file, options.query.needs_source())?;
+    compiler.keep_stages();
+    let request = Request { query: options.query, func: options.func.clone(), after: options.after.clone() };
+    let name = || source.path.display().to_string();
+    let answer = compiler.with_module(&source, |session| session.ask(&request).with_context(name))?;
+    match options.dot.then(|| answer.dot()).flatten() {
+        Some(graph) => output::print(&graph),
+        None if options.json => output::print_json(&answer),
+        None => output::print(&answer.to_string()),
     }
-    let functions = compiler.with_module(&source, |session| ask(session, options).with_context(|| source.path.display().to_string()))?;
-    if options.json {
-        return output::print_json(&json!({ "functions": functions }));
-    }
-    let shown = functions.into_iter().map(|function| function.text.unwrap_or(function.name) + "\n");
-    output::print(&shown.collect::<String>())
 }
 
-fn ask(session: &mut Session, options: &Options) -> Result<Vec<Function>> {
-    let mut names: Vec<_> = session.functions().iter().map(|name| name.to_string()).collect();
-    if let Some(wanted) = &options.func {
-        names.retain(|name| name == wanted);
-        anyhow::ensure!(!names.is_empty(), "no function `{wanted}` is defined; the query `functions` lists them");
+impl ProjectOptions {
+    /// With `wants_source`, a source file is compiled with debug information.
+    pub fn prepare(&self, file: &FileOptions, wants_source: bool) -> Result<(Compiler, Source)> {
+        let is_source = file.file.extension().is_some_and(|found| !["bc", "ll", "ssa"].iter().any(|ir| found == *ir));
+        let mut flags = Vec::new();
+        if is_source && !self.no_compile_commands {
+            flags = compile_commands::flags(&file.file, self.compile_commands.as_deref())?;
+        }
+        flags.extend((is_source && wants_source).then(|| "-g".into()));
+        file.prepare_with(flags, &self.compiler_flags)
     }
-    let describe = |name: String| {
-        let text = match options.query {
-            Query::Ssa => Some(session.ssa(&name, options.after.as_deref())?),
-            Query::Asm => Some(session.asm(&name)?),
-            Query::Functions | Query::Passes => None,
-        };
-        Ok(Function { name, text })
-    };
-    names.into_iter().map(describe).collect()
 }

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use weir_driver::Config;
 
-pub use self::arguments::CommandLine;
-use self::arguments::{Argument, Goal, Input, Kind};
+pub use self::arguments::{Argument, CommandLine};
+use self::arguments::{Goal, Input, Kind};
 use crate::compiler::Compiler;
 use crate::frontend::Source;
 use crate::output::{self, Draft};

@@ -1,0 +1,72 @@
+//! A source file's flags, from the compilation database that CMake, Meson or Bear wrote.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::cc::{Argument, CommandLine};
+
+const FILE_NAME: &str = "compile_commands.json";
+
+/// Flags whose value is a path, which may be joined to them.
+const TAKE_A_PATH: [&str; 8] =
+    ["-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-isysroot", "--sysroot="];
+
+#[derive(serde::Deserialize)]
+struct Entry {
+    directory: PathBuf,
+    file: PathBuf,
+    arguments: Option<Vec<String>>,
+    command: Option<String>,
+}
+
+/// The flags from the database `given`, which must list the file, or else from the nearest one if it does.
+pub fn flags(source: &Path, given: Option<&Path>) -> Result<Vec<OsString>> {
+    // The caller reports a source file that is missing.
+    let Ok(real) = source.canonicalize() else { return Ok(Vec::new()) };
+    let named = given.map(|path| if path.is_dir() { path.join(FILE_NAME) } else { path.into() });
+    let candidates = real.ancestors().flat_map(|folder| [folder.join(FILE_NAME), folder.join("build").join(FILE_NAME)]);
+    let Some(database) = named.or_else(|| { candidates }.find(|path| path.is_file())) else { return Ok(Vec::new()) };
+    let found = look_up(&database, &real).with_context(|| format!("cannot read {}", database.display()))?;
+    ensure!(found.is_some() || given.is_none(), "{} has no entry for {}", database.display(), source.display());
+    Ok(found.unwrap_or_default())
+}
+
+fn look_up(database: &Path, source: &Path) -> Result<Option<Vec<OsString>>> {
+    let entries: Vec<Entry> = serde_json::from_str(std::fs::read_to_string(database)?.trim_start_matches('\u{feff}'))?;
+    let folder = |entry: &Entry| database.with_file_name("").join(&entry.directory);
+    let is_wanted = |entry: &Entry| folder(entry).join(&entry.file).canonicalize().is_ok_and(|file| file == source);
+    let Some(entry) = entries.into_iter().find(is_wanted) else { return Ok(None) };
+    let folder = folder(&entry);
+    let words = entry.arguments.or_else(|| shlex::split(&entry.command?)).context("an entry has no valid command")?;
+    let rebased = |word: &String| match word.strip_prefix('@') {
+        Some(path) => joined("@", &folder.join(path)),
+        None => word.into(),
+    };
+
+    // The compiler and its launcher pass for inputs. A command without a level does not optimize.
+    let mut flags = vec!["-O0".into()];
+    for argument in CommandLine::parse(words.iter().map(rebased).collect())?.arguments {
+        let Argument::Flag { name, value } = &argument else { continue };
+        let text = name.to_string_lossy();
+        // Asking a question must not overwrite the build's dependency files.
+        if text == "-c" || text == "--" || text.starts_with("-M") || text.starts_with("-Wp,-M") {
+            continue;
+        }
+        // A header that is not in the command's folder is searched for as it is written.
+        let beside = |path: &Path| Some(folder.join(path)).filter(|path| path.exists()).unwrap_or_else(|| path.into());
+        match (TAKE_A_PATH.iter().find_map(|flag| Some((flag, text.strip_prefix(flag)?))), value) {
+            (Some((_, "")), Some(path)) => flags.extend([name.clone(), beside(path.as_ref()).into()]),
+            (Some((flag, path)), None) => flags.push(joined(flag, &beside(path.as_ref()))),
+            _ => flags.extend(argument.words()),
+        }
+    }
+    // The flags may be meant for another compiler, whose warnings differ.
+    flags.extend(["-Wno-error".into(), "-Wno-unknown-warning-option".into()]);
+    Ok(Some(flags))
+}
+
+fn joined(flag: &str, path: &Path) -> OsString {
+    [flag.as_ref(), path.as_os_str()].into_iter().collect()
+}
