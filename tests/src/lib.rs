@@ -1,5 +1,6 @@
 //! Helpers for the tests of Weir as a whole.
 
+pub mod browser;
 pub mod externals;
 pub mod generate;
 pub mod model_targets;

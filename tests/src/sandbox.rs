@@ -65,7 +65,7 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<Path>, arguments: &str) -> Command {
         let mut command = Command::new(program.as_ref());
         command.args(arguments.split_whitespace()).current_dir(&self.0);
-        for name in ["WEIR_JOBS", "WEIR_TRACE", "MAKEFLAGS", "CARGO_MAKEFLAGS"] {
+        for name in ["WEIR_JOBS", "WEIR_TRACE", "WEIR_LOG", "RUST_LOG", "MAKEFLAGS", "CARGO_MAKEFLAGS"] {
             command.env_remove(name);
         }
         command.env("WEIR_CACHE_DIR", self.path("store")).env("WEIR_STATS", self.path("stats"));

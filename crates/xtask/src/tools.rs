@@ -18,6 +18,7 @@ pub const LLC: Tool = Tool { name: "llc-22", package: "llvm-22" };
 pub const DWARFDUMP: Tool = Tool { name: "llvm-dwarfdump-22", package: "llvm-22" };
 pub const GCC: Tool = Tool { name: "gcc", package: "gcc" };
 pub const GDB: Tool = Tool { name: "gdb", package: "gdb" };
+pub const VALGRIND: Tool = Tool { name: "valgrind", package: "valgrind" };
 pub const MAKE: Tool = Tool { name: "make", package: "make" };
 pub const DPKG_SOURCE: Tool = Tool { name: "dpkg-source", package: "dpkg-dev" };
 pub const GIT: Tool = Tool { name: "git", package: "git" };
@@ -33,7 +34,9 @@ pub const FOR_TESTS: &[Tool] = &[
     Tool { name: "clang-19", package: "clang-19" },
     GCC,
     GDB,
-    Tool { name: "valgrind", package: "valgrind" },
+    VALGRIND,
+    Tool { name: "chromium", package: "chromium" },
+    Tool { name: "python3", package: "python3" },
 ];
 
 /// Installs those of `tools` that are missing.

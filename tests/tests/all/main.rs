@@ -14,4 +14,5 @@ mod objects;
 mod programs;
 mod random;
 mod text;
+mod tools;
 mod selection;

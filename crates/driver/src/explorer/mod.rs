@@ -9,7 +9,10 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use weir_db::{Db, Global};
 use weir_ir::{Block, EntityRef, Function, Loc, Name, Result, Stage, Traits, Value};
-use weir_passes::queries;
+use weir_passes::{
+    pipeline::{self, Phase},
+    queries,
+};
 
 use self::{names::{block_name, definition, value_name}, source_text::SourceText};
 use crate::{
@@ -37,8 +40,8 @@ struct Page {
     passes: Vec<Pass>,
     assembly: Vec<(Option<usize>, Line)>,
     lanes: Vec<(String, bool)>,
-    /// The lane, the first and last instruction, the value and its label.
-    ranges: Vec<(usize, usize, usize, String, String)>,
+    /// The lane, the start, the end, the value and its label. Instruction 7 runs from 7 to 8.
+    ranges: Vec<(usize, f32, f32, String, String)>,
     /// The instructions that are calls.
     calls: Vec<usize>,
 }
@@ -50,6 +53,8 @@ struct Line(String, String, usize, String);
 #[derive(Serialize)]
 struct Pass {
     name: &'static str,
+    /// Whether it is part of turning optimized code into machine code.
+    lowers: bool,
     /// The first line and the length of each run. A pass that changed nothing has none.
     runs: Vec<(usize, usize)>,
 }
@@ -75,7 +80,9 @@ impl Page {
             query::name_symbols(db, f, &mut body);
             let lines = page.lines_of(&body, &Sources::new(db, f, &body.source));
             let runs = page.runs(lines, &mut numbers);
-            page.passes.push(Pass { name, runs: if runs == last_runs { Vec::new() } else { runs.clone() } });
+            let is_lowering = |pass: &pipeline::Pass| pass.name == name && pass.phase >= Phase::Lower;
+            let lowers = body.stage != Stage::Generic || pipeline::PASSES.iter().any(is_lowering);
+            page.passes.push(Pass { name, lowers, runs: if runs == last_runs { Vec::new() } else { runs.clone() } });
             last_runs = runs;
         })?;
         let sources = Sources::new(db, f, &allocated.source);
@@ -148,7 +155,9 @@ impl Page {
                 [] => id.clone(),
                 names => joined(names),
             };
-            self.ranges.push((lane, range.start, range.end, id, label));
+            let start = range.start as f32 + if range.is_live_in { 0.0 } else { 0.5 };
+            let end = range.end as f32 + if range.is_live_out { 1.0 } else { 0.5 };
+            self.ranges.push((lane, start, end, id, label));
         }
         self.lanes = lanes.into_iter().map(|loc| (query::location_name(f, loc), loc.reg().is_none())).collect();
         self.calls = f.placed_values().filter(|&value| f.is(value, Traits::CALL)).map(Value::index).collect();

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use serde::Serialize;
-use weir_ir::{Block, EntityRef, Name, Result, dominators::Dominators};
+use weir_ir::{Block, EntityRef, Name, Result};
 use weir_passes::{
     analysis::{
         liveness::Liveness,
@@ -97,7 +97,7 @@ impl Session {
     /// The dominator tree after a pass, or else once the function is optimized.
     pub fn dominators(&self, function: &str, after: Option<&str>) -> Result<DominatorTree> {
         let f = self.function(function, after)?;
-        let tree = Dominators::new(&f);
+        let tree = f.dominators();
         let mut depths = vec![0; f.block_count()];
         let describe = |&block: &Block| {
             let parent = tree.parent(block);
@@ -112,7 +112,7 @@ impl Session {
     pub fn loops(&self, function: &str, after: Option<&str>) -> Result<LoopTree> {
         self.query(function, |db, global| {
             let f = body(db, global, after, Phase::Rewrite)?;
-            let (nest, sources) = (Loops::new(&f, &Dominators::new(&f)), Sources::new(db, global, &f.source));
+            let (nest, sources) = (Loops::new(&f, &f.dominators()), Sources::new(db, global, &f.source));
             let mut members = vec![Vec::new(); nest.all.len()];
             f.blocks().for_each(|block| members[nest.of(block)].push(block));
             let loops = nest.all.iter().zip(members).skip(1).map(|(found, blocks)| Loop {

@@ -89,6 +89,9 @@ pub(crate) struct Held {
     pub loc: Loc,
     pub start: usize,
     pub end: usize,
+    /// It is there before `start` runs, and is still needed after `end` has.
+    pub is_live_in: bool,
+    pub is_live_out: bool,
 }
 
 /// Sorted by value and then by start. Each block is walked backwards from what its successors need.
@@ -96,25 +99,25 @@ pub(crate) fn live_ranges(f: &Function) -> Result<Vec<Held>> {
     let mut at_ends: Vec<_> = holdings(f)?.into_iter().collect();
     at_ends.sort_by_key(|(block, _)| *block);
     let mut at_ends = at_ends.into_iter().peekable();
-    let (mut ranges, mut open) = (Vec::new(), FxHashMap::<Loc, (Value, usize)>::default());
+    let (mut ranges, mut open) = (Vec::new(), FxHashMap::<Loc, (Value, usize, bool)>::default());
     for block in f.blocks() {
         while let Some((_, (loc, value))) = at_ends.next_if(|(found, _)| *found == block) {
-            open.insert(loc, (value, f.terminator(block).index()));
+            open.insert(loc, (value, f.terminator(block).index(), true));
         }
         let mut start = 0;
         for instruction in f.values_rev(block) {
             start = instruction.index();
             let loc = f.locations.result(instruction);
-            ranges.extend(open.remove(&loc).map(|(value, end)| Held { value, loc, start, end }));
-            operands(f, instruction).for_each(|(loc, value)| _ = open.entry(loc).or_insert((value, start)));
+            ranges.extend(open.remove(&loc).map(|(value, end, is_live_out)| Held { value, loc, start, end, is_live_in: false, is_live_out }));
+            operands(f, instruction).for_each(|(loc, value)| _ = open.entry(loc).or_insert((value, start, false)));
         }
-        ranges.extend(open.drain().map(|(loc, (value, end))| Held { value, loc, start, end }));
+        ranges.extend(open.drain().map(|(loc, (value, end, is_live_out))| Held { value, loc, start, end, is_live_in: true, is_live_out }));
     }
     ranges.sort_by_key(|it| (it.value, location_rank(it.loc), it.start));
     ranges.dedup_by(|next, last| {
         let continues = (next.value, next.loc) == (last.value, last.loc) && next.start <= last.end + 1;
         if continues {
-            last.end = next.end;
+            (last.end, last.is_live_out) = (next.end, next.is_live_out);
         }
         continues
     });

@@ -6,7 +6,7 @@ use std::{
 };
 
 use serde::Serialize;
-use weir_ir::{EntityRef, Function, Name, Result, Traits, dominators::Dominators};
+use weir_ir::{EntityRef, Function, Name, Result, Traits};
 use weir_passes::{
     analysis::loops::{Loops, ROOT},
     queries,
@@ -58,7 +58,7 @@ impl Session {
 }
 
 fn spills(f: &Function, sources: &Sources) -> Vec<Remark> {
-    let loops = Loops::new(f, &Dominators::new(f));
+    let loops = Loops::new(f, &f.dominators());
     let mut makes_calls = vec![false; loops.all.len()];
     // By loop and value: the stores, the loads, and the first of either.
     let mut traffic = BTreeMap::new();

@@ -83,7 +83,7 @@ impl<'a> Sources<'a> {
         frame.source?.variables.get(Variable::from_u32(id.checked_sub(frame.first_variable)?))
     }
 
-    /// By value id, the names of the variables that the value is bound to.
+    /// By value id, the names of the variables that the value is bound to. A phi without any takes an argument's.
     pub fn variable_names(&self, f: &Function) -> Vec<Vec<Name>> {
         let mut names = vec![Vec::new(); f.value_count()];
         for binding in f.placed_values().flat_map(|value| f.bindings_before(value)) {
@@ -92,6 +92,12 @@ impl<'a> Sources<'a> {
                 && let Some(names) = names.get_mut(f.resolve(value).index()).filter(|names| !names.contains(name))
             {
                 names.push(name.clone());
+            }
+        }
+        for phi in f.blocks().flat_map(|block| f.phis(block)) {
+            let mut candidates = std::iter::once(&phi).chain(f.args(phi)).filter(|&&value| f.is_placed(value));
+            if let Some(named) = candidates.find(|value| !names[value.index()].is_empty()) {
+                names[phi.index()] = names[named.index()].clone();
             }
         }
         names

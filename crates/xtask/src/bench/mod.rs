@@ -3,6 +3,7 @@
 mod cold;
 mod debugger;
 mod edits;
+mod queries;
 mod rebuild;
 mod run_time;
 mod scaling;
@@ -17,7 +18,7 @@ use crate::tools::{self, CLANG, LLC};
 #[derive(clap::Args)]
 pub struct Options {
     /// The parts to measure
-    #[arg(default_values = ["cold", "run", "rebuild", "small", "debugger"])]
+    #[arg(default_values = ["cold", "run", "rebuild", "small", "debugger", "queries"])]
     parts: Vec<Part>,
     #[command(flatten)]
     weir: WeirChoice,
@@ -29,6 +30,9 @@ pub struct Options {
     /// How many functions to edit [default: 50, or 5 with --quick]
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
     edits: Option<u32>,
+    /// A binary built with the feature `tracing/max_level_off` [default: build one, unless --quick]
+    #[arg(long, value_name = "PATH")]
+    untraced: Option<std::path::PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -45,6 +49,8 @@ enum Part {
     Debugger,
     /// Inputs of ten times the size
     Scaling,
+    /// One query, an edit through the server, and the reach and cost of tracing
+    Queries,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -56,6 +62,7 @@ pub fn run(options: &Options) -> Result<()> {
             Part::Run => run_time::measure(&weir, options)?,
             Part::Rebuild => rebuild::measure_edits(&weir, options)?,
             Part::Debugger => debugger::measure(&weir, options)?,
+            Part::Queries => queries::measure(&weir, options)?,
             Part::Scaling => scaling::measure(&weir, options)?,
             Part::Small => rebuild::measure_small_file(&weir, options)?,
         }

@@ -54,7 +54,7 @@ function blocksAround(centre) {
 
 /** @param {Block} block */
 function caption(block) {
-  const row = block.entries.findLast((entry) => entry.place.length > 0)?.place.at(-1);
+  const row = block.entries.find((entry) => entry.place.length > 0)?.place.at(-1);
   return row === undefined ? "" : ` :${data.rows[row][0]}`;
 }
 

@@ -120,14 +120,13 @@ function start() {
     chip.id = `chip-${column.name}`;
     chip.setAttribute("aria-pressed", "false");
   });
-  const all = Object.assign(make("button", "", "all passes"), { id: "all-passes" });
+  const all = Object.assign(make("button", "", "all passes"), { id: "all-passes", title: "The keys [ and ] step through them" });
   const idle = data.passes.filter((pass) => pass.runs.length === 0).map((pass) => pass.name);
-  const note = Object.assign(make("span", "", `${idle.length} changed nothing · [ and ] step`), { title: idle.join(", ") });
+  const note = Object.assign(make("span", "", `${idle.length} changed nothing`), { title: idle.join(", ") });
   element("chips").append(...chips.values(), all, note);
   connectControls();
 
-  // The last pass before instructions are selected shows the optimized function.
-  const optimized = passes.findIndex(({ name }) => name === "select") - 1;
+  const optimized = passes.findLastIndex((pass) => !pass.lowers);
   columns.filter((column) => !passColumns.includes(column)).forEach((column) => setShown(column, true));
   bringForward(passColumns[Math.max(0, optimized)]);
 }

@@ -9,7 +9,7 @@
  * @property {[number: number, text: string][]} rows The source.
  * @property {number[][]} places Rows: where code was written, then the calls that it was inlined through.
  * @property {Line[]} lines
- * @property {{name: string, runs: [first: number, length: number][]}[]} passes
+ * @property {{name: string, lowers: boolean, runs: [first: number, length: number][]}[]} passes
  * @property {[offset: number | null, line: Line][]} assembly
  * @property {[name: string, isSlot: boolean][]} lanes
  * @property {[lane: number, start: number, end: number, id: string, label: string][]} ranges

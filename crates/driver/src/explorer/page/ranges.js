@@ -55,7 +55,7 @@ class Ranges {
       return [put(make("div", "boundary", name), start, end, 0)];
     });
     const calls = data.calls.filter((at) => at > first && at < last).map((at) => put(make("div", "call"), at + 0.25, at + 0.85, 0));
-    const bars = data.ranges.filter(([, start, end]) => end > first + 0.5 && start < last).map(([lane, start, end, id, label]) => {
+    const bars = data.ranges.filter(([, start, end]) => end > first + 1 && start < last).map(([lane, start, end, id, label]) => {
       const definition = this.definitions.get(id) ?? { id, text: "", place: [], variables: "" };
       const [location, isSlot] = data.lanes[lane];
       const kind = isSlot ? "spilled" : definition.variables ? "variable" : "";
@@ -64,7 +64,7 @@ class Ranges {
       bar.title = `${label} in ${location}\n${definition.text}`;
       bar.dataset.id = id;
       bar.addEventListener("click", () => choose(definition, this));
-      return put(bar, start + 0.5, end + 0.5, lane + 1);
+      return put(bar, start, end, lane + 1);
     });
     const names = [[""], ...data.lanes].map(([name], lane) => {
       const made = make("div", "lane", name);
