@@ -34,39 +34,53 @@ impl Browser {
         let mut browser = Self { process, replies, session: Value::Null, calls: 0, _profile: profile };
 
         let target = browser.call("Target.createTarget", json!({"url": "about:blank"}))["targetId"].take();
-        browser.session = browser.call("Target.attachToTarget", json!({"targetId": target, "flatten": true}))["sessionId"].take();
+        browser.session =
+            browser.call("Target.attachToTarget", json!({"targetId": target, "flatten": true}))["sessionId"].take();
         for domain in ["Page.enable", "Runtime.enable", "Network.enable"] {
             browser.call(domain, json!({}));
         }
         browser.call("Page.navigate", json!({"url": format!("file://{}", page.display())}));
-        browser.eval("new Promise(done => document.readyState == 'complete' ? done() : addEventListener('load', () => done()))");
+        browser.eval(
+            "new Promise(done => document.readyState == 'complete' ? done() : addEventListener('load', () => done()))",
+        );
         browser
     }
 
     /// The value of `expression`, once the page has drawn what it had pending.
     #[track_caller]
     pub fn eval(&mut self, expression: &str) -> Value {
-        let expression = format!("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done))).then(() => ({expression}))");
-        let mut reply = self.call("Runtime.evaluate", json!({"expression": expression, "awaitPromise": true, "returnByValue": true}));
+        let expression = format!(
+            "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done))).then(() => ({expression}))"
+        );
+        let mut reply = self
+            .call("Runtime.evaluate", json!({"expression": expression, "awaitPromise": true, "returnByValue": true}));
         assert!(reply["exceptionDetails"].is_null(), "{expression}: {reply}");
         reply["result"]["value"].take()
     }
 
     /// The text of each element that matches `selector`, one a line.
     pub fn text(&mut self, selector: &str) -> String {
-        let lines = self.eval(&format!("[...document.querySelectorAll({})].map(it => it.textContent).join('\\n')", json!(selector)));
+        let lines = self.eval(&format!(
+            "[...document.querySelectorAll({})].map(it => it.textContent).join('\\n')",
+            json!(selector)
+        ));
         lines.as_str().unwrap().into()
     }
 
     /// Clicks with the mouse near the left end of the first element that matches `selector` and holds `text`.
     #[track_caller]
     pub fn click(&mut self, selector: &str, text: &str) {
-        let found = format!("[...document.querySelectorAll({})].find(it => it.textContent.includes({}))", json!(selector), json!(text));
+        let found = format!(
+            "[...document.querySelectorAll({})].find(it => it.textContent.includes({}))",
+            json!(selector),
+            json!(text)
+        );
         self.eval(&format!("{found}.scrollIntoView({{block: 'nearest', inline: 'nearest'}})"));
         let bounds = self.eval(&format!("{found}.getBoundingClientRect().toJSON()"));
         let [left, top, height] = ["left", "top", "height"].map(|side| bounds[side].as_f64().unwrap());
         for event in ["mousePressed", "mouseReleased"] {
-            let click = json!({"type": event, "x": left + 3.0, "y": top + height / 2.0, "button": "left", "clickCount": 1});
+            let click =
+                json!({"type": event, "x": left + 3.0, "y": top + height / 2.0, "button": "left", "clickCount": 1});
             self.call("Input.dispatchMouseEvent", click);
         }
     }
@@ -90,10 +104,16 @@ impl Browser {
         loop {
             let mut bytes = Vec::new();
             self.replies.read_until(0, &mut bytes).unwrap();
-            assert!(sent.is_ok() && bytes.pop().is_some(), "chromium ended or is not on PATH; `cargo xtask test` installs it");
+            assert!(
+                sent.is_ok() && bytes.pop().is_some(),
+                "chromium ended or is not on PATH; `cargo xtask test` installs it"
+            );
             let mut message: Value = serde_json::from_slice(&bytes).unwrap();
             let fetches = message["method"] == "Network.requestWillBeSent" && message["params"]["type"] != "Document";
-            assert!(!fetches && message["method"] != "Runtime.exceptionThrown" && message["error"].is_null(), "{message}");
+            assert!(
+                !fetches && message["method"] != "Runtime.exceptionThrown" && message["error"].is_null(),
+                "{message}"
+            );
             if message["id"] == self.calls {
                 return message["result"].take();
             }

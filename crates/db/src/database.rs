@@ -163,7 +163,15 @@ impl Database {
         let Header { source_name, constructors, destructors } = self.unit().header(self).clone();
         let Settings { target, options, .. } = self.unit().settings(self);
         let symbols = self.unit().symbols(self).iter().map(symbol).collect();
-        Module { source_name, triple: target.triple.into(), relocation: options.relocation, symbols, constructors, destructors, debug_info: self.unit().debug_info(self).clone() }
+        Module {
+            source_name,
+            triple: target.triple.into(),
+            relocation: options.relocation,
+            symbols,
+            constructors,
+            destructors,
+            debug_info: self.unit().debug_info(self).clone(),
+        }
     }
 
     fn edit_symbols(&mut self, edit: impl FnOnce(&mut Vec<Global>)) {

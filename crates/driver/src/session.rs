@@ -10,7 +10,9 @@ use std::{
 use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
 use serde::{Deserialize, Serialize};
 use weir_db::{Database, Db, Global, Query, Sectioning, Settings, Store, lock};
-use weir_ir::{Body, Definition, Error, Function, Module, Name, Options, RelocationModel, Result, Symbol, SymbolInfo, Target};
+use weir_ir::{
+    Body, Definition, Error, Function, Module, Name, Options, RelocationModel, Result, Symbol, SymbolInfo, Target,
+};
 use weir_passes::queries;
 
 use crate::{
@@ -145,7 +147,9 @@ impl Session {
         if config.jobs != self.config.jobs {
             self.pool = thread_pool(config.jobs)?;
         }
-        if self.db.store().is_none() || (&config.store, config.store_limit) != (&self.config.store, self.config.store_limit) {
+        if self.db.store().is_none()
+            || (&config.store, config.store_limit) != (&self.config.store, self.config.store_limit)
+        {
             let store = config.store.as_ref().map(|folder| Store::new(folder).with_limit(config.store_limit));
             self.db.set_store(store.inspect(Store::open_early));
         }
@@ -189,7 +193,8 @@ impl Session {
     /// linkage unless the text gives one. A failure changes nothing.
     pub fn update(&mut self, text: &str) -> Result<Vec<Name>> {
         let target = self.db.unit().settings(&self.db).target;
-        let lookup = |triple: &str| (triple.is_empty() || weir_targets::lookup(triple) == Some(target)).then_some(target);
+        let lookup =
+            |triple: &str| (triple.is_empty() || weir_targets::lookup(triple) == Some(target)).then_some(target);
         let module = weir_ir::text::parse("edit", text, lookup)?;
         if !module.constructors.is_empty() || !module.destructors.is_empty() || module.debug_info.is_some() {
             return Err(Error::new("only a whole module can have constructors, destructors or debug information"));
@@ -283,7 +288,8 @@ impl Session {
     }
 
     fn share(&self) -> Self {
-        let (db, pool, history, progress) = (self.db.clone(), self.pool.clone(), self.history.clone(), self.progress.clone());
+        let (db, pool, history, progress) =
+            (self.db.clone(), self.pool.clone(), self.history.clone(), self.progress.clone());
         Self { db, pool, history, progress, config: self.config.clone(), input: self.input.clone(), ..*self }
     }
 
@@ -300,7 +306,11 @@ impl Session {
     }
 
     /// Asks about one function. Its callees are summarized as it turns out to need them, unless they nest too deeply.
-    pub(crate) fn query<T: Send>(&self, name: &str, query: impl FnOnce(&dyn Db, Global) -> Result<T> + Send) -> Result<T> {
+    pub(crate) fn query<T: Send>(
+        &self,
+        name: &str,
+        query: impl FnOnce(&dyn Db, Global) -> Result<T> + Send,
+    ) -> Result<T> {
         let f = self.find_function(name)?;
         if !self.is_summarized && queries::graph(&self.db).level(f) > MAX_LEVEL_ON_DEMAND {
             schedule::summarize_callees(&self.db, &self.pool, f);

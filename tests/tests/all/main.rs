@@ -13,6 +13,6 @@ mod native;
 mod objects;
 mod programs;
 mod random;
+mod selection;
 mod text;
 mod tools;
-mod selection;

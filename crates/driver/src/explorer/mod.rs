@@ -14,7 +14,10 @@ use weir_passes::{
     queries,
 };
 
-use self::{names::{block_name, definition, value_name}, source_text::SourceText};
+use self::{
+    names::{block_name, definition, value_name},
+    source_text::SourceText,
+};
 use crate::{
     Session,
     query::{self, source::Sources},
@@ -66,7 +69,12 @@ impl Session {
         let page = self.query(function, Page::new)?;
         // With no `<`, nothing in the data can end its element.
         let data = serde_json::to_string(&page).expect("all keys are strings").replace('<', "\\u003c");
-        Ok(format!(include_str!("page/index.html"), style = include_str!("page/style.css"), data = data, script = SCRIPT))
+        Ok(format!(
+            include_str!("page/index.html"),
+            style = include_str!("page/style.css"),
+            data = data,
+            script = SCRIPT
+        ))
     }
 }
 
@@ -131,7 +139,8 @@ impl Page {
             let value = emitted.filter(|it| it.start <= offset).map(|it| it.value);
             if let Some(value) = value.filter(|&value| f[value].block() != block) {
                 block = f[value].block();
-                self.assembly.push((None, Line(block_name(f, block), format!("{}:", block_name(f, block)), 0, String::new())));
+                self.assembly
+                    .push((None, Line(block_name(f, block), format!("{}:", block_name(f, block)), 0, String::new())));
             }
             let place = value.map_or(0, |value| self.source.place(sources, f[value].pos));
             let id = value.map(|value| value_name(f, value)).unwrap_or_default();

@@ -45,7 +45,8 @@ impl SourceText {
         let rows = sources.positions(pos).filter_map(|(frame, position)| {
             self.add_function(sources, frame);
             let Section { file, lines, first_row } = self.sections.get(frame.function?)?;
-            (*file == position.file && lines.contains(&position.line)).then(|| first_row + (position.line - lines.start) as usize)
+            (*file == position.file && lines.contains(&position.line))
+                .then(|| first_row + (position.line - lines.start) as usize)
         });
         let rows: Vec<usize> = rows.collect();
         if self.places.last() != Some(&rows) {

@@ -36,7 +36,8 @@ impl Session {
             let queries::Compiled { code, var_locs, .. } = queries::machine_code(db, f)?;
             let (mut instructions, sources) = (disassemble(db, f, code), Sources::new(db, f, &var_locs.source));
             for instruction in &mut instructions {
-                let rows = &var_locs.rows[..var_locs.rows.partition_point(|row| row.offset as usize <= instruction.offset)];
+                let rows =
+                    &var_locs.rows[..var_locs.rows.partition_point(|row| row.offset as usize <= instruction.offset)];
                 instruction.place = rows.last().and_then(|row| sources.place(row.pos));
             }
             Ok(Assembly { name: function.into(), size: code.text.bytes.len(), instructions })
@@ -63,7 +64,13 @@ pub(crate) fn disassemble(db: &dyn Db, f: Global, code: &Code) -> Vec<Instructio
             format!("{target}{:+}", reloc.addend)
         });
         let hexadecimal = bytes[offset..end].iter().map(|byte| format!("{byte:02x}")).collect();
-        instructions.push(Instruction { offset, bytes: hexadecimal, text, relocations: relocations.collect(), place: None });
+        instructions.push(Instruction {
+            offset,
+            bytes: hexadecimal,
+            text,
+            relocations: relocations.collect(),
+            place: None,
+        });
     }
     instructions
 }

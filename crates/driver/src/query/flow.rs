@@ -139,7 +139,11 @@ impl Session {
             let describe = |block: Block| {
                 let mut live_out = Vec::new();
                 live.for_each_live_out(&f, block, |value| live_out.push(value));
-                LiveBlock { block: block.to_string(), live_in: sorted(live.live_in(block).into()), live_out: sorted(live_out) }
+                LiveBlock {
+                    block: block.to_string(),
+                    live_in: sorted(live.live_in(block).into()),
+                    live_out: sorted(live_out),
+                }
             };
             Ok(LiveValues { name: function.into(), blocks: f.blocks().map(describe).collect() })
         })

@@ -111,7 +111,10 @@ impl Session {
             queries::is_emitted(db, *global) && user(*global).is_none() && target.is_none_or(|it| it == *global)
         };
         Ok(Reachable {
-            kept: order.into_iter().map(|it| Kept { name: name(it), needed_by: user(it).flatten().map(name) }).collect(),
+            kept: order
+                .into_iter()
+                .map(|it| Kept { name: name(it), needed_by: user(it).flatten().map(name) })
+                .collect(),
             dropped: symbols.iter().copied().filter(is_dropped).map(name).collect(),
         })
     }

@@ -54,7 +54,10 @@ impl Session {
                     ranges: ranges.iter().map(range).collect(),
                 }
             });
-            let is_move = |value| f[value].op == op::Transfer && f.locations.result(value).reg().and(f.locations.arg(value, 0).reg()).is_some();
+            let is_move = |value| {
+                f[value].op == op::Transfer
+                    && f.locations.result(value).reg().and(f.locations.arg(value, 0).reg()).is_some()
+            };
             Ok(Allocation {
                 name: function.into(),
                 spill_slots: f.slots.values().filter(|slot| slot.kind == SlotKind::Spill).count(),
@@ -108,10 +111,24 @@ pub(crate) fn live_ranges(f: &Function) -> Result<Vec<Held>> {
         for instruction in f.values_rev(block) {
             start = instruction.index();
             let loc = f.locations.result(instruction);
-            ranges.extend(open.remove(&loc).map(|(value, end, is_live_out)| Held { value, loc, start, end, is_live_in: false, is_live_out }));
+            ranges.extend(open.remove(&loc).map(|(value, end, is_live_out)| Held {
+                value,
+                loc,
+                start,
+                end,
+                is_live_in: false,
+                is_live_out,
+            }));
             operands(f, instruction).for_each(|(loc, value)| _ = open.entry(loc).or_insert((value, start, false)));
         }
-        ranges.extend(open.drain().map(|(loc, (value, end, is_live_out))| Held { value, loc, start, end, is_live_in: true, is_live_out }));
+        ranges.extend(open.drain().map(|(loc, (value, end, is_live_out))| Held {
+            value,
+            loc,
+            start,
+            end,
+            is_live_in: true,
+            is_live_out,
+        }));
     }
     ranges.sort_by_key(|it| (it.value, location_rank(it.loc), it.start));
     ranges.dedup_by(|next, last| {
@@ -147,7 +164,8 @@ impl Display for Allocation {
         let Self { name, spill_slots, spills, reloads, moves, values } = self;
         writeln!(out, "{name}: spill slots {spill_slots}, spills {spills}, reloads {reloads}, moves {moves}")?;
         for AllocatedValue { value, variables, ranges } in values {
-            let label = if variables.is_empty() { value.clone() } else { format!("{value} ({})", variables.join(", ")) };
+            let label =
+                if variables.is_empty() { value.clone() } else { format!("{value} ({})", variables.join(", ")) };
             let ranges: Vec<_> = ranges.iter().map(|it| format!("{} {}-{}", it.location, it.start, it.end)).collect();
             writeln!(out, "  {label:<16} {}", ranges.join(", "))?;
         }

@@ -32,10 +32,20 @@ pub struct Remark {
 #[derive(Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub enum Event {
-    Inlined { callee: Name },
-    NotInlined { callee: Name },
+    Inlined {
+        callee: Name,
+    },
+    NotInlined {
+        callee: Name,
+    },
     /// A loop, not counting those inside it, stores a value to its spill slot or reads it from there.
-    Spilled { value: String, variables: Vec<Name>, depth: u32, stores: usize, loads: usize },
+    Spilled {
+        value: String,
+        variables: Vec<Name>,
+        depth: u32,
+        stores: usize,
+        loads: usize,
+    },
 }
 
 impl Session {

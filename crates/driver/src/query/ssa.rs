@@ -41,7 +41,8 @@ impl Session {
     /// The text of the module, with each function as [`ssa`](Self::ssa) prints it.
     pub fn module_text(&self, after: Option<&str>) -> Result<ModuleText> {
         let bodies = self.map_functions(|session, name| session.function(name, after))?;
-        let print = |(name, body): (Name, &Function)| Ssa { name: name.clone(), text: body.display_named(&name).to_string() };
+        let print =
+            |(name, body): (Name, &Function)| Ssa { name: name.clone(), text: body.display_named(&name).to_string() };
         let functions = self.functions().into_iter().zip(&bodies).map(print).collect();
         let mut bodies = bodies.into_iter();
         let next = |_: &_, _: &_| Ok(bodies.next().expect("both lists are in the module's order"));
@@ -74,7 +75,8 @@ pub(super) fn check_pass(name: &str) -> Result<&str> {
     if queries::pass_names().any(|known| known == name) {
         return Ok(name);
     }
-    let hint = super::suggest(name, queries::pass_names().map(|name| -> &str { name }), "the query `passes` lists them");
+    let hint =
+        super::suggest(name, queries::pass_names().map(|name| -> &str { name }), "the query `passes` lists them");
     Err(Error::new(format!("there is no pass `{name}`; {hint}")))
 }
 

@@ -57,12 +57,24 @@ impl Session {
                     found.insert(id, VariableLocations { name, inlined_from, place, ranges: Vec::new() });
                 }
             }
-            let fixed = var_locs.fixed.iter().map(|&(piece, location)| (piece, 0, code.text.bytes.len() as u32, location));
+            let fixed =
+                var_locs.fixed.iter().map(|&(piece, location)| (piece, 0, code.text.bytes.len() as u32, location));
             let moving = var_locs.ranges.iter().map(|range| (range.piece, range.start, range.end, range.location));
             for (Piece { variable, offset, size }, start, end, location) in fixed.chain(moving) {
-                let unnamed = || VariableLocations { name: variable.to_string(), inlined_from: None, place: None, ranges: Vec::new() };
+                let unnamed = || VariableLocations {
+                    name: variable.to_string(),
+                    inlined_from: None,
+                    place: None,
+                    ranges: Vec::new(),
+                };
                 let location = Describer { db, f, var_locs }.location(location);
-                found.entry(variable).or_insert_with(unnamed).ranges.push(VariableRange { start, end, offset, size, location });
+                found.entry(variable).or_insert_with(unnamed).ranges.push(VariableRange {
+                    start,
+                    end,
+                    offset,
+                    size,
+                    location,
+                });
             }
             Ok(Variables { name: function.into(), variables: found.into_values().collect() })
         })
@@ -87,14 +99,21 @@ impl Describer<'_> {
     fn register(&self, number: u16) -> String {
         let target = self.db.unit().settings(self.db).target;
         let mut known = target.unwind.dwarf_registers.iter().zip(target.register_names);
-        known.find(|(found, _)| **found == number).map_or_else(|| format!("dwarf{number}"), |(_, name)| name.to_string())
+        known
+            .find(|(found, _)| **found == number)
+            .map_or_else(|| format!("dwarf{number}"), |(_, name)| name.to_string())
     }
 
     fn expression(&self, steps: Steps) -> String {
         // Each entry says whether it needs parentheses as an operand.
         let mut stack: Vec<(String, bool)> = Vec::new();
         for &step in self.var_locs.steps(steps) {
-            let mut pop = || stack.pop().map(|(text, is_compound)| if is_compound { format!("({text})") } else { text }).unwrap_or_default();
+            let mut pop = || {
+                stack
+                    .pop()
+                    .map(|(text, is_compound)| if is_compound { format!("({text})") } else { text })
+                    .unwrap_or_default()
+            };
             let mut infix = |operator: &str| {
                 let (right, left) = (pop(), pop());
                 (format!("{left} {operator} {right}"), true)

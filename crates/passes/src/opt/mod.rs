@@ -22,7 +22,10 @@ pub use self::{
     dead_stores::remove_dead_stores,
     inline::inline_calls,
     locals::promote_locals,
-    loops::{hoist_invariants, reduce_strength, replace_loop_idioms, rotate_loops, unroll_loops, vectorize_loops, widen_counters},
+    loops::{
+        hoist_invariants, reduce_strength, replace_loop_idioms, rotate_loops, unroll_loops, vectorize_loops,
+        widen_counters,
+    },
     range_tests::merge_range_tests,
     selects::form_selects,
     summary::{summarize, verdict},

@@ -13,7 +13,10 @@ use super::{
 };
 use crate::{
     analysis::liveness::Liveness,
-    codegen::{emit::{Placement, emit}, regalloc::allocate},
+    codegen::{
+        emit::{Placement, emit},
+        regalloc::allocate,
+    },
     pipeline::Phase,
 };
 

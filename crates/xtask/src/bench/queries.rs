@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 use super::{Options, median, print_header, print_row};
 use crate::compiler::{Weir, front_end};
-use crate::corpus::{Name, Program};
+use crate::corpus::Program;
 use crate::process::Run;
+use crate::recipes::Name;
 use crate::tools::{self, CLANG, VALGRIND};
 
 /// How many functions around the median size are asked about and edited.
@@ -38,20 +39,33 @@ pub fn measure(weir: &Weir, options: &Options) -> Result<()> {
     };
     let store = weir.with_empty_store()?;
     for state in ["empty store", "after a build"] {
-        let ask = |(name, _): &(String, _)| Ok(store.command("query").arg(&debug).args(["asm", "--func", name]).measure()?.cpu_seconds);
+        let ask = |(name, _): &(String, _)| {
+            Ok(store.command("query").arg(&debug).args(["asm", "--func", name]).measure()?.cpu_seconds)
+        };
         let seconds = functions.iter().map(ask).collect::<Result<Vec<_>>>()?;
-        row(&format!("CPU time of `query asm --func`, `-g`, {state}"), &seconds, clang_debug.map(|usage| usage.cpu_seconds));
+        row(
+            &format!("CPU time of `query asm --func`, `-g`, {state}"),
+            &seconds,
+            clang_debug.map(|usage| usage.cpu_seconds),
+        );
         store.command("build").arg(&debug).arg("-o").arg(&object).run()?;
     }
-    for (which, seconds) in ["first", "second"].iter().zip(edit_latencies(&weir.with_empty_store()?, &plain, &functions)?) {
-        row(&format!("`serve`: a function's {which} edit, to its assembly"), &seconds, clang_plain.map(|usage| usage.wall_seconds));
+    for (which, seconds) in
+        ["first", "second"].iter().zip(edit_latencies(&weir.with_empty_store()?, &plain, &functions)?)
+    {
+        row(
+            &format!("`serve`: a function's {which} edit, to its assembly"),
+            &seconds,
+            clang_plain.map(|usage| usage.wall_seconds),
+        );
     }
     measure_tracing(weir, options, &plain, scratch.path())
 }
 
 /// Names with their input text.
 fn median_functions(weir: &Weir, bitcode: &Path) -> Result<Vec<(String, String)>> {
-    let answer: Value = serde_json::from_str(&weir.command("query").arg(bitcode).args(["ssa", "--after", "input", "--json"]).run()?)?;
+    let answer: Value =
+        serde_json::from_str(&weir.command("query").arg(bitcode).args(["ssa", "--after", "input", "--json"]).run()?)?;
     let parts = |function: &Value| Some((function["name"].as_str()?.to_owned(), function["text"].as_str()?.to_owned()));
     let mut functions: Vec<_> = answer["functions"].as_array().into_iter().flatten().filter_map(parts).collect();
     functions.sort_by_key(|(_, text)| text.lines().count());
@@ -98,7 +112,10 @@ fn measure_tracing(weir: &Weir, options: &Options, bitcode: &Path, scratch: &Pat
     store.configure(&mut build(Command::new(&weir.path))).arg("--trace").arg(&trace).run()?;
     let profile: Value = serde_json::from_str(&weir.command("profile").arg(trace).arg("--json").run()?)?;
     let [covered, wall] = ["covered_ms", "wall_ms"].map(|key| profile[key].as_f64().unwrap_or(f64::NAN));
-    println!("\nSpans of work cover {:.1}% of a cold build on one thread, from reading to writing.", 100.0 * covered / wall);
+    println!(
+        "\nSpans of work cover {:.1}% of a cold build on one thread, from reading to writing.",
+        100.0 * covered / wall
+    );
 
     let untraced = match &options.untraced {
         Some(path) => path.clone(),
@@ -109,10 +126,18 @@ fn measure_tracing(weir: &Weir, options: &Options, bitcode: &Path, scratch: &Pat
     tools::require(&[VALGRIND])?;
     let instructions = |program: &Path| -> Result<f64> {
         let (mut valgrind, counts) = (VALGRIND.command(), scratch.join("counts"));
-        valgrind.args(["--tool=cachegrind", "--cache-sim=no"]).arg(format!("--cachegrind-out-file={}", counts.display())).arg(program);
+        valgrind
+            .args(["--tool=cachegrind", "--cache-sim=no"])
+            .arg(format!("--cachegrind-out-file={}", counts.display()))
+            .arg(program);
         build(valgrind).arg("--no-cache").run()?;
         let counts = std::fs::read_to_string(counts)?;
-        Ok(counts.lines().find_map(|line| line.strip_prefix("summary:")).context("cachegrind has no total")?.trim().parse()?)
+        Ok(counts
+            .lines()
+            .find_map(|line| line.strip_prefix("summary:"))
+            .context("cachegrind has no total")?
+            .trim()
+            .parse()?)
     };
     let cost = 100.0 * (instructions(&weir.path)? / instructions(&untraced)? - 1.0);
     println!("With tracing off, a build runs {cost:.2}% more instructions than with tracing compiled out.");

@@ -63,7 +63,10 @@ fn names_and_source_stay_text_in_light_and_dark() {
     assert_eq!(page.eval("document.querySelectorAll('img, b').length"), 0);
 
     let background = |page: &mut Browser, scheme: &str| {
-        page.call("Emulation.setEmulatedMedia", json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}));
+        page.call(
+            "Emulation.setEmulatedMedia",
+            json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}),
+        );
         page.eval("getComputedStyle(document.body).backgroundColor")
     };
     let (light, dark) = (background(&mut page, "light"), background(&mut page, "dark"));
@@ -76,7 +79,10 @@ fn names_and_source_stay_text_in_light_and_dark() {
 fn a_large_function_puts_only_what_is_visible_on_the_page() {
     let cases: String = (0..1000).map(|n| format!("case {n}: x = step{n}(x) + {n}; break;\n")).collect();
     let steps: String = (0..1000).map(|n| format!("int step{n}(int);")).collect();
-    let sandbox = Sandbox::new(&[("big.c", &format!("{steps}\nint run(int *op, int x) {{ for (;;) switch (*op++) {{\n{cases}default: return x; }} }}"))]);
+    let sandbox = Sandbox::new(&[(
+        "big.c",
+        &format!("{steps}\nint run(int *op, int x) {{ for (;;) switch (*op++) {{\n{cases}default: return x; }} }}"),
+    )]);
     let mut page = explore(&sandbox, "big.c", "run");
     page.click("#search", "");
     page.type_text("step987(");

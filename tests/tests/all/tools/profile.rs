@@ -54,7 +54,10 @@ fn the_log_follows_its_filter() {
         String::from_utf8(build.env_remove("WEIR_LOG").env(name, filter).output().unwrap().stderr).unwrap()
     };
     let one_function = log("WEIR_LOG", "[{function=scale}]=debug");
-    assert!(one_function.contains("scale}:pass{name=inline}") && !one_function.contains("total}:pass"), "{one_function}");
+    assert!(
+        one_function.contains("scale}:pass{name=inline}") && !one_function.contains("total}:pass"),
+        "{one_function}"
+    );
     let queries = log("RUST_LOG", "weir_passes=info");
     assert!(queries.contains("codegen{function=total}") && !queries.contains("pass{"), "{queries}");
 }

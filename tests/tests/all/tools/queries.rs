@@ -87,7 +87,8 @@ fn the_analyses_of_two_nested_loops() {
           "b2" -> "b3" [label=""];
           "b3" -> "b4" [label=""];
         }
-    "#]].assert_eq(&["ssa --func f", "cfg", "dom", "loops", "liveness", "dom --dot"].map(ask).concat());
+    "#]]
+    .assert_eq(&["ssa --func f", "cfg", "dom", "loops", "liveness", "dom --dot"].map(ask).concat());
 }
 
 #[test]
@@ -158,7 +159,8 @@ fn remarks_give_reasons_and_lines() {
 #[test]
 fn variables_have_names_and_locations() {
     let answer = project().weir("query a.c varlocs --func total --json").json();
-    let variable = |name: &str| list(&answer["functions"][0]["variables"]).iter().find(|it| it["name"] == name).unwrap();
+    let variable =
+        |name: &str| list(&answer["functions"][0]["variables"]).iter().find(|it| it["name"] == name).unwrap();
     assert_eq!(variable("count")["place"], json!({"file": "a.c", "line": 8, "column": 0}));
     assert_eq!(variable("count")["ranges"][0]["location"], "rsi");
     assert_eq!(variable("half")["inlined_from"], "twice");
@@ -169,7 +171,11 @@ fn no_location_holds_two_values_at_once() {
     let answer = project().weir("query a.c regalloc -g --func total --json").json();
     let (allocation, mut ranges) = (&answer["functions"][0], Vec::new());
     for range in list(&allocation["values"]).iter().flat_map(|value| list(&value["ranges"])) {
-        ranges.push((range["location"].as_str().unwrap(), range["start"].as_u64().unwrap(), range["end"].as_u64().unwrap()));
+        ranges.push((
+            range["location"].as_str().unwrap(),
+            range["start"].as_u64().unwrap(),
+            range["end"].as_u64().unwrap(),
+        ));
     }
     ranges.sort();
     assert!(ranges.windows(2).all(|pair| pair[0].0 != pair[1].0 || pair[0].2 <= pair[1].1), "{ranges:?}");
@@ -210,7 +216,8 @@ fn the_text_of_a_module_builds_again() {
 
 #[test]
 fn flags_come_from_the_compilation_database_and_the_command_line() {
-    let sandbox = Sandbox::new(&[("src/n.c", "#include <n.h>\nint NAME(void) { return N; }"), ("my headers/n.h", "#define N 7")]);
+    let sandbox =
+        Sandbox::new(&[("src/n.c", "#include <n.h>\nint NAME(void) { return N; }"), ("my headers/n.h", "#define N 7")]);
     let command = "ccache cc -O2 '-I../my headers' -DNAME=listed -MD -MF n.d -Wlogical-op -Werror -o n.o -c ../src/n.c";
     let database = json!([{"directory": sandbox.path("build"), "file": "../src/n.c", "command": command}]);
     sandbox.write("build/compile_commands.json", format!("\u{feff}{database}"));
@@ -236,7 +243,10 @@ fn a_question_runs_only_the_queries_that_it_needs() {
     session.load("input", Vec::new()).unwrap();
     let ran = session.build().unwrap().ran;
     let ran: Vec<_> = ran.iter().map(|(query, name)| (&**name, *query)).collect();
-    assert_eq!(ran, [("asked", Query::Simplify), ("asked", Query::Rewrite), ("leaf", Query::Simplify), ("leaf", Query::Summary)]);
+    assert_eq!(
+        ran,
+        [("asked", Query::Simplify), ("asked", Query::Rewrite), ("leaf", Query::Simplify), ("leaf", Query::Summary)]
+    );
 }
 
 #[test]

@@ -12,7 +12,8 @@ struct Server(Child, Lines<BufReader<ChildStdout>>);
 
 impl Server {
     fn start(sandbox: &Sandbox) -> Self {
-        let mut process = sandbox.weir("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut process =
+            sandbox.weir("serve").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let replies = BufReader::new(process.stdout.take().unwrap()).lines();
         Self(process, replies)
     }
@@ -122,7 +123,9 @@ fn an_edit_cancels_a_build_in_progress() {
     session.load("input", module.clone().into()).unwrap();
     let (snapshot, (started, has_started)) = (session.snapshot(), channel());
     // Only a cancellation ends this loop.
-    let builder = std::thread::spawn(|| snapshot.run(move |session| while session.build().is_ok() && started.send(()).is_ok() {}));
+    let builder = std::thread::spawn(|| {
+        snapshot.run(move |session| while session.build().is_ok() && started.send(()).is_ok() {})
+    });
     has_started.recv().unwrap();
     session.update("func @f0() -> i32 {\n Return 1000\n}").unwrap();
     assert!(builder.join().unwrap().is_none());
@@ -151,6 +154,7 @@ fn the_server_reports_work_that_an_edit_outdated() {
 fn the_example_client_runs() {
     let client = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/driver/examples/serve_client.py");
     let sandbox = project();
-    let printed = sandbox.command("python3", "").arg(client).args(["a.c", "scale", "1234", "77"]).env("WEIR", &*WEIR).succeeds();
+    let printed =
+        sandbox.command("python3", "").arg(client).args(["a.c", "scale", "1234", "77"]).env("WEIR", &*WEIR).succeeds();
     assert_mentions(&printed, &["0x4d2", "0x4d\n"]);
 }

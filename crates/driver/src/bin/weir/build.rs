@@ -112,7 +112,10 @@ impl FileOptions {
         words.extend(self.includes.iter().flat_map(|folder| ["-I".into(), folder.clone()]));
         words.extend(self.macros.iter().flat_map(|definition| ["-D".into(), definition.clone()]));
         let line = CommandLine::parse([&words, &self.flags, after].concat())?;
-        ensure!(line.inputs().next().is_none() && line.output.is_none(), "the compiler flags must name no input or output file");
+        ensure!(
+            line.inputs().next().is_none() && line.output.is_none(),
+            "the compiler flags must name no input or output file"
+        );
         line.refuse_unsupported()?;
         let config = Config {
             verify: self.verify,
@@ -125,7 +128,9 @@ impl FileOptions {
     }
 
     fn link_flags(&self) -> Vec<OsString> {
-        let is_for_linker = |flag: &&OsString| ["-l", "-L", "-Wl,", "-static", "-pthread"].iter().any(|start| flag.to_string_lossy().starts_with(start));
+        let is_for_linker = |flag: &&OsString| {
+            ["-l", "-L", "-Wl,", "-static", "-pthread"].iter().any(|start| flag.to_string_lossy().starts_with(start))
+        };
         self.flags.iter().filter(is_for_linker).cloned().collect()
     }
 }

@@ -41,10 +41,12 @@ impl Tracer {
     pub fn install(file: Option<PathBuf>) -> Option<Self> {
         let folder = || crate::variable("WEIR_TRACE").map(|folder| Destination::Folder(folder.into()));
         let destination = file.map(Destination::File).or_else(folder);
-        let log = ["WEIR_LOG", EnvFilter::DEFAULT_ENV].into_iter().find(|name| crate::variable(name).is_some()).map(|name| {
-            let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_span_events(FmtSpan::CLOSE);
-            lines.with_ansi(std::io::stderr().is_terminal()).with_filter(EnvFilter::from_env(name))
-        });
+        let log =
+            ["WEIR_LOG", EnvFilter::DEFAULT_ENV].into_iter().find(|name| crate::variable(name).is_some()).map(|name| {
+                let lines =
+                    tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_span_events(FmtSpan::CLOSE);
+                lines.with_ansi(std::io::stderr().is_terminal()).with_filter(EnvFilter::from_env(name))
+            });
         let Some(destination) = destination else {
             _ = log.map(|log| tracing_subscriber::registry().with(log).try_init());
             return None;
@@ -60,7 +62,9 @@ impl Tracer {
     pub fn record(&self, input: &Path) -> Result<Recording<'_>> {
         let (Destination::File(path) | Destination::Folder(path)) = &self.destination;
         let file = match &self.destination {
-            Destination::File(path) => Ok(crate::output::ensure_distinct(input, path)?).and_then(|()| File::create(path)),
+            Destination::File(path) => {
+                Ok(crate::output::ensure_distinct(input, path)?).and_then(|()| File::create(path))
+            }
             Destination::Folder(folder) => create_in(folder, input),
         };
         let file = file.with_context(|| format!("cannot write a trace to {}", path.display()))?;
@@ -118,7 +122,8 @@ struct PassName(String);
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Notes {
     fn on_new_span(&self, fields: &span::Attributes, id: &span::Id, context: layer::Context<S>) {
         if let Some(span) = context.span(id).filter(|span| span.name() == "pass") {
-            fields.record(&mut |_: &Field, name: &dyn Debug| span.extensions_mut().insert(PassName(format!("{name:?}"))));
+            fields
+                .record(&mut |_: &Field, name: &dyn Debug| span.extensions_mut().insert(PassName(format!("{name:?}"))));
         }
     }
 

@@ -149,7 +149,11 @@ impl<'a> Inliner<'a> {
             _ if is_glue => "the caller repeats the call many times outside loops",
             _ => "it is not small, no constant argument simplifies it, and the call is in no loop",
         };
-        if self.facts.has_one_use(&f.symbols[callee]) { Decision::Inline("this is its only use") } else { Keep(objection) }
+        if self.facts.has_one_use(&f.symbols[callee]) {
+            Decision::Inline("this is its only use")
+        } else {
+            Keep(objection)
+        }
     }
 
     fn add_traits(&mut self, f: &mut Function, call: Value, traits: CallTraits) {

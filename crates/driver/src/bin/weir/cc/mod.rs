@@ -43,7 +43,11 @@ pub fn is_code(path: &Path) -> bool {
 fn answer(line: &CommandLine) -> Result<()> {
     toolchain::run(toolchain::clang()?.args(line.flags()))?;
     // Build systems take the first version that they see for the dialect's, so clang's comes first.
-    if line.has(&["--version"]) { output::print(concat!("Back end: weir ", env!("CARGO_PKG_VERSION"), "\n")) } else { Ok(()) }
+    if line.has(&["--version"]) {
+        output::print(concat!("Back end: weir ", env!("CARGO_PKG_VERSION"), "\n"))
+    } else {
+        Ok(())
+    }
 }
 
 fn make_objects(line: &CommandLine) -> Result<()> {
@@ -86,7 +90,11 @@ fn link(line: &CommandLine) -> Result<()> {
 }
 
 /// Makes each input's object. As with other compilers, one bad file does not hide the errors of the next.
-fn translate<'a>(line: &CommandLine, jobs: impl Iterator<Item = (&'a Input, PathBuf)>, extra_flags: &[OsString]) -> Result<()> {
+fn translate<'a>(
+    line: &CommandLine,
+    jobs: impl Iterator<Item = (&'a Input, PathBuf)>,
+    extra_flags: &[OsString],
+) -> Result<()> {
     if line.inputs().any(|input| input.kind() == Kind::Code) {
         line.refuse_unsupported()?;
     } else {
@@ -98,7 +106,9 @@ fn translate<'a>(line: &CommandLine, jobs: impl Iterator<Item = (&'a Input, Path
         let flags = [&line.flags(), &line.dependency_flags(input), extra_flags].concat();
         let result = if input.kind() == Kind::Code {
             compiler.forget_module();
-            compiler.build(&Source { path: input.path.clone(), language: input.language.clone(), flags }, &object).map(drop)
+            compiler
+                .build(&Source { path: input.path.clone(), language: input.language.clone(), flags }, &object)
+                .map(drop)
         } else {
             leave_to_clang(input, &flags, &object)
         };
@@ -115,6 +125,8 @@ fn leave_to_clang(input: &Input, flags: &[OsString], object: &Path) -> Result<()
     output::ensure_distinct(&input.path, object)?;
     let draft = Draft::new(object)?;
     let mut clang = toolchain::clang()?;
-    toolchain::run(clang.arg("-fno-integrated-as").args(flags).arg("-c").args(input.words()).arg("-o").arg(draft.path()))?;
+    toolchain::run(
+        clang.arg("-fno-integrated-as").args(flags).arg("-c").args(input.words()).arg("-o").arg(draft.path()),
+    )?;
     draft.publish()
 }

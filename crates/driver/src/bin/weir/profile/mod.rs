@@ -107,7 +107,8 @@ fn flame_graph(sums: &Sums, input: &Path) -> Result<Vec<u8>> {
     let mut style = inferno::flamegraph::Options::default();
     (style.title, style.count_name, style.deterministic) = (input.display().to_string(), "µs".into(), true);
     let mut image = Vec::new();
-    inferno::flamegraph::from_lines(&mut style, lines.iter().map(String::as_str), &mut image).context("cannot draw a flame graph")?;
+    inferno::flamegraph::from_lines(&mut style, lines.iter().map(String::as_str), &mut image)
+        .context("cannot draw a flame graph")?;
     Ok(image)
 }
 
@@ -115,10 +116,12 @@ impl Profile {
     fn new(sums: Sums, top: usize) -> Self {
         let milliseconds = |microseconds: f64| microseconds.round() / 1000.0;
         let timed = |table: BTreeMap<String, Tally>| {
-            let rows = table.into_iter().map(|(name, Tally { time, runs })| Timed { name, ms: milliseconds(time), runs });
+            let rows =
+                table.into_iter().map(|(name, Tally { time, runs })| Timed { name, ms: milliseconds(time), runs });
             greatest(rows, usize::MAX, |row| row.ms)
         };
-        let functions = sums.functions.into_iter().map(|((input, name), time)| Function { name, input, ms: milliseconds(time) });
+        let functions =
+            sums.functions.into_iter().map(|((input, name), time)| Function { name, input, ms: milliseconds(time) });
         Self {
             modules: sums.modules,
             wall_ms: milliseconds(sums.wall),
@@ -129,7 +132,9 @@ impl Profile {
             passes: timed(sums.passes),
             steps: timed(sums.steps),
             functions: greatest(functions, top, |function| function.ms),
-            rules: greatest(sums.rules.into_iter().map(|(rule, count)| Rule { rule, count }), top, |rule| rule.count as f64),
+            rules: greatest(sums.rules.into_iter().map(|(rule, count)| Rule { rule, count }), top, |rule| {
+                rule.count as f64
+            }),
         }
     }
 }
@@ -151,7 +156,8 @@ impl Display for Profile {
         writeln!(out, "Thread time  {work:.1} ms")?;
         writeln!(out, "Functions    {} compiled, {} from the store", self.compiled, self.reused)?;
         writeln!(out, "Peak memory  {:.0} MB", self.peak_bytes as f64 / 1e6)?;
-        for (title, rows) in [("Pass", &self.passes), ("Other work", &self.steps)].iter().filter(|it| !it.1.is_empty()) {
+        for (title, rows) in [("Pass", &self.passes), ("Other work", &self.steps)].iter().filter(|it| !it.1.is_empty())
+        {
             writeln!(out, "\n{:>10} {:>6} {:>8}  {title}", "ms", "%", "Runs")?;
             for Timed { name, ms, runs } in *rows {
                 writeln!(out, "{ms:10.2} {:6.1} {runs:8}  {name}", percent(*ms, work))?;

@@ -57,8 +57,8 @@ struct Open<'a> {
 impl Sums {
     pub fn add_file(&mut self, path: &Path) -> Result<()> {
         let text = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let events: Vec<Event> =
-            serde_json::from_slice(&text).with_context(|| format!("{} is not a complete trace of Weir's", path.display()))?;
+        let events: Vec<Event> = serde_json::from_slice(&text)
+            .with_context(|| format!("{} is not a complete trace of Weir's", path.display()))?;
         let input = events.iter().find_map(|event| event.args.get("input")).cloned().unwrap_or_default();
         let mut threads: BTreeMap<u64, Vec<Open>> = BTreeMap::new();
         let mut busy = Vec::new();

@@ -124,9 +124,14 @@ impl Server {
                 return self.start(call, move |session, params| build(session, &input, params));
             }
             "open" => call.params().and_then(|params| self.open(params)),
-            "replace" => call.params().and_then(|Replace { text }| Ok(json!({ "symbols": self.session()?.update(&text)? }))),
-            "remove" => call.params().and_then(|Remove { name }| Ok(json!({ "removed": self.session()?.remove_symbol(&name) }))),
-            other => Err(Code::UnknownMethod.with(format!("there is no method `{other}`; use open, replace, remove, query or build"))),
+            "replace" => {
+                call.params().and_then(|Replace { text }| Ok(json!({ "symbols": self.session()?.update(&text)? })))
+            }
+            "remove" => {
+                call.params().and_then(|Remove { name }| Ok(json!({ "removed": self.session()?.remove_symbol(&name) })))
+            }
+            other => Err(Code::UnknownMethod
+                .with(format!("there is no method `{other}`; use open, replace, remove, query or build"))),
         };
         call.reply(outcome);
     }
@@ -154,7 +159,8 @@ impl Server {
         P: serde::de::DeserializeOwned + Send + 'static,
         T: Serialize,
     {
-        let prepared: Result<(P, Snapshot), _> = call.params().and_then(|params| Ok((params, self.session()?.snapshot())));
+        let prepared: Result<(P, Snapshot), _> =
+            call.params().and_then(|params| Ok((params, self.session()?.snapshot())));
         let job = move || {
             call.reply(prepared.and_then(|(params, snapshot)| {
                 match catch_unwind(AssertUnwindSafe(|| snapshot.run(|session| work(session, params)))) {
@@ -173,7 +179,9 @@ fn query(session: &Session, Query { query, func, after, format }: Query) -> Resu
     Ok(match format {
         Format::Json => Formatted::Json(answer),
         Format::Text => Formatted::Text(answer.to_string()),
-        Format::Dot => Formatted::Text(answer.dot().ok_or_else(|| Code::InvalidParams.with("that answer is no graph"))?),
+        Format::Dot => {
+            Formatted::Text(answer.dot().ok_or_else(|| Code::InvalidParams.with("that answer is no graph"))?)
+        }
     })
 }
 
