@@ -28,6 +28,8 @@ pub enum Bound {
 impl Piece {
     /// The current statement, which passes keep true as they would a variable.
     pub const STATEMENT: Self = Self { variable: Variable::NONE, offset: 0, size: 0 };
+    /// Bound to a condition that is true in every block which the binding's block dominates.
+    pub const TRUTH: Self = Self { variable: Variable::NONE, offset: 1, size: 0 };
 }
 
 impl Bound {
@@ -60,7 +62,7 @@ impl Binding {
     }
 
     fn says_nothing(self) -> bool {
-        self.piece == Piece::STATEMENT && self.bound == Bound::Unknown
+        self.piece.variable.is_none() && self.bound == Bound::Unknown
     }
 
     /// The same binding in a caller where the ids of its function start at `first_pos` and `first_variable`.

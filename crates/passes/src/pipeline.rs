@@ -75,6 +75,7 @@ pub static PASSES: &[Pass] = &[
     pass("shrink-wrap", Lower, Optimizing, crate::codegen::shrink_wrap::run),
     pass("critical-edges", Lower, Always, crate::codegen::critical_edges::run),
     pass("predict", Lower, Always, crate::codegen::predict::run),
+    pass("equalities", Lower, Optimizing, crate::debug::equalities::note),
     pass("select", Lower, Always, select_instructions),
 
     // Schedule: the final order of values.
@@ -117,6 +118,8 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("expand-calls", "shrink-wrap", "stack arguments need the frame"),
     ("shrink-wrap", "critical-edges", "copying a return changes which blocks are joins"),
     ("critical-edges", "predict", "an edge has a frequency only through a block of its own"),
+    ("critical-edges", "equalities", "what a branch shows holds only in a block that no other edge enters"),
+    ("equalities", "select", "they are read from generic ops"),
     ("predict", "select", "the estimates read generic comparisons"),
     ("schedule", "flags", "a value that moves may land between a comparison and its user"),
 ];

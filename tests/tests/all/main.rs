@@ -6,6 +6,7 @@ mod bitcode;
 mod cc;
 mod commands;
 mod debug_import;
+mod debugger;
 mod files;
 mod incremental;
 mod legalize;

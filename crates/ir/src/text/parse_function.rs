@@ -278,15 +278,21 @@ impl<'a, 'm> Parser<'a, 'm> {
         Ok(())
     }
 
-    /// `var0 [offset, size]`, then `= value`, `at address` or `unknown`.
-    fn bind(&mut self, s: &mut Scanner<'a>) -> Parsed<()> {
-        self.require_open_block(s.at)?;
+    /// `var0 [offset, size]`
+    fn piece(&mut self, s: &mut Scanner<'a>) -> Parsed<Piece> {
         let number = s.word(|word| word.strip_prefix("var")?.parse().ok().filter(|&number| number < MAX_SOURCE_IDS));
         let Some(number) = number else {
             return s.expected(&format!("a variable from var0 to var{}", MAX_SOURCE_IDS - 1));
         };
         self.f.source.variables = self.f.source.variables.max(number + 1);
         let ((), offset, (), size, ()) = (s.expect("[")?, s.u32()?, s.expect(",")?, s.u32()?, s.expect("]")?);
+        Ok(Piece { variable: Variable::from_u32(number), offset, size })
+    }
+
+    /// A piece or `truth`, then `= value`, `at address` or `unknown`.
+    fn bind(&mut self, s: &mut Scanner<'a>) -> Parsed<()> {
+        self.require_open_block(s.at)?;
+        let piece = if s.eat_word("truth") { Piece::TRUTH } else { self.piece(s)? };
         let bound = match () {
             () if s.eat("=") => Bound::Value(Value::NONE),
             () if s.eat_word("at") => Bound::At(Value::NONE),
@@ -294,7 +300,6 @@ impl<'a, 'm> Parser<'a, 'm> {
             () => return s.expected("`=`, `at` or `unknown`"),
         };
         let operand = bound.value().map(|_| self.operand(s)).transpose()?;
-        let piece = Piece { variable: Variable::from_u32(number), offset, size };
         self.bindings.push((Value::NONE, Binding { piece, bound }, operand));
         Ok(())
     }

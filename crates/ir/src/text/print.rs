@@ -107,7 +107,10 @@ fn binding(out: &mut Formatter, f: &Function, Binding { piece, bound }: Binding,
     if let Bound::Statement(pos) = bound {
         return writeln!(out, "    statement{}", position(pos));
     }
-    write!(out, "    bind {} [{}, {}] ", piece.variable, piece.offset, piece.size)?;
+    match piece {
+        Piece::TRUTH => write!(out, "    bind truth ")?,
+        _ => write!(out, "    bind {} [{}, {}] ", piece.variable, piece.offset, piece.size)?,
+    }
     let exists =
         |value: &Value| f.is_placed(*value) || f.is(*value, Traits::LEAF) || recomputed.binary_search(value).is_ok();
     match bound.map(|value| Some(f.resolve(value)).filter(exists)) {

@@ -165,7 +165,8 @@ fn check_bindings(f: &Function, point: Value) -> Check {
             require!(pos.as_u32() < f.source.positions, point, "the function has no position {pos}");
             continue;
         }
-        require!(variable.as_u32() < f.source.variables, point, "the function has no variable {variable}");
+        let exists = piece == Piece::TRUTH || variable.as_u32() < f.source.variables;
+        require!(exists, point, "the function has no variable {variable}");
         require!(piece.offset.checked_add(piece.size).is_some(), point, "the piece of {variable} ends too far");
         let Some(value) = bound.value() else { continue };
         require!(value.index() < f.value_count(), point, "{variable} is bound to no value");

@@ -3,14 +3,20 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use weir_ir::{
-    Cond, EntityRef, Function, Reg, RegSet, Slot, Step, Steps, SymbolId, Type, Value, VarLocation, VarLocs, op,
+    Block, Cond, EntityRef, Function, Reg, RegSet, Slot, Step, Steps, SymbolId, Type, Value, VarLocation, VarLocs, op,
 };
 
-use super::state::{State, VarLoc};
+use super::{equalities::Equality, state::{State, VarLoc}};
 use crate::codegen::emit::Placement;
 
 /// Longer programs cost more space than they are worth.
 const MAX_STEPS: usize = 24;
+
+/// How many equalities one description may try.
+const MAX_DETOURS: u32 = 8;
+
+/// Among the registers that a description reads, it stands for what is known in the current block.
+pub const THE_BLOCK: RegSet = RegSet(1 << 63);
 
 type Program = SmallVec<[Step; 4]>;
 
@@ -24,6 +30,10 @@ pub struct Describer<'a> {
     /// The registers that the last description reads, and whether it reads the frame.
     pub reads: (RegSet, bool),
     pub has_frame: bool,
+    pub block: Block,
+    /// The results of the equalities that are being followed, and how many more may be tried.
+    following: SmallVec<[Value; 8]>,
+    detours: u32,
 }
 
 impl<'a> Describer<'a> {
@@ -37,12 +47,15 @@ impl<'a> Describer<'a> {
             symbols,
             reads: Default::default(),
             has_frame: false,
+            block: Block::ENTRY,
+            following: SmallVec::new(),
+            detours: 0,
         }
     }
 
     /// The location of `var`, whose piece has `size` bytes, that is likely to last longest.
     pub fn locate(&mut self, state: &State, var: &VarLoc, size: u32) -> Option<VarLocation> {
-        self.reads = Default::default();
+        (self.reads, self.detours) = (Default::default(), MAX_DETOURS);
         let mut program = Program::new();
         let is_constant = var.value.some().is_some_and(|value| !self.f.is_placed(value));
         let fits_word = var.indirect || size <= self.f.target.pointer.bytes();
@@ -56,8 +69,14 @@ impl<'a> Describer<'a> {
                 }
                 _ => self
                     .read(var.regs, var.slot, &mut program)
-                    .or_else(|| self.entry_value(var.value.some()?, &mut program))?,
+                    .or_else(|| self.compute(state, var.value.some().filter(|_| fits_word && !is_constant)?, &mut program))?,
             }
+        }
+        if let [.., Step::Const(mask), Step::And] = program[..]
+            && !var.indirect
+            && mask.trailing_ones() >= 8 * size
+        {
+            program.truncate(program.len() - 2);
         }
         let steps = self.intern(program);
         Some(if var.indirect { VarLocation::At(steps) } else { VarLocation::Value(steps) })
@@ -66,6 +85,7 @@ impl<'a> Describer<'a> {
     /// A program that yields `value`, if there is one.
     pub fn program(&mut self, state: &State, value: Value) -> Option<Steps> {
         let mut program = Program::new();
+        self.detours = MAX_DETOURS;
         self.compute(state, value, &mut program)?;
         Some(self.intern(program))
     }
@@ -119,16 +139,80 @@ impl<'a> Describer<'a> {
 
     /// Appends steps that push a word whose low bits are `value`.
     fn compute(&mut self, state: &State, value: Value, program: &mut Program) -> Option<()> {
-        let f = self.f;
-        let data = &f[value];
-        if program.len() > MAX_STEPS || data.ty.bits() > f.target.pointer.bits() {
+        let (f, start) = (self.f, program.len());
+        if start > MAX_STEPS || f[value].ty.bits() > f.target.pointer.bits() {
             return None;
         }
-        match data.op {
-            _ if f.is_placed(value) => {
-                let (regs, slot) = state.find(value);
-                self.read(regs, slot, program).or_else(|| self.entry_value(value, program))?;
+        let direct = match f.is_placed(value).then(|| state.find(value)) {
+            Some((regs, slot)) => self.read(regs, slot, program),
+            None => self.recompute(state, value, program),
+        };
+        direct.or_else(|| {
+            program.truncate(start);
+            // An entry value is the last resort, since it needs the caller's help.
+            self.deduce(state, value, program).or_else(|| self.entry_value(value, program))
+        })
+    }
+
+    /// Computes `value` by way of something that it equals. A failure leaves `program` as it was.
+    fn deduce(&mut self, state: &State, value: Value, program: &mut Program) -> Option<()> {
+        let start = program.len();
+        for equality in state.equalities.holding(value, self.block) {
+            if self.following.contains(&equality.other) {
+                continue;
             }
+            if self.f[equality.other].op != op::Const {
+                self.detours = self.detours.checked_sub(1)?;
+            }
+            self.following.push(equality.other);
+            let solved = self.solve(state, equality, value, program);
+            self.following.pop();
+            if solved.is_some() {
+                self.reads.0 |= THE_BLOCK;
+                // Selection drops an extension of a value whose register it knows to have no upper bits.
+                let mask = self.f[value].ty.zext(-1) as i64;
+                match &mut program[start..] {
+                    _ if self.f[value].ty.bits() == self.f.target.pointer.bits() => {}
+                    [Step::Const(constant)] => *constant &= mask,
+                    _ => program.extend([Step::Const(mask), Step::And]),
+                }
+                return solved;
+            }
+            program.truncate(start);
+        }
+        None
+    }
+
+    fn solve(&mut self, state: &State, equality: Equality, wanted: Value, program: &mut Program) -> Option<()> {
+        let (f, Equality { value, other, .. }) = (self.f, equality);
+        if wanted == value {
+            return self.recompute(state, other, program);
+        }
+        self.compute(state, value, program)?;
+        match (f[other].op, f.args(other)) {
+            (op::Zext | op::Sext, _) => {}
+            (op::Sub, &[minuend, _]) if minuend != wanted => {
+                self.compute(state, minuend, program)?;
+                program.extend([Step::Sub, Step::Neg]);
+            }
+            (operation, &[left, right]) if left != right => {
+                self.compute(state, if left == wanted { right } else { left }, program)?;
+                program.push(match operation {
+                    op::Sub => Step::Add,
+                    op::Xor => Step::Xor,
+                    _ => Step::Sub,
+                });
+            }
+            (operation, [_]) => program.push(wrapping_step(operation)?),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// Computes a leaf or a removed value from its operands.
+    fn recompute(&mut self, state: &State, value: Value, program: &mut Program) -> Option<()> {
+        let (f, data) = (self.f, &self.f[value]);
+        match data.op {
             op::Const | op::Imm if data.reference.is_none() => program.push(Step::Const(data.aux)),
             op::StackAddr => program.push(self.slot_address(data.reference.slot()?, data.aux)?),
             op::Addr => {
@@ -148,8 +232,15 @@ impl<'a> Describer<'a> {
                 program.push(Step::Shl);
             }
             op::Cmp => self.compare(state, value, program)?,
+            op::Select => {
+                // no ^ (yes ^ no) * condition
+                [2, 1, 2].iter().try_for_each(|&arg| self.compute(state, f.arg(value, arg), program))?;
+                program.push(Step::Xor);
+                self.extended(state, f.arg(value, 0), Some(Type::BOOL), false, program)?;
+                program.extend([Step::Mul, Step::Xor]);
+            }
             operation => {
-                let step = wrapping_step(operation).filter(|_| data.ty != Type::BOOL)?;
+                let step = wrapping_step(operation)?;
                 f.args(value).iter().try_for_each(|&arg| self.compute(state, arg, program))?;
                 program.push(step);
             }
@@ -200,6 +291,13 @@ impl<'a> Describer<'a> {
         }
         Some(())
     }
+}
+
+/// Whether a description can compute this integer or pointer from its operands.
+pub fn is_computable(f: &Function, value: Value) -> bool {
+    use op::*;
+    let is_special = [Trunc, Bitcast, Freeze, Zext, Sext, Shl, Shr, Sar, Cmp, Select].contains(&f[value].op);
+    f[value].ty.is_word() && (is_special || wrapping_step(f[value].op).is_some())
 }
 
 /// The step for an op whose low bits depend only on its operands' low bits.

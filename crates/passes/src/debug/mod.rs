@@ -14,6 +14,7 @@
 //! ```
 
 mod describe;
+pub mod equalities;
 mod pieces;
 mod record;
 mod state;
@@ -22,6 +23,7 @@ pub mod widths;
 use weir_ir::{Block, EntityRef, Function, VarLocs};
 
 use self::{
+    equalities::Equalities,
     pieces::Pieces,
     state::{Snapshot, State},
 };
@@ -31,7 +33,8 @@ use crate::codegen::emit::Placement;
 pub fn var_locs(f: &Function, placement: &Placement) -> VarLocs {
     let order = f.reverse_postorder();
     let pieces = Pieces::new(f, &order);
-    let mut state = State::new(f, &pieces);
+    let equalities = Equalities::new(f);
+    let mut state = State::new(f, &pieces, &equalities);
     let at_start = propagate(f, &order, &mut state);
     record::run(f, placement, &pieces, &mut state, &at_start)
 }

@@ -32,6 +32,7 @@ impl Pieces {
             for binding in f.bindings_before(value) {
                 match binding.bound {
                     Bound::Statement(pos) => last_code[call_of(pos)] = rank,
+                    _ if binding.piece == Piece::TRUTH => {}
                     _ => bindings.push(binding),
                 }
             }

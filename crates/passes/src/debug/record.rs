@@ -9,7 +9,7 @@ use weir_ir::{
 };
 
 use super::{
-    describe::Describer,
+    describe::{Describer, THE_BLOCK},
     pieces::Pieces,
     state::{Snapshot, State, VarLoc},
 };
@@ -36,7 +36,7 @@ pub fn run<'a>(
     let mut instructions = placement.instructions.iter().peekable();
     for &block in &placement.blocks {
         recorder.state.restore(at_start[block.index()].as_ref().unwrap_or(&Snapshot::default()));
-        recorder.overwritten = EVERYTHING;
+        (recorder.overwritten, recorder.describer.block) = (EVERYTHING, block);
         for value in f.values(block) {
             recorder.waiting.extend(f.bindings_before(value));
             match instructions.next_if(|emitted| emitted.value == value) {
@@ -205,7 +205,7 @@ impl Recorder<'_, '_> {
             }
             let location = describer.locate(self.state, var, pieces.all[var.piece as usize].size);
             // A computed value that is missing an operand may get it with the next block.
-            let reads = if location.is_some() { describer.reads } else { (RegSet(1 << 63), false) };
+            let reads = if location.is_some() { describer.reads } else { (THE_BLOCK, false) };
             let mut new = Open { var: *var, location, start: offset, reads };
             match old {
                 Some(old) if old.location == location => new.start = old.start,

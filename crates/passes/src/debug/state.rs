@@ -2,7 +2,7 @@
 
 use weir_ir::{Binding, Bound, Edge, Function, Loc, Reg, RegSet, Slot, Traits, Value, op};
 
-use super::pieces::Pieces;
+use super::{equalities::Equalities, pieces::Pieces};
 
 /// Following more pieces at once would take quadratic time. The rest are reported as unavailable.
 const MAX_PIECES: usize = 512;
@@ -69,6 +69,7 @@ impl Snapshot {
 pub struct State<'a> {
     f: &'a Function,
     pieces: &'a Pieces,
+    pub equalities: &'a Equalities,
     /// Sorted by piece.
     pub vars: Vec<VarLoc>,
     holders: [Value; 64],
@@ -78,8 +79,8 @@ pub struct State<'a> {
 }
 
 impl<'a> State<'a> {
-    pub fn new(f: &'a Function, pieces: &'a Pieces) -> Self {
-        Self { f, pieces, vars: Vec::new(), holders: [Value::NONE; 64], occupied: RegSet::EMPTY, slots: Vec::new() }
+    pub fn new(f: &'a Function, pieces: &'a Pieces, equalities: &'a Equalities) -> Self {
+        Self { f, pieces, equalities, vars: Vec::new(), holders: [Value::NONE; 64], occupied: RegSet::EMPTY, slots: Vec::new() }
     }
 
     pub fn restore(&mut self, snapshot: &Snapshot) {
@@ -188,8 +189,10 @@ impl<'a> State<'a> {
     /// Takes a location from the pieces that have it, and forgets those that nothing can bring back.
     #[inline]
     fn overwrite(&mut self, is_hit: impl Fn(&VarLoc) -> bool, remove: impl Fn(&mut VarLoc)) {
-        let f = self.f;
-        let is_lasting = |value: Value| !value.is_none() && (f[value].op == op::Param || f.is(value, Traits::LEAF));
+        let (f, equalities) = (self.f, self.equalities);
+        let is_lasting = |value: Value| {
+            !value.is_none() && (f[value].op == op::Param || f.is(value, Traits::LEAF) || equalities.mention(value))
+        };
         if self.vars.iter().any(&is_hit) {
             self.vars.retain_mut(|var| {
                 !is_hit(var) || {
