@@ -1,7 +1,8 @@
 """Has gdb read a program's integer variables, for the debugger tests and the benchmark.
 
-Each stop becomes a line of JSON: a list of frames, outermost first. A frame has a function, a line and its variables,
-which are keyed by name and line of declaration. A value is a string of digits, or null if gdb has none.
+Each stop becomes a line of JSON: a list of frames, outermost first. A frame has a function, a line, whether that line
+opens the function, and its variables, which are keyed by name and line of declaration. A value is a string of digits,
+or null if gdb has none.
 """
 
 import json
@@ -52,11 +53,17 @@ def read_stack(frame: Optional[gdb.Frame]) -> list[dict[str, Any]]:
         if frame.function() is not None:
             line = frame.find_sal().line
             # A variable has no value before its declaration has run.
-            declared = (symbol for symbol in integers(frame) if symbol.is_argument or symbol.line < line)
+            declared = (symbol for symbol in integers(frame) if symbol.is_argument or is_before(symbol.line, line))
             values = {f"{symbol.name}:{symbol.line}": read(symbol, frame) for symbol in declared}
-            stack.append({"function": frame.function().name, "line": line, "values": values})
+            function = frame.function()
+            stack.append({"function": function.name, "line": line, "opens": line == function.line, "values": values})
         frame = frame.older()
     return stack[::-1]
+
+
+def is_before(declared: int, line: int) -> bool:
+    """gdb keeps only 16 bits of a declaration's line."""
+    return 0 < (line - declared) % 65536 < 32768
 
 
 def integers(frame: gdb.Frame) -> Iterator[gdb.Symbol]:

@@ -39,9 +39,11 @@ __attribute__((noinline)) double shapes(point corner, float scale, bool flip) {
   point moved = {corner.x + 1, corner.y + 2};
   double area = scale * moved.x * moved.y;
   int sides[3] = {corner.x, corner.y, seven};
-  int lengths[seven - 5];
+  sink = area;
+  size_t count = seven - 5;
+  int lengths[count];
   lengths[0] = lengths[1] = 9;
-  sink = sides[seven - 6] + lengths[seven - 7]; /* shapes */
+  sink = sides[seven - 6] + lengths[seven % count]; /* shapes */
   return flip ? -area * scale : area + moved.x + moved.y;
 }
 

@@ -52,7 +52,8 @@ fn breaks_steps_and_finishes() {
             ("print name", "= 7\n"),
             ("frame 0", ""),
             ("finish", "= 57\n"),
-            (&format!("advance {}", line("main goes on")), "/* main goes on */"),
+            (&format!("tbreak {}", line("main goes on")), ""),
+            ("continue", "/* main goes on */"),
             ("step", "shapes (corner="),
         ];
         session(&build_tour(flags), &script);
@@ -165,7 +166,7 @@ fn shows_the_truth_at_each_line(source: &str) {
 
 #[derive(Debug)]
 struct Stop {
-    /// The function and the line of each frame.
+    /// The function and the line of each frame. A stop on the line that opens a function stands for any in it.
     place: String,
     /// Each is the number of a frame, a variable and its value.
     values: BTreeSet<String>,
@@ -176,13 +177,20 @@ impl Stop {
     fn parse(line: &str) -> Self {
         let mut stop = Self { place: String::new(), values: BTreeSet::new(), unavailable: 0 };
         for (depth, frame) in serde_json::from_str::<Vec<Value>>(line).unwrap().iter().enumerate() {
-            stop.place += &format!("{}:{} ", frame["function"].as_str().unwrap(), frame["line"]);
+            stop.place += &format!("{}:", frame["function"].as_str().unwrap());
+            if frame["opens"] == false {
+                stop.place += &format!("{} ", frame["line"]);
+            }
             for (variable, value) in frame["values"].as_object().unwrap() {
                 stop.values.extend(value.as_str().map(|value| format!("#{depth} {variable} = {value}")));
                 stop.unavailable += usize::from(value.is_null());
             }
         }
         stop
+    }
+
+    fn is_at(&self, place: &str) -> bool {
+        self.place == place || place.ends_with(':') && self.place.starts_with(place)
     }
 }
 
@@ -191,7 +199,7 @@ impl Stop {
 fn follow(stops: Vec<Stop>, truth: &[Stop]) -> (usize, Vec<Stop>) {
     let (mut shown, mut wrong, mut now) = (BTreeSet::new(), Vec::new(), 0);
     for stop in stops {
-        let agrees = |&index: &usize| truth[index].place == stop.place && stop.values.is_subset(&truth[index].values);
+        let agrees = |&index: &usize| truth[index].is_at(&stop.place) && stop.values.is_subset(&truth[index].values);
         let ahead = (now..truth.len()).find(agrees);
         if let Some(index) = ahead.or_else(|| (0..now).rev().find(agrees)) {
             shown.extend(stop.values.iter().map(|value| (index, value.clone())));

@@ -43,18 +43,22 @@ impl Encoder<'_> {
         let declaration = |variable: Variable| {
             let (instance, own) = scopes.owner(variable);
             let declared = instance.source?.source.variables.get(own)?;
-            Some((info.size_of(declared.ty), &scopes.all[instance.scope(declared.scope)].spans))
+            let scope = instance.scope(declared.scope);
+            Some((info.size_of(declared.ty), &scopes.all[scope].spans, scope == 0 && declared.argument != 0))
         };
+        let body_start = var_locs.rows.iter().find(|row| row.is_statement).map_or(0, |row| row.offset);
         for known in var_locs.fixed.chunk_by(|a, b| a.0.variable == b.0.variable) {
             let variable = known[0].0.variable;
-            if let (Some((size, _)), Some(found)) = (declaration(variable), all.get_mut(variable.index())) {
-                *found = self.composite(known, size).map_or(Whereabouts::Unknown, Whereabouts::Single);
+            if let (Some((size, scope, is_parameter)), Some(found)) = (declaration(variable), all.get_mut(variable.index())) && !scope.is_empty() {
+                // A debugger may stop in the prologue, before a parameter has been stored.
+                let start = if is_parameter { body_start } else { 0 };
+                *found = self.whereabouts(&[((start, self.function.size), known.into())], scope, size);
             }
         }
         let mut stretches = Vec::new();
         for ranges in var_locs.ranges.chunk_by(|a, b| a.piece.variable == b.piece.variable) {
             let variable = ranges[0].piece.variable;
-            if let (Some((size, scope)), Some(found)) = (declaration(variable), all.get_mut(variable.index())) {
+            if let (Some((size, scope, _)), Some(found)) = (declaration(variable), all.get_mut(variable.index())) {
                 stretches.clear();
                 join_pieces(ranges, |span, known| add_stretch(&mut stretches, scope, span, known));
                 *found = self.whereabouts(&stretches, scope, size);

@@ -31,6 +31,9 @@ pub struct Describer<'a> {
     pub reads: (RegSet, bool),
     pub has_frame: bool,
     pub block: Block,
+    /// In the frame of an inlined call, gdb reads the caller's registers from the wrong frame, and so gets wrong entry
+    /// values. None are used there.
+    pub is_inlined: bool,
     /// The results of the equalities that are being followed, and how many more may be tried.
     following: SmallVec<[Value; 8]>,
     detours: u32,
@@ -48,6 +51,7 @@ impl<'a> Describer<'a> {
             reads: Default::default(),
             has_frame: false,
             block: Block::ENTRY,
+            is_inlined: false,
             following: SmallVec::new(),
             detours: 0,
         }
@@ -132,7 +136,7 @@ impl<'a> Describer<'a> {
     }
 
     fn entry_value(&self, value: Value, program: &mut Program) -> Option<()> {
-        let regs = if self.f[value].op == op::Param { self.f.result_regs(value) } else { RegSet::EMPTY };
+        let regs = if self.f[value].op == op::Param && !self.is_inlined { self.f.result_regs(value) } else { RegSet::EMPTY };
         program.push(Step::EntryValue(self.dwarf((regs & self.f.target.word_regs).first()?)));
         Some(())
     }

@@ -17,12 +17,14 @@ impl Pieces {
     pub fn new(f: &Function, order: &[Block]) -> Self {
         let mut ranks = vec![0; f.value_count()];
         let mut bindings = Vec::new();
+        let mut always_has_frame = true;
         let mut has_lifetime = vec![false; f.slots.len()];
         // By inlined call, plus one: the rank of its last code.
         let mut last_code = vec![0; f.source.inlined.len() + 1];
         let call_of = |pos: weir_ir::Pos| f.source.inlined.partition_point(|call| call.first_pos <= pos.as_u32());
         for (rank, value) in (0..).zip(order.iter().flat_map(|&block| f.values(block))) {
             ranks[value.index()] = rank;
+            always_has_frame &= f[value].op != op::Prologue;
             if let Some(pos) = f[value].pos.some() {
                 last_code[call_of(pos)] = rank;
             }
@@ -49,7 +51,7 @@ impl Pieces {
             let first = of_variable[0];
             let call = f.source.inlined.partition_point(|call| call.first_variable <= first.piece.variable.as_u32());
             let is_permanent =
-                |address: Value| f[address].reference.slot().is_some_and(|slot| !has_lifetime[slot.index()]);
+                |address: Value| f[address].reference.slot().is_some_and(|slot| always_has_frame && !has_lifetime[slot.index()]);
             let home = match first.bound {
                 Bound::At(address)
                     if of_variable.len() == 1 && f[address].op == op::StackAddr && is_permanent(address) =>

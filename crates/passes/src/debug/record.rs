@@ -161,6 +161,8 @@ impl Recorder<'_, '_> {
     fn call_site(&mut self, call: Value, return_offset: u32) {
         let f = self.f;
         let is_tail = f[call].op == op::TailCall;
+        let first_inlined = f.source.inlined.first().map_or(u32::MAX, |inlined| inlined.first_pos);
+        self.describer.is_inlined = f[call].pos.as_u32() >= first_inlined;
         let mut describe = |value: Value| {
             let steps = self.describer.program(self.state, value)?;
             // After a tail call there is no frame for a stack address to be in.
@@ -193,6 +195,7 @@ impl Recorder<'_, '_> {
         }
         std::mem::swap(&mut self.open, &mut self.previous);
         let (pieces, describer) = (self.pieces, &mut self.describer);
+        let first_inlined = self.f.source.inlined.first().map_or(u32::MAX, |inlined| inlined.first_variable);
         let mut previous = self.previous.drain(..).peekable();
         for var in &self.state.vars {
             while let Some(ended) = previous.next_if(|open| open.var.piece < var.piece) {
@@ -203,7 +206,9 @@ impl Recorder<'_, '_> {
                 self.open.push(old);
                 continue;
             }
-            let location = describer.locate(self.state, var, pieces.all[var.piece as usize].size);
+            let piece = pieces.all[var.piece as usize];
+            describer.is_inlined = piece.variable.as_u32() >= first_inlined;
+            let location = describer.locate(self.state, var, piece.size);
             // A computed value that is missing an operand may get it with the next block.
             let reads = if location.is_some() { describer.reads } else { (THE_BLOCK, false) };
             let mut new = Open { var: *var, location, start: offset, reads };

@@ -40,12 +40,13 @@ impl Promoter<'_> {
         self.take_over_homes(f, accesses, offset, f.size_of(ty));
         self.ssa.start(ty);
         let (mut defining_block, mut current) = (Block::NONE, Value::NONE);
+        let mut shown = Bound::Unknown;
         for &access in accesses {
             let value = match access {
                 Access::Op(value) => value,
                 Access::Home(_, id) if f.binding(id).bound == Bound::Unknown => continue,
                 Access::Home(block, id) if block == defining_block => {
-                    f.binding_mut(id).bound = Bound::Value(current);
+                    f.binding_mut(id).bound = shown;
                     continue;
                 }
                 Access::Home(block, id) => {
@@ -64,7 +65,8 @@ impl Promoter<'_> {
                     defining_block = block;
                     self.stored_address |= f[current].op == op::StackAddr;
                     self.ssa.define(block, current);
-                    self.remove_write(f, value, if op == op::Store { Bound::Value(current) } else { Bound::Unknown });
+                    shown = if op == op::Store { Bound::Value(current) } else { Bound::Unknown };
+                    self.remove_write(f, value, shown);
                 }
             }
         }
