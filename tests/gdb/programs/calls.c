@@ -19,9 +19,10 @@ static int at_least(int value, int floor) {
 }
 
 __attribute__((noinline)) int factorial(int count) {
+  int rest = 1;
   if (count < 2)
-    return 1;
-  int rest = factorial(count - 1);
+    return rest;
+  rest = factorial(count - 1);
   sink = rest;
   return rest * count;
 }
