@@ -54,6 +54,7 @@ pub struct Header {
     pub source_name: String,
     pub constructors: Vec<(u32, Name)>,
     pub destructors: Vec<(u32, Name)>,
+    pub assembly: String,
 }
 
 /// A symbol of the module. Once removed, its input is emptied and waits to serve another name.

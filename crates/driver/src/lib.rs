@@ -27,6 +27,7 @@
 //! | Get an object file | [`Session::build`] |
 //! | Work on another thread, until the next edit | [`Session::snapshot`] |
 
+mod assembler;
 mod dwarf;
 mod elf;
 mod explain;

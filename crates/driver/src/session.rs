@@ -16,7 +16,7 @@ use weir_ir::{
 use weir_passes::queries;
 
 use crate::{
-    Recompiled, elf,
+    Recompiled, assembler,
     explain::History,
     query::suggest,
     schedule::{self, Progress},
@@ -78,6 +78,8 @@ pub struct Config {
     pub relocation: Option<RelocationModel>,
     pub function_sections: bool,
     pub data_sections: bool,
+    /// Build text for the GNU assembler in the place of an object.
+    pub assembler_text: bool,
     /// The folder of the store, if there is to be one.
     pub store: Option<PathBuf>,
     /// The size in bytes above which the store evicts old entries.
@@ -95,6 +97,7 @@ impl Default for Config {
             relocation: None,
             function_sections: false,
             data_sections: false,
+            assembler_text: false,
             store: None,
             store_limit: Store::DEFAULT_LIMIT,
         }
@@ -102,7 +105,7 @@ impl Default for Config {
 }
 
 pub struct Build {
-    /// An ELF object file.
+    /// An ELF object file, or its assembler text.
     pub object: Arc<Vec<u8>>,
     pub stats: Stats,
     /// The queries that ran since the last build that succeeded or failed, sorted by function.
@@ -257,8 +260,10 @@ impl Session {
         let _span = tracing::info_span!("build", waits = true).entered();
         schedule::compile(&self.db, &self.pool, &*self.progress);
         // The pool is idle now, so the query may use it without running into another.
-        let db = self.db.clone();
-        let object = self.pool.install(move || elf::object(&db).clone());
+        let (db, as_text) = (self.db.clone(), self.config.assembler_text);
+        let object = self.pool.install(move || {
+            if as_text { assembler::text(&db).map(|text| Arc::new(text.into())) } else { assembler::object(&db) }
+        });
         let ran = self.db.log().take();
         let build = object.map(|object| {
             let stats = self.stats(&ran);

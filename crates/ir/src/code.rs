@@ -15,6 +15,8 @@ pub struct Code {
     /// The offset of each `LabelAddr` label, sorted by label. A label that is not listed stands for the start.
     pub labels: Vec<(u32, u32)>,
     pub unwind: Vec<(u32, Unwind)>,
+    /// The statements that need the assembler, ascending.
+    pub fragments: Vec<assembly::Fragment>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -97,7 +97,7 @@ pub enum SlotKind {
     Outgoing,
 }
 
-/// An inline assembly statement, with GCC's constraints.
+/// An inline assembly statement, in the syntax of [`assembly`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Assembly {
     pub template: String,
@@ -426,6 +426,11 @@ impl Function {
     #[inline]
     pub fn call_signature(&self, call: Value) -> &Arc<Signature> {
         &self.signatures[self[call].reference.signature().unwrap_or_default()]
+    }
+
+    /// The statement that an `Asm` runs.
+    pub fn statement(&self, value: Value) -> &Arc<Assembly> {
+        &self.assembly[self[value].reference.assembly().unwrap_or_default()]
     }
 
     /// The symbol that a call names.

@@ -3,6 +3,7 @@
 // Generated op tables name this crate the same way from inside and outside it.
 extern crate self as weir_ir;
 
+pub mod assembly;
 mod bindings;
 mod builder;
 mod code;

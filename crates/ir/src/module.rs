@@ -33,6 +33,8 @@ pub struct Module {
     /// Functions to run at start, each with its priority.
     pub constructors: Vec<(u32, Name)>,
     pub destructors: Vec<(u32, Name)>,
+    /// Assembly outside functions.
+    pub assembly: String,
     pub debug_info: Option<Arc<DebugInfo>>,
 }
 

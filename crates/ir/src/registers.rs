@@ -156,6 +156,7 @@ impl Function {
             (op::TailCall, 0) => self.target.tail_call_regs,
             (op::Call | op::IndirectJump | op::Lookup, 0) => self.target.word_regs,
             (op::Call | op::TailCall, _) => fixed(&self.call_signature(value).params, index - 1),
+            (op::Asm, _) => fixed(&self.statement(value).signature.params, index),
             (op::Return, _) => fixed(&self.signature.results, index),
             _ => self.row(value).args.get(index).map_or(RegSet::EMPTY, |operand| operand.regs),
         }
@@ -170,6 +171,7 @@ impl Function {
             op::Param => fixed(&self.signature.params),
             op::Result => match self.arg(value, 0) {
                 call if self[call].op == op::Call => fixed(&self.call_signature(call).results),
+                asm if self[asm].op == op::Asm => fixed(&self.statement(asm).signature.results),
                 producer if self.is(producer, crate::Traits::REGISTER_EACH) => {
                     self.row(producer).result.regs.iter().nth(data.aux as usize).map_or(RegSet::EMPTY, Reg::set)
                 }
@@ -184,6 +186,10 @@ impl Function {
     /// The registers that `value` destroys besides its result's.
     #[inline]
     pub fn clobbers(&self, value: Value) -> RegSet {
+        if self[value].op == op::Asm {
+            let results = self.statement(value).signature.results.iter();
+            return results.filter_map(|result| result.reg).fold(RegSet::EMPTY, |regs, reg| regs | reg.set());
+        }
         let row = self.row(value);
         if row.is(crate::Traits::CALL) { self.target.caller_saved() } else { row.clobbers }
     }

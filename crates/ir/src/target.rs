@@ -155,6 +155,11 @@ pub trait Isa: Sync {
     /// The encodings of a jump of `kind`, shortest first.
     fn branch_forms(&self, kind: u8) -> &'static [BranchForm];
 
+    /// The assembly language, if the target has inline assembly and assembler text.
+    fn language(&self) -> Option<&'static dyn assembly::Language> {
+        None
+    }
+
     /// Appends `size` bytes that do nothing.
     fn pad(&self, code: &mut Vec<u8>, size: usize);
 

@@ -24,6 +24,7 @@ pub struct FunctionAttributes {
     pub code: weir_ir::Attributes,
     /// What holds for each call that the function makes.
     pub call_traits: CallTraits,
+    pub is_naked: bool,
     /// An attribute that asks for code which Weir does not make.
     pub refused: Option<String>,
 }
@@ -41,6 +42,8 @@ pub struct Parameter {
     pub passing: Passing,
     pub no_alias: bool,
     pub align: Option<Align>,
+    /// The size of what an indirect operand of assembly points to.
+    pub element_size: u64,
     pub refused: Option<&'static str>,
 }
 
@@ -133,6 +136,7 @@ impl Parameter {
     fn add(&mut self, kind: u64, value: u64, types: &Types) -> Result<()> {
         match kind {
             kind::ALIGN => self.align = Some(Align::of(value)),
+            kind::ELEMENT_TYPE => self.element_size = types.get(value)?.size,
             kind::NO_ALIAS => self.no_alias = true,
             kind::SIGN_EXTEND => self.passing = Passing::SignExtend,
             kind::ZERO_EXTEND => self.passing = Passing::ZeroExtend,
@@ -160,6 +164,7 @@ impl FunctionAttributes {
             kind::INLINE_HINT if self.code.inline == Inline::Auto => self.code.inline = Inline::Hint,
             kind::MIN_SIZE | kind::OPTIMIZE_SIZE => self.code.optimize_size = true,
             kind::OPTIMIZE_NONE => self.code.no_optimize = true,
+            kind::NAKED => self.is_naked = true,
             kind::NO_RED_ZONE => self.code.no_red_zone = true,
             kind::NO_BUILTIN | kind::STRICT_FLOATS => self.traits |= CallTraits::NO_BUILTIN,
             kind::NO_RETURN => self.traits |= CallTraits::NO_RETURN,
@@ -213,7 +218,6 @@ const ADVISORY: &[&str] = &[
 fn refused(kind: u64) -> Option<&'static str> {
     Some(match kind {
         5 => "inreg",
-        7 => "naked",
         8 => "nest",
         13 => "noimplicitfloat",
         25 => "alignstack",
@@ -241,6 +245,7 @@ mod kind {
     pub const BY_VALUE: u64 = 3;
     pub const INLINE_HINT: u64 = 4;
     pub const MIN_SIZE: u64 = 6;
+    pub const NAKED: u64 = 7;
     pub const NO_ALIAS: u64 = 9;
     pub const NO_BUILTIN: u64 = 10;
     pub const NO_INLINE: u64 = 14;
@@ -256,5 +261,6 @@ mod kind {
     pub const OPTIMIZE_NONE: u64 = 37;
     pub const STRICT_FLOATS: u64 = 54;
     pub const WILL_RETURN: u64 = 61;
+    pub const ELEMENT_TYPE: u64 = 77;
     pub const MEMORY: u64 = 86;
 }

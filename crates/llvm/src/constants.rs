@@ -44,6 +44,8 @@ pub enum Form {
     },
     /// Another name for a global's address.
     Same(u64),
+    /// A template and its constraints.
+    Assembly(Box<(String, String)>),
     Unsupported(&'static str),
 }
 
@@ -120,9 +122,30 @@ fn form(code: u64, mut fields: Fields, mut text: Vec<u8>, ty: &Arc<Type>) -> Res
         }
         (code::BLOCK_ADDRESS, _) => Form::Label { function: fields.take(2)?[1], block: fields.next()? },
         (code::DSO_LOCAL_EQUIVALENT | code::NO_CFI, _) => Form::Same(fields.take(2)?[1]),
-        (code::ASSEMBLY, _) => Form::Unsupported("inline assembly"),
+        (code::ASSEMBLY, _) => assembly(fields)?,
         _ => Form::Unsupported("this kind of constant expression"),
     })
+}
+
+fn assembly(mut fields: Fields) -> Result<Form> {
+    const INTEL_DIALECT: u64 = 1 << 2;
+    const MAY_UNWIND: u64 = 1 << 3;
+
+    let flags = fields.take(2)?[1];
+    let mut part = || fields.next().and_then(|length| fields.take(length));
+    let (template, constraints) = (part()?, part()?);
+    let dialect = if flags & INTEL_DIALECT != 0 { weir_ir::assembly::SECOND_DIALECT } else { "" };
+    Ok(match (assembly_text(template), assembly_text(constraints)) {
+        _ if flags & MAY_UNWIND != 0 => Form::Unsupported("inline assembly that unwinds"),
+        (Ok(template), Ok(constraints)) => Form::Assembly(Box::new((format!("{dialect}{template}"), constraints))),
+        _ => Form::Unsupported(NOT_UTF8),
+    })
+}
+
+const NOT_UTF8: &str = "assembly that is not UTF-8";
+
+pub fn assembly_text(characters: &[u64]) -> Result<String> {
+    String::from_utf8(characters.iter().map(|&byte| byte as u8).collect()).map_err(|_| unsupported(NOT_UTF8))
 }
 
 /// The constants that a function sees: the module's, which are numbered after its globals, and then its own.

@@ -22,6 +22,7 @@ pub struct File {
     pub info: BlockInfo,
     pub source_name: String,
     pub triple: String,
+    pub assembly: String,
     pub layout: Layout,
     pub types: Types,
     pub attributes: Vec<Attributes>,
@@ -49,9 +50,8 @@ impl File {
         if text(module_code::VERSION) != "\x02" {
             return Err(corrupt("the module has an unknown version"));
         }
-        if !text(module_code::ASSEMBLY).trim().is_empty() {
-            return Err(unsupported("inline assembly outside a function"));
-        }
+        let assembly = records.iter().find(|record| record.code == module_code::ASSEMBLY);
+        let assembly = constants::assembly_text(assembly.map_or(&[], |record| &record.fields))?;
         let info =
             only(&blocks, block_id::INFO)?.map(|span| BlockInfo::read(&bytes, span)).transpose()?.unwrap_or_default();
         let open = |id| only(&blocks, id).map(|span| span.map(|span| info.open(&bytes, span)));
@@ -80,6 +80,7 @@ impl File {
             info,
             source_name,
             triple,
+            assembly,
             layout,
             types,
             attributes,

@@ -25,6 +25,8 @@ pub struct Listing<'a> {
     /// Each follows its own operands, and comes with its number of uses.
     pub constants: Vec<(Constant<'a>, u32)>,
     pub alias_tags: Vec<AliasTag>,
+    /// The template and the constraints of each statement.
+    pub assembly: Vec<(String, String)>,
     pub debug: DebugEvents,
 }
 
@@ -85,6 +87,8 @@ pub enum Action<'a> {
     Fence(Order),
     /// The callee comes first.
     Call(Call<'a>),
+    /// An index of [`Listing::assembly`]. As `asm goto` it ends a block, and its numbers are its successors.
+    Assembly(usize, Call<'a>),
     Intrinsic {
         name: &'a Name,
         ty: &'a Type,

@@ -20,6 +20,7 @@ pub fn build(file: Arc<File>) -> weir_ir::Result<Module> {
     let mut module = Module {
         source_name: file.source_name.clone(),
         triple: file.triple.clone(),
+        assembly: file.assembly.clone(),
         relocation: flags::relocation_model(&file)?,
         ..Module::default()
     };

@@ -64,6 +64,7 @@ pub static PASSES: &[Pass] = &[
     pass("late-cfg", Rewrite, Optimizing, opt::clean_cfg),
 
     // Lower: from generic ops to the target's.
+    pass("assembly", Lower, Always, crate::legalize::expand_assembly),
     pass("soft-floats", Lower, Always, crate::legalize::soften_floats),
     pass("switch-values", Lower, Optimizing, crate::legalize::compute_switch_values),
     pass("switches", Lower, Always, crate::legalize::lower_switches),
@@ -109,6 +110,7 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("soft-floats", "widen", "the bits of a float may be an odd or wide integer"),
     ("switch-values", "switches", "it needs the cases in one place"),
     ("switches", "widen", "a switch on an odd or wide integer becomes comparisons of such integers"),
+    ("assembly", "widen", "operands are converted with ops on odd and wide integers"),
     ("widen", "split", "only a power of two can be halved"),
     ("split", "expand-ops", "the target may lack ops that halving makes"),
     ("split", "tail-calls", "only legal types show whether arguments go on the stack"),

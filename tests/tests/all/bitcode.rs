@@ -255,8 +255,7 @@ fn constructs_beyond_c_agree_with_clang() {
 #[test]
 fn what_is_unsupported_is_named_when_its_function_is_decoded() {
     let cases = [
-        ("void f(void) { __asm__(\"nop\"); }", &[][..], "inline assembly"),
-        ("void f(void) { __asm__ goto(\"\" :::: out); out:; }", &[], "asm goto"),
+        ("void f(void) { __asm__(\".ascii \\\"\\377\\\"\"); }", &[][..], "assembly that is not UTF-8"),
         ("typedef int v __attribute__((vector_size(16))); void f(v *p) { *p += *p; }", &[], "vector"),
         ("void f(__bf16 *p) { *p *= 2; }", &[], "bfloat"),
         ("void f(_BitInt(200) *p) { *p *= 2; }", &[], "wider than 128 bits"),
@@ -278,8 +277,7 @@ fn what_is_unsupported_is_named_when_its_function_is_decoded() {
 #[test]
 fn what_is_unsupported_in_a_whole_module_is_named() {
     let cases = [
-        ("__asm__(\"nop\");", &[][..], "inline assembly outside a function"),
-        ("void *pick(void) { return 0; } void f(void) __attribute__((ifunc(\"pick\")));", &[], "(ifunc) `f`"),
+        ("void *pick(void) { return 0; } void f(void) __attribute__((ifunc(\"pick\")));", &[][..], "(ifunc) `f`"),
         ("#pragma clang section bss=\"mine\"\nint x;", &[], "#pragma clang section"),
         ("int x;", &["-fcf-protection=full"], "cf-protection"),
         ("int x;", &["-mcmodel=kernel", "-fno-pic"], "Code Model"),

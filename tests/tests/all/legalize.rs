@@ -129,7 +129,6 @@ fn what_cannot_be_made_legal_is_named() {
     for (body, message) in [
         ("x = LoadOrdered <i128> [seq_cst] p align=16", "an atomic access to i128 (LoadOrdered)"),
         ("x = AtomicRmw <i128> [seq_cst, add] p 1:i128 align=16", "an atomic access to i128 (AtomicRmw)"),
-        ("asm a = \"nop\" \"\" ()\nAsm {a}", "inline assembly (Asm)"),
     ] {
         let text = format!("func @f(p: ptr) {{\n{body}\nReturn\n}}\n");
         let error = legalize(text::parse_function("test.ssa", &text, weir_targets::host()).unwrap()).unwrap_err();

@@ -12,6 +12,7 @@ macro_rules! programs {
 }
 
 programs! {
+    assembly
     other_floats strict_floats
     atomics bitcode_constructs builtins computed_goto dynamic_stack floats globals inlining integers loops memory
     odd_integers pressure setjmp struct_passing switches thread_locals unwinding varargs wide_integers

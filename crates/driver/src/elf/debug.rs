@@ -8,7 +8,7 @@ use weir_ir::{Result, debug_info::dw};
 use weir_passes::queries;
 
 use super::{Location, PlacedFunction, Writer, format_error};
-use crate::dwarf;
+use crate::{assembler::Layout, dwarf};
 
 /// Numbers the symbols that the DWARF refers to, and says of each whether it is thread-local.
 #[derive(Default)]
@@ -27,12 +27,12 @@ impl Numbering {
 }
 
 impl<'db> Writer<'db> {
-    pub(super) fn write_debug_sections(&mut self) -> Result<()> {
+    pub(super) fn write_debug_sections(&mut self, layout: &'db Layout) -> Result<()> {
         let Some(info) = self.db.unit().debug_info(self.db) else { return Ok(()) };
         let mut numbering = Numbering::default();
         let mut functions = Vec::new();
         for function in self.functions.clone() {
-            functions.extend(self.debug_function(function, &mut numbering)?);
+            functions.extend(self.debug_function(function, layout, &mut numbering)?);
         }
         let symbols = info.globals.iter().map(|global| global.symbol.as_ref());
         let globals = symbols.map(|name| self.storage(name?, &mut numbering)).collect();
@@ -72,19 +72,21 @@ impl<'db> Writer<'db> {
     fn debug_function(
         &mut self,
         placed: PlacedFunction<'db>,
+        layout: &'db Layout,
         numbering: &mut Numbering,
     ) -> Result<Option<dwarf::Function<'db>>> {
         let (db, PlacedFunction { global, code, text, .. }) = (self.db, placed);
         let source_of = |f: Global| Some(dwarf::Source { symbol: f.name(db), source: f.source(db).as_deref()? });
-        let size = code.text.bytes.len() as u32;
+        let (moved, size) = (layout.get(&global), code.text.bytes.len() as u32);
+        let (start, size) = moved.map_or((text.offset, size), |moved| (moved.start, moved.offset(size)));
         let Some(own) = source_of(global).filter(|_| size > 0) else { return Ok(None) };
-        let var_locs = &queries::machine_code(db, global)?.var_locs;
+        let var_locs = moved.map_or(&queries::machine_code(db, global)?.var_locs, |moved| &moved.var_locs);
         let inlined = var_locs.source.inlined.iter().map(|call| source_of(global.resolve(db, &call.callee)?)).collect();
         let section = numbering.number(self.address(text).0, false);
         let names = var_locs.symbols.iter().map(|symbol| global.name_of(db, symbol).map_or("", |name| name));
         let mut number = |name| self.storage(name, numbering).filter(|at| !at.is_thread_local).map(|at| at.symbol);
         let symbols = names.map(|name| (name, number(name))).collect();
-        Ok(Some(dwarf::Function { own, section, start: text.offset, size, var_locs, inlined, symbols }))
+        Ok(Some(dwarf::Function { own, section, start, size, var_locs, inlined, symbols }))
     }
 
     /// Debug information must not make the link need a symbol, so it names only those that are defined here.

@@ -19,13 +19,18 @@ use weir_passes::queries;
 
 use self::sections::{Class, Sections};
 pub use self::unwind::Relocatable;
-use crate::session::in_function;
+use crate::{assembler::Layout, session::in_function};
 
 /// The object is built in memory, so an object's bytes have a limit unless all are zero and writable.
 const MAX_DATA_BYTES: u64 = 1 << 31;
 
 #[salsa::tracked]
 pub fn object(db: &dyn Db) -> Result<Arc<Vec<u8>>> {
+    write(db, &Layout::default()).map(Arc::new)
+}
+
+/// The debug information describes the code as it is in `layout`, where that has it.
+pub fn write(db: &dyn Db, layout: &Layout) -> Result<Vec<u8>> {
     let globals = queries::reachable(db);
     let _span = tracing::info_span!("object").entered();
     let mut writer = Writer::new(db);
@@ -40,8 +45,8 @@ pub fn object(db: &dyn Db) -> Result<Arc<Vec<u8>>> {
     }
     writer.write_initializers()?;
     writer.write_unwind_tables()?;
-    writer.write_debug_sections()?;
-    writer.finish().map(Arc::new)
+    writer.write_debug_sections(layout)?;
+    writer.finish()
 }
 
 struct Writer<'db> {

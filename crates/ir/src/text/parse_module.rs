@@ -123,6 +123,11 @@ fn outline<'a>(
                 types.push(*s);
             }
             "debug" => outline.debug_lines.push(*s),
+            "asm" => {
+                module.assembly.extend([&s.string()?, "\n"]);
+                s.end_line()?;
+                continue;
+            }
             "constructor" | "destructor" => {
                 let name = s.symbol_name()?;
                 let priority = if s.eat_key("priority") { s.integer_in(0, 65535)? as u32 } else { 65535 };

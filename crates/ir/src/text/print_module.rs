@@ -49,6 +49,7 @@ fn header(out: &mut Formatter, module: &Module) -> fmt::Result {
     if module.relocation != RelocationModel::default() {
         writeln!(out, "relocation {}", module.relocation.word())?;
     }
+    module.assembly.split_terminator('\n').try_for_each(|line| writeln!(out, "asm {}", quoted(line.as_bytes())))?;
     for (word, list) in [("constructor", &module.constructors), ("destructor", &module.destructors)] {
         list.iter()
             .try_for_each(|(priority, name)| writeln!(out, "{word} {} priority={priority}", symbol_name(name)))?;

@@ -61,7 +61,13 @@ pub(super) fn check_signature(f: &Function, signature: &Signature, at: Value) ->
     for (list, are_params) in [(&signature.params, true), (&signature.results, false)] {
         for (index, &Param { ty, passing, reg, .. }) in list.iter().enumerate() {
             require!(ty.is_data() && is_valid_type(f, ty), at, "a signature cannot pass {ty}");
-            require!(reg.is_some() == is_expanded, at, "a signature names registers exactly if it is `registers`");
+            // Assembly has some operands in its text.
+            let is_in_text = are_params && reg.is_none() && at.some().is_some_and(|at| f[at].op == op::Asm);
+            require!(
+                reg.is_some() == is_expanded || is_in_text,
+                at,
+                "a signature names registers exactly if it is `registers`"
+            );
             let suits = match passing {
                 Passing::Plain => true,
                 Passing::SignExtend | Passing::ZeroExtend => ty.is_int(),
@@ -92,7 +98,7 @@ fn check_edges(f: &Function, block: Block) -> Check {
         op::If | op::Invoke => 2,
         op::Switch => f.args(last).len(),
         op::IndirectJump => f.args(last).len().saturating_sub(1),
-        op::JumpTable | op::AsmGoto => count.max(1),
+        op::JumpTable => count.max(1),
         op if op.is_generic() => 0,
         _ => count,
     };

@@ -3,9 +3,10 @@
 use weir_ir::{Align, CallTraits, Hint, Order};
 
 use super::Parser;
+use crate::attributes::Parameters;
 use crate::bitstream::{Fields, signed};
 use crate::codes::function_code as code;
-use crate::constants::GepWalk;
+use crate::constants::{Form, GepWalk};
 use crate::debug::Location;
 use crate::error::{Result, corrupt, unsupported};
 use crate::globals::{Global, GlobalKind, alignment};
@@ -39,6 +40,7 @@ impl<'a> Parser<'a> {
                     return Ok(());
                 }
             },
+            code::CALL_BRANCH => self.assembly_goto(fields)?,
             code::STORE | code::ATOMIC_STORE => {
                 self.push_typed(fields)?;
                 self.push_typed(fields)?;
@@ -155,7 +157,6 @@ impl<'a> Parser<'a> {
             code::INVOKE | code::LANDING_PAD | code::RESUME | 48..=52 => {
                 return Err(unsupported("exception handling (invoke)"));
             }
-            code::CALL_BRANCH => return Err(unsupported("inline assembly (asm goto)")),
             code::VA_ARG => return Err(unsupported("the va_arg instruction")),
             _ => return Err(corrupt("an instruction has an unknown code")),
         })
@@ -238,6 +239,9 @@ impl<'a> Parser<'a> {
         let ty = self.ty(fields)?;
         let function = ty.function()?;
         let callee = self.typed(fields)?;
+        if let Some(Form::Assembly(_)) = self.constants().find(callee.into()).map(|constant| &constant.form) {
+            return self.assembly(callee, ty, &site.parameters, fields).map(Some);
+        }
         let global = self.file.globals.get(callee as usize);
         let intrinsic = global.filter(|global| global.reserved).map(|global| &global.name);
         if std::mem::take(&mut self.has_bundle) && intrinsic.is_none_or(|name| &**name != "llvm.assume") {
@@ -276,6 +280,33 @@ impl<'a> Parser<'a> {
             self.push_typed(fields)?;
         }
         Ok(Some((action, !matches!(function.result.kind, Kind::Void))))
+    }
+
+    fn assembly_goto(&mut self, fields: &mut Fields) -> Result<(Action<'a>, bool)> {
+        let [attributes, _convention, next, labels] = *fields.array()?;
+        self.listing.block_ends.push(self.listing.instructions.len() as u32 + 1);
+        [next].iter().chain(fields.take(labels)?).try_for_each(|&block| self.push_block(block))?;
+        let (ty, callee) = (self.ty(fields)?, self.typed(fields)?);
+        self.assembly(callee, ty, &self.file.attributes(attributes)?.parameters, fields)
+    }
+
+    fn assembly(
+        &mut self,
+        callee: u32,
+        ty: &'a Type,
+        site: &'a Parameters,
+        fields: &mut Fields,
+    ) -> Result<(Action<'a>, bool)> {
+        let statement = match &self.constants().get(callee.into())?.form {
+            Form::Assembly(statement) => (**statement).clone(),
+            Form::Unsupported(what) => return Err(unsupported(*what)),
+            _ => return Err(corrupt("a call that branches is not of assembly")),
+        };
+        self.listing.assembly.push(statement);
+        let function = ty.function()?;
+        function.parameters.iter().try_for_each(|_| self.push_relative(fields))?;
+        let call = Call { ty, site, callee: site, traits: CallTraits::empty() };
+        Ok((Action::Assembly(self.listing.assembly.len() - 1, call), !matches!(function.result.kind, Kind::Void)))
     }
 
     #[inline]

@@ -84,6 +84,7 @@ fn parse(file: &File, id: usize) -> Result<(Parser<'_>, Option<debug::Draft>)> {
             numbers: Vec::with_capacity(expected / 2),
             constants: Vec::with_capacity(16),
             alias_tags: Vec::new(),
+            assembly: Vec::new(),
             debug: Default::default(),
         },
         privates: Vec::new(),

@@ -132,6 +132,7 @@ impl<'a> Parser<'a> {
             Form::Same(global) => Constant::Offset(self.intern(global, depth)?, 0),
             Form::Label { function, block } if function == self.id as u64 => Constant::Label(self.block(block)? as u32),
             Form::Label { .. } => return Err(unsupported("the address of a label in another function")),
+            Form::Assembly(_) => return Err(corrupt("inline assembly is used as a value")),
             Form::Unsupported(what) => return Err(unsupported(what)),
         })
     }

@@ -7,6 +7,7 @@
 //! `Store [8] p`, and a `PtrAdd` appears only where the address itself is used.
 
 mod arithmetic;
+mod assembly;
 mod bindings;
 mod calls;
 mod control;
@@ -74,6 +75,7 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
     };
     f.signature = calls::signature(&mut f, &mut types, own, &[])?.into();
     f.attributes = listing.attributes.code.clone();
+    f.attributes.frame_pointer &= !listing.attributes.is_naked;
     f.alias_tags = listing.alias_tags.clone();
     f.source.positions = listing.instructions.len() as u32;
     f.reserve(
@@ -185,6 +187,7 @@ impl Translator<'_> {
                 phi
             }
             Action::Call(call) => self.call(call)?,
+            Action::Assembly(index, call) => self.assembly(index, call)?,
             Action::Intrinsic { name, ty, parameters } => self.intrinsic(name, ty, parameters)?,
             action => self.statement(action).map(|()| Value::NONE)?,
         };

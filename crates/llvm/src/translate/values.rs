@@ -228,7 +228,7 @@ impl<'a> Translator<'a> {
         self.b.f.constant(value).ok_or_else(malformed)
     }
 
-    fn fields(&self, ty: Type) -> Result<&[(Type, u32)]> {
+    pub(super) fn fields(&self, ty: Type) -> Result<&[(Type, u32)]> {
         Ok(&self.b.f.aggregates[ty.as_aggregate().ok_or_else(malformed)?].fields)
     }
 

@@ -5,7 +5,7 @@ use weir_ir::{
     Label, Mark, Reg, Result, SecondaryMap, Slot, Unwind, Value, op,
 };
 
-use super::{assemble::assemble, flags, frame, layout, shrink_wrap};
+use super::{assemble::assemble, flags, frame, layout, shrink_wrap, statements};
 
 const LOOP_ALIGNMENT: Gap = Gap::Align { align: Align::of(16), max: 15 };
 
@@ -45,7 +45,13 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
     let frame = f.target.isa.lay_out_frame(f, needs);
     let (slot_offsets, block_labels) = (&slot_offsets, &block_labels);
     let out = Emitter { f, facts, frame, slot_offsets, block_labels, fallthrough: None, flags_live: false, code };
-    let mut writer = Writer { out, flags_live: flags::live_before(f), blocks: Vec::new(), marks: Vec::new() };
+    let mut writer = Writer {
+        out,
+        flags_live: flags::live_before(f),
+        blocks: Vec::new(),
+        marks: Vec::new(),
+        statements: Vec::new(),
+    };
     let for_speed = facts.options().optimize && !f.attributes.optimize_size;
     let aligned = if for_speed { hot_loop_tops(f, &blocks, &targets) } else { vec![false; f.block_count()] };
     let dispatch = blocks.iter().copied().find(|&block| f[f.terminator(block)].op == op::IndirectJump);
@@ -81,7 +87,10 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
     writer.out.frame = frame;
     let address = |slot: Slot| (slot_offsets[slot] != frame::NOWHERE).then(|| writer.out.slot_address(slot));
     let slots = f.slots.keys().filter(|_| f.has_bindings()).map(address).collect();
-    let (code, offsets) = assemble(f, writer.out.code, &labels)?;
+    let words = writer.statements.iter().map(|&(value, mark)| Ok((mark, statements::words(&writer.out, value)?)));
+    let words = words.collect::<Result<Vec<_>>>()?;
+    let (mut code, offsets) = assemble(f, writer.out.code, &labels)?;
+    words.into_iter().for_each(|(mark, words)| statements::add(&mut code, offsets.offset(mark), words));
     let emitted = |&(value, start, end, has_frame)| Emitted {
         value,
         start: offsets.offset(start),
@@ -96,6 +105,7 @@ struct Writer<'a> {
     flags_live: Vec<bool>,
     blocks: Vec<Block>,
     marks: Vec<(Value, Mark, Mark, bool)>,
+    statements: Vec<(Value, Mark)>,
 }
 
 impl Writer<'_> {
@@ -107,6 +117,7 @@ impl Writer<'_> {
             self.out.flags_live = self.flags_live[value.index()];
             let has_frame = frames.is_up;
             match f[value].op {
+                op::Asm => self.statements.extend(statements::reserve(&mut self.out, value).map(|mark| (value, mark))),
                 op::Prologue => frames.set_up(&mut self.out),
                 _ => f.target.isa.encode(&mut self.out, value),
             }

@@ -60,6 +60,10 @@ pub fn lay_out(f: &Function) -> Result<(FrameNeeds, SecondaryMap<Slot, u32>)> {
     let mut needs = usage.needs;
     for value in f.placed_values() {
         needs.saved |= f.row(value).clobbers;
+        if f[value].op == op::Asm {
+            super::statements::check_registers(f, value, usage.reserved(f))?;
+            needs.saved |= f.clobbers(value);
+        }
         if let Loc::Reg(reg) = f.locations.result(value) {
             needs.saved |= reg.set();
         }

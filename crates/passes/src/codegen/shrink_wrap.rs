@@ -91,6 +91,7 @@ impl Region {
 fn needs_frame(f: &Function, block: Block) -> bool {
     f.values(block).any(|value| {
         f.is(value, Traits::CALL | Traits::DYNAMIC_STACK | Traits::FRAME_POINTER)
+            || f[value].op == op::Asm
             || f.args(value).iter().any(|&arg| f[arg].op == op::StackAddr)
     })
 }

@@ -19,7 +19,7 @@ pub fn expand_calls(f: &mut Function, _: &dyn Facts) -> Result<()> {
             op::Call | op::TailCall => calls.push(value),
             op::Return => returns.push(value),
             op::VaStart => va_starts.push(value),
-            op::Invoke | op::LandingPad | op::Asm | op::AsmGoto => return Err(refusal(f, value)),
+            op::Invoke | op::LandingPad => return Err(refusal(f, value)),
             _ => {}
         }
     }

@@ -1,5 +1,6 @@
 //! Passes that reduce a function to the types and ops that its target lowers.
 
+mod assembly;
 mod bits;
 mod boundary;
 mod calls;
@@ -17,8 +18,9 @@ mod widen;
 use weir_ir::*;
 
 pub use self::{
-    calls::expand_calls, decompose::decompose, expand::expand_ops, soft_floats::soften_floats, split::split_integers,
-    switch_values::compute_switch_values, switches::lower_switches, tail_calls::make_tail_calls, widen::widen_integers,
+    assembly::expand_assembly, calls::expand_calls, decompose::decompose, expand::expand_ops,
+    soft_floats::soften_floats, split::split_integers, switch_values::compute_switch_values, switches::lower_switches,
+    tail_calls::make_tail_calls, widen::widen_integers,
 };
 
 /// The largest `Move` or `Zero` that targets lower themselves.
@@ -106,7 +108,7 @@ fn refusal(f: &Function, value: Value) -> Error {
     let ty = types.filter(|ty| ty.is_data()).max_by_key(|&ty| (!ty.is_ptr(), f.size_of(ty))).unwrap_or_default();
     Error::unsupported(match f[producer].op {
         op::Invoke | op::LandingPad => format!("exception handling ({name})"),
-        op::Asm | op::AsmGoto => format!("inline assembly ({name})"),
+        op::Asm => format!("inline assembly ({name})"),
         op::LoadOrdered | op::StoreOrdered | op::AtomicRmw | op::AtomicCas => {
             format!("an atomic access to {ty} ({name})")
         }

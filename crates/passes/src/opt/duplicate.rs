@@ -21,7 +21,7 @@ pub(super) fn copy_cost(f: &Function, block: Block, limit: u32) -> Option<u32> {
     let mut total = 0;
     for value in f.values(block) {
         let is_unique = match f[value].op {
-            op::Entry | op::IndirectJump | op::Invoke | op::LandingPad | op::Asm | op::AsmGoto => true,
+            op::Entry | op::IndirectJump | op::Invoke | op::LandingPad | op::Asm => true,
             op::Result => f[f.arg(value, 0)].block() != block,
             op::Call => f.call_signature(value).traits.contains(CallTraits::RETURNS_TWICE),
             _ => false,

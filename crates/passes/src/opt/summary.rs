@@ -96,7 +96,7 @@ pub(super) fn cost(f: &Function, value: Value) -> u32 {
         op::Trunc | op::Bitcast | op::LifetimeStart | op::LifetimeEnd | op::IsConstant | op::ObjectSize => 0,
         op::Jump | op::Return | op::Unreachable => 0,
         op::PtrAdd if f.constant(f.arg(value, 1)).is_some() => 0,
-        op::Call | op::Invoke | op::Asm | op::AsmGoto | op::Switch => 1 + f.args(value).len() as u32,
+        op::Call | op::Invoke | op::Asm | op::Switch => 1 + f.args(value).len() as u32,
         op::Move | op::Zero => 4,
         _ => 1,
     }
@@ -126,7 +126,7 @@ fn infer_traits(f: &Function) -> CallTraits {
                         (inherited - callee) | CallTraits::ARG_MEMORY
                     }
             }
-            op::TailCall | op::Asm | op::AsmGoto => CallTraits::all(),
+            op::TailCall | op::Asm => CallTraits::all(),
             _ if f.is(value, Traits::READS_MEMORY) => memory | CallTraits::WILL_RETURN,
             _ => continue,
         };

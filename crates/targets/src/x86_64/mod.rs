@@ -4,6 +4,7 @@ mod abi;
 mod assembler;
 mod encode;
 mod frame;
+mod language;
 mod select;
 #[cfg(test)]
 mod tests;
@@ -127,6 +128,10 @@ impl Isa for X86 {
             BranchForm { size, reach: i32::MIN as i64 + size as i64..=i32::MAX as i64 }
         }
         if kind == encode::ALWAYS { const { &[SHORT, near(5)] } } else { const { &[SHORT, near(6)] } }
+    }
+
+    fn language(&self) -> Option<&'static dyn assembly::Language> {
+        Some(&language::Gnu)
     }
 
     fn pad(&self, code: &mut Vec<u8>, size: usize) {

@@ -55,6 +55,9 @@ pub struct BuildOptions {
     /// The object to write [default: the file's name, with .o]
     #[arg(short)]
     output: Option<PathBuf>,
+    /// Write assembler text, by default to the file's name with .s
+    #[arg(short = 'S')]
+    text: bool,
     /// Build again whenever the file or one of its headers changes
     #[arg(long)]
     watch: bool,
@@ -74,6 +77,10 @@ pub struct RunOptions {
 pub fn build(options: &BuildOptions) -> Result<()> {
     let (mut compiler, source) = options.file.prepare()?;
     let object = options.output.clone().unwrap_or_else(|| output::default_object(&source.path));
+    let object = if options.text && options.output.is_none() { object.with_extension("s") } else { object };
+    if options.text {
+        compiler.write_text();
+    }
     if options.watch { watch::run(&mut compiler, &source, &object) } else { compiler.build(&source, &object).map(drop) }
 }
 

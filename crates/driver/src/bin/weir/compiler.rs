@@ -47,6 +47,11 @@ impl Compiler {
         self.session.as_mut()
     }
 
+    /// Makes builds write assembler text.
+    pub fn write_text(&mut self) {
+        self.config.assembler_text = true;
+    }
+
     pub fn build(&mut self, source: &Source, object: &Path) -> Result<Build> {
         output::ensure_distinct(&source.path, object)?;
         let name = source.path.display().to_string();

@@ -58,7 +58,7 @@ impl Walk<'_> {
         }
         // Calls and the entry define several values, each in a register of its own.
         let (defined, result_regs) = match f[value].op {
-            op::Entry | op::Call => (None, RegSet::EMPTY),
+            op::Entry | op::Call | op::Asm => (None, RegSet::EMPTY),
             _ if this.traits.contains(Traits::REGISTER_EACH) => (None, RegSet::EMPTY),
             _ if this.traits.contains(Traits::RESULTS) => (f.results(value).next(), f.row(value).result.regs),
             _ => (Some(value), f.result_regs(value)),

@@ -160,7 +160,7 @@ impl<'a> Plan<'a> {
                     self.wanted.take(here(value.as_u32().saturating_sub(1)), regs);
                 }
             }
-            let mut clobbers = row.clobbers;
+            let mut clobbers = if f[value].op == op::Asm { f.clobbers(value) } else { row.clobbers };
             if f[value].ty.is_data() {
                 let regs = f.result_regs(value);
                 self.count(f, value, block, regs);

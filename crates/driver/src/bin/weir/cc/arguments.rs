@@ -75,12 +75,18 @@ impl CommandLine {
                 continue;
             }
             let missing = || format!("`{}` needs a value", name.display());
-            let value = TAKE_A_VALUE.iter().any(|flag| name == *flag).then(|| words.next().with_context(missing)).transpose()?;
+            let value = TAKE_A_VALUE
+                .iter()
+                .any(|flag| name == *flag)
+                .then(|| words.next().with_context(missing))
+                .transpose()?;
             let value_of = |short: &str, long: &str| {
                 if name == short || name == long {
                     return value.clone();
                 }
-                let joined = [short, &format!("{long}=")].iter().find_map(|prefix| name.as_bytes().strip_prefix(prefix.as_bytes()));
+                let joined = [short, &format!("{long}=")]
+                    .iter()
+                    .find_map(|prefix| name.as_bytes().strip_prefix(prefix.as_bytes()));
                 joined.map(|rest| OsStr::from_bytes(rest).to_owned())
             };
             if let Some(path) = value_of("-o", "--output") {
@@ -115,7 +121,11 @@ impl CommandLine {
 
     /// The flags with their values.
     pub fn flags(&self) -> Vec<OsString> {
-        self.arguments.iter().filter(|argument| matches!(argument, Argument::Flag { .. })).flat_map(Argument::words).collect()
+        self.arguments
+            .iter()
+            .filter(|argument| matches!(argument, Argument::Flag { .. }))
+            .flat_map(Argument::words)
+            .collect()
     }
 
     fn flag_names(&self) -> impl DoubleEndedIterator<Item = &str> {
@@ -141,6 +151,7 @@ impl CommandLine {
             optimize: self.last(&["-O*"]).is_some_and(|level| level != "-O0"),
             function_sections: is_on("-ffunction-sections", "-fno-function-sections"),
             data_sections: is_on("-fdata-sections", "-fno-data-sections"),
+            assembler_text: self.wants_text(),
             ..Config::default()
         }
     }
@@ -149,9 +160,8 @@ impl CommandLine {
         refusals::check(&self.flag_names().collect::<Vec<_>>())
     }
 
-    /// Flags that shape compiled code have no bearing on assembly files or on links.
-    pub fn refuse_assembly_output(&self) -> Result<()> {
-        refusals::check(self.last(&["-S", "--assemble"]).as_slice())
+    pub fn wants_text(&self) -> bool {
+        self.has(&["-S", "--assemble"])
     }
 
     /// Flags that make clang name the dependency file and its target as it would if it wrote the output itself.
@@ -194,7 +204,9 @@ impl Input {
             };
         }
         match self.path.extension().and_then(OsStr::to_str).unwrap_or_default() {
-            "c" | "i" | "bc" | "ll" | "ssa" | "C" | "cc" | "cp" | "cpp" | "CPP" | "cxx" | "c++" | "ii" | "m" | "mm" => Kind::Code,
+            "c" | "i" | "bc" | "ll" | "ssa" | "C" | "cc" | "cp" | "cpp" | "CPP" | "cxx" | "c++" | "ii" | "m" | "mm" => {
+                Kind::Code
+            }
             "s" | "S" | "sx" => Kind::Assembly,
             "h" | "H" | "hh" | "hpp" | "hxx" => Kind::Header,
             // Clang explains that the standard input needs `-x`.

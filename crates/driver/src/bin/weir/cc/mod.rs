@@ -60,6 +60,7 @@ fn make_objects(line: &CommandLine) -> Result<()> {
     let object = |input: &Input| match &line.output {
         Some(output) => output.clone(),
         None if input.kind() == Kind::Header => input.path.with_added_extension("gch"),
+        None if line.wants_text() => output::default_object(&input.path).with_extension("s"),
         None => output::default_object(&input.path),
     };
     translate(line, inputs.iter().map(|&input| (input, object(input))), &[])
@@ -97,8 +98,6 @@ fn translate<'a>(
 ) -> Result<()> {
     if line.inputs().any(|input| input.kind() == Kind::Code) {
         line.refuse_unsupported()?;
-    } else {
-        line.refuse_assembly_output()?;
     }
     let mut compiler = Compiler::new(Config { store: store::folder(), ..line.config() }, None, None)?;
     let mut failed = false;

@@ -18,7 +18,6 @@ const fn feature(name: &'static str, on: &'static [&'static str], off: &'static 
 
 #[rustfmt::skip]
 const UNSUPPORTED: &[Feature] = &[
-    feature("assembly output (`weir query FILE asm` shows the code)", &["-S", "--assemble"], &[]),
     feature("LLVM's own outputs and options", &["-emit-llvm", "-emit-ast", "-mllvm*", "-fpass-plugin=*", "-fembed-bitcode*"], &["-fembed-bitcode=off"]),
     feature("side outputs", &["-save-temps*", "--save-temps*", "-###", "-MJ*", "-fstack-usage", "-fstack-size-section", "-fsave-optimization-record*", "-foptimization-record-file=*"], &[]),
     feature("link-time optimization", &["-flto", "-flto=*"], &["-fno-lto"]),

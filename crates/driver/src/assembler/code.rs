@@ -1,0 +1,145 @@
+//! Prints a section of functions. Everything that refers into code does so by a label, since code may move.
+
+use std::collections::BTreeSet;
+
+use weir_ir::assembly::{Fragment, Instruction, Reference, SYMBOL_MARK, Word};
+use weir_ir::{Error, Result, Unwind};
+
+use super::image::{Base, Function, Relocation, Symbol, symbol_name};
+use super::text::{Printer, label, name, put, sum};
+
+impl Printer<'_> {
+    pub(super) fn code(&mut self, index: usize) -> Result<()> {
+        let (db, section) = (self.image.db, &self.image.sections[index]);
+        // A function without code shares its offset with the next, so each function defines its own symbol.
+        let own: rustc_hash::FxHashSet<&str> = section.functions.iter().map(|function| function.name).collect();
+        let symbols_from =
+            |start: u64| &section.symbols[section.symbols.partition_point(|symbol| symbol.value < start)..];
+        let mut done = 0;
+        for (number, next) in section.functions.iter().map(Some).chain([None]).enumerate() {
+            let start = next.map_or(section.size, |function| function.start);
+            let data = symbols_from(done).iter().find(|symbol| !own.contains(symbol.name) || symbol.value >= start);
+            let holds_data = data.is_some_and(|symbol| symbol.value < start && symbol.size > 0);
+            if holds_data {
+                self.data(index, done..start)?;
+            }
+            let Some(function) = next else { break };
+            // It defines all else up to where the next function or data starts.
+            let following = symbols_from(function.end())
+                .iter()
+                .find(|symbol| symbol.size > 0)
+                .map_or(u64::MAX, |symbol| symbol.value);
+            let limit = section
+                .functions
+                .get(number + 1)
+                .map_or(following, |next| next.start.min(following))
+                .min(function.end() + 1);
+            let symbols = symbols_from(start).iter().take_while(|symbol| symbol.value < limit.max(start + 1));
+            let symbols = symbols
+                .filter(|symbol| symbol.name == function.name || !own.contains(symbol.name) && symbol.value < limit);
+            let align = function.code.text.align.max(function.global.info(db).align);
+            put!(self, "\n\t.p2align\t{}", align.bytes().ilog2());
+            self.function(index, function, &symbols.collect::<Vec<_>>(), limit)?;
+            done = function.end();
+        }
+        Ok(())
+    }
+
+    /// Defines the section's labels below `limit` too.
+    fn function(&mut self, index: usize, function: &Function, symbols: &[&Symbol], limit: u64) -> Result<()> {
+        let (section, &Function { start, code, .. }) = (&self.image.sections[index], function);
+        let relocations: Vec<_> = section.relocations.range(start..function.end()).map(|entry| entry.1).collect();
+        let targets = function.instructions.iter().filter_map(|instruction| match instruction.reference {
+            Some(Reference::Local(target)) => Some(target),
+            _ => None,
+        });
+        let targets: BTreeSet<u32> = targets.collect();
+        let (mut labels, mut pending) = (section.labels.range(start..limit).peekable(), symbols.iter().peekable());
+        let (mut rules, mut fragments) = (code.unwind.iter().peekable(), code.fragments.iter().peekable());
+        let mut places = Vec::new();
+        self.functions += 1;
+        for instruction in function.instructions.iter().map(Some).chain([None]) {
+            let offset = instruction.map_or(code.text.bytes.len() as u32, |instruction| instruction.offset);
+            let here = start + u64::from(offset);
+            while let Some(symbol) = pending.next_if(|symbol| symbol.value <= here) {
+                self.define(symbol, symbol.value.wrapping_sub(here) as i64)?;
+            }
+            if offset == 0 {
+                put!(self, "\t.cfi_startproc");
+            }
+            while let Some(&(_, rule)) = rules.next_if(|rule| rule.0 <= offset) {
+                put!(self, "\t.cfi_{}", directive(rule));
+            }
+            while let Some(&at) = labels.next_if(|&&at| at <= here) {
+                self.mark(&label((index, at)), at.wrapping_sub(here) as i64);
+            }
+            if targets.contains(&offset) {
+                put!(self, "{}:", self.local_label(offset));
+            }
+            if self.is_measuring {
+                put!(self, ".LWp{}:", self.place_count);
+                self.place_count += 1;
+                places.push(offset);
+            }
+            match (fragments.next_if(|fragment| fragment.offset == offset), instruction) {
+                (Some(fragment), _) => self.statement(function, fragment)?,
+                (None, Some(instruction)) => self.instruction(instruction, &relocations)?,
+                (None, None) => put!(self, "\t.cfi_endproc"),
+            }
+        }
+        for symbol in symbols {
+            put!(self, "\t.size\t{0}, . - {0}", name(symbol.name)?);
+        }
+        self.places.push((function.global, places));
+        Ok(())
+    }
+
+    fn local_label(&self, offset: u32) -> String {
+        format!(".LWf{}_{offset:x}", self.functions)
+    }
+
+    fn instruction(&mut self, instruction: &Instruction, relocations: &[&Relocation]) -> Result<()> {
+        let operand = match instruction.reference {
+            None => String::new(),
+            Some(Reference::Local(offset)) => self.local_label(offset),
+            Some(Reference::Relocation(number, suffix, bias)) => match *relocations[number] {
+                Relocation { base: Base::Symbol(symbol), addend, .. } => sum(&name(symbol)?, suffix, addend + bias),
+                Relocation { base: Base::Section(to), addend, .. } => {
+                    sum(&label((to, (addend + bias) as u64)), suffix, 0)
+                }
+            },
+        };
+        put!(self, "\t{}", instruction.text.replace(SYMBOL_MARK, &operand));
+        Ok(())
+    }
+
+    fn statement(&mut self, function: &Function, fragment: &Fragment) -> Result<()> {
+        let db = self.image.db;
+        self.statements += 1;
+        self.text.push_str("#APP\n\t");
+        for word in &fragment.words {
+            let text = match word {
+                Word::Text(text) => text.clone(),
+                Word::Unique => self.statements.to_string(),
+                Word::Symbol(symbol) => {
+                    let missing = || Error::new("assembly names a private symbol that does not exist");
+                    name(&symbol_name(db, function.global.name_of(db, symbol).ok_or_else(missing)?))?
+                }
+            };
+            self.text.push_str(&text);
+        }
+        // A statement may switch the dialect and never switch back.
+        put!(self, "\n\t{}\n#NO_APP", self.image.language.dialect(0));
+        Ok(())
+    }
+}
+
+fn directive(rule: Unwind) -> String {
+    match rule {
+        Unwind::Cfa(register, offset) => format!("def_cfa {register}, {offset}"),
+        Unwind::CfaOffset(offset) => format!("def_cfa_offset {offset}"),
+        Unwind::Saved(register, offset) => format!("offset {register}, {offset}"),
+        Unwind::Remember => "remember_state".into(),
+        Unwind::Restore => "restore_state".into(),
+    }
+}

@@ -1,0 +1,253 @@
+//! An object that Weir wrote, read back and joined with what only the database knows.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use object::{
+    Object, ObjectComdat, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SymbolKind, elf,
+    read::elf::{ElfFile64, SectionHeader},
+};
+use rustc_hash::FxHashMap;
+use weir_db::{Content, Db, Global};
+use weir_ir::assembly::{Instruction, Language, Reference};
+use weir_ir::{Code, Error, Linkage, Place, Result};
+use weir_passes::queries;
+
+use super::unreadable;
+use crate::session::in_function;
+
+pub struct Image<'a> {
+    pub db: &'a dyn Db,
+    pub language: &'static dyn Language,
+    /// By their index in the object. Those that the assembler makes by itself have no name.
+    pub sections: Vec<Section<'a>>,
+    /// Those that no section holds.
+    pub unplaced: Vec<Symbol<'a>>,
+}
+
+#[derive(Default)]
+pub struct Section<'a> {
+    pub name: &'a str,
+    pub kind: elf::SectionType,
+    pub flags: elf::SectionFlags,
+    pub entry_size: u64,
+    pub group: Option<&'a str>,
+    pub align: u64,
+    pub size: u64,
+    /// Empty if all are zero.
+    pub bytes: &'a [u8],
+    /// By offset, as are the rest.
+    pub symbols: Vec<Symbol<'a>>,
+    pub functions: Vec<Function<'a>>,
+    pub relocations: BTreeMap<u64, Relocation<'a>>,
+    /// The fields that hold one address less another, with their sizes.
+    pub differences: BTreeMap<u64, (u8, Address, Address, i64)>,
+    /// The offsets that something refers to without a symbol.
+    pub labels: BTreeSet<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Symbol<'a> {
+    pub name: &'a str,
+    pub entry: elf::Sym64<object::Endianness>,
+    pub value: u64,
+    pub size: u64,
+    pub is_common: bool,
+}
+
+pub struct Function<'a> {
+    pub global: Global,
+    pub name: &'a str,
+    pub start: u64,
+    pub code: &'a Code,
+    pub instructions: Vec<Instruction>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Relocation<'a> {
+    pub kind: u32,
+    pub base: Base<'a>,
+    pub addend: i64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Base<'a> {
+    Symbol(&'a str),
+    Section(usize),
+}
+
+/// A section and an offset in it.
+pub type Address = (usize, u64);
+
+impl<'a> Image<'a> {
+    pub fn read(db: &'a dyn Db, bytes: &'a [u8]) -> Result<Self> {
+        let language = db.unit().settings(db).target.isa.language();
+        let language = language.ok_or_else(|| Error::unsupported("assembler text for this target"))?;
+        let mut image = Self { db, language, sections: vec![Section::default()], unplaced: Vec::new() };
+        let defined = image.read_tables(bytes).map_err(unreadable)?;
+        for &global in queries::reachable(db) {
+            let Some((&name, &at)) = defined.get_key_value(&*symbol_name(db, global.name(db))) else { continue };
+            match global.content(db) {
+                Content::Function => image.add_function(global, name, at).map_err(|error| in_function(error, name))?,
+                Content::Data(data) => {
+                    for pointer in &data.pointers {
+                        let locate = |place: &Place| locate(db, &defined, place);
+                        let Some((base, target)) = pointer.base.as_ref().and_then(locate).zip(locate(&pointer.target))
+                        else {
+                            continue;
+                        };
+                        image.sections[at.0]
+                            .differences
+                            .insert(at.1 + pointer.offset, (pointer.size, target, base, pointer.addend));
+                        [base, target].into_iter().for_each(|address| image.label(address));
+                    }
+                }
+                _ => {}
+            }
+        }
+        image.resolve_data_references();
+        Ok(image)
+    }
+
+    /// Returns the address of each symbol that has one.
+    fn read_tables(&mut self, bytes: &'a [u8]) -> object::Result<FxHashMap<&'a str, Address>> {
+        let file = ElfFile64::<object::Endianness>::parse(bytes)?;
+        for section in file.sections() {
+            let (header, endian) = (section.elf_section_header(), file.endian());
+            let kind = header.sh_type(endian);
+            let is_table = matches!(
+                kind,
+                elf::SHT_RELA | elf::SHT_SYMTAB | elf::SHT_SYMTAB_SHNDX | elf::SHT_STRTAB | elf::SHT_GROUP
+            );
+            if is_table || section.name()? == ".eh_frame" {
+                self.sections.push(Section::default());
+                continue;
+            }
+            let mut relocations = BTreeMap::new();
+            for (offset, relocation) in section.relocations() {
+                if let (RelocationFlags::Elf { r_type }, RelocationTarget::Symbol(symbol)) =
+                    (relocation.flags(), relocation.target())
+                {
+                    let symbol = file.symbol_by_index(symbol)?;
+                    let section = symbol.section_index().filter(|_| symbol.kind() == SymbolKind::Section);
+                    let base = section.map_or(Base::Symbol(symbol.name()?), |index| Base::Section(index.0));
+                    relocations.insert(offset, Relocation { kind: r_type.0, base, addend: relocation.addend() });
+                }
+            }
+            let (name, flags, entry_size) = (section.name()?, header.sh_flags(endian), header.sh_entsize(endian));
+            let (align, size, bytes) = (section.align().max(1), section.size(), section.data()?);
+            self.sections.push(Section {
+                name,
+                kind,
+                flags,
+                entry_size,
+                align,
+                size,
+                bytes,
+                relocations,
+                ..Section::default()
+            });
+        }
+        for comdat in file.comdats() {
+            let name = comdat.name()?;
+            comdat.sections().for_each(|index| self.sections[index.0].group = Some(name));
+        }
+        let mut defined = FxHashMap::default();
+        for symbol in file.symbols().filter(|symbol| !matches!(symbol.kind(), SymbolKind::Section | SymbolKind::File)) {
+            let (name, entry) = (symbol.name()?, *symbol.elf_symbol());
+            let read = Symbol {
+                name,
+                entry,
+                value: entry.st_value.get(file.endian()),
+                size: symbol.size(),
+                is_common: symbol.is_common(),
+            };
+            match symbol.section_index() {
+                // It only names a group.
+                Some(_) if entry.st_type() == elf::STT_NOTYPE => {}
+                Some(index) => {
+                    defined.insert(name, (index.0, read.value));
+                    self.sections[index.0].symbols.push(read);
+                }
+                None => self.unplaced.push(read),
+            }
+        }
+        self.sections.iter_mut().for_each(|section| section.symbols.sort_by_key(|symbol| symbol.value));
+        Ok(defined)
+    }
+
+    fn add_function(&mut self, global: Global, name: &'a str, (index, start): Address) -> Result<()> {
+        let code = &queries::machine_code(self.db, global)?.code;
+        let relocations = self.sections[index].relocations.range(start..start + code.text.bytes.len() as u64);
+        let (kinds, relocations): (Vec<_>, Vec<Relocation>) =
+            relocations.map(|(offset, relocation)| (((offset - start) as u32, relocation.kind), relocation)).unzip();
+        let instructions = self.language.instructions(&code.text.bytes, &kinds)?;
+        for reference in instructions.iter().filter_map(|instruction| instruction.reference) {
+            if let Reference::Relocation(number, _, bias) = reference
+                && let Relocation { base: Base::Section(section), addend, .. } = relocations[number]
+            {
+                self.label((section, (addend + bias) as u64));
+            }
+        }
+        self.sections[index].functions.push(Function { global, name, start, code, instructions });
+        Ok(())
+    }
+
+    /// Labels what data refers to. An entry of a jump table counts from the table's start, which code refers to.
+    fn resolve_data_references(&mut self) {
+        let mut labels = Vec::new();
+        let is_code: Vec<bool> = self.sections.iter().map(|section| !section.functions.is_empty()).collect();
+        for (index, section) in self.sections.iter_mut().enumerate() {
+            for (&offset, relocation) in &section.relocations {
+                let Base::Section(to) = relocation.base else { continue };
+                let Some((size, _, is_relative)) = self.language.data_reference(relocation.kind) else { continue };
+                if section.differences.contains_key(&offset)
+                    || section.function_at(offset).is_some()
+                    || is_code[to] && section.is_debug()
+                {
+                    continue;
+                }
+                let table = section.labels.range(..=offset).next_back().filter(|_| is_relative && is_code[to]);
+                let target = (to, (relocation.addend as u64).wrapping_sub(table.map_or(0, |table| offset - table)));
+                section.differences.extend(table.map(|&table| (offset, (size, target, (index, table), 0))));
+                labels.push(target);
+            }
+        }
+        labels.into_iter().for_each(|address| self.label(address));
+    }
+
+    fn label(&mut self, (section, offset): Address) {
+        self.sections[section].labels.insert(offset);
+    }
+}
+
+impl Section<'_> {
+    pub fn is_debug(&self) -> bool {
+        self.name.starts_with(".debug_") && !self.flags.contains(elf::SHF_ALLOC)
+    }
+
+    fn function_at(&self, offset: u64) -> Option<&Function<'_>> {
+        let before = &self.functions[..self.functions.partition_point(|function| function.start <= offset)];
+        before.last().filter(|function| offset < function.end())
+    }
+}
+
+impl Function<'_> {
+    pub fn end(&self) -> u64 {
+        self.start + self.code.text.bytes.len() as u64
+    }
+}
+
+/// The name that a symbol of the module has in the object.
+pub fn symbol_name(db: &dyn Db, name: &str) -> String {
+    let is_private =
+        db.find(name).is_some_and(|global| global.info(db).linkage == Linkage::Private && !global.is_declaration(db));
+    format!("{}{name}", if is_private { ".L" } else { "" })
+}
+
+fn locate(db: &dyn Db, defined: &FxHashMap<&str, Address>, place: &Place) -> Option<Address> {
+    let (section, start) = *defined.get(&*symbol_name(db, &place.symbol))?;
+    let Some(label) = place.label else { return Some((section, start)) };
+    let labels = &queries::machine_code(db, db.find(&place.symbol)?).ok()?.code.labels;
+    let offset = labels.binary_search_by_key(&label, |entry| entry.0).map_or(0, |index| labels[index].1);
+    Some((section, start + u64::from(offset)))
+}

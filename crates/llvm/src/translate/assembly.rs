@@ -1,0 +1,88 @@
+//! Inline assembly. `asm goto` becomes a statement and a switch on the label that it took.
+
+use weir_ir::assembly::{Constraint, Role};
+use weir_ir::{Align, Assembly, Signature, Type, Value, ValueData, op};
+
+use super::{Translator, malformed, require};
+use crate::error::Result;
+use crate::listing::Call;
+use crate::types::Kind;
+
+impl<'a> Translator<'a> {
+    pub(super) fn assembly(&mut self, index: usize, call: Call<'a>) -> Result<Value> {
+        let (template, listed) = &self.listing.assembly[index];
+        let returned = &call.ty.function()?.result;
+        let whole = if let Kind::Void = returned.kind { None } else { Some(self.ty(returned)?) };
+        let direct = Constraint::list(listed).filter(|constraint| constraint.is_result()).count();
+        let mut direct_types = match whole {
+            Some(ty) if direct != 1 => self.fields(ty)?.iter().map(|field| field.0).collect(),
+            _ => Vec::from_iter(whole),
+        }
+        .into_iter();
+
+        // Each output has the address to store it at, if it is one that was indirect.
+        let (mut args, mut outputs, mut constraints, mut place) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        for mut constraint in Constraint::list(listed) {
+            if constraint.is_result() {
+                outputs.push((direct_types.next().ok_or_else(malformed)?, None));
+            } else if constraint.is_argument() {
+                let argument = self.operand(place)?;
+                place += 1;
+                // Clang passes the address of whatever may be in memory, even if a register would do.
+                let size = call.site.at(place).element_size;
+                let allows_register = constraint.codes.contains(|code| !"moV<>X|".contains(code));
+                if constraint.is_indirect && allows_register && matches!(size, 1 | 2 | 4 | 8) {
+                    require(self.type_of(argument).is_ptr())?;
+                    let ty = Type::int(8 * size as u32);
+                    constraint.is_indirect = false;
+                    match constraint.role {
+                        Role::Output => outputs.push((ty, Some(argument))),
+                        _ => args.push(self.b.load(ty, argument, 0, Align::BYTE)),
+                    }
+                } else {
+                    args.push(argument);
+                }
+            }
+            // A naked function saves nothing.
+            if !(self.listing.attributes.is_naked && constraint.role == Role::Clobber) {
+                constraints.push(constraint.to_string());
+            }
+        }
+        let labels = Constraint::list(listed).filter(|constraint| constraint.role == Role::Label).count();
+        require(
+            place == self.operands.len() && direct_types.len() == 0 && labels == self.numbers.len().saturating_sub(1),
+        )?;
+
+        let params: Vec<_> = args.iter().map(|&arg| self.type_of(arg)).collect();
+        let types: Vec<_> = outputs.iter().map(|output| output.0).chain((labels > 0).then_some(Type::I32)).collect();
+        let assembly = Assembly {
+            template: template.clone(),
+            constraints: constraints.join(","),
+            signature: Signature::new(&params, &types),
+        };
+        let id = self.b.f.assembly.push(assembly.into());
+        let statement = self.b.add(ValueData::new(op::Asm, Type::MEM).with_ref(id), &args);
+        let results: Vec<_> =
+            types.iter().enumerate().map(|(index, &ty)| self.b.result(statement, index, ty)).collect();
+        let mut fields = Vec::new();
+        for (&(_, address), &result) in outputs.iter().zip(&results) {
+            match address {
+                Some(address) => _ = self.b.store(address, 0, result, Align::BYTE),
+                None => fields.push(result),
+            }
+        }
+        let result = match whole {
+            Some(ty) if direct != 1 => self.make(ty, &fields)?,
+            _ => fields.first().copied().unwrap_or_default(),
+        };
+        if labels > 0 {
+            let cases = (1..=labels).map(|label| self.b.constant(Type::I32, label as i64));
+            let args: Vec<_> = [results[outputs.len()]].into_iter().chain(cases).collect();
+            let successors: Vec<_> = (0..=labels).map(|index| self.successor(index)).collect();
+            self.b.terminate(ValueData::new(op::Switch, Type::VOID), &args, &successors);
+        } else if !self.numbers.is_empty() {
+            self.b.jump(self.successor(0));
+        }
+        Ok(result)
+    }
+}
