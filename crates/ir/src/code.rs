@@ -98,6 +98,8 @@ pub enum Destination {
 pub struct CodeBuffer {
     /// Encoders append to this. It leaves out the gaps.
     pub bytes: Vec<u8>,
+    /// The target's choice among its encodings, for the whole function.
+    pub mode: u8,
     pub gaps: Vec<(u32, Gap)>,
     pub labels: Vec<Option<Mark>>,
     /// Where, the relocation type, what, and the addend.

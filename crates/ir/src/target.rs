@@ -69,6 +69,11 @@ pub trait Abi: Sync {
     /// At a variadic function's entry, saves `values`, which arrived in those registers, for `va_arg`.
     fn save_variadic(&self, builder: &mut Builder, values: &[(Reg, Value)]) -> Slot;
 
+    /// Whether `f` passes vectors in registers that are wider than [`Isa::vector_bits`].
+    fn has_wider_vectors(&self, _f: &Function) -> bool {
+        false
+    }
+
     /// The size of a `va_list`, which `va_copy` copies.
     fn va_list_size(&self) -> u32;
 
@@ -138,6 +143,11 @@ pub trait Isa: Sync {
 
     /// Rewrites every generic op that is not portable into machine ops, or names one that it cannot.
     fn lower(&self, f: &mut Function, facts: &dyn Facts) -> Result<()>;
+
+    /// What [`CodeBuffer::mode`] is while `f` is encoded.
+    fn encoding_mode(&self, _f: &Function) -> u8 {
+        0
+    }
 
     /// Appends the machine code of the whole function's prologue.
     fn prologue(&self, out: &mut Emitter);

@@ -68,6 +68,16 @@ impl Op {
         }
     }
 
+    /// For a shift of each lane by its own count, the shift of all by one.
+    pub fn by_one_count(self) -> Option<Self> {
+        match self {
+            op::VShl => Some(op::VShlBy),
+            op::VShr => Some(op::VShrBy),
+            op::VSar => Some(op::VSarBy),
+            _ => None,
+        }
+    }
+
     /// For a minimum or a maximum, the condition under which it is the first operand.
     pub fn choice(self) -> Option<Cond> {
         match self {

@@ -92,7 +92,16 @@ fn form(code: u64, mut fields: Fields, mut text: Vec<u8>, ty: &Arc<Type>) -> Res
             let bits = if *float == Float::X87 { first << 16 | second & 0xffff } else { second << 64 | first };
             Form::Bits(truncate(bits, ty.stored_bytes() as u32 * 8))
         }
-        (code::INTEGER | code::WIDE_INTEGER | code::FLOAT, _) => Form::Unsupported("a vector constant"),
+        // One number stands for all lanes.
+        (code::INTEGER | code::FLOAT, &Kind::Vector { ref element, length })
+            if element.size <= 8 && length <= 1 << 16 =>
+        {
+            match form(code, fields, text, element)? {
+                Form::Bits(bits) => Form::Numbers(vec![bits as u64; length as usize].into()),
+                other => other,
+            }
+        }
+        (code::INTEGER | code::WIDE_INTEGER | code::FLOAT, _) => Form::Unsupported("this kind of vector constant"),
         (code::STRING | code::C_STRING, _) => {
             let terminator = (code == code::C_STRING).then_some(0);
             text.reserve_exact(fields.0.len() + 1);

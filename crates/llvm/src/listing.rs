@@ -65,6 +65,10 @@ pub enum Action<'a> {
     /// The numbers are the path to the member.
     Extract,
     Insert,
+    ExtractLane,
+    /// The vector, the lane's value and its index.
+    InsertLane,
+    Shuffle,
     /// A block for each operand.
     Phi(&'a Type),
     /// Stack space that lasts for the whole call.

@@ -65,6 +65,7 @@ pub static PASSES: &[Pass] = &[
 
     // Lower: from generic ops to the target's.
     pass("assembly", Lower, Always, crate::legalize::expand_assembly),
+    pass("vectors", Lower, Always, crate::legalize::legalize_vectors),
     pass("soft-floats", Lower, Always, crate::legalize::soften_floats),
     pass("switch-values", Lower, Optimizing, crate::legalize::compute_switch_values),
     pass("switches", Lower, Always, crate::legalize::lower_switches),
@@ -108,6 +109,7 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("dead-code", "late-cfg", "dead phis keep blocks from being empty"),
     ("decompose", "widen", "the scalars of an aggregate may be odd or wide"),
     ("soft-floats", "widen", "the bits of a float may be an odd or wide integer"),
+    ("vectors", "widen", "lanes may be odd or wide integers"),
     ("switch-values", "switches", "it needs the cases in one place"),
     ("switches", "widen", "a switch on an odd or wide integer becomes comparisons of such integers"),
     ("assembly", "widen", "operands are converted with ops on odd and wide integers"),

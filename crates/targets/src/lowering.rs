@@ -64,7 +64,7 @@ fn check_type(f: &Function, value: Value, ty: Type) -> Result<()> {
     let is_legal = match ty.kind() {
         TypeKind::Int => ty == Type::BOOL || f.target.int_widths.contains(&ty.bits()),
         TypeKind::Float => f.target.float_widths.contains(&ty.bits()),
-        TypeKind::Vector => ty.bits() == 128,
+        TypeKind::Vector => ty.bits().is_power_of_two() && (128..=f.target.isa.vector_bits(f)).contains(&ty.bits()),
         kind => kind != TypeKind::Aggregate,
     };
     if is_legal { Ok(()) } else { Err(unsupported(f, value, ty)) }

@@ -256,7 +256,6 @@ fn constructs_beyond_c_agree_with_clang() {
 fn what_is_unsupported_is_named_when_its_function_is_decoded() {
     let cases = [
         ("void f(void) { __asm__(\".ascii \\\"\\377\\\"\"); }", &[][..], "assembly that is not UTF-8"),
-        ("typedef int v __attribute__((vector_size(16))); void f(v *p) { *p += *p; }", &[], "vector"),
         ("void f(__bf16 *p) { *p *= 2; }", &[], "bfloat"),
         ("void f(_BitInt(200) *p) { *p *= 2; }", &[], "wider than 128 bits"),
         ("long f(void) { return __builtin_readcyclecounter(); }", &[], "llvm.readcyclecounter"),

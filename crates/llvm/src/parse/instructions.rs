@@ -151,8 +151,15 @@ impl<'a> Parser<'a> {
                 };
                 Action::CompareExchange(atomic_access(align, order)?)
             }
-            code::EXTRACT_ELEMENT | code::INSERT_ELEMENT | code::SHUFFLE => {
-                return Err(unsupported("a vector operation"));
+            code::EXTRACT_ELEMENT => {
+                self.push_typed(fields)?;
+                self.push_typed(fields).map(|()| Action::ExtractLane)?
+            }
+            code::INSERT_ELEMENT | code::SHUFFLE => {
+                self.push_typed(fields)?;
+                self.push_relative(fields)?;
+                self.push_typed(fields)?;
+                if code == code::SHUFFLE { Action::Shuffle } else { Action::InsertLane }
             }
             code::INVOKE | code::LANDING_PAD | code::RESUME | 48..=52 => {
                 return Err(unsupported("exception handling (invoke)"));

@@ -17,6 +17,9 @@ impl Translator<'_> {
     /// The operands have one type.
     pub(super) fn binary(&mut self, operator: u8, flags: u8, left: Value, right: Value) -> Result<Value> {
         let (ty, none) = (self.type_of(left), Flags::empty());
+        if ty.is_vector() {
+            return self.vector_binary(operator, left, right);
+        }
         let promise = |bit: u8, flag| if flags >> bit & 1 != 0 { flag } else { none };
         let (no_wrap, exact) = (promise(0, Flags::NUW) | promise(1, Flags::NSW), promise(0, Flags::EXACT));
         let (op, flags) = match u64::from(operator) {
@@ -48,22 +51,27 @@ impl Translator<'_> {
         if let Some(index) = usize::from(predicate).checked_sub(FIRST_INTEGER_PREDICATE) {
             use Cond::*;
             let cond = *[Eq, Ne, Gtu, Geu, Ltu, Leu, Gt, Ge, Lt, Le].get(index).ok_or_else(malformed)?;
-            let [left, right] = self.alike(Type::is_word)?;
-            return Ok(self.b.cmp(cond, left, right));
+            let operands = self.alike(|ty| ty.lane().is_word())?;
+            return Ok(self.compare_lanes(op::Cmp, cond as i64, operands));
         }
         use FloatCond::*;
-        let operands: [Value; 2] = self.alike(Type::is_float)?;
+        let operands = self.alike(|ty| ty.lane().is_float())?;
+        let ty = self.type_of(operands[0]);
+        let truth = if ty.is_vector() { Type::vector(Type::BOOL, ty.lanes()) } else { Type::BOOL };
         let conds = [Oeq, Ogt, Oge, Olt, Ole, One, Ord, Uno, Ueq, Ugt, Uge, Ult, Ule, Une];
         Ok(match predicate {
-            0 => self.b.constant(Type::BOOL, 0),
-            1..=14 => self.b.op_with(op::FCmp, Type::BOOL, conds[usize::from(predicate) - 1] as i64, &operands),
-            15 => self.b.constant(Type::BOOL, 1),
+            0 => self.b.constant(truth, 0),
+            1..=14 => self.compare_lanes(op::FCmp, conds[usize::from(predicate) - 1] as i64, operands),
+            15 => self.b.constant(truth, 1),
             _ => return Err(malformed()),
         })
     }
 
     pub(super) fn cast(&mut self, operator: u8, value: Value, to: Type) -> Result<Value> {
         let from = self.type_of(value);
+        if from.is_vector() || to.is_vector() {
+            return self.vector_cast(operator, value, to);
+        }
         let (integers, floats) = (from.is_int() && to.is_int(), from.is_float() && to.is_float());
         let (op, well_formed) = match u64::from(operator) {
             cast::TRUNC => (op::Trunc, integers && to.bits() < from.bits()),

@@ -15,6 +15,16 @@ impl<'a> Translator<'a> {
     pub(super) fn intrinsic(&mut self, full_name: &str, ty: &'a types::Type, parameters: &Parameters) -> Result<Value> {
         let (name, result) = (base_name(full_name), &ty.function()?.result);
         let unknown = || unsupported(format!("the intrinsic {full_name}"));
+        let of_x86 = full_name.strip_prefix("llvm.x86.");
+        let is_vector = |ty: &types::Type| matches!(ty.kind, Kind::Vector { .. });
+        if of_x86.is_some() || name != "fake.use" && ty.function()?.parameters.iter().any(|ty| is_vector(ty)) {
+            let ty = if let Kind::Void = result.kind { Type::VOID } else { self.ty(result)? };
+            let value = match of_x86 {
+                Some(name) => self.x86_intrinsic(full_name, name, ty)?,
+                None => self.vector_intrinsic(full_name, name, ty)?,
+            };
+            return require(value.some().map_or(Type::VOID, |value| self.type_of(value)) == ty).map(|()| value);
+        }
         if let Kind::Void = result.kind {
             return if self.effect(name, parameters)? { Ok(Value::NONE) } else { Err(unknown()) };
         }

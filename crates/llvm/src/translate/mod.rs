@@ -17,6 +17,9 @@ mod intrinsics;
 mod memory;
 mod strict;
 mod values;
+mod vector_intrinsics;
+mod vectors;
+mod x86;
 
 use rustc_hash::FxHashMap;
 use weir_ir::{
@@ -52,7 +55,7 @@ struct Translator<'a> {
     /// For each instruction, if there are bindings or statement marks.
     starts: Vec<bindings::Start>,
     has_indirect_jump: bool,
-    /// The operands of a constrained intrinsic, read anew at its place.
+    /// What stands in for the operands: those of a constrained intrinsic read anew at its place, or one lane of each.
     pinned: Vec<Value>,
     /// A lifetime marker names no particular slot, so none of the others can be trusted.
     has_vague_lifetime: bool,
@@ -131,7 +134,7 @@ impl Translator<'_> {
                 } else {
                     at_head = false;
                 }
-                let result = self.instruction(index).map_err(|fault| self.types.explain(fault))?;
+                let result = self.instruction(index)?;
                 if !result.value.is_none() {
                     self.locals[instruction.local as usize] = result;
                 }
@@ -166,12 +169,12 @@ impl Translator<'_> {
                 self.cast(operator, value, to)?
             }
             Action::Compare { predicate } => self.compare(predicate)?,
-            Action::Negate => self.unary(op::FNeg, Type::is_float)?,
+            Action::Negate => self.negate()?,
             Action::Freeze => self.unary(op::Freeze, |_| true)?,
-            Action::Select => {
-                let ([yes, no], condition) = (self.alike(|_| true)?, self.typed(2, Type::BOOL)?);
-                self.b.select(condition, yes, no)
-            }
+            Action::Select => self.select()?,
+            Action::ExtractLane => self.extract_lane()?,
+            Action::InsertLane => self.insert_lane()?,
+            Action::Shuffle => self.shuffle()?,
             Action::Extract => {
                 let whole = self.operand(0)?;
                 self.numbers.iter().try_fold(whole, |whole, &index| self.field(whole, index))?

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use weir_ir::{Aggregate, Align, Block, Builder, Function, Ref, Type, Value, ValueData, op};
 
 use super::{Translator, malformed, require, undefined};
-use crate::error::{Fault, Result, unsupported};
+use crate::error::{Result, unsupported};
 use crate::listing::{Constant, Operand};
 use crate::types::{self, Float, Kind};
 
@@ -42,19 +42,14 @@ impl<'a> TypeMap<'a> {
             Kind::Array { .. } | Kind::Struct(_) => self.aggregate(f, ty),
             Kind::Integer(_) => Err(unsupported("an integer wider than 128 bits")),
             Kind::Float(float) => Err(unsupported(float.description())),
-            Kind::Vector { ref element, length: 2 } if matches!(element.kind, Kind::Float(Float::Single)) => {
-                Ok(*self.0.entry(ty).or_insert_with(|| float_pair(f)))
+            Kind::Vector { ref element, length } if length <= Type::MAX_LANES.into() => {
+                let lane = self.convert(f, element)?;
+                require(length > 0 && (lane.is_word() || lane.is_float())).map(|()| Type::vector(lane, length as u32))
             }
-            Kind::Vector { .. } => Err(unsupported("a vector type")),
+            Kind::Vector { .. } => Err(unsupported(format!("a vector of more than {} lanes", Type::MAX_LANES))),
             Kind::Other(description) => Err(unsupported(description)),
             Kind::Void | Kind::Function(_) | Kind::Metadata => Err(malformed()),
         }
-    }
-
-    /// A float pair is not what any computation expects, but one on it is no sign of damage.
-    pub fn explain(&self, fault: Fault) -> Fault {
-        let has_vector = self.0.keys().any(|ty| matches!(ty.kind, Kind::Vector { .. }));
-        if has_vector && fault == malformed() { unsupported("a vector operation") } else { fault }
     }
 
     fn aggregate(&mut self, f: &mut Function, ty: &'a types::Type) -> Result<Type> {
@@ -73,11 +68,6 @@ impl<'a> TypeMap<'a> {
         self.0.insert(ty, converted);
         Ok(converted)
     }
-}
-
-/// Clang passes two neighbouring floats as a vector. It travels like a double, but nothing may compute with it.
-fn float_pair(f: &mut Function) -> Type {
-    intern(f, Aggregate { fields: vec![(Type::F64, 0)], size: 8, align: Align::of(8) })
 }
 
 fn intern(f: &mut Function, aggregate: Aggregate) -> Type {
@@ -99,7 +89,7 @@ impl<'a> Translator<'a> {
     /// Nearly all constants are leaves. The rest are computed in the entry block.
     pub(super) fn add_constants(&mut self) -> Result<()> {
         for (constant, _) in &self.listing.constants {
-            let value = self.constant(constant).map_err(|fault| self.types.explain(fault))?;
+            let value = self.constant(constant)?;
             self.constants.push(value);
         }
         Ok(())
@@ -135,7 +125,7 @@ impl<'a> Translator<'a> {
             Constant::Aggregate(ty, ref members) => {
                 let ty = self.ty(ty)?;
                 let members: Vec<_> = members.iter().map(|&member| self.value(member)).collect::<Result<_>>()?;
-                self.make(ty, &members)?
+                if ty.is_vector() { self.make_vector(ty, &members)? } else { self.make(ty, &members)? }
             }
             Constant::Cast { operator, operand, to } => {
                 let (value, to) = (self.value(operand)?, self.ty(to)?);

@@ -37,6 +37,7 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
     let targets = layout::jump_targets(f);
     let blocks: Vec<Block> = f.blocks().filter(|block| targets[block.index()] == *block).collect();
     let mut code = CodeBuffer::default();
+    code.mode = f.target.isa.encoding_mode(f);
     code.bytes.reserve(4 * f.value_count());
     code.labels.resize(f.block_count(), None);
     let mut block_labels = SecondaryMap::with_default(Label(0));

@@ -110,7 +110,9 @@ impl Plan {
         if op == op::Invoke {
             return Err(super::refusal(f, call));
         }
-        if op == op::TailCall && (self.in_memory.is_some() != own_hidden.is_some() || self.params.contains(&Classified::Memory)) {
+        if op == op::TailCall
+            && (self.in_memory.is_some() != own_hidden.is_some() || self.params.contains(&Classified::Memory))
+        {
             return Err(Error::unsupported("a tail call that passes an aggregate in memory"));
         }
         let hidden = self.in_memory.as_ref().map(|layout| {
@@ -154,7 +156,8 @@ fn push_parts(f: &Function, params: &mut Vec<Param>, param: &Param, class: &Clas
             let first = params.len();
             params.extend(parts.iter().map(|part| Param::from(part.0)));
             if param.ty.is_int() {
-                params[first].passing = if parts.len() == 1 { param.passing } else { Passing::Split { parts: parts.len() as u8 } };
+                params[first].passing =
+                    if parts.len() == 1 { param.passing } else { Passing::Split { parts: parts.len() as u8 } };
             }
         }
     }
@@ -167,6 +170,14 @@ fn send(b: &mut Builder, old: &[Value], params: &[Param], classes: &[Classified]
             Classified::Scalar => new.push(value),
             Classified::Parts(parts) if param.ty.is_int() && parts.len() == 1 => {
                 new.push(b.fit(extension(param.passing), value, parts[0].0));
+            }
+            Classified::Parts(parts) if param.ty.is_vector() => {
+                new.extend(
+                    parts
+                        .iter()
+                        .enumerate()
+                        .map(|(at, part)| super::vectors::part_of(b, value, part.0, at, parts[0].0)),
+                );
             }
             Classified::Parts(parts) => {
                 let mut sources = Vec::new();
@@ -193,6 +204,7 @@ fn receive(b: &mut Builder, old: &[Value], classes: &[Classified], mut new: &[Va
             (Classified::Scalar, group) => group[0],
             (Classified::Memory, group) => b.load(ty, group[0], 0, align_of(b.f, ty)),
             (Classified::Parts(_), &[wider]) if ty.is_int() => b.fit(op::Zext, wider, ty),
+            (Classified::Parts(_), group) if ty.is_vector() => super::vectors::from_parts(b, ty, group),
             (Classified::Parts(parts), group) => {
                 let spans = parts.iter().map(|&(ty, offset)| Span::of(ty, offset));
                 assemble(b, ty, 0, &group.iter().copied().zip(spans).collect::<Vec<_>>())

@@ -13,10 +13,12 @@ mod split;
 mod switch_values;
 mod switches;
 mod tail_calls;
+mod vectors;
 mod widen;
 
 use weir_ir::*;
 
+pub use self::vectors::{is_fast_in_lanes, legalize_vectors};
 pub use self::{
     assembly::expand_assembly, calls::expand_calls, decompose::decompose, expand::expand_ops,
     soft_floats::soften_floats, split::split_integers, switch_values::compute_switch_values, switches::lower_switches,

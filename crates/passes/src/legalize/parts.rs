@@ -93,6 +93,8 @@ impl<S: Scheme> Table<'_, S> {
         let ty = f[value].ty;
         if !self.scheme.is_illegal(ty) {
             smallvec![value]
+        } else if let Some(bits) = f.constant(value).filter(|_| ty.is_vector()) {
+            self.scheme.layout(ty).into_iter().map(|(ty, _)| f.make_const(ty, bits)).collect()
         } else if let Some(bits) = f.constant(value) {
             let parts = (0..).zip(self.scheme.layout(ty));
             parts.map(|(index, (ty, _))| f.make_const(ty, bits >> (index * ty.bits()).min(63))).collect()
@@ -112,7 +114,8 @@ impl<S: Scheme> Table<'_, S> {
             });
             return Some(phis.collect());
         }
-        let operands: SmallVec<[Parts; 3]> = (0..f.data_args(value).len()).map(|at| self.parts(f, f.arg(value, at))).collect();
+        let operands: SmallVec<[Parts; 3]> =
+            (0..f.data_args(value).len()).map(|at| self.parts(f, f.arg(value, at))).collect();
         let b = &mut Builder::before(f, value);
         Some(match (data.op, &operands[..]) {
             (op::Copy, [parts]) => parts.clone(),
@@ -161,7 +164,9 @@ impl<S: Scheme> Table<'_, S> {
             for binding in f.take_bindings(point) {
                 let piece = binding.piece;
                 let parts = illegal(f, binding).map(|value| (f[value].ty, self.parts(f, value)));
-                let Some((ty, parts)) = parts.filter(|(ty, parts)| S::JOIN.is_none() || parts.len() > 1 && piece.size == ty.bytes()) else {
+                let Some((ty, parts)) =
+                    parts.filter(|(ty, parts)| S::JOIN.is_none() || parts.len() > 1 && piece.size == ty.bytes())
+                else {
                     f.bind_before(point, binding);
                     continue;
                 };
@@ -169,7 +174,9 @@ impl<S: Scheme> Table<'_, S> {
                 if parts.is_empty() || layout.iter().map(|part| part.0.bytes()).sum::<u32>() != piece.size {
                     f.bind_before(point, Binding { piece, bound: Bound::Unknown });
                 }
-                for (part, (ty, at)) in parts.into_iter().zip(layout).filter(|&(_, (ty, at))| at + ty.bytes() <= piece.size) {
+                for (part, (ty, at)) in
+                    parts.into_iter().zip(layout).filter(|&(_, (ty, at))| at + ty.bytes() <= piece.size)
+                {
                     let piece = Piece { offset: piece.offset + at, size: ty.bytes(), ..piece };
                     f.bind_before(point, Binding { piece, bound: Bound::Value(part) });
                 }
@@ -194,7 +201,8 @@ impl Access {
     pub fn load(&self, b: &mut Builder, ty: Type, offset: u32) -> Value {
         let (data, pointer) = self.at(b, offset);
         if data.op == op::Load {
-            return b.add(ValueData::new(op::Load, ty).with_aux(data.aux).with_access(data.align, data.tag), &[pointer]);
+            return b
+                .add(ValueData::new(op::Load, ty).with_aux(data.aux).with_access(data.align, data.tag), &[pointer]);
         }
         let load = b.add(data, &[pointer]);
         b.result(load, 0, ty)

@@ -9,6 +9,8 @@ const FLOAT_PARAMS: [Reg; 8] = [XMM0, XMM1, XMM2, XMM3, XMM4, XMM5, XMM6, XMM7];
 /// C uses the first two. Front ends that target LLVM may return a third.
 const WORD_RESULTS: [Reg; 3] = [RAX, RDX, RCX];
 const FLOAT_RESULTS: [Reg; 2] = [XMM0, XMM1];
+/// A vector that is wider than the registers is returned in up to four.
+const VECTOR_RESULTS: [Reg; 4] = [XMM0, XMM1, XMM2, XMM3];
 
 /// The register save area of a variadic function holds 8 bytes for each word and then 16 for each float.
 const SAVED_FLOATS: usize = 8 * WORD_PARAMS.len();
@@ -54,7 +56,9 @@ impl Abi for SystemV {
             assignment.params.push(register.map_or(ArgLoc::Stack(offset as u32), ArgLoc::Reg));
         }
         assignment.extra = signature.fixed_params.map(|_| (RAX, (FLOAT_PARAMS.len() - free.floats.len()) as i64));
-        let mut free = Free { words: &WORD_RESULTS, floats: &FLOAT_RESULTS, x87: &x87::RESULTS };
+        let are_vectors = signature.results.iter().all(|result| result.ty.is_vector());
+        let floats = if are_vectors { &VECTOR_RESULTS[..] } else { &FLOAT_RESULTS };
+        let mut free = Free { words: &WORD_RESULTS, floats, x87: &x87::RESULTS };
         let results: Option<_> = signature.results.iter().map(|result| free.take(result.ty)).collect();
         assignment.results =
             results.ok_or_else(|| Error::unsupported("returning more values than fit in registers"))?;
@@ -77,6 +81,10 @@ impl Abi for SystemV {
             builder.store(area, offset as i64, value, Align::of(8));
         }
         slot
+    }
+
+    fn has_wider_vectors(&self, f: &Function) -> bool {
+        f.attributes.has_feature("avx512f")
     }
 
     fn va_list_size(&self) -> u32 {

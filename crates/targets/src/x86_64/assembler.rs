@@ -10,7 +10,7 @@ const NUMBERS: [u8; 32] =
     [0, 1, 2, 6, 7, 8, 9, 10, 11, 3, 5, 12, 13, 14, 15, 4, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
 
 #[inline]
-fn number(reg: Reg) -> u8 {
+pub fn number(reg: Reg) -> u8 {
     NUMBERS[reg.index() % 32]
 }
 
@@ -59,7 +59,7 @@ impl Operand {
     }
 
     /// The X and B bits of a REX or VEX prefix.
-    fn high_bits(self) -> u8 {
+    pub fn high_bits(self) -> u8 {
         let high = |reg: Option<Reg>| reg.map_or(0, |reg| number(reg) >> 3);
         match self {
             Self::Reg(reg) => high(Some(reg)),
@@ -77,7 +77,7 @@ impl From<Reg> for Operand {
 
 /// The `reg` field of a ModRM byte, with REX's extra bit.
 #[derive(Clone, Copy)]
-pub struct Field(u8);
+pub struct Field(pub u8);
 
 impl Field {
     /// Set when the field names no byte register, whatever the operand size.
@@ -135,6 +135,9 @@ impl Assembler<'_> {
     }
 
     pub fn with_immediate(&mut self, opcode: u32, size: u8, field: Field, rm: Operand, value: i64, length: u8) {
+        if self.0.mode != 0 && self.as_vex(opcode, size, field, rm, (length > 0).then_some(value as u8)) {
+            return;
+        }
         let [_, prefix, escape, opcode] = opcode.to_be_bytes();
         let rex = u8::from(size == 8) << 3 | (field.0 & 8) >> 1 | rm.high_bits();
         // Without REX, these numbers would mean ah, ch, dh and bh.
@@ -178,7 +181,7 @@ impl Assembler<'_> {
     }
 
     /// `trailing` bytes of the instruction come after these.
-    fn mod_rm(&mut self, field: Field, rm: Operand, trailing: u8) {
+    pub fn mod_rm(&mut self, field: Field, rm: Operand, trailing: u8) {
         const SIB: u8 = 4;
         const NO_INDEX: u8 = 4;
         const NO_BASE: u8 = 5;
@@ -231,7 +234,7 @@ impl Assembler<'_> {
     /// Copies `size` bytes into a register of either kind. A word register's other bytes become zero.
     pub fn load(&mut self, size: u8, to: Reg, from: Operand) {
         match (is_float(to), from) {
-            (true, Operand::Reg(from)) if is_float(from) => self.instruction(0x0f28, 4, to, from),
+            (true, Operand::Reg(from)) if is_float(from) => self.instruction(0x0f28, vector_size(size), to, from),
             (true, Operand::Reg(from)) => self.instruction(0x660f6e, size.max(4), to, from),
             // `pinsrw` fills in the odd two bytes.
             (true, _) if size == 2 => self.with_immediate(0x660fc4, 4, to.into(), from, 0, 1),
@@ -239,7 +242,7 @@ impl Assembler<'_> {
                 self.load(8, to, from);
                 self.with_immediate(0x660fc4, 4, to.into(), from.plus(8), 4, 1);
             }
-            (true, _) => self.instruction(float_opcode(0x10, size), 4, to, from),
+            (true, _) => self.instruction(float_opcode(0x10, size), vector_size(size), to, from),
             (false, Operand::Reg(from)) if is_float(from) => self.instruction(0x660f7e, size.max(4), from, to),
             _ if size == 1 => self.instruction(0x0fb6, 1, Field::whole(to), from),
             _ if size == 2 => self.instruction(0x0fb7, 4, to, from),
@@ -259,7 +262,7 @@ impl Assembler<'_> {
     pub fn store(&mut self, size: u8, to: Operand, from: Operand) {
         match from {
             Operand::Imm(value) => self.sized_with_immediate(0xc7, size, Field::digit(0), to, value),
-            _ if is_float(from.reg()) => self.instruction(float_opcode(0x11, size), 4, from.reg(), to),
+            _ if is_float(from.reg()) => self.instruction(float_opcode(0x11, size), vector_size(size), from.reg(), to),
             _ => self.sized(0x89, size, from.reg(), to),
         }
     }
@@ -286,6 +289,11 @@ impl Assembler<'_> {
 #[inline]
 pub fn is_float(reg: Reg) -> bool {
     regs::FP.contains(reg)
+}
+
+/// The operand size that makes a move between vector registers or to memory cover `size` bytes.
+fn vector_size(size: u8) -> u8 {
+    if size == 32 { 32 } else { 4 }
 }
 
 /// The SSE instruction on one float of `size` bytes, or on a whole register.

@@ -72,10 +72,16 @@ pub enum Encoding {
     InitialExec,
     GeneralDynamic,
     X87(Sequence),
+    /// By a row of the table of vector instructions.
+    Row,
+    VectorConstant,
 }
 
 pub fn encode(out: &mut Emitter, value: Value) {
     let f = out.f;
+    if out.code.mode != 0 {
+        super::vectors::encode::before(out, value);
+    }
     match f[value].op {
         generic::Transfer | generic::Copy => transfer(out, value),
         generic::Jump => jump(out, out.successor(value, 0)),
@@ -159,6 +165,8 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
         Encoding::FloatUnary(opcode) => merging(asm, float_opcode(opcode, size), 4, result(), first),
         Encoding::Convert(opcode) => merging(asm, float_opcode(opcode, extra), size, result(), first),
         Encoding::Bytes(bytes) => asm.bytes(bytes),
+        Encoding::Row => super::vectors::encode::instruction(out, value),
+        Encoding::VectorConstant => super::vectors::encode::load_constant(out, value),
         Encoding::X87(sequence) => x87::encode(out, value, sequence, [first, second]),
         Encoding::Add => add(asm, size, result(), first.reg(), second),
         Encoding::MultiplyImmediate => {
@@ -262,7 +270,7 @@ fn operands(out: &Emitter, value: Value, encoding: Encoding) -> (u8, u8, [Operan
     (field::LEA::size(aux) as u8, field::LOADSX::to(aux) as u8, operands)
 }
 
-fn located(out: &Emitter, place: Loc) -> Operand {
+pub fn located(out: &Emitter, place: Loc) -> Operand {
     match place {
         Loc::Reg(reg) => reg.into(),
         Loc::Slot(slot) => {
@@ -390,6 +398,8 @@ fn materialize(out: &mut Emitter, to: Reg, leaf: &ValueData) {
         asm.lea(to, Operand::relative(Destination::Address(aux as u32), 0));
     } else if aux == 0 && (is_float(to) || !out.flags_live) {
         asm.clear(to);
+    } else if ty.is_vector() {
+        asm.splat(to, ty, aux);
     } else if is_float(to) {
         let size = ty.bytes().next_power_of_two().max(4) as u8;
         let constant = in_memory(asm, Operand::Imm(aux), size);

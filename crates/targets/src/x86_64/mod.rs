@@ -8,6 +8,7 @@ mod language;
 mod select;
 #[cfg(test)]
 mod tests;
+mod vectors;
 mod x87;
 
 use iced_x86::Formatter;
@@ -93,6 +94,22 @@ impl Isa for X86 {
 
     fn supports_rmw(&self, _: &Function, rmw: Rmw, _: Type) -> bool {
         matches!(rmw, Rmw::Swap | Rmw::Add | Rmw::Sub)
+    }
+
+    fn vector_bits(&self, f: &Function) -> u32 {
+        vectors::register_bits(f)
+    }
+
+    fn supports_vector(&self, f: &Function, data: &ValueData, from: Type) -> bool {
+        vectors::supports(f, data, from)
+    }
+
+    fn intrinsic(&self, f: &Function, name: &str) -> Option<IntrinsicKind> {
+        vectors::intrinsic_kind(f, name)
+    }
+
+    fn encoding_mode(&self, f: &Function) -> u8 {
+        vectors::encode::mode(f)
     }
 
     fn lower(&self, f: &mut Function, facts: &dyn Facts) -> Result<()> {

@@ -17,10 +17,10 @@ pub fn lower(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         return Err(Error::unsupported("x86-64 without SSE2"));
     }
     if !facts.options().optimize || f.attributes.no_optimize {
-        return lowering::select(f, facts, select);
+        return lowering::select(f, facts, select_any);
     }
     split_factors(f);
-    lowering::select(f, facts, select)?;
+    lowering::select(f, facts, select_any)?;
     extend_at_loads(f);
     rewrite::backward(f, facts, combine);
     lowering::join_halves(
@@ -72,6 +72,11 @@ fn extend_at_loads(f: &mut Function) {
             f.replace(extension, load);
         }
     }
+}
+
+#[inline]
+fn select_any(cx: &mut Rewriter, value: Value) -> bool {
+    if super::vectors::is_selected_here(cx.op(value)) { super::vectors::select(cx, value) } else { select(cx, value) }
 }
 
 fn bytes(ty: Type) -> i64 {

@@ -164,8 +164,5 @@ impl<'a> Contents<'a> {
 }
 
 fn is_reinterpretable(from: Type, to: Type) -> bool {
-    from.bits() == to.bits()
-        && matches!(from.bits(), 32 | 64)
-        && from.kind() != TypeKind::Vector
-        && to.kind() != TypeKind::Vector
+    from.bits() == to.bits() && (matches!(from.bits(), 32 | 64) || from.is_vector() && to.is_vector())
 }

@@ -149,10 +149,15 @@ fn plan(f: &Function, uses: &[Use]) -> Option<Vec<Cell>> {
             cell.ty = ty;
         }
     }
-    let converts = |ty: Type| ty.is_word() || ty == Type::F32 || ty == Type::F64;
+    let converts =
+        |ty: Type| ty.is_word() || ty == Type::F32 || ty == Type::F64 || ty.is_vector() && matches!(ty.bits(), 32 | 64);
     let fits = |used: &Use| match (used.ty, overlapping(&cells, &used.bytes)) {
         (None, cells) => cells.len() <= MAX_CELLS_IN_COPY,
-        (Some(ty), [cell]) if cell.ty == ty && cell.bytes() == used.bytes => true,
+        (Some(ty), [cell])
+            if (cell.ty == ty || ty.is_vector() && cell.ty.bits() == ty.bits()) && cell.bytes() == used.bytes =>
+        {
+            true
+        }
         (Some(ty), cells) => converts(ty) && cells.iter().all(|cell| converts(cell.ty)),
     };
     (copied <= MAX_COPIED_BYTES && uses.iter().all(fits)).then_some(cells)
@@ -240,8 +245,8 @@ fn reposition(b: &mut Builder, value: Value, from: &Range<i64>, to: &Range<i64>,
 
 /// The low bits of `value`, padded with zeros, as a `ty`.
 fn convert(b: &mut Builder, value: Value, ty: Type) -> Value {
-    if b.f[value].ty == ty {
-        return value;
+    if b.f[value].ty == ty || ty.is_vector() && b.f[value].ty.bits() == ty.bits() {
+        return b.bitcast(value, ty);
     }
     let bits = b.bitcast(value, Type::int(b.f[value].ty.bits()));
     let bits = b.resize(op::Zext, bits, Type::int(ty.bits()));

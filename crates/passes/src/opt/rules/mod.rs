@@ -11,6 +11,7 @@ mod memory;
 mod ranges;
 #[cfg(test)]
 mod tests;
+mod vectors;
 
 use weir_ir::{
     rewrite::{Rewriter, forward},
@@ -54,6 +55,10 @@ pub fn answer_queries(f: &mut Function, facts: &dyn Facts) -> Result<()> {
 /// Applies the first generic rule that matches `value`. The rules expect to have been applied to its operands.
 #[inline]
 pub fn generic(cx: &mut Rewriter, value: Value) -> bool {
+    let op = cx.op(value);
+    if op.is_vector() || op == op::Bitcast && (cx.ty(value).is_vector() || cx.ty(cx.f.arg(value, 0)).is_vector()) {
+        return vectors::simplify(cx, value) || op == op::Bitcast && generated::narrow(cx, value);
+    }
     let is_wide = |&value: &Value| cx.ty(value).bits() > 64 && cx.ty(value).is_int();
     let computes_wide = is_wide(&value) && !matches!(cx.op(value), op::Load | op::Field);
     if computes_wide || cx.f.args(value).first().is_some_and(is_wide) {

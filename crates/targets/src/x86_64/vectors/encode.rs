@@ -1,0 +1,163 @@
+//! Machine code for the rows of the table, in the legacy encoding or under VEX.
+
+use smallvec::SmallVec;
+use weir_ir::{op as generic, *};
+
+use super::{
+    super::{
+        assembler::{Assembler, Field, Operand, number},
+        encode::{ADD, located},
+        table::{field, reg::*},
+    },
+    table::{Form, Opcode, Row, TABLE},
+};
+
+/// The bits of [`CodeBuffer::mode`]. Mixing the two encodings is slow, so a function with AVX has only VEX.
+pub const VEX: u8 = 1;
+/// The upper halves of the vector registers may be in use.
+const WIDE: u8 = 2;
+
+pub fn mode(f: &Function) -> u8 {
+    if !f.attributes.has_feature("avx") {
+        return 0;
+    }
+    let is_wide = |value: Value| f[value].ty.is_vector() && f[value].ty.bits() > 128;
+    if f.placed_values().any(|value| is_wide(value) || f.args(value).iter().any(|&arg| is_wide(arg))) {
+        VEX | WIDE
+    } else {
+        VEX
+    }
+}
+
+/// Clears the upper halves before other code runs, which they would slow down, unless they hold its arguments.
+pub fn before(out: &mut Emitter, value: Value) {
+    let f = out.f;
+    let leaves = f.is(value, Traits::CALL) || matches!(f[value].op, generic::Return | generic::TailCall);
+    if out.code.mode & WIDE != 0 && leaves && f.args(value).iter().all(|&arg| f[arg].ty.bits() <= 128) {
+        out.code.bytes.extend([0xc5, 0xf8, 0x77]);
+    }
+}
+
+/// An op that names a row. Its `Imm` operands together are one constant in memory.
+pub fn instruction(out: &mut Emitter, value: Value) {
+    let (f, aux) = (out.f, out.f[value].aux);
+    let places = (0..f.data_args(value).len()).map(|index| f.locations.arg(value, index));
+    let mut args: SmallVec<[Operand; 4]> =
+        places.filter(|&place| place != Loc::None).map(|place| located(out, place)).collect();
+    if f.args(value).iter().any(|&arg| f[arg].op == generic::Imm) {
+        args.push(constant(out, value));
+    }
+    let row = &TABLE.rows[field::INSN::row(aux) as usize];
+    let (size, immediate) = (field::INSN::size(aux) as u8, field::INSN::immediate(aux) as u8);
+    Assembler(&mut out.code).row(row, size, f.locations.result(value).reg(), &args, immediate);
+}
+
+pub fn load_constant(out: &mut Emitter, value: Value) {
+    let (from, to) = (constant(out, value), located(out, out.f.locations.result(value)));
+    Assembler(&mut out.code).load(out.f[value].ty.bytes() as u8, to.reg(), from);
+}
+
+fn constant(out: &mut Emitter, value: Value) -> Operand {
+    let words = out.f.args(value).iter().map(|&arg| &out.f[arg]).filter(|arg| arg.op == generic::Imm);
+    let bytes: SmallVec<[u8; 32]> = words.flat_map(|word| word.aux.to_le_bytes()).collect();
+    Operand::relative(out.code.constant(&bytes), 0)
+}
+
+impl Assembler<'_> {
+    /// A vector with the same bits in each lane.
+    pub fn splat(&mut self, to: Reg, ty: Type, bits: i64) {
+        if bits == -1 && ty.bytes() == 16 {
+            return self.instruction(0x660f76, 4, to, to);
+        }
+        let lane = bits.to_le_bytes().into_iter().take(ty.lane().bytes() as usize);
+        let bytes: SmallVec<[u8; 32]> = lane.cycle().take(ty.bytes() as usize).collect();
+        let from = Operand::relative(self.0.constant(&bytes), 0);
+        self.load(ty.bytes() as u8, to, from);
+    }
+
+    /// Writes an SSE instruction of the map `0f` under VEX, with the same operands. It declines any other.
+    pub(in super::super) fn as_vex(
+        &mut self,
+        opcode: u32,
+        size: u8,
+        field: Field,
+        rm: Operand,
+        immediate: Option<u8>,
+    ) -> bool {
+        let [_, prefix, escape, byte] = opcode.to_be_bytes();
+        let is_scalar = prefix >= 0xf2;
+        let keeps_first = match byte {
+            _ if escape != 0x0f => return false,
+            0x51 | 0x5a => is_scalar,
+            0x10 | 0x11 if is_scalar && matches!(rm, Operand::Reg(_)) => return false,
+            0x10 | 0x11 | 0x28 | 0x29 | 0x2c..=0x2f | 0x6e | 0x6f | 0x7e | 0x7f | 0xc5 | 0xd6 => false,
+            0x2a | 0x54..=0x59 | 0x5c..=0x5f | 0x76 | 0xc2 | 0xc4 => true,
+            _ => return false,
+        };
+        let opcode = Opcode { prefix, map: 1, byte, w: size == 8, ..Opcode::default() };
+        self.general(opcode, Some((size, if keeps_first { field.0 & 15 } else { 0 })), field, rm, immediate);
+        true
+    }
+
+    pub(super) fn row(&mut self, row: &Row, size: u8, result: Option<Reg>, args: &[Operand], immediate: u8) {
+        let (opcode, digit) = (row.opcode, Field::digit(row.opcode.digit));
+        let is_vex = opcode.is_vex || self.0.mode & VEX != 0 && !opcode.is_legacy;
+        let (result, reg) = (|| result.expect("the result is in a register"), |index: usize| args[index].reg());
+        let mut immediate = row.has_immediate.then_some(immediate);
+        let (field, other, rm) = match row.form {
+            Form::Rm | Form::Rr => (result().into(), None, args[0]),
+            Form::Mr => (reg(0).into(), None, result().into()),
+            Form::Vr => (digit, Some(result()), args[0]),
+            Form::Rvm | Form::Rvr => (result().into(), Some(reg(0)), args[1]),
+            Form::Rmv => (result().into(), Some(reg(1)), args[0]),
+            Form::Rvmr => {
+                immediate = is_vex.then(|| number(reg(2)) << 4);
+                (result().into(), Some(reg(0)), args[1])
+            }
+            Form::Fused => (result().into(), Some(reg(1)), args[2]),
+            Form::Test | Form::String => (reg(0).into(), None, args[1]),
+            Form::M => (digit, None, Operand::at(reg(0), 0)),
+            Form::Random => {
+                self.general(opcode, None, digit, RAX.into(), None);
+                return self.instruction(0x0f92, 4, Field::digit(0), Operand::at(reg(0), 0));
+            }
+            Form::Bytes | Form::Counter => {
+                let escapes = [opcode.prefix, opcode.map * 0x0f].into_iter().filter(|&byte| byte != 0);
+                self.0.bytes.extend(escapes.chain([opcode.byte]).chain(opcode.extra));
+                if row.form == Form::Counter {
+                    self.with_immediate(0xc1, 8, Field::digit(4), RDX.into(), 32, 1);
+                    self.alu(ADD, 8, RAX.into(), RDX.into());
+                    args.iter()
+                        .filter(|arg| arg.reg() != RCX)
+                        .for_each(|arg| self.store(4, Operand::at(arg.reg(), 0), RCX.into()));
+                }
+                return;
+            }
+        };
+        self.general(opcode, is_vex.then(|| (size, other.map_or(0, number))), field, rm, immediate);
+    }
+
+    /// `vex` has the operand size and the number of the register in `vvvv`.
+    fn general(&mut self, opcode: Opcode, vex: Option<(u8, u8)>, field: Field, rm: Operand, immediate: Option<u8>) {
+        let Opcode { prefix, map, byte, .. } = opcode;
+        let high = (field.0 & 8) >> 1 | rm.high_bits();
+        if let Some((size, other)) = vex {
+            let pp = [0, 0x66, 0xf3, 0xf2].iter().position(|&known| known == prefix).unwrap_or(0) as u8;
+            let (w, last) = (u8::from(opcode.w || opcode.vex_w), (!other & 15) << 3 | u8::from(size == 32) << 2 | pp);
+            match (map, w, high & 3) {
+                (1, 0, 0) => self.bytes(&[0xc5, !high >> 2 << 7 | last]),
+                _ => self.bytes(&[0xc4, !high << 5 | map, w << 7 | last]),
+            }
+        } else {
+            let rex = u8::from(opcode.w) << 3 | high;
+            // `crc32` of a byte. Without REX, some numbers would mean ah, ch, dh and bh.
+            let needs_rex = rex != 0 || (map, byte) == (2, 0xf0);
+            self.0.bytes.extend(opcode.o16.then_some(0x66).into_iter().chain((prefix != 0).then_some(prefix)));
+            self.0.bytes.extend(needs_rex.then_some(0x40 | rex));
+            self.bytes([&[0x0f][..], &[0x0f, 0x38], &[0x0f, 0x3a]][usize::from(map) - 1]);
+        }
+        self.0.bytes.push(byte);
+        self.mod_rm(field, rm, immediate.is_some().into());
+        self.0.bytes.extend(immediate);
+    }
+}

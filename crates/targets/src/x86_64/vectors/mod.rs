@@ -1,0 +1,288 @@
+//! Vector ops and intrinsics: which are native, and selecting their instructions from the table.
+
+pub mod encode;
+mod intrinsics;
+mod lanes;
+mod shuffle;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use smallvec::SmallVec;
+use weir_ir::{op as generic, rewrite::Rewriter, *};
+
+pub use self::intrinsics::intrinsic_kind;
+use self::table::{Form, TABLE, Use};
+use super::table::op;
+
+/// The bytes of a register.
+type Bytes<T = u8> = SmallVec<[T; 32]>;
+
+const XMM: Type = Type::vector(Type::I64, 2);
+
+pub fn register_bits(f: &Function) -> u32 {
+    if f.attributes.has_feature("avx") { 256 } else { 128 }
+}
+
+pub fn supports(f: &Function, data: &ValueData, from: Type) -> bool {
+    let has_integers = data.ty.bits() <= 128 || f.attributes.has_feature("avx2");
+    match data.op {
+        generic::VAnd | generic::VOr | generic::VXor => has_integers,
+        generic::VMul if data.ty.lane().bits() >= 32 => has_integers,
+        generic::VFCmp if float_predicate(data.aux).is_none() => false,
+        _ => find_op(f, data, from).is_some(),
+    }
+}
+
+fn find_op(f: &Function, data: &ValueData, from: Type) -> Option<Use> {
+    let (name, lane) = (f.target.row(data.op).name, from.lane());
+    let key = match data.op {
+        generic::VCmp => format!("{name}.{lane}.{}", f.target.row(data.op).fields[0].names[data.aux as usize]),
+        generic::VSelect => format!("{name}.{}", data.ty.lane()),
+        op if op.is_vector_conversion() => format!("{name}.{lane}.{}", data.ty.lane()),
+        _ => format!("{name}.{lane}"),
+    };
+    TABLE.find(&f.attributes, &key, data.ty.bytes().max(from.bytes()))
+}
+
+/// The immediate of `cmpps`, and whether it takes the operands the other way round.
+fn float_predicate(aux: i64) -> Option<(u8, bool)> {
+    use FloatCond::*;
+    let cond = FloatCond::from_aux(aux);
+    let position = |known: [FloatCond; 8]| known.iter().position(|&it| it == cond).map(|it| it as u8);
+    let straight = position([Oeq, Olt, Ole, Uno, Une, Uge, Ugt, Ord]).map(|immediate| (immediate, false));
+    straight.or(position([Oeq, Ogt, Oge, Uno, Une, Ule, Ult, Ord]).map(|immediate| (immediate, true)))
+}
+
+#[inline]
+pub fn is_selected_here(op: Op) -> bool {
+    (generic::VAdd.0..=generic::IntrinsicEffect.0).contains(&op.0)
+}
+
+/// Replaces the root, unless the CPU lacks it.
+pub fn select(cx: &mut Rewriter, root: Value) -> bool {
+    let is_vex = cx.f.attributes.has_feature("avx");
+    let Some(replacement) = Selector { cx, is_vex }.select(root) else { return false };
+    cx.replace(root, replacement);
+    true
+}
+
+/// Adds machine ops before the root. Of a vector's type only the width matters to them.
+struct Selector<'a, 'f> {
+    cx: &'a mut Rewriter<'f>,
+    is_vex: bool,
+}
+
+impl Selector<'_, '_> {
+    fn select(&mut self, root: Value) -> Option<Value> {
+        let (data, args) = (self.cx.f[root], Lanes::from_slice(self.cx.f.data_args(root)));
+        if matches!(data.op, generic::Intrinsic | generic::IntrinsicEffect) {
+            return self.intrinsic(root, &args);
+        }
+        let (x, y, ty) = (args[0], args[args.len() - 1], data.ty);
+        let index = || Some(self.cx.f.constant(args[1])? as u32).filter(|&index| index < self.cx.ty(x).lanes());
+        Some(match data.op {
+            generic::VSplat => self.splat(ty, x),
+            generic::VMake => self.make(ty, &args),
+            generic::VExtract => self.extract(ty, x, index()?),
+            generic::VInsert => self.insert(x, ty.lane(), index()?, y),
+            generic::VShuffle => {
+                let size = ty.lane().bytes();
+                let bytes = |pick: Option<u32>| (0..size).map(move |byte| pick.map(|lane| (lane * size + byte) as u8));
+                let picks: Bytes<_> = self.cx.f.shuffle_picks(root).into_iter().flat_map(bytes).collect();
+                self.shuffle([x, args[1]], &picks)
+            }
+            _ if !supports(self.cx.f, &data, self.cx.ty(x)) => return None,
+            generic::VAnd => match [(x, y), (y, x)].into_iter().find_map(|(a, b)| Some((self.inverted(a)?, b))) {
+                Some((inverted, other)) => self.binary("pandn", inverted, other),
+                None => self.binary("pand", x, y),
+            },
+            generic::VOr => self.binary("por", x, y),
+            generic::VXor => self.binary("pxor", x, y),
+            generic::VMul if ty.lane() == Type::I64 => self.multiply_quadwords(x, y),
+            generic::VMul if ty.lane() == Type::I32 && !self.has("pmulld") => self.multiply_doublewords(x, y),
+            op => {
+                let (row, argument) = find_op(self.cx.f, &data, self.cx.ty(x))?;
+                match op {
+                    generic::VShlBy | generic::VShrBy | generic::VSarBy => self.shift(row, x, y),
+                    generic::VSelect => self.emit(row, ty, &[y, args[1], x], 0),
+                    generic::VFCmp => {
+                        let (immediate, is_swapped) = float_predicate(data.aux)?;
+                        self.emit(row, ty, &if is_swapped { [y, x] } else { [x, y] }, immediate)
+                    }
+                    _ => self.emit(row, ty, &args, argument.parse().unwrap_or(0)),
+                }
+            }
+        })
+    }
+
+    /// What `value` is the complement of.
+    fn inverted(&self, value: Value) -> Option<Value> {
+        let value = self.uncast(value);
+        let (generic::VXor, &[x, ones]) = (self.cx.op(value), self.cx.f.args(value)) else { return None };
+        self.constant_bytes(ones)?.iter().all(|&byte| byte == 0xff).then_some(x)
+    }
+
+    fn uncast(&self, mut value: Value) -> Value {
+        while self.cx.op(value) == generic::Bitcast && self.cx.ty(self.cx.f.arg(value, 0)).is_vector() {
+            value = self.cx.f.arg(value, 0);
+        }
+        value
+    }
+
+    /// By the row with an immediate count, or by the one before it.
+    fn shift(&mut self, row: usize, x: Value, count: Value) -> Value {
+        let (ty, count_type) = (self.cx.ty(x), self.cx.ty(count));
+        if let Some(count) = self.cx.f.constant(count) {
+            return self.emit(row, ty, &[x], count_type.zext(count).min(255) as u8);
+        }
+        let count = crate::lowering::extended(self.cx, generic::Zext, count, Type::I32);
+        let count = self.first_lane(count);
+        self.emit(row - 1, ty, &[x, count], 0)
+    }
+
+    /// The CPU multiplies the low halves of lanes. An upper half that may not be zero adds a product.
+    fn multiply_quadwords(&mut self, x: Value, y: Value) -> Value {
+        if let Some((x, y)) = self.extended_half(x).zip(self.extended_half(y)).filter(|_| self.has("pmuldq")) {
+            return self.binary("pmuldq", x, y);
+        }
+        let halves = [x, y].map(|factor| self.low_half(factor));
+        let (x, y) = (halves[0].unwrap_or(x), halves[1].unwrap_or(y));
+        let (low, mut crossed) = (self.binary("pmuludq", x, y), None);
+        for (_, (wide, other)) in halves.iter().zip([(x, y), (y, x)]).filter(|it| it.0.is_none()) {
+            let high = self.unary("psrlq.i", wide, 32);
+            let product = self.binary("pmuludq", high, other);
+            crossed = Some(crossed.map_or(product, |first| self.binary("paddq", first, product)));
+        }
+        let Some(crossed) = crossed else { return low };
+        let high = self.unary("psllq.i", crossed, 32);
+        self.binary("paddq", low, high)
+    }
+
+    /// If the upper halves of the 64-bit lanes are zero, a vector with the same lower halves.
+    fn low_half(&self, value: Value) -> Option<Value> {
+        let f = &*self.cx.f;
+        let halves = |value| self.constant_bytes(value).filter(|bytes| bytes.chunks(8).all(|lane| lane[4..] == [0; 4]));
+        match (f[value].op, f.args(value)) {
+            (generic::VAnd, &[x, mask]) => {
+                Some(if halves(mask)?.chunks(8).all(|lane| lane[..4] == [0xff; 4]) { x } else { value })
+            }
+            (generic::VShrBy, &[_, count]) => (f.constant(count)? >= 32).then_some(value),
+            (generic::VZext, _) => Some(value),
+            _ => halves(value).map(|_| value),
+        }
+    }
+
+    /// If the 64-bit lanes are their lower halves extended by the sign, a vector with those halves.
+    fn extended_half(&self, value: Value) -> Option<Value> {
+        let f = &*self.cx.f;
+        let shifted =
+            |value: Value, op| (f[value].op == op && f.constant(f.arg(value, 1)) == Some(32)).then(|| f.arg(value, 0));
+        if f[value].op == generic::VSext {
+            Some(value)
+        } else {
+            shifted(shifted(value, generic::VSarBy)?, generic::VShlBy)
+        }
+    }
+
+    fn multiply_doublewords(&mut self, x: Value, y: Value) -> Value {
+        let odd =
+            [x, y].map(
+                |factor| if self.cx.op(factor) == generic::Const { factor } else { self.unary("pshufd", factor, 0xf5) },
+            );
+        let [even, odd] = [[x, y], odd].map(|[x, y]| {
+            let products = self.binary("pmuludq", x, y);
+            self.unary("pshufd", products, 0x08)
+        });
+        self.binary("punpckldq", even, odd)
+    }
+
+    fn has(&self, mnemonic: &str) -> bool {
+        TABLE.find(&self.cx.f.attributes, mnemonic, 16).is_some()
+    }
+
+    fn named(&mut self, mnemonic: &str, ty: Type, args: &[Value], immediate: u8) -> Value {
+        let bytes = args.iter().map(|&arg| self.cx.ty(arg).bytes()).fold(ty.bytes(), u32::max);
+        let found = TABLE.find(&self.cx.f.attributes, mnemonic, bytes);
+        self.emit(found.unwrap_or_else(|| panic!("the function may not use {mnemonic}")).0, ty, args, immediate)
+    }
+
+    fn unary(&mut self, mnemonic: &str, x: Value, immediate: u8) -> Value {
+        self.named(mnemonic, self.cx.ty(x), &[x], immediate)
+    }
+
+    fn binary(&mut self, mnemonic: &str, x: Value, y: Value) -> Value {
+        self.named(mnemonic, self.cx.ty(x), &[x, y], 0)
+    }
+
+    /// The row's instruction, with a result of type `ty`.
+    fn emit(&mut self, number: usize, ty: Type, args: &[Value], immediate: u8) -> Value {
+        let (row, mut args) = (&TABLE.rows[number], SmallVec::<[Value; 6]>::from_slice(args));
+        let bytes = args.iter().map(|&arg| self.cx.ty(arg).bytes()).fold(ty.bytes().max(16), u32::max);
+        let is_tied = !row.opcode.is_vex && (!self.is_vex || row.opcode.is_legacy);
+        if row.commutes && self.constant_bytes(args[0]).is_some() {
+            args.swap(0, 1);
+        }
+        let constant =
+            args.get(1).and_then(|&arg| self.constant_bytes(arg)).filter(|bytes| bytes.iter().any(|&byte| byte != 0));
+        let op = match row.form {
+            Form::Rvm | Form::Rmv if ty.is_word() => op::INSNword,
+            Form::Rvm if let Some(constant) = constant => {
+                args.truncate(1);
+                args.extend(self.words(&constant));
+                if is_tied { op::INSNtied } else { op::INSN }
+            }
+            Form::Rvm if !is_tied => op::INSNbinary,
+            Form::Rvm if row.commutes => op::INSNcommuted,
+            Form::Rvm => op::INSNupdate,
+            Form::Rvmr if is_tied => op::INSNmasked,
+            Form::Vr | Form::Rvr if is_tied => op::INSNtied,
+            Form::Fused => op::INSNtied,
+            Form::Test => op::INSNtest,
+            Form::String if ty == Type::FLAGS => op::STRINGtest,
+            Form::String if ty.is_vector() => op::STRINGmask,
+            Form::String => op::STRINGindex,
+            Form::Bytes | Form::M => op::INSNeffect,
+            Form::Counter
+                if args.iter().all(|&arg| self.cx.op(arg) == generic::Nothing || !self.cx.ty(arg).is_ptr()) =>
+            {
+                op::COUNTER
+            }
+            Form::Counter | Form::Random => op::INSNstoring,
+            _ => op::INSN,
+        };
+        self.cx.builder().op_with(op, ty, (number as i64) << 16 | i64::from(immediate) << 8 | i64::from(bytes), &args)
+    }
+
+    fn constant_bytes(&self, value: Value) -> Option<Bytes> {
+        let (f, value) = (&*self.cx.f, self.uncast(value));
+        if f[value].op == op::VCONST {
+            return Some(f.args(value).iter().flat_map(|&word| f[word].aux.to_le_bytes()).collect());
+        }
+        let lanes = f[value].ty.is_vector().then(|| f.constant_lanes(value))??;
+        Some(
+            lanes
+                .iter()
+                .flat_map(|lane| lane.to_le_bytes().into_iter().take(f[value].ty.lane().bytes() as usize))
+                .collect(),
+        )
+    }
+
+    fn words(&mut self, bytes: &[u8]) -> SmallVec<[Value; 4]> {
+        let word = |bytes: &[u8; 8]| self.cx.f.leaf(generic::Imm, Type::I64, i64::from_le_bytes(*bytes), Ref::NONE);
+        bytes.as_chunks().0.iter().map(word).collect()
+    }
+
+    fn constant(&mut self, bytes: &[u8]) -> Value {
+        let (ty, words) = (XMM.with_lanes(bytes.len() as u32 / 8), self.words(bytes));
+        if words.iter().all(|&word| word == words[0]) {
+            return self.cx.f.make_const(ty, self.cx.f[words[0]].aux);
+        }
+        self.cx.builder().op(op::VCONST, ty, &words)
+    }
+
+    /// The same register as another type, which may be wider or narrower.
+    fn cast(&mut self, value: Value, ty: Type) -> Value {
+        if self.cx.ty(value).bits() == ty.bits() { value } else { self.cx.builder().op(op::VCAST, ty, &[value]) }
+    }
+}
