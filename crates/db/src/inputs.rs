@@ -37,6 +37,8 @@ pub struct Settings {
     pub verify: bool,
     /// Keep each stage's result after the next stage has used it. This changes no result.
     pub keep_stages: bool,
+    /// Run only the optimizing passes whose number for a function is below this.
+    pub bisect: Option<u64>,
     /// Identifies the build of the compiler.
     pub compiler: u128,
 }

@@ -38,6 +38,7 @@ mod session;
 
 pub use weir_db::{Query, Store, StoreStats};
 pub use weir_ir as ir;
+pub use weir_passes::queries::bisect::steps as bisection_steps;
 pub use weir_passes::queries::pass_names;
 
 pub use self::{

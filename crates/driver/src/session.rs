@@ -80,6 +80,8 @@ pub struct Config {
     pub data_sections: bool,
     /// Build text for the GNU assembler in the place of an object.
     pub assembler_text: bool,
+    /// Run only the [`bisection_steps`](crate::bisection_steps) below this number, and leave the store alone.
+    pub bisect: Option<u64>,
     /// The folder of the store, if there is to be one.
     pub store: Option<PathBuf>,
     /// The size in bytes above which the store evicts old entries.
@@ -98,6 +100,7 @@ impl Default for Config {
             function_sections: false,
             data_sections: false,
             assembler_text: false,
+            bisect: None,
             store: None,
             store_limit: Store::DEFAULT_LIMIT,
         }
@@ -145,7 +148,8 @@ impl Session {
         Ok(session)
     }
 
-    pub fn configure(&mut self, config: Config) -> Result<()> {
+    pub fn configure(&mut self, mut config: Config) -> Result<()> {
+        config.store.take_if(|_| config.bisect.is_some());
         let settings = settings(&config, self.module_target, self.module_relocation)?;
         if config.jobs != self.config.jobs {
             self.pool = thread_pool(config.jobs)?;
@@ -376,7 +380,14 @@ fn settings(config: &Config, module_target: Option<&'static Target>, relocation:
         (wanted, found) => wanted.or(found).unwrap_or_else(weir_targets::host),
     };
     let options = Options { optimize: config.optimize, relocation: config.relocation.unwrap_or(relocation) };
-    Ok(Settings { target, options, verify: config.verify, keep_stages: config.keep_stages, compiler: COMPILER })
+    Ok(Settings {
+        target,
+        options,
+        verify: config.verify,
+        keep_stages: config.keep_stages,
+        bisect: config.bisect,
+        compiler: COMPILER,
+    })
 }
 
 fn lookup(triple: &str) -> Result<&'static Target> {

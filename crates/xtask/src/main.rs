@@ -1,11 +1,13 @@
 //! `cargo xtask`: the demo, the tests, the benchmark and the outside suites. It drives Weir only as a command.
 
 mod bench;
+mod bisect;
 mod compiler;
 mod conformance;
 mod corpus;
 mod debian;
 mod demo;
+mod fuzz;
 mod gdb;
 mod process;
 mod recipes;
@@ -34,6 +36,10 @@ enum Task {
     Bench(bench::Options),
     /// Check Weir on other people's programs and suites
     Conformance(conformance::Options),
+    /// Look for crashes with damaged input, and for wrong code with random programs
+    Fuzz(fuzz::Options),
+    /// Find the pass and the function that make a command fail
+    Bisect(bisect::Options),
 }
 
 fn main() -> Result<()> {
@@ -45,6 +51,8 @@ fn main() -> Result<()> {
         }
         Task::Bench(options) => bench::run(&options),
         Task::Conformance(options) => conformance::run(&options),
+        Task::Fuzz(options) => fuzz::run(&options),
+        Task::Bisect(options) => bisect::run(&options),
     }
 }
 

@@ -18,6 +18,20 @@ fn project() -> Sandbox {
 }
 
 #[test]
+fn bisection_turns_passes_on_one_at_a_time() {
+    let sandbox = Sandbox::new(&[("a.c", "int f(int x) { int y = x; return y * 1; }")]);
+    let build = |limit: &str| {
+        sandbox.weir("build a.c").env("WEIR_BISECT", limit).env("WEIR_BISECT_LOG", "log").succeeds();
+        sandbox.bytes("a.o")
+    };
+    let (none, log) = (build("0"), sandbox.read("log"));
+    let steps: Vec<_> = log.lines().map(|line| line.split(' ').next().unwrap()).collect();
+    assert!(log.lines().next().unwrap().ends_with("the pass `early-locals` on `f`"), "{log}");
+    assert!(build(steps[0]) == none && build(steps[1]) != none);
+    assert!(sandbox.weir("build a.c").env("WEIR_BISECT", "f").fails(1).contains("WEIR_BISECT"));
+}
+
+#[test]
 fn build_takes_each_kind_of_input() {
     let sandbox = project();
     sandbox.command(CLANG, "-emit-llvm -c a.c").succeeds();

@@ -2,6 +2,7 @@
 
 mod abi;
 mod allocation;
+mod assembly;
 mod bitcode;
 mod cc;
 mod commands;

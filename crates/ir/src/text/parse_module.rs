@@ -160,7 +160,7 @@ fn outline<'a>(
     Ok((outline, items))
 }
 
-const ITEMS: &str = "`func`, `data`, `alias`, `type`, `debug`, `constructor` or `destructor`";
+const ITEMS: &str = "`func`, `data`, `alias`, `type`, `debug`, `asm`, `constructor` or `destructor`";
 
 /// Takes one word about a symbol, if one is next.
 pub(super) fn symbol_word(s: &mut Scanner, info: &mut SymbolInfo) -> Parsed<bool> {

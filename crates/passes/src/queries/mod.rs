@@ -9,6 +9,7 @@
 //! A query about a function demands the summaries of its callees. Demand them bottom-up first, by the levels of
 //! [`Graph`], or a deep call chain becomes a deep native stack.
 
+pub mod bisect;
 mod call_graph;
 mod facts;
 mod kept;

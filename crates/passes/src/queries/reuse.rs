@@ -50,7 +50,7 @@ pub struct Compiled {
 
 /// The key of a function's entries. Its name is no part of it.
 pub fn store_key(db: &dyn Db, f: Global) -> u128 {
-    let Settings { target, options, verify, compiler, keep_stages: _ } = db.unit().settings(db);
+    let Settings { target, options, verify, compiler, keep_stages: _, bisect: _ } = db.unit().settings(db);
     fingerprint(&(compiler, target.triple, options, verify, f.fingerprint(db)))
 }
 

@@ -168,7 +168,8 @@ fn run_phase(db: &dyn Db, f: Global, phase: Phase, last: Option<&str>) -> Staged
         Err(error) => return Staged::failed(error),
     };
     let facts = Recorder::new(db, f, &input);
-    let passes = runner::passes(phase, &input, &facts, last);
+    let mut passes = runner::passes(phase, &input, &facts, last);
+    super::bisect::limit(db, f, &mut passes);
     let result = match passes[..] {
         [] => Ok(input),
         _ => {

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -12,19 +13,18 @@ use crate::process::Run;
 use crate::tools::{self, CLANG, CSMITH, CSMITH_HEADERS};
 use crate::{keep, kept_folder};
 
-const FLAGS: &[&str] = &["-w", "-Wno-error=incompatible-pointer-types", "-I", CSMITH_HEADERS.name];
+pub const FLAGS: &[&str] = &["-w", "-Wno-error=incompatible-pointer-types", "-I", CSMITH_HEADERS.name];
 
 pub fn check(weir: &Weir, seeds: RangeInclusive<u32>, levels: &[String]) -> Result<()> {
+    summarize(&judge_all(weir, seeds, levels)?)
+}
+
+pub fn judge_all(weir: &Weir, seeds: RangeInclusive<u32>, levels: &[String]) -> Result<Vec<(String, Verdict)>> {
     tools::require(&[CSMITH, CSMITH_HEADERS])?;
     let folder = kept_folder("csmith")?;
     eprintln!("Running seeds {seeds:?}; the programs stay in {}", folder.display());
     let check_one = |seed: u32| {
-        let source = keep(folder.join(format!("{seed}.c")), |draft| {
-            // Csmith writes a file of its own into the working folder.
-            let scratch = tempfile::tempdir()?;
-            let program = CSMITH.command().current_dir(&scratch).args(["--seed", &seed.to_string()]).run()?;
-            Ok(fs::write(draft, program)?)
-        })?;
+        let source = source(seed)?;
         // An empty record marks a program that runs too long, as about one in ten does.
         let expected = fs::read(keep(source.with_extension("txt"), |draft| {
             Ok(fs::write(draft, build_and_run(CLANG.command(), FLAGS, &source, 1)?.unwrap_or_default())?)
@@ -38,5 +38,14 @@ pub fn check(weir: &Weir, seeds: RangeInclusive<u32>, levels: &[String]) -> Resu
         };
         Ok((format!("seed {seed}"), if expected.is_empty() { Verdict::Skipped } else { judge(levels, attempt)? }))
     };
-    summarize(&seeds.into_par_iter().map(check_one).collect::<Result<Vec<_>>>()?)
+    seeds.into_par_iter().map(check_one).collect()
+}
+
+pub fn source(seed: u32) -> Result<PathBuf> {
+    keep(kept_folder("csmith")?.join(format!("{seed}.c")), |draft| {
+        // Csmith writes a file of its own into the working folder.
+        let scratch = tempfile::tempdir()?;
+        let program = CSMITH.command().current_dir(&scratch).args(["--seed", &seed.to_string()]).run()?;
+        Ok(fs::write(draft, program)?)
+    })
 }

@@ -1,12 +1,14 @@
 //! `cargo xtask conformance`: other people's programs and suites, with clang as the judge.
 
-mod csmith;
+pub mod csmith;
 mod debug_info;
 mod guality;
 mod install;
+mod packages;
 mod programs;
+mod text;
 mod torture;
-mod verdict;
+pub mod verdict;
 
 use anyhow::{Result, ensure};
 
@@ -29,6 +31,13 @@ pub struct Options {
 enum Part {
     /// SQLite, Lua, zlib and bzip2 print what clang's builds print, and bzip2 passes its own tests
     Corpus(Selection),
+    /// The corpus, compiled with -S and assembled, has the same symbols and data and prints the same
+    Text(Selection),
+    /// Debian's source packages build unmodified and pass their own tests
+    Packages {
+        /// Build only packages whose names contain one of these
+        filters: Vec<String>,
+    },
     /// The programs of gcc.c-torture/execute
     Torture {
         /// Run only programs whose names contain one of these
@@ -59,6 +68,8 @@ pub fn run(options: &Options) -> Result<()> {
     let levels: Vec<_> = options.levels.iter().map(|level| format!("-O{level}")).collect();
     match &options.part {
         Part::Corpus(selection) => programs::check(&options.weir.get()?, selection, &levels),
+        Part::Text(selection) => text::check(&options.weir.get()?, selection, &levels),
+        Part::Packages { filters } => packages::check(&options.weir.get()?, filters, &levels),
         Part::Torture { filters } => torture::check(&options.weir.get()?, filters, &levels),
         Part::DebugInfo(selection) => debug_info::check(&options.weir.get()?, selection, &levels),
         Part::Guality { filters } => guality::check(&options.weir.get()?, filters, &levels),

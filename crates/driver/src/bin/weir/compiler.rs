@@ -1,5 +1,6 @@
 //! The one path from a source file to an object, with all that the environment asks of it.
 
+use std::ffi::OsStr;
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -27,6 +28,8 @@ impl Compiler {
     /// The environment decides what the arguments leave open.
     pub fn new(mut config: Config, jobs: Option<NonZeroUsize>, trace: Option<PathBuf>) -> Result<Self> {
         config.verify |= variable("WEIR_VERIFY").is_some_and(|value| value != "0");
+        let limit = variable("WEIR_BISECT").map(|limit| limit.to_string_lossy().parse());
+        config.bisect = limit.transpose().context("WEIR_BISECT must be a number")?;
         (config.jobs, config.keep_stages) = (1, false);
         let jobs = if jobs.is_some() { jobs } else { jobs::requested()? };
         Ok(Self { config, jobs, tracer: Tracer::install(trace), session: None })
@@ -56,6 +59,7 @@ impl Compiler {
         output::ensure_distinct(&source.path, object)?;
         let name = source.path.display().to_string();
         self.with_module(source, |session| {
+            append_bisection_steps(session)?;
             let progress = Progress::show(session, &name);
             let build = session.build().with_context(|| name.clone())?;
             drop(progress);
@@ -104,9 +108,25 @@ fn append_stats(input: &str, stats: &Stats) -> Result<()> {
         stats: &'a Stats,
     }
     let Some(path) = variable("WEIR_STATS") else { return Ok(()) };
-    // A single write keeps the lines of concurrent builds apart.
-    let line = serde_json::to_string(&Line { input, stats })? + "\n";
-    let file = std::fs::File::options().create(true).append(true).open(&path);
-    file.and_then(|mut file| file.write_all(line.as_bytes()))
-        .with_context(|| format!("cannot write WEIR_STATS to {}", path.display()))
+    append("WEIR_STATS", &path, &(serde_json::to_string(&Line { input, stats })? + "\n"))
+}
+
+fn append_bisection_steps(session: &Session) -> Result<()> {
+    let Some(path) = variable("WEIR_BISECT_LOG") else { return Ok(()) };
+    let lines = |name| {
+        weir_driver::bisection_steps(name)
+            .map(move |(step, pass)| format!("{step} the pass `{}` on `{name}`\n", pass.name))
+    };
+    append(
+        "WEIR_BISECT_LOG",
+        &path,
+        &session.functions().iter().map(|name| &**name).flat_map(lines).collect::<String>(),
+    )
+}
+
+/// A single write keeps the lines of concurrent builds apart.
+fn append(variable: &str, path: &OsStr, lines: &str) -> Result<()> {
+    let file = std::fs::File::options().create(true).append(true).open(path);
+    file.and_then(|mut file| file.write_all(lines.as_bytes()))
+        .with_context(|| format!("cannot write {variable} to {}", path.display()))
 }

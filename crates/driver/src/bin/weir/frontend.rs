@@ -42,7 +42,10 @@ impl Source {
             clang.args(stated_triple(&String::from_utf8_lossy(&read()?)).map(|triple| format!("--target={triple}")));
             clang.arg("-Wno-override-module");
         }
-        clang.args(&self.flags).args(ONLY_PARSE).args(self.language.iter().flat_map(|language| ["-x".as_ref(), &**language]));
+        clang
+            .args(self.flags.iter().filter(|&flag| flag != "-S" && flag != "--assemble"))
+            .args(ONLY_PARSE)
+            .args(self.language.iter().flat_map(|language| ["-x".as_ref(), &**language]));
         // A name that starts with a dash or an at sign must not pass for a flag or a response file.
         let looks_special = self.path != Path::new("-") && self.path.to_string_lossy().starts_with(['-', '@']);
         clang.arg(if looks_special { Path::new(".").join(&self.path) } else { self.path.clone() });

@@ -1,0 +1,97 @@
+//! Inline assembly and assembler text. `programs/assembly.c` has the constraints.
+
+use std::path::Path;
+
+use weir_tests::sandbox::{Expect, Sandbox, assert_mentions};
+
+#[test]
+fn text_assembles_to_a_program_that_does_the_same() {
+    let sandbox = Sandbox::new(&[]);
+    for name in ["assembly", "computed_goto", "globals", "other_floats", "thread_locals", "unwinding"] {
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("programs/{name}.c"));
+        sandbox.weir("cc -w -O2 -g -fPIC -lm -o direct").arg(&source).succeeds();
+        sandbox.weir("cc -w -O2 -g -fPIC -S").arg(&source).succeeds();
+        sandbox.weir(&format!("cc {name}.s -lm -o assembled")).succeeds();
+        assert_eq!(sandbox.run("assembled"), sandbox.run("direct"), "{name}");
+    }
+}
+
+#[test]
+fn text_has_mnemonics_names_and_strings() {
+    let sandbox =
+        Sandbox::new(&[("a.c", "int puts(const char *); int größe(void) { return puts(\"a \\\"b\\\"\") + 1; }")]);
+    sandbox.weir("build -S a.c").succeeds();
+    assert_mentions(&sandbox.read("a.s"), &["\"größe\":", "call", "puts@PLT", r#""a \"b\"""#, ".cfi_startproc"]);
+    sandbox.command("as", "--fatal-warnings a.s").succeeds();
+}
+
+#[test]
+fn what_cannot_be_compiled_is_named() {
+    let cases: [(&str, &[&str]); 5] = [
+        ("__asm__(\"frobnicate %0\" : : \"a\"(x));", &["in function `f`", "`frobnicate %eax`"]),
+        ("__asm__(\"\" : : \"y\"(1l));", &["constraint `y`"]),
+        ("__asm__(\"\" : : \"i\"(x));", &["constraint `i`"]),
+        ("__asm__(\"\" : : \"a\"(x), \"a\"(1));", &["registers"]),
+        ("__asm__(\"\" : : : \"rbp\");", &["rbp", "frame"]),
+    ];
+    for (statement, parts) in cases {
+        let sandbox = Sandbox::new(&[("a.c", &format!("void f(int x) {{ {statement} }}"))]);
+        assert_mentions(&sandbox.weir("cc -c a.c").fails(1), parts);
+    }
+}
+
+#[test]
+fn barriers_need_no_assembler() {
+    let source =
+        |template| format!("func @f() {{\n asm a = \"{template}\" \"~{{memory}}\" ()\n Asm {{a}}\n Return\n}}\n");
+    let sandbox =
+        Sandbox::new(&[("empty.ssa", &source("")), ("align.ssa", &source(".p2align 4")), ("nop.ssa", &source("nop"))]);
+    sandbox.weir("build empty.ssa").env("PATH", "").succeeds();
+    sandbox.weir("build align.ssa").env("PATH", "").succeeds();
+    assert_mentions(&sandbox.weir("build nop.ssa").env("PATH", "").fails(1), &["nop.ssa", "binutils"]);
+}
+
+#[test]
+fn the_second_dialect_is_intels() {
+    let source = "long cell = 5; int main(void) { long x = 1; \
+                  __asm__(\"add %0, %1; {nonsense|add %0, qword ptr %2}\" : \"+r\"(x) : \"i\"(3), \"m\"(cell)); return x - 9; }";
+    let sandbox = Sandbox::new(&[("a.c", source)]);
+    sandbox.weir("cc -O2 -masm=intel a.c").succeeds();
+    sandbox.run("a.out");
+}
+
+#[test]
+fn a_rebuild_equals_a_clean_build_and_sees_included_files() {
+    let source = |number| {
+        format!(
+            "__asm__(\".data; .globl cell; cell: .incbin \\\"cell\\\"\"); extern char cell;\n\
+                 __attribute__((noinline)) int f(int x) {{ __asm__(\"add ${number}, %0\" : \"+r\"(x)); return x; }}\n\
+                 int main(void) {{ return f(cell) != 'b' + 2; }}"
+        )
+    };
+    let sandbox = Sandbox::new(&[("a.c", &source(1)), ("cell", "a")]);
+    sandbox.weir("build -g a.c").succeeds();
+    sandbox.write("a.c", source(2));
+    sandbox.weir("build -g a.c").succeeds();
+    sandbox.write("cell", "b");
+    sandbox.weir("build -g a.c").succeeds();
+    sandbox.weir("build -g a.c --no-cache -o clean.o").succeeds();
+    assert!(sandbox.bytes("a.o") == sandbox.bytes("clean.o"));
+    sandbox.weir("cc a.o").succeeds();
+    sandbox.run("a.out");
+}
+
+#[test]
+fn a_debugger_finds_lines_variables_and_callers_behind_a_long_statement() {
+    let source = "__asm__(\".text; .skip 100\"); volatile int sink;\n\
+                  __attribute__((noinline)) int inner(int x) {\n\
+                  __asm__ volatile(\".nops 300; add $5, %0\" : \"+b\"(x));\n\
+                  sink = x;\n\
+                  return x * 2; }\n\
+                  int main(void) { return inner(sink + 2) - 14; }\n";
+    let sandbox = Sandbox::new(&[("a.c", source)]);
+    sandbox.weir("cc -O2 -g a.c").succeeds();
+    let shown =
+        sandbox.command("gdb", "-batch -nx a.out").args(["-ex", "break a.c:4", "-ex", "run", "-ex", "bt"]).succeeds();
+    assert_mentions(&shown, &["inner (x=7", "a.c:4", "in main () at a.c:6"]);
+}
