@@ -81,7 +81,8 @@ int main(void) {
   s32x4 a = table[OPAQUE(0)], b = table[1];
   SAME(sum(10, a, b, a, b, a, b, a, b, a, b), 5 * (i + 10));
   SAME(__builtin_shufflevector(a, b, 3, 4, 0), "\4\11\1"[i]);
-  CHECK((__int128)a == ((__int128)4 << 96 | (__int128)3 << 64 | 2ll << 32 | 1));
+  typedef int plain __attribute__((vector_size(16)));
+  CHECK((__int128)(plain)a == ((__int128)4 << 96 | (__int128)3 << 64 | 2ll << 32 | 1));
   u32x16 counted;
   LANES(counted) counted[i] = i << 28 | i;
   SAME(rotated(counted, OPAQUE(2)), i == 2 ? 13 << 7 | 13 << 3 : i << 7 | i << 3);

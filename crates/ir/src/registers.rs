@@ -158,7 +158,7 @@ impl Function {
             (op::Call | op::TailCall, _) => fixed(&self.call_signature(value).params, index - 1),
             (op::Asm, _) => fixed(&self.statement(value).signature.params, index),
             (op::Return, _) => fixed(&self.signature.results, index),
-            _ => self.row(value).args.get(index).map_or(RegSet::EMPTY, |operand| operand.regs),
+            _ => self.row(value).operand(index, self.args(value).len()).map_or(RegSet::EMPTY, |operand| operand.regs),
         }
     }
 

@@ -48,7 +48,7 @@ enum Shape {
 }
 
 /// Those that `...` does not promote are last.
-const SCALARS: [(&str, &str); 11] = [
+const SCALARS: [(&str, &str); 15] = [
     ("char", "i8"),
     ("_Float16", "f16"),
     ("short", "i16"),
@@ -60,6 +60,10 @@ const SCALARS: [(&str, &str); 11] = [
     ("double", "f64"),
     ("__int128", "i128"),
     ("long double", "f80"),
+    ("u8x8", "i8x8"),
+    ("f32x2", "f32x2"),
+    ("i32x4", "i32x4"),
+    ("f64x2", "f64x2"),
 ];
 const PROMOTED: usize = 5;
 
@@ -137,6 +141,11 @@ impl Suite {
     /// The callers, the callees and the driver.
     fn c(&self) -> [String; 3] {
         let mut header = String::from("#include <stdarg.h>\n#ifndef WEAK\n#define WEAK\n#endif\n");
+        for (lane, name, size) in
+            [("char", "u8x8", 8), ("float", "f32x2", 8), ("int", "i32x4", 16), ("double", "f64x2", 16)]
+        {
+            _ = writeln!(header, "typedef {lane} {name} __attribute__((vector_size({size})));");
+        }
         let [mut callers, mut callees, mut globals, mut checks] = [const { String::new() }; 4];
         for (f, Prototype { shapes, fixed }) in self.0.iter().enumerate() {
             let (result, mut compare) = (shapes.len() - 1, String::new());

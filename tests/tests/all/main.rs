@@ -18,3 +18,4 @@ mod random;
 mod selection;
 mod text;
 mod tools;
+mod vectors;

@@ -12,6 +12,7 @@ macro_rules! programs {
 }
 
 programs! {
+    intrinsics vectors
     assembly
     other_floats strict_floats
     atomics bitcode_constructs builtins computed_goto dynamic_stack floats globals inlining integers loops memory

@@ -227,6 +227,9 @@ impl Selector<'_, '_> {
             args.get(1).and_then(|&arg| self.constant_bytes(arg)).filter(|bytes| bytes.iter().any(|&byte| byte != 0));
         let op = match row.form {
             Form::Rvm | Form::Rmv if ty.is_word() => op::INSNword,
+            Form::Rvr if ty.is_word() => op::INSNchecksum,
+            Form::Rvr if self.cx.ty(args[1]).is_word() => op::INSNinsert,
+            Form::Rm | Form::Rr | Form::Mr if ty.is_word() => op::INSNextract,
             Form::Rvm if let Some(constant) = constant => {
                 args.truncate(1);
                 args.extend(self.words(&constant));
