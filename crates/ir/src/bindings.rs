@@ -108,6 +108,14 @@ impl Bindings {
         self.events.is_empty()
     }
 
+    /// Makes room for copies of the events of `model`, before `values` values.
+    pub fn reserve_like(&mut self, model: &Self, values: usize) {
+        if !model.is_empty() {
+            self.events.reserve_exact(model.events.len());
+            self.chains.resize(values);
+        }
+    }
+
     /// Moves the events before `from` to the front of those before `to`, or drops them if there is no `to`.
     pub fn hand_over(&mut self, from: Value, to: Value) {
         if self.chains.get(from).is_none_or(|chain| chain.0.is_none()) {

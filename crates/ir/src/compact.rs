@@ -82,9 +82,14 @@ impl Function {
         if self.stage == Stage::Allocated {
             self.copy_locations(&mut new, &placed);
         }
+        new.bindings.reserve_like(&self.bindings, placed.len());
         // Last, so that bindings do not sway the numbers of other values.
         for &value in placed.iter().filter(|_| self.has_bindings()) {
-            for Binding { piece, bound } in self.bindings_before(value) {
+            let mut bindings = self.bindings_before(value).peekable();
+            while let Some(Binding { piece, bound }) = bindings.next() {
+                if !piece.variable.is_none() && bindings.peek().is_some_and(|next| next.piece == piece) {
+                    continue;
+                }
                 let bound = bound.map(|value| self.copy_bound(&mut new, &mut values, value, MAX_RECOMPUTED_DEPTH));
                 new.bind_before(values[value.index()], Binding { piece, bound });
             }

@@ -102,7 +102,10 @@ fn an_overwritten_argument_comes_from_the_call_site() {
 fn other_tools_read_it() {
     for flags in BUILDS {
         let sandbox = build_tour(flags);
-        assert_mentions(&sandbox.command("llvm-dwarfdump-22", "--verify program").succeeds(), &["No errors."]);
+        assert_mentions(
+            &sandbox.command("timeout", "60 llvm-dwarfdump-22 --verify program").succeeds(),
+            &["No errors."],
+        );
         let code = sandbox.command("objdump", "--disassemble=main program").succeeds();
         let call = code.lines().find(|line| line.contains("<leaf>")).and_then(|line| line.split(':').next());
         if flags == "-O2" {

@@ -4,8 +4,10 @@
 //! refers to that. Any other function has them in the entry of its code.
 
 use gimli::write::{AttributeValue, Expression, RangeList, UnitEntryId};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use weir_ir::{
-    CallSite, Callee, EntityRef, PrimaryMap, Variable,
+    CallSite, Callee, EntityRef, PrimaryMap, Step, VarLocs, Variable,
     debug_info::{FunctionSource, LocalVariable, ScopeId, SourceLabel, dw},
 };
 
@@ -39,6 +41,8 @@ impl<'a> Writer<'a> {
             let entry = if home.is_abstract { self.add_copy(root, dw::DW_TAG_subprogram, entry) } else { entry };
             self.callees.insert(own.symbol, entry);
         }
+        let needs = all.iter().map(|(encoder, _)| (encoder.function.own.symbol, Needs::of(encoder.function.var_locs)));
+        let needs: FxHashMap<_, _> = needs.collect();
         // The homes stay as they are from here on.
         let homes = std::mem::take(&mut self.homes);
         for ((encoder, scopes), mut locations) in all.iter().zip(locations) {
@@ -52,10 +56,10 @@ impl<'a> Writer<'a> {
                 self.add_variables(&code, instance, source.source, &homes[source.symbol], &mut locations);
             }
             if self.info.unit.is_optimized && !self.info.unit.line_tables_only {
-                // Calls that only the target knows of have no entry, but none of them is a tail call.
+                // Calls that tell a debugger nothing have no entry, but every tail call has one.
                 let claim = self.by_version(dw::DW_AT_call_all_tail_calls, dw::DW_AT_GNU_all_tail_call_sites);
                 self.set_flag(entry, claim);
-                encoder.function.var_locs.call_sites.iter().for_each(|site| self.add_call_site(&code, site));
+                encoder.function.var_locs.call_sites.iter().for_each(|site| self.add_call_site(&code, site, &needs));
             }
         }
         self.homes = homes;
@@ -183,11 +187,20 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn add_call_site(&mut self, code: &Code<'_, 'a>, site: &CallSite) {
-        let Code { encoder, scopes, entries } = code;
-        let scope = scopes.resolve(site.pos).map(|(scope, _)| scope).filter(|&at| !scopes.all[at].spans.is_empty());
+    fn add_call_site(&mut self, code: &Code<'_, 'a>, site: &CallSite, needs: &FxHashMap<&str, Needs>) {
+        let Code { encoder, entries, .. } = code;
+        let needs = match site.callee {
+            Callee::Symbol(index) => needs.get(encoder.function.symbols[index as usize].0),
+            _ => None,
+        };
+        let is_needed = |argument: &&(u16, _)| needs.is_none_or(|needs| needs.entry_values.contains(&argument.0));
+        let mut arguments = site.arguments.iter().filter(is_needed).peekable();
+        if !site.is_tail && arguments.peek().is_none() && needs.is_some_and(|needs| !needs.makes_tail_calls) {
+            return;
+        }
         let tag = self.by_version(dw::DW_TAG_call_site, dw::DW_TAG_GNU_call_site);
-        let entry = self.add(entries[scope.unwrap_or(0)], tag);
+        // LLVM's verifier never finishes if a call site is in a block or an inlined call.
+        let entry = self.add(entries[0], tag);
         let return_address = AttributeValue::Address(encoder.function.address(site.return_offset));
         self.set(entry, self.by_version(dw::DW_AT_call_return_pc, dw::DW_AT_low_pc), return_address);
         if site.is_tail {
@@ -206,7 +219,7 @@ impl<'a> Writer<'a> {
         }
         let tag = self.by_version(dw::DW_TAG_call_site_parameter, dw::DW_TAG_GNU_call_site_parameter);
         let name = self.by_version(dw::DW_AT_call_value, dw::DW_AT_GNU_call_site_value);
-        for &(number, steps) in &site.arguments {
+        for &(number, steps) in arguments {
             if let Some(value) = encoder.expression(steps) {
                 let parameter = self.add(entry, tag);
                 self.set(parameter, dw::DW_AT_location, AttributeValue::Exprloc(register(number)));
@@ -218,6 +231,25 @@ impl<'a> Writer<'a> {
     /// Version 4 has call sites only as an extension.
     fn by_version<T>(&self, standard: T, extension: T) -> T {
         if self.dwarf.unit.version() >= 5 { standard } else { extension }
+    }
+}
+
+/// What a debugger asks of the calls of a function that is defined here.
+struct Needs {
+    entry_values: SmallVec<[u16; 8]>,
+    makes_tail_calls: bool,
+}
+
+impl Needs {
+    fn of(var_locs: &VarLocs) -> Self {
+        let mut entry_values = SmallVec::new();
+        for step in &var_locs.steps {
+            match step {
+                Step::EntryValue(register) if !entry_values.contains(register) => entry_values.push(*register),
+                _ => {}
+            }
+        }
+        Self { entry_values, makes_tail_calls: var_locs.call_sites.iter().any(|site| site.is_tail) }
     }
 }
 
@@ -236,7 +268,7 @@ fn with_code<'s, 'a>(scopes: &'s Scopes<'a>) -> impl Iterator<Item = (&'s Instan
 
 /// Parameters by their number, then the other variables.
 fn in_order(source: &FunctionSource) -> impl Iterator<Item = (Variable, &LocalVariable)> {
-    let mut variables: smallvec::SmallVec<[_; 16]> = source.variables.iter().collect();
+    let mut variables: SmallVec<[_; 16]> = source.variables.iter().collect();
     variables.sort_by_key(|(_, variable)| variable.argument.wrapping_sub(1));
     variables.into_iter()
 }

@@ -44,6 +44,7 @@ fn propagate(f: &Function, order: &[Block], state: &mut State) -> Vec<Option<Sna
     let mut at_start = vec![None; f.block_count()];
     let mut is_stale = vec![false; f.block_count()];
     (at_start[0], is_stale[0]) = (Some(Snapshot::default()), true);
+    let mut arriving = Snapshot::default();
     while is_stale.contains(&true) {
         for &block in order {
             let is_due = std::mem::take(&mut is_stale[block.index()]);
@@ -54,11 +55,11 @@ fn propagate(f: &Function, order: &[Block], state: &mut State) -> Vec<Option<Sna
                 state.execute(value);
             }
             for &succ in f.succs(block) {
-                let arriving = state.along(succ);
+                state.along(succ, &mut arriving);
                 is_stale[succ.block.index()] |= match &mut at_start[succ.block.index()] {
                     Some(known) => known.intersect(&arriving),
                     unknown => {
-                        *unknown = Some(arriving);
+                        *unknown = Some(arriving.clone());
                         true
                     }
                 };

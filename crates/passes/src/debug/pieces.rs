@@ -7,6 +7,8 @@ pub struct Pieces {
     pub all: Vec<Piece>,
     /// For each piece, the address of its home if it never has another location.
     pub homes: Vec<Value>,
+    /// For each variable, and one more, the index of its first piece.
+    firsts: Vec<u32>,
     /// Each value's place in reverse postorder.
     ranks: Vec<u32>,
     /// For each piece, the rank after which no code is in its scope.
@@ -46,12 +48,14 @@ impl Pieces {
         last_code[0] = u32::MAX;
 
         bindings.sort_unstable_by_key(|binding| binding.piece);
-        let mut pieces = Self { all: Vec::new(), homes: Vec::new(), ranks, expiry: Vec::new() };
+        let mut pieces = Self { all: Vec::new(), homes: Vec::new(), firsts: Vec::new(), ranks, expiry: Vec::new() };
         for of_variable in bindings.chunk_by(|a, b| a.piece.variable == b.piece.variable) {
             let first = of_variable[0];
+            pieces.firsts.resize(first.piece.variable.index() + 1, pieces.all.len() as u32);
             let call = f.source.inlined.partition_point(|call| call.first_variable <= first.piece.variable.as_u32());
-            let is_permanent =
-                |address: Value| f[address].reference.slot().is_some_and(|slot| always_has_frame && !has_lifetime[slot.index()]);
+            let is_permanent = |address: Value| {
+                f[address].reference.slot().is_some_and(|slot| always_has_frame && !has_lifetime[slot.index()])
+            };
             let home = match first.bound {
                 Bound::At(address)
                     if of_variable.len() == 1 && f[address].op == op::StackAddr && is_permanent(address) =>
@@ -66,11 +70,19 @@ impl Pieces {
                 pieces.expiry.push(last_code[call]);
             }
         }
+        pieces.firsts.push(pieces.all.len() as u32);
         pieces
     }
 
     pub fn index(&self, piece: Piece) -> Option<u32> {
-        self.all.binary_search(&piece).ok().map(|index| index as u32)
+        let &[start, end, ..] = self.firsts.get(piece.variable.some()?.index()..)? else { return None };
+        self.all[start as usize..end as usize].binary_search(&piece).ok().map(|index| start + index as u32)
+    }
+
+    /// The pieces of the same variable.
+    pub fn siblings(&self, piece: u32) -> std::ops::Range<u32> {
+        let variable = self.all[piece as usize].variable.index();
+        self.firsts[variable]..self.firsts[variable + 1]
     }
 
     pub fn overlap(&self, a: u32, b: u32) -> bool {

@@ -28,7 +28,7 @@ pub fn run<'a>(
         state,
         describer: Describer::new(f, placement),
         open: Vec::new(),
-        previous: Vec::new(),
+        reads: Default::default(),
         overwritten: Default::default(),
         waiting: Vec::new(),
     };
@@ -58,7 +58,8 @@ struct Recorder<'a, 'b> {
     describer: Describer<'a>,
     /// One entry for each piece of the state at the last `update`, in the same order.
     open: Vec<Open>,
-    previous: Vec<Open>,
+    /// What any of them was computed from.
+    reads: (RegSet, bool),
     /// The registers written since then, and whether a slot was.
     overwritten: (RegSet, bool),
     /// The bindings since the last instruction.
@@ -185,41 +186,41 @@ impl Recorder<'_, '_> {
     /// Makes the open ranges say what the state says, from `offset` on.
     fn update(&mut self, offset: u32) {
         let overwritten = std::mem::take(&mut self.overwritten);
-        let is_current = |open: &Open, var: &VarLoc| {
-            open.var == *var && (open.reads.0 & overwritten.0).is_empty() && !(open.reads.1 && overwritten.1)
-        };
-        if self.open.len() == self.state.vars.len()
-            && self.open.iter().zip(&self.state.vars).all(|(a, b)| is_current(a, b))
-        {
+        let is_affected = |reads: (RegSet, bool)| !(reads.0 & overwritten.0).is_empty() || reads.1 && overwritten.1;
+        if !std::mem::take(&mut self.state.has_changed) && !is_affected(self.reads) {
             return;
         }
-        std::mem::swap(&mut self.open, &mut self.previous);
-        let (pieces, describer) = (self.pieces, &mut self.describer);
+        let Self { pieces, describer, open, .. } = self;
         let first_inlined = self.f.source.inlined.first().map_or(u32::MAX, |inlined| inlined.first_variable);
-        let mut previous = self.previous.drain(..).peekable();
-        for var in &self.state.vars {
-            while let Some(ended) = previous.next_if(|open| open.var.piece < var.piece) {
-                close(&mut describer.out, pieces, ended, offset);
+        let mut reads = (RegSet::EMPTY, false);
+        for (index, var) in self.state.vars.iter().enumerate() {
+            if !open.get(index).is_some_and(|open| open.var == *var && !is_affected(open.reads)) {
+                let ended = open[index..].iter().take_while(|open| open.var.piece < var.piece).count();
+                if ended > 0 {
+                    open.drain(index..index + ended).for_each(|ended| close(&mut describer.out, pieces, ended, offset));
+                }
+                let is_new = open.get(index).is_none_or(|open| open.var.piece != var.piece);
+                if is_new {
+                    open.insert(index, Open { var: *var, location: None, start: offset, reads });
+                }
+                let open = &mut open[index];
+                if is_new || open.var != *var || is_affected(open.reads) {
+                    let piece = pieces.all[var.piece as usize];
+                    describer.is_inlined = piece.variable.as_u32() >= first_inlined;
+                    let location = describer.locate(self.state, var, piece.size);
+                    if location != open.location {
+                        close(&mut describer.out, pieces, *open, offset);
+                        (open.location, open.start) = (location, offset);
+                    }
+                    // A computed value that is missing an operand may get it with the next block.
+                    (open.var, open.reads) =
+                        (*var, if location.is_some() { describer.reads } else { (THE_BLOCK, false) });
+                }
             }
-            let old = previous.next_if(|open| open.var.piece == var.piece);
-            if let Some(old) = old.filter(|old| is_current(old, var)) {
-                self.open.push(old);
-                continue;
-            }
-            let piece = pieces.all[var.piece as usize];
-            describer.is_inlined = piece.variable.as_u32() >= first_inlined;
-            let location = describer.locate(self.state, var, piece.size);
-            // A computed value that is missing an operand may get it with the next block.
-            let reads = if location.is_some() { describer.reads } else { (THE_BLOCK, false) };
-            let mut new = Open { var: *var, location, start: offset, reads };
-            match old {
-                Some(old) if old.location == location => new.start = old.start,
-                Some(old) => close(&mut describer.out, pieces, old, offset),
-                None => {}
-            }
-            self.open.push(new);
+            reads = (reads.0 | open[index].reads.0, reads.1 | open[index].reads.1);
         }
-        previous.for_each(|ended| close(&mut describer.out, pieces, ended, offset));
+        open.drain(self.state.vars.len()..).for_each(|ended| close(&mut describer.out, pieces, ended, offset));
+        self.reads = reads;
     }
 
     fn finish(mut self, end: u32) -> VarLocs {

@@ -27,6 +27,10 @@ impl VarLoc {
         }
     }
 
+    fn is_lost(&self) -> bool {
+        self.value.is_none() && self.is_nowhere()
+    }
+
     fn is_nowhere(&self) -> bool {
         self.regs.is_empty() && self.slot.is_none()
     }
@@ -44,8 +48,8 @@ impl Snapshot {
     /// Keeps what `other` also says, and reports whether anything was lost.
     pub fn intersect(&mut self, other: &Self) -> bool {
         let sizes = (self.vars.len(), self.regs.len(), self.slots.len());
-        self.regs.retain(|held| other.regs.contains(held));
-        self.slots.retain(|held| other.slots.binary_search(held).is_ok());
+        keep_common(&mut self.regs, &other.regs);
+        keep_common(&mut self.slots, &other.slots);
         let mut changed = false;
         let mut others = other.vars.iter().peekable();
         self.vars.retain_mut(|var| {
@@ -60,10 +64,18 @@ impl Snapshot {
                 ..*var
             };
             changed |= std::mem::replace(var, common) != common;
-            !(common.value.is_none() && common.is_nowhere())
+            !common.is_lost()
         });
         changed || sizes != (self.vars.len(), self.regs.len(), self.slots.len())
     }
+}
+
+fn keep_common<T: Ord>(own: &mut Vec<T>, other: &[T]) {
+    let mut others = other.iter().peekable();
+    own.retain(|item| {
+        while others.next_if(|other| *other < item).is_some() {}
+        others.peek() == Some(&item)
+    });
 }
 
 pub struct State<'a> {
@@ -72,6 +84,8 @@ pub struct State<'a> {
     pub equalities: &'a Equalities,
     /// Sorted by piece.
     pub vars: Vec<VarLoc>,
+    /// Set whenever `vars` may have changed.
+    pub has_changed: bool,
     holders: [Value; 64],
     occupied: RegSet,
     /// Sorted by slot.
@@ -80,11 +94,21 @@ pub struct State<'a> {
 
 impl<'a> State<'a> {
     pub fn new(f: &'a Function, pieces: &'a Pieces, equalities: &'a Equalities) -> Self {
-        Self { f, pieces, equalities, vars: Vec::new(), holders: [Value::NONE; 64], occupied: RegSet::EMPTY, slots: Vec::new() }
+        Self {
+            f,
+            pieces,
+            equalities,
+            vars: Vec::new(),
+            has_changed: true,
+            holders: [Value::NONE; 64],
+            occupied: RegSet::EMPTY,
+            slots: Vec::new(),
+        }
     }
 
     pub fn restore(&mut self, snapshot: &Snapshot) {
         self.vars.clone_from(&snapshot.vars);
+        self.has_changed = true;
         self.slots.clone_from(&snapshot.slots);
         self.occupied = RegSet::EMPTY;
         for &(reg, value) in &snapshot.regs {
@@ -93,14 +117,14 @@ impl<'a> State<'a> {
         }
     }
 
-    /// The state on arriving over `edge`. Phis get their names when they execute.
-    pub fn along(&self, edge: Edge) -> Snapshot {
+    /// Makes `arriving` the state at the end of `edge`. Phis get their names when they execute.
+    pub fn along(&self, edge: Edge, arriving: &mut Snapshot) {
         let first = self.f.first(edge.block).unwrap_or_default();
-        Snapshot {
-            vars: self.vars.iter().copied().filter(|var| !self.pieces.has_expired(var.piece, first)).collect(),
-            regs: self.occupied.iter().map(|reg| (reg, self.holders[reg.index()])).collect(),
-            slots: self.slots.clone(),
-        }
+        arriving.vars.clone_from(&self.vars);
+        arriving.vars.retain(|var| !self.pieces.has_expired(var.piece, first));
+        arriving.regs.clear();
+        arriving.regs.extend(self.occupied.iter().map(|reg| (reg, self.holders[reg.index()])));
+        arriving.slots.clone_from(&self.slots);
     }
 
     /// The registers and a slot that hold `value`.
@@ -114,16 +138,21 @@ impl<'a> State<'a> {
         let Some(piece) = self.pieces.index(piece).filter(|&index| self.pieces.homes[index as usize].is_none()) else {
             return;
         };
-        let at = self.vars.partition_point(|var| var.piece < piece);
-        let variable =
-            |var: &&VarLoc| self.pieces.all[var.piece as usize].variable == self.pieces.all[piece as usize].variable;
-        if self.vars[..at].last().filter(variable).or(self.vars.get(at).filter(variable)).is_some() {
-            self.vars.retain(|var| !self.pieces.overlap(var.piece, piece));
+        self.has_changed = true;
+        let siblings = self.pieces.siblings(piece);
+        let mut at = self.vars.partition_point(|var| var.piece < siblings.start);
+        while let Some(var) = self.vars.get(at).filter(|var| var.piece < siblings.end) {
+            if self.pieces.overlap(var.piece, piece) {
+                self.vars.remove(at);
+            } else {
+                at += 1;
+            }
         }
         if let Some(value) = bound.value().filter(|_| self.vars.len() < MAX_PIECES) {
             let (regs, slot) = self.find(value);
             let var = VarLoc { piece, indirect: matches!(bound, Bound::At(_)), value, regs, slot };
-            self.vars.insert(self.vars.partition_point(|var| var.piece < piece), var);
+            let later = self.vars[..at].iter().rev().take_while(|var| var.piece > piece).count();
+            self.vars.insert(at - later, var);
         }
     }
 
@@ -142,6 +171,7 @@ impl<'a> State<'a> {
                 }
                 if self.vars.len() > MAX_PIECES / 8 && value.as_u32().is_multiple_of(16) {
                     self.vars.retain(|var| !self.pieces.has_expired(var.piece, value));
+                    self.has_changed = true;
                 }
             }
         }
@@ -161,6 +191,7 @@ impl<'a> State<'a> {
                 if var.indirect { self.f.target.pointer.bytes() } else { self.pieces.all[var.piece as usize].size };
             if size <= moved {
                 add(var, to);
+                self.has_changed = true;
             }
         }
     }
@@ -176,7 +207,10 @@ impl<'a> State<'a> {
             },
             Loc::None => return,
         }
-        self.vars.iter_mut().filter(|var| var.value == value).for_each(|var| add(var, loc));
+        for var in self.vars.iter_mut().filter(|var| var.value == value) {
+            add(var, loc);
+            self.has_changed = true;
+        }
     }
 
     fn clobber(&mut self, regs: RegSet) {
@@ -193,19 +227,23 @@ impl<'a> State<'a> {
         let is_lasting = |value: Value| {
             !value.is_none() && (f[value].op == op::Param || f.is(value, Traits::LEAF) || equalities.mention(value))
         };
-        if self.vars.iter().any(&is_hit) {
-            self.vars.retain_mut(|var| {
-                !is_hit(var) || {
-                    remove(var);
-                    !var.is_nowhere() || is_lasting(var.value)
-                }
-            });
+        let mut is_any_lost = false;
+        for var in self.vars.iter_mut().filter(|var| is_hit(var)) {
+            remove(var);
+            self.has_changed = true;
+            if var.is_nowhere() && !is_lasting(var.value) {
+                (var.value, is_any_lost) = (Value::NONE, true);
+            }
+        }
+        if is_any_lost {
+            self.vars.retain(|var| !var.is_lost());
         }
     }
 
     /// Another object may take over the bytes of the slot.
     fn end_lifetime(&mut self, mark: Value) {
         let f = self.f;
+        self.has_changed = true;
         self.vars
             .retain(|var| !(var.indirect && var.value.some().is_some_and(|at| f[at].reference == f[mark].reference)));
     }

@@ -8,6 +8,7 @@ use object::{Object, ObjectSection, SectionFlags, elf};
 
 use crate::compiler::Weir;
 use crate::corpus::{Program, Selection};
+use crate::process::limited;
 use crate::tools::{self, DWARFDUMP};
 
 pub fn check(weir: &Weir, selection: &Selection, levels: &[String]) -> Result<()> {
@@ -36,7 +37,7 @@ fn compare(weir: &Weir, program: &Program, level: &str) -> Result<()> {
         let executable = build(debug)?;
         let other = loaded_sections(&executable)?.into_iter().find(|section| !plain.contains(section));
         ensure!(other.is_none(), "{debug} changes {}", other.unwrap_or_default().0);
-        let report = DWARFDUMP.command().arg("--verify").arg(executable).output()?;
+        let report = limited(DWARFDUMP.command().arg("--verify").arg(executable), 300).output()?;
         let text = String::from_utf8_lossy(&report.stdout);
         let complaint = text.lines().find(|line| line.starts_with("error") || line.starts_with("warning"));
         ensure!(report.status.success() && complaint.is_none(), "with {debug}: {}", complaint.unwrap_or_default());
