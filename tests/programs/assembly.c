@@ -69,6 +69,24 @@ APART static void floats(double x, float y) {
     CHECK(wide == -2.5);
 }
 
+// It runs often enough to overflow the stack if anything were left there.
+APART static void float_stack(long double x, double y) {
+    long double root, angle, sine, cosine;
+    int whole;
+    __asm__("fsqrt" : "=t"(root) : "0"(x));
+    __asm__("fpatan" : "=t"(angle) : "0"(x), "u"(0.0L) : "st(1)");
+    __asm__("fsincos" : "=t"(cosine), "=u"(sine) : "0"(angle));
+    __asm__("fadd %2, %0" : "=&t"(y) : "0"(y), "f"(root));
+    __asm__("fistpl %0" : "=m"(whole) : "t"(y) : "st");
+    CHECK(root == 3 && angle == 0 && sine == 0 && cosine == 1 && whole == 5);
+}
+
+typedef int four __attribute__((vector_size(16)));
+APART static void vectors(four v) {
+    __asm__("paddd %1, %0" : "+x"(v) : "xm"((four){1, 2, 3, 4}));
+    CHECK(v[0] == 2 && v[3] == 5);
+}
+
 APART static void memory(long *p) {
     long local = 4, out;
     __asm__("incq %0; incq %1; incq %2; incq %3; incl %4" : "+m"(local), "+m"(counter), "+m"(*p), "+m"(exported), "+m"(per_thread));
@@ -142,6 +160,8 @@ second:
 int main(void) {
     registers(40, 3);
     floats(2, 1);
+    for (int round = 0; round < 10; round++) float_stack(9, 2);
+    vectors((four){1, 1, 1, 1});
     memory(pair);
     CHECK(flags(1, 2) == 100 && flags(2, 2) == 11 && flags(3, 2) == 1);
     CHECK(jumps(0) == 101 && jumps(1) == 202 && jumps(7) == 8);

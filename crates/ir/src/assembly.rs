@@ -93,6 +93,8 @@ pub enum Choice {
     /// A symbol's address.
     Symbol,
     Memory,
+    /// A register of a stack of floats, at this depth or at any.
+    Stack(Option<usize>),
     /// An output that is 1 if the condition flags are in some state.
     Condition,
 }
@@ -103,6 +105,8 @@ pub enum Operand {
     /// With the size of the value in bytes.
     Register(Reg, u32),
     Integer(i64),
+    /// The depth in a stack of floats.
+    Stack(i64),
     /// The address of a symbol plus an offset.
     Symbol(i64),
     /// The memory at an offset from a register, or else from a symbol.
@@ -128,6 +132,12 @@ pub trait Language: Sync {
 
     /// The text that sets `to` and keeps the flags, and that of a jump without its label.
     fn set_and_jump(&self, to: Reg, value: usize) -> (String, &'static str);
+
+    /// The instructions that push a float of type `ty` from memory onto the [`Choice::Stack`], and pop it into memory.
+    fn stack_access(&self, ty: Type) -> Option<(&'static str, &'static str)>;
+
+    /// The instruction that pops it into nothing.
+    fn stack_drop(&self) -> &'static str;
 
     /// The instructions of a function. `relocations` has the offset and the ELF type of each, ascending.
     fn instructions(&self, code: &[u8], relocations: &[(u32, u32)]) -> Result<Vec<Instruction>>;

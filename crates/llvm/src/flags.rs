@@ -21,6 +21,7 @@ const ADVISORY: &[&str] = &[
     "direct-access-external-data",
     "frame-pointer",
     "min_enum_size",
+    "openmp",
     "uwtable",
 ];
 

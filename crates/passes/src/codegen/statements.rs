@@ -91,6 +91,7 @@ pub fn words(out: &Emitter, value: Value) -> Result<Vec<Word>> {
                 (Some(reg), _) => Operand::Register(reg, param.ty.bytes()),
                 (None, Some((base, start))) => Operand::Memory(Some(base), offset.wrapping_add(start.into())),
                 _ if constraint.is_indirect => Operand::Memory(None, offset),
+                _ if matches!(language.choice(constraint.codes), Some(Choice::Stack(_))) => Operand::Stack(offset),
                 _ if symbol.is_some() => Operand::Symbol(offset),
                 _ => Operand::Integer(offset),
             };

@@ -19,6 +19,8 @@ pub fn expand_assembly(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     for value in super::find(f, |value| f[value].op == op::Asm) {
         let language = f.target.isa.language().ok_or_else(|| Error::unsupported("inline assembly on this target"))?;
         f.resolve_args(value);
+        let written = f.statement(value).clone();
+        super::assembly_stack::route(f, value, &written, &operands(f, value, &written)?, language)?;
         let assembly = f.statement(value).clone();
         let operands = operands(f, value, &assembly)?;
         let planner = Planner { f, facts, language, reserved, operands: &operands };
@@ -35,11 +37,11 @@ pub fn expand_assembly(f: &mut Function, facts: &dyn Facts) -> Result<()> {
 }
 
 #[derive(Clone, Copy)]
-struct Operand<'a> {
-    constraint: Constraint<'a>,
-    ty: Type,
+pub(super) struct Operand<'a> {
+    pub constraint: Constraint<'a>,
+    pub ty: Type,
     /// None for a result.
-    argument: Value,
+    pub argument: Value,
 }
 
 #[derive(Clone, Copy)]
@@ -166,6 +168,7 @@ impl Planner<'_> {
             (Choice::Integer(fits), Some((None, bits))) if fits(bits, bits as u64 & mask(ty)) => {
                 Some((0, Place::Immediate(None, if fits(bits, bits as u64) { bits } else { bits & mask(ty) as i64 })))
             }
+            (Choice::Stack(_), Some((None, depth))) => Some((0, Place::Immediate(None, depth))),
             (Choice::Symbol, Some((Some(symbol), offset))) => {
                 // Only the linker knows the address, and it cannot put it into the code of every kind of program.
                 let is_fixed = self.facts.options().relocation == RelocationModel::Static;

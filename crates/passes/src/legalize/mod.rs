@@ -1,6 +1,7 @@
 //! Passes that reduce a function to the types and ops that its target lowers.
 
 mod assembly;
+mod assembly_stack;
 mod bits;
 mod boundary;
 mod calls;

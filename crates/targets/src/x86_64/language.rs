@@ -5,7 +5,7 @@ use std::{cell::Cell, rc::Rc};
 use iced_x86::{Formatter, Mnemonic, OpKind, SymbolResolver, SymbolResult};
 use object::elf;
 use weir_ir::assembly::{Choice, Instruction, Language, Operand, Reference, SYMBOL_MARK};
-use weir_ir::{Error, Reg, RegSet, Result};
+use weir_ir::{Error, Reg, RegSet, Result, Type};
 
 use super::table::{REGISTER_NAMES, reg::*, regs};
 
@@ -30,6 +30,10 @@ impl Language for Gnu {
             "A" => Choice::Pair(RAX, RDX),
             "x" | "v" | "^Yi" | "^Yt" | "^Y2" => Choice::Registers(regs::FP),
             "^Yz" => of(&[XMM0]),
+            "f" => Choice::Stack(None),
+            "t" | "{st}" => Choice::Stack(Some(0)),
+            "u" => Choice::Stack(Some(1)),
+            _ if code.starts_with("{st(") => Choice::Stack(Some(code[4..].strip_suffix(")}")?.parse().ok()?)),
             "^Ws" => Choice::Symbol,
             "I" => Choice::Integer(|_, bits| bits < 32),
             "J" => Choice::Integer(|_, bits| bits < 64),
@@ -74,6 +78,7 @@ impl Language for Gnu {
             (None, true) => format!("[rip+{}]", symbol(offset)),
         };
         Some(match (operand, modifier) {
+            (Operand::Stack(depth), _) => format!("{percent}st({depth})"),
             (Operand::Register(reg, _), Some('a')) => memory(Some(reg), 0),
             (Operand::Register(reg, _), Some('A')) => format!("{}{}", if is_intel { "" } else { "*%" }, name(reg, 8)),
             (Operand::Register(reg, _), Some('h')) => format!("{percent}{}", high_byte(reg)?),
@@ -106,6 +111,19 @@ impl Language for Gnu {
 
     fn set_and_jump(&self, to: Reg, value: usize) -> (String, &'static str) {
         (format!("movl ${value}, %{}", name(to, 4)), "jmp")
+    }
+
+    fn stack_access(&self, ty: Type) -> Option<(&'static str, &'static str)> {
+        match ty.bits() {
+            32 => Some(("flds", "fstps")),
+            64 => Some(("fldl", "fstpl")),
+            80 => Some(("fldt", "fstpt")),
+            _ => None,
+        }
+    }
+
+    fn stack_drop(&self) -> &'static str {
+        "fstp %st(0)"
     }
 
     fn instructions(&self, code: &[u8], relocations: &[(u32, u32)]) -> Result<Vec<Instruction>> {

@@ -204,9 +204,8 @@ impl Input {
             };
         }
         match self.path.extension().and_then(OsStr::to_str).unwrap_or_default() {
-            "c" | "i" | "bc" | "ll" | "ssa" | "C" | "cc" | "cp" | "cpp" | "CPP" | "cxx" | "c++" | "ii" | "m" | "mm" => {
-                Kind::Code
-            }
+            "c" | "i" | "bc" | "ll" | "ssa" | "C" | "cc" | "cp" | "cpp" | "CPP" | "CC" | "CXX" | "C++" | "M"
+            | "cxx" | "c++" | "ii" | "m" | "mm" => Kind::Code,
             "s" | "S" | "sx" => Kind::Assembly,
             "h" | "H" | "hh" | "hpp" | "hxx" => Kind::Header,
             // Clang explains that the standard input needs `-x`.
