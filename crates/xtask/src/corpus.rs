@@ -17,7 +17,7 @@ use crate::{checkout, debian, files_in, keep, kept_folder, stem};
 #[derive(clap::Args)]
 pub struct Selection {
     /// The programs to use
-    #[arg(long, value_delimiter = ',', default_value = "sqlite,lua,zlib,bzip2", value_name = "NAMES")]
+    #[arg(long, value_delimiter = ',', default_value = "sqlite,lua,zlib,bzip2,zstd", value_name = "NAMES")]
     programs: Vec<Name>,
 }
 
@@ -60,7 +60,8 @@ impl Program {
             copy_folder(&source, draft)?;
             shell(recipe.prepare, draft).map(drop)
         })?;
-        let mut library: Vec<_> = shell(&format!("ls {}", recipe.sources), &folder)?.lines().map(|file| folder.join(file)).collect();
+        let mut library: Vec<_> =
+            shell(&format!("ls {}", recipe.sources), &folder)?.lines().map(|file| folder.join(file)).collect();
         library.retain(|file| !recipe.left_out.contains(&stem(file).as_str()));
         library.sort();
         let include = [folder.clone()].into_iter().chain(recipe.include.iter().map(|inner| folder.join(inner)));
@@ -146,12 +147,12 @@ impl Program {
     }
 }
 
-fn workloads() -> PathBuf {
+pub fn workloads() -> PathBuf {
     checkout().join("crates/xtask/workloads")
 }
 
 /// Has cargo fetch a crate, and returns the folder where it was unpacked.
-fn download(package: &str, version: &str) -> Result<PathBuf> {
+pub fn download(package: &str, version: &str) -> Result<PathBuf> {
     eprintln!("Downloading {package} {version}");
     let scratch = tempfile::tempdir()?;
     let manifest = scratch.path().join("Cargo.toml");

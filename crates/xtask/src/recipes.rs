@@ -6,6 +6,7 @@ pub enum Name {
     Lua,
     Zlib,
     Bzip2,
+    Zstd,
     Expat,
     Mbedtls,
     Gsl,
@@ -15,8 +16,14 @@ pub enum Name {
 #[derive(Clone, Copy)]
 pub enum Origin {
     /// A folder in a published crate.
-    Crate { package: &'static str, version: &'static str, folder: &'static str },
-    Debian { package: &'static str },
+    Crate {
+        package: &'static str,
+        version: &'static str,
+        folder: &'static str,
+    },
+    Debian {
+        package: &'static str,
+    },
 }
 
 pub struct Recipe {
@@ -37,20 +44,38 @@ pub struct Recipe {
 
 impl Name {
     pub fn recipe(self) -> Recipe {
-        let plain = |name, origin| Recipe { name, origin, prepare: "", sources: "*.c", left_out: &[], include: &[], flags: &[], script: None };
+        let plain = |name, origin| Recipe {
+            name,
+            origin,
+            prepare: "",
+            sources: "*.c",
+            left_out: &[],
+            include: &[],
+            flags: &[],
+            script: None,
+        };
         let from_crate = |name, package, version, folder| plain(name, Origin::Crate { package, version, folder });
         let from_debian = |name, package| plain(name, Origin::Debian { package });
         match self {
-            Self::Sqlite => Recipe { sources: "sqlite3.c", ..from_crate("sqlite", "libsqlite3-sys", "0.41.0", "sqlite3") },
+            Self::Sqlite => {
+                Recipe { sources: "sqlite3.c", ..from_crate("sqlite", "libsqlite3-sys", "0.41.0", "sqlite3") }
+            }
             Self::Lua => Recipe {
                 flags: &["-DLUA_USE_POSIX"],
                 script: Some("workload.lua"),
                 ..from_crate("lua", "lua-src", "551.1.1", "lua-5.4.9")
             },
-            Self::Zlib => Recipe { flags: &["-DHAVE_UNISTD_H"], ..from_crate("zlib", "libz-sys", "1.1.33", "src/zlib") },
+            Self::Zlib => {
+                Recipe { flags: &["-DHAVE_UNISTD_H"], ..from_crate("zlib", "libz-sys", "1.1.33", "src/zlib") }
+            }
             Self::Bzip2 => Recipe {
                 left_out: &["bzip2", "bzip2recover", "dlltest", "mk251", "spewG", "unzcrash"],
                 ..from_crate("bzip2", "bzip2-sys", "0.1.13", "bzip2-1.0.8")
+            },
+            Self::Zstd => Recipe {
+                sources: "common/*.c compress/*.c decompress/*.c",
+                flags: &["-DZSTD_DISABLE_ASM"],
+                ..from_crate("zstd", "zstd-sys", "2.2.1", "zstd/lib")
             },
             Self::Expat => Recipe {
                 prepare: "touch expat_config.h",

@@ -142,7 +142,7 @@ fn operation(rng: &mut Rng, ty: Type) -> (Type, String) {
         (0..4, _) => {
             let count = [lanes, lanes, lanes, lanes.div_ceil(2), (2 * lanes).min(2048 / lane.bits())][rng.usize(..5)];
             result = ty.with_lanes(count);
-            let second = ["a", "b", "b", "0"][rng.usize(..4)];
+            let second = ["a", "b", "b", "0x0"][rng.usize(..4)];
             writeln!(text, "r = VShuffle <{result}> a {second}{}", picks(rng, lanes, count))
         }
         (4, _) => writeln!(text, "x = VExtract <{lane}> b {}\nr = VInsert a {} x", index(rng), index(rng)),

@@ -3,6 +3,7 @@
 pub mod csmith;
 mod debug_info;
 mod guality;
+mod hashes;
 mod install;
 mod packages;
 mod programs;
@@ -29,7 +30,7 @@ pub struct Options {
 
 #[derive(clap::Subcommand)]
 enum Part {
-    /// SQLite, Lua, zlib and bzip2 print what clang's builds print, and bzip2 passes its own tests
+    /// SQLite, Lua, zlib, bzip2 and zstd print what clang's builds print, and bzip2 passes its own tests
     Corpus(Selection),
     /// The corpus, compiled with -S and assembled, has the same symbols and data and prints the same
     Text(Selection),
@@ -50,6 +51,8 @@ enum Part {
         /// Run only programs whose names contain one of these
         filters: Vec<String>,
     },
+    /// xxHash and BLAKE3 give their published digests with the intrinsics of each vector extension
+    Hashes,
     /// Random programs from csmith
     Csmith {
         /// The first seed
@@ -74,6 +77,7 @@ pub fn run(options: &Options) -> Result<()> {
         Part::DebugInfo(selection) => debug_info::check(&options.weir.get()?, selection, &levels),
         Part::Guality { filters } => guality::check(&options.weir.get()?, filters, &levels),
         Part::Csmith { from, to } => csmith::check(&options.weir.get()?, *from..=*to, &levels),
+        Part::Hashes => hashes::check(&options.weir.get()?, &levels),
         Part::Install => install::check(),
     }
 }

@@ -14,7 +14,7 @@ mod registers;
 use weir_ir::*;
 
 use self::registers::Registers;
-use super::{boundary::convert_signatures, expand::expand_all, parts::*, refusal};
+use super::{boundary::convert_signatures, expand::expand_all, parts::*, refusal, split, widen};
 
 pub fn legalize_vectors(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let has_vector = |it: &Signature| it.params.iter().chain(&it.results).any(|param| param.ty.is_vector());
@@ -36,7 +36,9 @@ pub fn legalize_vectors(f: &mut Function, _: &dyn Facts) -> Result<()> {
     convert_signatures(f, |f, signature| {
         let (params, mut results) =
             super::classify_each(signature, |ty| registers.is_illegal(ty), |ty| registers.layout(ty).to_vec())?;
-        let returned: Vec<_> = signature.results.iter().flat_map(|it| registers.layout(it.ty)).map(|it| it.0).collect();
+        let parts = signature.results.iter().flat_map(|it| registers.layout(it.ty));
+        let words = parts.flat_map(|(ty, _)| split::words(f.target, widen::widened(f.target, ty)));
+        let returned: Vec<_> = words.map(|word| word.0).collect();
         if f.target.abi.assign(&Signature::new(&[], &returned)).is_err() {
             results.fill(Classified::Memory);
         }
