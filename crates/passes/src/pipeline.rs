@@ -44,6 +44,7 @@ pub static PASSES: &[Pass] = &[
     pass("early-dead-code", Simplify, Optimizing, opt::remove_dead_code),
 
     // Rewrite: the optimizations that pay only once inlining is over.
+    pass("square-roots", Rewrite, Optimizing, opt::inline_square_roots),
     pass("early-cse", Rewrite, Optimizing, opt::remove_redundancy),
     pass("rules", Rewrite, Optimizing, opt::rules::rewrite),
     pass("answer", Rewrite, Always, opt::rules::answer_queries),
@@ -96,6 +97,7 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("cfg", "thread", "a phi must be in the block of the branch that it decides"),
     ("thread", "selects", "a phi of constants that decides a branch is better gone than selected"),
     ("cfg", "ranges", "two tests must leave for the same block, not for empty ones before it"),
+    ("square-roots", "hoist", "a root of an invariant can leave its loop, and the call cannot"),
     ("cfg", "selects", "an arm must be one block"),
     ("hoist", "counters", "an index widens only if its other terms are outside the loop"),
     ("counters", "idioms", "a stride is known only for a pointer-wide counter"),

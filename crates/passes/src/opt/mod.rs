@@ -11,6 +11,7 @@ mod loops;
 mod range_tests;
 pub mod rules;
 mod selects;
+mod square_roots;
 mod ssa;
 mod summary;
 mod threading;
@@ -27,7 +28,7 @@ pub use self::{
         widen_counters,
     },
     range_tests::merge_range_tests,
-    selects::form_selects,
     summary::{summarize, verdict},
+    selects::form_selects, square_roots::inline_square_roots,
     threading::thread_jumps,
 };

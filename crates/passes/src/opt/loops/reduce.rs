@@ -39,6 +39,11 @@ fn count_product(f: &mut Function, nest: &Nest, id: LoopId, product: Value) -> O
     let (header, ty) = (nest.header(id), f[product].ty);
     let [a, b] = [f.arg(product, 0), f.arg(product, 1)];
     let (counted, factor) = if nest.is_invariant(f, id, b) { (a, b) } else { (b, a) };
+    let (counted, lead) = match (f[counted].op, f.args(counted)) {
+        (op::Add, &[a, b]) if nest.counter(f, counted).is_none() && nest.is_invariant(f, id, b) => (f.resolve(a), Some(b)),
+        (op::Add, &[a, b]) if nest.counter(f, counted).is_none() && nest.is_invariant(f, id, a) => (f.resolve(b), Some(a)),
+        _ => (counted, None),
+    };
     let (_, counter) = nest.counter(f, counted).filter(|found| found.0 == id && nest.is_invariant(f, id, factor))?;
     let latch = f.preds(header).get(usize::from(nest.entries[id] == 0)).filter(|_| f.preds(header).len() == 2)?.block;
     // A shift or an address computation multiplies by these for nothing.
@@ -47,7 +52,8 @@ fn count_product(f: &mut Function, nest: &Nest, id: LoopId, product: Value) -> O
         return None;
     }
     let b = &mut Builder::before(f, f.terminator(nest.preheader(f, id)));
-    let (mut start, step) = (b.binary(op::Mul, counter.start, factor), b.binary(op::Mul, counter.step, factor));
+    let first = lead.map_or(counter.start, |lead| b.binary(op::Add, counter.start, lead));
+    let (mut start, step) = (b.binary(op::Mul, first, factor), b.binary(op::Mul, counter.step, factor));
     if counted == counter.next {
         start = b.binary(op::Add, start, step);
     }
