@@ -5,6 +5,7 @@ use weir_ir::*;
 
 use crate::{
     analysis::alias::{Aliases, Location, accessed_type},
+    legalize::is_fast_in_lanes,
     opt::loops::{
         Counter, ExitTest, LoopId, Nest,
         counted::{countable_test, stride},
@@ -126,30 +127,30 @@ impl Plan {
     }
 
     fn pays(&self, f: &Function, nest: &Nest) -> bool {
-        let register = f.target.isa.vector_bits(f).min(256);
         let values = || f.values(self.test.latch).filter(|&value| self.vectors.contains(&value) && f[value].op != op::Phi);
-        let cost = |value: Value| {
-            let (ty, from) = (lane_type(f, value), f.args(value).first().map_or(Type::VOID, |&arg| f[arg].ty));
-            let parts = (self.lanes * ty.bits().max(if f[value].op == op::Trunc { from.bits() } else { 8 })).div_ceil(register);
-            let Some(op) = vector_op(f, value).filter(|_| ty != Type::BOOL && ramp(f, nest, self.id, value).is_none()) else {
-                return parts * if f[value].op == op::Select { 3 } else { 1 };
-            };
-            let legal = Type::vector(ty, register / ty.bits());
-            let is_native = || f.target.isa.supports_vector(f, &ValueData::new(op, legal).with_aux(f[value].aux), legal);
-            match op {
-                op::VTrunc | op::VZext | op::VSext => 2 * parts,
-                op::VIntToF | op::VFToInt if from.is_int() && from.bits() <= 32 || ty == Type::I32 => 2 * parts,
-                op::VFConvert => 2 * parts,
-                _ if op.is_vector_conversion() => 4 * self.lanes,
-                op::VMul if ty.bits() != 16 => parts * ty.bits().max(32) / 8,
-                _ if is_native() => parts,
-                op::VCmp | op::VMin | op::VMax | op::VMinU | op::VMaxU if ty.bits() < 64 => 4 * parts,
-                _ => 4 * self.lanes,
-            }
-        };
+        let is_free = |value: Value| matches!(f[value].op, op::Trunc | op::Zext | op::Sext);
         // Counting costs each scalar iteration about one op more.
-        let scalar = (values().filter(|&value| !matches!(f[value].op, op::Trunc | op::Zext | op::Sext)).count() as u32 + 1) * self.lanes;
-        4 * values().map(cost).sum::<u32>() <= 3 * scalar
+        let scalar = (values().filter(|&value| !is_free(value)).count() as u32 + 1) * self.lanes;
+        4 * values().map(|value| self.cost(f, nest, value)).sum::<u32>() <= 3 * scalar
+    }
+
+    /// About how many instructions the vector form of `value` takes.
+    fn cost(&self, f: &Function, nest: &Nest, value: Value) -> u32 {
+        let register = f.target.isa.vector_bits(f).min(256);
+        let ty = lane_type(f, value);
+        let from = f.data_args(value).last().map_or(ty, |&arg| f[arg].ty);
+        let parts = (self.lanes * ty.bits().max(if f[value].op == op::Trunc { from.bits() } else { 8 })).div_ceil(register);
+        let Some(op) = vector_op(f, value).filter(|_| from != Type::BOOL && ramp(f, nest, self.id, value).is_none()) else {
+            return parts * if f[value].op == op::Select { 3 } else { 1 };
+        };
+        let legal = Type::vector(ty, register / ty.bits());
+        let [to, from] = [ty, from].map(|lane| Type::vector(lane, self.lanes));
+        match op {
+            _ if !is_fast_in_lanes(f, op, if matches!(op, op::VCmp | op::VFCmp) { to.mask() } else { to }, from) => 4 * self.lanes,
+            _ if op.is_vector_conversion() => 2 * parts,
+            _ if f.target.isa.supports_vector(f, &ValueData::new(op, legal).with_aux(f[value].aux), legal) => parts,
+            _ => 4 * parts,
+        }
     }
 }
 
