@@ -44,6 +44,7 @@ pub static PASSES: &[Pass] = &[
     pass("early-dead-code", Simplify, Optimizing, opt::remove_dead_code),
 
     // Rewrite: the optimizations that pay only once inlining is over.
+    pass("halves", Rewrite, Optimizing, opt::separate_halves),
     pass("square-roots", Rewrite, Optimizing, opt::inline_square_roots),
     pass("early-cse", Rewrite, Optimizing, opt::remove_redundancy),
     pass("rules", Rewrite, Optimizing, opt::rules::rewrite),
@@ -99,6 +100,7 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("thread", "selects", "a phi of constants that decides a branch is better gone than selected"),
     ("cfg", "ranges", "two tests must leave for the same block, not for empty ones before it"),
     ("square-roots", "hoist", "a root of an invariant can leave its loop, and the call cannot"),
+    ("halves", "rules", "rules remove the packing that is left without users"),
     ("cfg", "selects", "an arm must be one block"),
     ("hoist", "counters", "an index widens only if its other terms are outside the loop"),
     ("counters", "idioms", "a stride is known only for a pointer-wide counter"),

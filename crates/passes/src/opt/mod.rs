@@ -5,6 +5,7 @@ mod cse;
 mod dead_code;
 mod dead_stores;
 mod duplicate;
+mod halves;
 mod inline;
 mod locals;
 mod loops;
@@ -21,6 +22,7 @@ pub use self::{
     cse::remove_redundancy,
     dead_code::remove_dead_code,
     dead_stores::remove_dead_stores,
+    halves::separate_halves,
     inline::inline_calls,
     locals::promote_locals,
     loops::{
@@ -28,7 +30,8 @@ pub use self::{
         widen_counters,
     },
     range_tests::merge_range_tests,
+    selects::form_selects,
+    square_roots::inline_square_roots,
     summary::{summarize, verdict},
-    selects::form_selects, square_roots::inline_square_roots,
     threading::thread_jumps,
 };

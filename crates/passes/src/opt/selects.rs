@@ -8,14 +8,15 @@
 
 use weir_ir::*;
 
-use super::{cfg::forget_bindings_at, summary::cost};
+use super::{cfg::forget_bindings_at, clean_cfg, summary::cost};
 
 /// How many ops, the selects included, may take the place of a branch.
 const BUDGET: u32 = 5;
 /// The same for a test against one constant, which usually goes the same way each time.
 const PREDICTABLE_BUDGET: u32 = 2;
 
-pub fn form_selects(f: &mut Function, _: &dyn Facts) -> Result<()> {
+pub fn form_selects(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    let mut changed = false;
     // An inner branch goes first, and may leave an arm of the outer one.
     for block in f.reverse_postorder().into_iter().rev() {
         let branch = f.terminator(block);
@@ -23,10 +24,11 @@ pub fn form_selects(f: &mut Function, _: &dyn Facts) -> Result<()> {
             let arms = [0, 1].map(|succ| Arm::new(f, f.succs(block)[succ]));
             if arms[0].exit.block == arms[1].exit.block && pays(f, branch, &arms) {
                 flatten(f, block, &arms);
+                changed = true;
             }
         }
     }
-    Ok(())
+    if changed { clean_cfg(f, facts) } else { Ok(()) }
 }
 
 struct Arm {
@@ -46,11 +48,11 @@ impl Arm {
 }
 
 fn choices(f: &Function, phi: Value, arms: &[Arm; 2]) -> [Value; 2] {
-    arms.each_ref().map(|arm| f.arg(phi, arm.exit.index as usize))
+    arms.each_ref().map(|arm| f.resolve(f.arg(phi, arm.exit.index as usize)))
 }
 
 fn pays(f: &Function, branch: Value, arms: &[Arm; 2]) -> bool {
-    let condition = f.arg(branch, 0);
+    let condition = f.resolve(f.arg(branch, 0));
     let is_predictable = f[condition].op == op::Cmp
         && Cond::from_aux(f[condition].aux).is_equality()
         && f.is(f.arg(condition, 1), Traits::LEAF)
@@ -86,4 +88,8 @@ fn flatten(f: &mut Function, block: Block, arms: &[Arm; 2]) {
     f.add_edge(block, join);
     f.keep_only_succ(block, 2);
     arms.iter().filter_map(|arm| arm.block).for_each(|arm| f.remove_block(arm));
+    // The result may be an arm of an outer branch. A longer one cannot, and waits for the clean-up.
+    if f.preds(join).len() == 1 && f.values(join).nth(2 * BUDGET as usize).is_none() {
+        f.merge_succ(block);
+    }
 }
