@@ -29,7 +29,7 @@ VECTOR(bools, _Bool, 4);
     SAME(x / odd + x % 3, (uint64_t)(x[i] / odd[i]) + x[i] % 3);                              \
     SAME((x >= y) | (x == 1), -(x[i] >= y[i] || x[i] == 1));                                  \
     SAME(__builtin_elementwise_max(x, y), x[i] > y[i] ? x[i] : y[i]);                         \
-    SAME(__builtin_elementwise_popcount(small), __builtin_popcount(small[i]));                \
+    SAME(__builtin_elementwise_bitreverse(__builtin_elementwise_bitreverse(x)), x[i]);        \
     lane bits = 0, least = x[0];                                                              \
     LANES(x) bits ^= x[i], least = x[i] < least ? x[i] : least;                               \
     CHECK(__builtin_reduce_xor(x) == bits && __builtin_reduce_min(x) == least);               \

@@ -74,17 +74,21 @@ impl<'a, 'm> Types<'a, 'm> {
         let at = s.at;
         s.expect("{")?;
         let (mut fields, mut end, mut align, mut depth, mut count) = (Vec::new(), 0u64, Align::BYTE, 1, 0);
+        // C pads a field such as an `f80` to its alignment.
+        let mut padded_end = 0u64;
         s.list("}", |s| {
             let (field_at, ty) = (s.at, self.parse(s)?);
             let natural = Align::of(ty.bytes().next_power_of_two().into());
             let (size, field_align, weight) = ty.as_aggregate().map_or((ty.bytes(), natural, (0, 0)), |id| {
                 (self.aggregates[id].size, self.aggregates[id].align, self.weights[id])
             });
-            let offset = if s.eat_word("at") { s.u32()?.into() } else { end.next_multiple_of(field_align.bytes()) };
+            let offset =
+                if s.eat_word("at") { s.u32()?.into() } else { padded_end.next_multiple_of(field_align.bytes()) };
             if !ty.is_data() || offset < end {
                 return fail(field_at, "a field must be data, and lie after the field before it");
             }
             fields.push((ty, offset as u32));
+            padded_end = offset + u64::from(size).next_multiple_of(field_align.bytes());
             (end, align) = (offset + u64::from(size), align.max(field_align));
             (depth, count) = (depth.max(weight.0 + 1), count + weight.1 + 1);
             if count > MAX_FIELDS {

@@ -56,7 +56,7 @@ impl Translator<'_> {
 
     fn math<const N: usize>(&mut self, name: &str) -> Result<Value> {
         let args: [Value; N] = self.alike(Type::is_float)?;
-        Ok(self.call_math(name, &args, self.type_of(args[0])))
+        Ok(self.in_first_lane(name, &args).unwrap_or_else(|| self.call_math(name, &args, self.type_of(args[0]))))
     }
 
     /// The library returns one result or none, and stores the rest through pointers.

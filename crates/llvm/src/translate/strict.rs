@@ -5,17 +5,19 @@
 
 use weir_ir::{Align, FloatCond, Order, Type, Value, op};
 
-use super::{Translator, malformed};
+use super::{Translator, malformed, require};
 use crate::codes::{binary, cast};
 use crate::error::Result;
 
 impl Translator<'_> {
     pub(super) fn strictly(&mut self, name: &str, ty: Type) -> Result<Option<Value>> {
-        for index in 0..self.operands.len() {
-            let operand = self.such_that(index, |ty| ty.is_float() || ty.is_int())?;
-            let pinned = self.pin(operand);
-            self.pinned.push(pinned);
-        }
+        let args = self.all_operands()?;
+        self.strictly_on(name, ty, &args)
+    }
+
+    pub(super) fn strictly_on(&mut self, name: &str, ty: Type, args: &[Value]) -> Result<Option<Value>> {
+        require(args.iter().all(|&arg| self.type_of(arg).is_float() || self.type_of(arg).is_int()))?;
+        self.pinned = args.iter().map(|&arg| self.pin(arg)).collect();
         let result = self.unconstrained(name, ty)?;
         self.pinned.clear();
         Ok(result.map(|result| self.pin(result)))

@@ -66,8 +66,21 @@ impl Translator<'_> {
         self.b.add(ValueData::new(op, ty).with_ref(symbol), args)
     }
 
+    /// A function of the math library on floats, if the target has an instruction for it on vectors.
+    pub(super) fn in_first_lane(&mut self, name: &str, args: &[Value]) -> Option<Value> {
+        let (ty, lanes) = (self.type_of(args[0]), 128 / self.type_of(args[0]).bits());
+        let name = format!("llvm.{name}.v{lanes}{ty}");
+        self.b.f.target.isa.intrinsic(self.b.f, &name)?;
+        let args: Lanes = args.iter().map(|&arg| self.b.splat(arg, lanes)).collect();
+        let result = self.named_operation(op::Intrinsic, &name, Type::vector(ty, lanes), &args);
+        Some(self.b.extract(result, 0))
+    }
+
     /// The intrinsic `name` with `args` in place of its operands.
     fn on_scalars(&mut self, full_name: &str, name: &str, ty: Type, args: &[Value]) -> Result<Value> {
+        if let Some(name) = name.strip_prefix("experimental.constrained.") {
+            return self.strictly_on(name, ty, args)?.ok_or_else(|| unknown(full_name));
+        }
         self.pinned = args.to_vec();
         let families = [Self::integer_intrinsic, Self::float_intrinsic];
         let value = families.into_iter().find_map(|family| family(self, name, ty).transpose());

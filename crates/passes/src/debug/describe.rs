@@ -6,7 +6,10 @@ use weir_ir::{
     Block, Cond, EntityRef, Function, Reg, RegSet, Slot, Step, Steps, SymbolId, Type, Value, VarLocation, VarLocs, op,
 };
 
-use super::{equalities::Equality, state::{State, VarLoc}};
+use super::{
+    equalities::Equality,
+    state::{State, VarLoc},
+};
 use crate::codegen::emit::Placement;
 
 /// Longer programs cost more space than they are worth.
@@ -71,9 +74,9 @@ impl<'a> Describer<'a> {
                     program.push(self.slot_address(var.slot, 0)?);
                     return Some(VarLocation::At(self.intern(program)));
                 }
-                _ => self
-                    .read(var.regs, var.slot, &mut program)
-                    .or_else(|| self.compute(state, var.value.some().filter(|_| fits_word && !is_constant)?, &mut program))?,
+                _ => self.read(var.regs, var.slot, &mut program).or_else(|| {
+                    self.compute(state, var.value.some().filter(|_| fits_word && !is_constant)?, &mut program)
+                })?,
             }
         }
         if let [.., Step::Const(mask), Step::And] = program[..]
@@ -136,7 +139,8 @@ impl<'a> Describer<'a> {
     }
 
     fn entry_value(&self, value: Value, program: &mut Program) -> Option<()> {
-        let regs = if self.f[value].op == op::Param && !self.is_inlined { self.f.result_regs(value) } else { RegSet::EMPTY };
+        let regs =
+            if self.f[value].op == op::Param && !self.is_inlined { self.f.result_regs(value) } else { RegSet::EMPTY };
         program.push(Step::EntryValue(self.dwarf((regs & self.f.target.word_regs).first()?)));
         Some(())
     }
@@ -217,6 +221,7 @@ impl<'a> Describer<'a> {
     fn recompute(&mut self, state: &State, value: Value, program: &mut Program) -> Option<()> {
         let (f, data) = (self.f, &self.f[value]);
         match data.op {
+            op::Const if data.ty.is_vector() && data.aux != 0 => return None,
             op::Const | op::Imm if data.reference.is_none() => program.push(Step::Const(data.aux)),
             op::StackAddr => program.push(self.slot_address(data.reference.slot()?, data.aux)?),
             op::Addr => {

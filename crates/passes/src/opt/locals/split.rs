@@ -158,9 +158,65 @@ fn plan(f: &Function, uses: &[Use]) -> Option<Vec<Cell>> {
         {
             true
         }
+        (Some(ty), cells) if are_lanes(ty, &used.bytes, cells) || is_lane(ty, used, cells) => true,
         (Some(ty), cells) => converts(ty) && cells.iter().all(|cell| converts(cell.ty)),
     };
     (copied <= MAX_COPIED_BYTES && uses.iter().all(fits)).then_some(cells)
+}
+
+fn is_lane_type(ty: Type) -> bool {
+    (ty.is_int() || ty.is_float()) && matches!(ty.bits(), 8 | 16 | 32 | 64)
+}
+
+/// Whether `cells` have one type and fill the `bytes` of a vector.
+fn are_lanes(ty: Type, bytes: &Range<i64>, cells: &[Cell]) -> bool {
+    let [first, _, ..] = cells else { return false };
+    let is_in_place = |(index, cell): (i64, &Cell)| {
+        cell.ty == first.ty && cell.offset == bytes.start + index * i64::from(cell.ty.bytes())
+    };
+    ty.is_vector()
+        && is_lane_type(first.ty)
+        && cells.len() as u32 * first.ty.bits() == ty.bits()
+        && cells.len() <= 64
+        && (0..).zip(cells).all(is_in_place)
+}
+
+/// Whether a use loads a `ty` that could be a lane of the vector in its only cell.
+fn is_lane(ty: Type, used: &Use, cells: &[Cell]) -> bool {
+    let [cell] = cells else { return false };
+    let (within, whole) = (used.bytes.start - cell.offset, cell.ty.bits());
+    let is_inside = within >= 0 && used.bytes.end <= cell.bytes().end;
+    let divides = || {
+        whole.is_multiple_of(ty.bits()) && whole / ty.bits() <= Type::MAX_LANES && within % i64::from(ty.bytes()) == 0
+    };
+    !used.writes && cell.ty.is_vector() && is_lane_type(ty) && is_inside && divides()
+}
+
+/// Does a use for which `are_lanes` or `is_lane` holds, and gives its replacement.
+fn in_lanes(b: &mut Builder, used: &Use, cells: &[Cell]) -> Option<Value> {
+    let (ty, place) =
+        (used.ty?, |b: &mut Builder, cell: &Cell| (b.f.slot_addr(cell.slot, 0), b.f.slots[cell.slot].align));
+    let load = |b: &mut Builder, cell: &Cell| {
+        let (address, align) = place(b, cell);
+        b.load(cell.ty, address, 0, align)
+    };
+    if is_lane(ty, used, cells) {
+        let whole = load(b, &cells[0]);
+        let lanes = b.bitcast(whole, cells[0].ty.viewed_as(ty));
+        return Some(b.extract(lanes, (used.bytes.start - cells[0].offset) as u32 / ty.bytes()));
+    }
+    are_lanes(ty, &used.bytes, cells).then_some(())?;
+    if !used.writes {
+        let lanes: Lanes = cells.iter().map(|cell| load(b, cell)).collect();
+        let vector = b.make_vector(&lanes);
+        return Some(b.bitcast(vector, ty));
+    }
+    let lanes = b.bitcast(b.f.arg(used.value, 1), ty.viewed_as(cells[0].ty));
+    for (index, cell) in (0..).zip(cells) {
+        let ((address, align), lane) = (place(b, cell), b.extract(lanes, index));
+        b.store(address, 0, lane, align);
+    }
+    Some(b.memory)
 }
 
 /// Sorts `ranges` and merges those that overlap.
@@ -191,6 +247,9 @@ fn rewrite_use(f: &mut Function, used: &Use, cells: &[Cell], report: &mut dyn Fn
     let ValueData { op, align, .. } = f[used.value];
     let (first, second) = (f.arg(used.value, 0), f.arg(used.value, 1));
     let b = &mut Builder::before(f, used.value);
+    if let Some(replacement) = in_lanes(b, used, cells) {
+        return f.replace(used.value, replacement);
+    }
     let mut loaded = None;
     for cell in cells {
         let (address, cell_align) = (b.f.slot_addr(cell.slot, 0), b.f.slots[cell.slot].align);

@@ -9,6 +9,10 @@ use super::{
 };
 
 pub fn intrinsic_kind(f: &Function, name: &str) -> Option<IntrinsicKind> {
+    // Plain programs ask about the math library, and should not wait for the table.
+    if !name.starts_with("llvm.x86.") && !f.attributes.has_feature("sse4.1") {
+        return None;
+    }
     let (row, _) = [16, 32].into_iter().find_map(|bytes| TABLE.find_intrinsic(&f.attributes, name, bytes))?;
     Some(match TABLE.rows[row].form {
         Form::Bytes | Form::M | Form::Counter | Form::Random => IntrinsicKind::Effect,

@@ -41,6 +41,11 @@ impl Selector<'_, '_> {
             let [low, high] = [low, high].map(|lanes| self.make(half, lanes));
             return self.join(low, high);
         }
+        if lane.bits() == 32 && variables.len() == 2 && variables[1].0 == 1 {
+            let [first, second] = [lanes[0], lanes[1]].map(|lane| self.first_lane(lane));
+            let (low, rest) = (self.binary("punpckldq", first, second), self.make(ty, &[lanes[2], lanes[3]].repeat(2)));
+            return self.binary("punpcklqdq", low, rest);
+        }
         if lane.bits() >= 32 && variables.len() > 1 {
             let (mut merged, mut size): (Lanes, _) =
                 (lanes.iter().map(|&lane| self.first_lane(lane)).collect(), lane.bits());

@@ -240,7 +240,10 @@ impl Selector<'_, '_> {
             Form::Rvm => op::INSNupdate,
             Form::Rvmr if is_tied => op::INSNmasked,
             Form::Vr | Form::Rvr if is_tied => op::INSNtied,
-            Form::Fused => op::INSNtied,
+            Form::Fused => {
+                args.rotate_right(1);
+                op::INSNtied
+            }
             Form::Test => op::INSNtest,
             Form::String if ty == Type::FLAGS => op::STRINGtest,
             Form::String if ty.is_vector() => op::STRINGmask,

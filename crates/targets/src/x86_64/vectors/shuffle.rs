@@ -236,6 +236,10 @@ impl Selector<'_, '_> {
 
     /// With SSE2 alone, in 128 bits.
     fn of_words(&mut self, x: Value, words: &Picks) -> Value {
+        if let Some(word) = (0..4).find(|&word| follows(words, |_| word)) {
+            let low = self.unary("pshuflw", x, word * 0x55);
+            return self.unary("pshufd", low, 0);
+        }
         // Each half of the result can take its words from two doublewords.
         let (mut units, mut within) = (Bytes::new(), Bytes::new());
         for (half, words) in (0..).zip(words.chunks(4)) {

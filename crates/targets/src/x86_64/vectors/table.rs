@@ -44,7 +44,7 @@ pub enum Form {
     Rmv,
     /// The last operand is in `xmm0`, or under VEX in any register.
     Rvmr,
-    /// The first of three operands is overwritten.
+    /// A sum is overwritten. It is the first operand here, and the last one of an intrinsic.
     Fused,
     /// Two operands set the flags.
     Test,
