@@ -35,7 +35,6 @@ fn agree_with_gcc(suite: &Suite, compile: impl Fn(&Sandbox, &str, &str)) {
     for (side, level) in [("callers", "-O0"), ("callers", "-O2"), ("callees", "-O0"), ("callees", "-O2")] {
         compile(&sandbox, side, level);
         sandbox.command("gcc", "weir.o callers.o callees.o driver.o").succeeds();
-        sandbox.command("cp", "-r . /tmp/vec/abi").succeeds();
         assert_eq!(sandbox.run("a.out"), "intact\n", "with {side} from Weir at {level}");
     }
 }
