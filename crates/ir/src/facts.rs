@@ -18,7 +18,7 @@ pub trait Facts {
     fn constant(&self, symbol: &SymbolRef, offset: u64, size: u32) -> Option<Constant>;
 
     /// What is known of a callee. There is nothing for a declaration, a replaceable definition or a function that
-    /// may call back into the one being compiled.
+    /// comes later in the caller's own cycle of recursion. So a summary does not rule out recursion.
     fn summary(&self, callee: &SymbolRef) -> Option<Summary>;
 
     /// Whether `callee` is local and the module refers to it exactly once.
