@@ -103,6 +103,11 @@ APART static void memory(long *p) {
     CHECK(out == (long)&pair[1]);
     __asm__("mov $%c1 + %n2, %0; add %3, %0; add %4, %0" : "=r"(out) : "n"(10), "K"(4), "N"(200), "Z"(1));
     CHECK(out == 207);
+    struct { long a[4]; } large = {{out, 2, 3, 4}};
+    __int128 wide = out;
+    __asm__ volatile("" : "+r,m"(large) : : "memory");
+    __asm__ volatile("" : "+g"(wide));
+    CHECK(large.a[0] == 207 && large.a[3] == 4 && wide == 207);
 }
 
 APART static int flags(unsigned a, unsigned b) {

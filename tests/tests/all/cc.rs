@@ -14,6 +14,12 @@ fn project() -> Sandbox {
 }
 
 #[test]
+fn a_huge_alignment_is_refused() {
+    let sandbox = Sandbox::new(&[("a.c", "char a = 1; __attribute__((aligned(1 << 28))) char b = 2;")]);
+    assert_mentions(&sandbox.weir("cc -c a.c").fails(1), &["a.c", "`b`", "alignment above 16 MiB"]);
+}
+
+#[test]
 fn compiles_several_files_and_links_them_quietly() {
     let sandbox = project();
     assert_eq!(sandbox.weir("cc -Wall -Werror -O2 -c main.c src/answer.c").fails(0), "");

@@ -24,6 +24,9 @@ use crate::{assembler::Layout, session::in_function};
 /// The object is built in memory, so an object's bytes have a limit unless all are zero and writable.
 const MAX_DATA_BYTES: u64 = 1 << 31;
 
+/// Padding takes memory too.
+const MAX_ALIGN_BYTES: u64 = 1 << 24;
+
 #[salsa::tracked]
 pub fn object(db: &dyn Db) -> Result<Arc<Vec<u8>>> {
     write(db, &Layout::default()).map(Arc::new)
@@ -88,6 +91,9 @@ impl<'db> Writer<'db> {
     }
 
     fn define(&mut self, global: Global) -> Result<()> {
+        if global.info(self.db).align.bytes() > MAX_ALIGN_BYTES {
+            return Err(Error::unsupported("an alignment above 16 MiB"));
+        }
         match global.content(self.db) {
             Content::Function => self.define_function(global),
             Content::Data(data) => self.define_data(global, data),

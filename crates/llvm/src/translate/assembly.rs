@@ -22,7 +22,8 @@ impl<'a> Translator<'a> {
 
         // Each output has the address to store it at, if it is one that was indirect.
         let (mut args, mut outputs, mut constraints, mut place) = (Vec::new(), Vec::new(), Vec::new(), 0);
-        for mut constraint in Constraint::list(listed) {
+        let mut in_memory: Vec<(usize, Value, i64)> = Vec::new();
+        for (number, mut constraint) in Constraint::list(listed).enumerate() {
             if constraint.is_result() {
                 outputs.push((direct_types.next().ok_or_else(malformed)?, None));
             } else if constraint.is_argument() {
@@ -31,7 +32,18 @@ impl<'a> Translator<'a> {
                 // Clang passes the address of whatever may be in memory, even if a register would do.
                 let size = call.site.at(place).element_size;
                 let allows_register = constraint.codes.contains(|code| !"moV<>X|".contains(code));
-                if constraint.is_indirect && allows_register && matches!(size, 1 | 2 | 4 | 8) {
+                let tie = constraint.alternative(0).find_map(|code| code.parse::<usize>().ok());
+                if let Some(&(_, output, size)) = in_memory.iter().find(|&&(number, ..)| Some(number) == tie) {
+                    // The input must be where the output will be.
+                    if constraint.is_indirect {
+                        require(self.type_of(argument).is_ptr())?;
+                        self.b.op_with(op::Move, Type::MEM, size, &[output, argument]);
+                    } else {
+                        self.b.store(output, 0, argument, Align::BYTE);
+                    }
+                    (constraint.is_indirect, constraint.codes) = (true, "m");
+                    args.push(output);
+                } else if constraint.is_indirect && allows_register && matches!(size, 1 | 2 | 4 | 8) {
                     require(self.type_of(argument).is_ptr())?;
                     let ty = Type::int(8 * size as u32);
                     constraint.is_indirect = false;
@@ -40,6 +52,10 @@ impl<'a> Translator<'a> {
                         _ => args.push(self.b.load(ty, argument, 0, Align::BYTE)),
                     }
                 } else {
+                    if constraint.role == Role::Output {
+                        require(self.type_of(argument).is_ptr())?;
+                        in_memory.push((number, argument, i64::try_from(size).map_err(|_| malformed())?));
+                    }
                     args.push(argument);
                 }
             }

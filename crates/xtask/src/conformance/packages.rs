@@ -23,13 +23,13 @@ struct Package {
 
 const WITH_CMAKE: &str =
     "cmake -B out && cmake --build out && ctest --test-dir out --no-tests=error --output-on-failure";
-const WITH_MESON: &str = "meson setup out --buildtype plain && meson test -C out --print-errorlogs";
+const WITH_MESON: &str = "meson setup out -Ddocs=false --buildtype plain && meson test -C out --print-errorlogs";
 
 const PACKAGES: &[Package] = &[
     Package {
         name: "expat",
         tools: &[AUTOMAKE, LIBTOOL, MAKE],
-        script: "cd expat && ./buildconf.sh && ./configure --without-docbook && make && make check",
+        script: "cd expat && ./buildconf.sh && ./configure --without-docbook CPPFLAGS=-DXML_GE=1 && make && make check",
     },
     Package {
         name: "libyaml",
@@ -38,7 +38,7 @@ const PACKAGES: &[Package] = &[
     },
     Package { name: "xxhash", tools: &[MAKE], script: "make check" },
     Package { name: "cjson", tools: &[CMAKE, MAKE], script: WITH_CMAKE },
-    Package { name: "libinih", tools: &[MESON], script: WITH_MESON },
+    Package { name: "fribidi", tools: &[MESON], script: WITH_MESON },
 ];
 
 pub fn check(weir: &Weir, filters: &[String], levels: &[String]) -> Result<()> {

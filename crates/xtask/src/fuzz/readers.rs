@@ -13,7 +13,9 @@ use crate::compiler::{Weir, front_end};
 use crate::process::{Run, limited};
 use crate::{checkout, files_in, kept_folder};
 
-const SECONDS: u32 = 30;
+const CPU: &str = "--cpu=30";
+/// Far more than that, so that a busy machine is not taken for a hang.
+const SECONDS: u32 = 300;
 /// Of address space, of which the allocator and the threads' stacks reserve much that they never touch.
 const MEMORY: &str = "--as=4294967296";
 
@@ -58,7 +60,7 @@ fn originals(weir: &Weir, program: &Path, with_debug_info: bool) -> Result<(Vec<
 /// Whether an object came of the file, or else what went wrong.
 fn build(weir: &Weir, path: &Path, level: &str) -> Result<Result<bool, String>> {
     let mut command = Command::new("prlimit");
-    weir.configure(&mut command).arg(MEMORY).arg(&weir.path).arg("build").arg(path);
+    weir.configure(&mut command).args([CPU, MEMORY]).arg(&weir.path).arg("build").arg(path);
     let output = limited(command.args([level, "--no-cache", "-j1", "-o", "/dev/null"]), SECONDS).output()?;
     let errors = String::from_utf8_lossy(&output.stderr);
     let is_orderly =
