@@ -57,7 +57,11 @@ FOR("sha,sse4.1") sha(void) {
   MIX(_mm_sha256rnds2_epu32(a, b, _mm_sha256msg1_epu32(b, a))), MIX(_mm_sha1rnds4_epu32(a, b, 2));
 }
 
-NOINLINE __attribute__((target("avx"))) static __m256 scaled(__m256 x, float by) { return x * by; }
+#define AVX NOINLINE __attribute__((target("avx"))) static
+AVX __m256 scaled(__m256 x, float by) { return x * by; }
+AVX __m256 ninth(__m256 a, __m256 b, __m256 c, __m256 d, __m256 e, __m256 f, __m256 g, __m256 h, __m256 last) {
+  return a + h + last;
+}
 
 FOR("avx") avx(void) {
   __m256 x = _mm256_loadu_ps(numbers.floats), y = _mm256_loadu_ps(numbers.floats + 8);
@@ -65,6 +69,7 @@ FOR("avx") avx(void) {
   MIX(scaled(x, numbers.floats[3] + 1)), MIX(_mm256_permute2f128_ps(x, y, 0x21)), MIX(_mm256_unpackhi_ps(x, y));
   MIX(_mm256_blendv_ps(x, y, _mm256_cmp_ps(x, y, _CMP_GE_OQ))), MIX(_mm256_cvtpd_ps(_mm256_cvtps_pd(_mm256_castps256_ps128(y))));
   MIX(_mm256_maskload_ps(numbers.floats, a)), MIX(_mm256_testz_si256(a, a)), MIX(a + a), MIX(_mm256_permutevar_ps(x, a));
+  MIX(ninth(x, y, x, y, x, y, x, y, x * y));
   _mm256_zeroupper();
   MIX(_mm256_ceil_ps(y));
 }
@@ -106,9 +111,5 @@ int main(void) {
   if (ebx & bit_SHA) sha(), report("sha");
   if (__builtin_cpu_supports("avx")) avx(), report("avx");
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) avx2(), report("avx2");
-#ifdef ALWAYS_AVX512
-  avx512();
-#else
   if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")) avx512();
-#endif
 }

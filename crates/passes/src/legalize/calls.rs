@@ -85,7 +85,8 @@ impl Caller {
             match place {
                 ArgLoc::Reg(_) => self.args.push(arg),
                 ArgLoc::Stack(offset) => {
-                    let area = self.outgoing(b.f, &assignment, 0, Align::BYTE);
+                    // A vector may need more alignment than the stack has.
+                    let area = self.outgoing(b.f, &assignment, 0, Align::of(param.ty.bytes().into()));
                     b.store(area, offset.into(), arg, b.f.target.stack_align.at_offset(offset.into()));
                 }
             }

@@ -74,6 +74,7 @@ pub enum Encoding {
     X87(Sequence),
     /// By a row of the table of vector instructions.
     Row,
+    RowLoad,
     VectorConstant,
 }
 
@@ -166,6 +167,7 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
         Encoding::Convert(opcode) => merging(asm, float_opcode(opcode, extra), size, result(), first),
         Encoding::Bytes(bytes) => asm.bytes(bytes),
         Encoding::Row => super::vectors::encode::instruction(out, value),
+        Encoding::RowLoad => super::vectors::encode::with_load(out, value, [first, second]),
         Encoding::VectorConstant => super::vectors::encode::load_constant(out, value),
         Encoding::X87(sequence) => x87::encode(out, value, sequence, [first, second]),
         Encoding::Add => add(asm, size, result(), first.reg(), second),

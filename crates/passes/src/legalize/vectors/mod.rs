@@ -35,7 +35,7 @@ pub fn legalize_vectors(f: &mut Function, _: &dyn Facts) -> Result<()> {
     check_passing(f, registers)?;
     convert_signatures(f, |f, signature| {
         let (params, mut results) =
-            super::classify_each(signature, |ty| registers.is_illegal(ty), |ty| registers.layout(ty).to_vec())?;
+            super::classify_each(signature, |ty| registers.is_illegal(ty), |ty| passed_as(registers, signature, ty))?;
         let parts = signature.results.iter().flat_map(|it| registers.layout(it.ty));
         let words = parts.flat_map(|(ty, _)| split::words(f.target, widen::widened(f.target, ty)));
         let returned: Vec<_> = words.map(|word| word.0).collect();
@@ -51,6 +51,12 @@ pub fn legalize_vectors(f: &mut Function, _: &dyn Facts) -> Result<()> {
 pub fn is_fast_in_lanes(f: &Function, op: Op, ty: Type, from: Type) -> bool {
     let (registers, data) = (Registers::of(f), ValueData::new(op, ty));
     registers.native_lanes(f, &data, from).is_some() || formulas::has_formula(f, registers, &data, from)
+}
+
+/// LLVM passes each register of a vector. C passes one of 64 bits as a double, which differs on the stack.
+fn passed_as(registers: Registers, signature: &Signature, ty: Type) -> Vec<(Type, u32)> {
+    let is_double = signature.convention == Convention::C && ty.bits() == 64 && registers.holds_lanes(ty);
+    if is_double { vec![(Type::F64, 0)] } else { registers.layout(ty).to_vec() }
 }
 
 /// A vector must not be divided where the ABI passes it whole.
@@ -69,6 +75,8 @@ pub(super) fn part_of(b: &mut Builder, vector: Value, ty: Type, index: usize, fi
     let (first, count) = (index as u32 * first_type.lanes(), b.f[vector].ty.lanes());
     if ty.is_vector() {
         b.shuffle(vector, vector, (first..first + ty.lanes()).map(|lane| (lane < count).then_some(lane)))
+    } else if ty.bits() == b.f[vector].ty.bits() {
+        b.bitcast(vector, ty)
     } else {
         b.extract(vector, first)
     }
@@ -76,6 +84,9 @@ pub(super) fn part_of(b: &mut Builder, vector: Value, ty: Type, index: usize, fi
 
 /// The vector of type `ty` that `parts` of a signature make up.
 pub(super) fn from_parts(b: &mut Builder, ty: Type, parts: &[Value]) -> Value {
+    if b.f[parts[0]].ty.bits() == ty.bits() {
+        return b.bitcast(parts[0], ty);
+    }
     let each = b.f[parts[0]].ty.lanes();
     let lanes = (0..ty.lanes()).map(|lane| match parts[(lane / each) as usize] {
         part if b.f[part].ty.is_vector() => b.extract(part, lane % each),

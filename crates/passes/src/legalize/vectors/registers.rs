@@ -118,9 +118,9 @@ impl Registers {
         let index = b.resize(op::Zext, index, b.f.target.word());
         if !self.holds_lanes(ty) {
             let mut lanes = Parts::from_slice(parts);
-            for at in usize::from(new.is_none())..parts.len() {
+            for (at, &part) in parts.iter().enumerate().skip(new.is_none().into()) {
                 let (is_it, place) = (b.cmp_const(Cond::Eq, index, at as i64), if new.is_some() { at } else { 0 });
-                lanes[place] = b.select(is_it, new.unwrap_or(parts[at]), lanes[place]);
+                lanes[place] = b.select(is_it, new.unwrap_or(part), lanes[place]);
             }
             lanes.truncate(if new.is_some() { parts.len() } else { 1 });
             return lanes;

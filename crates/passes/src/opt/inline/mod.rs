@@ -189,5 +189,15 @@ fn fits(f: &Function, call: Value, callee: &Function) -> bool {
     let mut features = callee.attributes.features.split(',').filter_map(|feature| feature.strip_prefix('+'));
     agree(&passed.params, &expected.params)
         && agree(&passed.results, &expected.results)
-        && (f.attributes.features == callee.attributes.features || features.all(|name| f.attributes.has_feature(name)))
+        && (f.attributes.features == callee.attributes.features
+            || features.all(|name| f.attributes.has_feature(name)) && !changes_passing(f, callee))
+}
+
+/// Whether a call in `callee` would pass a vector in other registers once it is in `f`.
+fn changes_passing(f: &Function, callee: &Function) -> bool {
+    let (isa, mut passed) =
+        (f.target.isa, callee.signatures.values().flat_map(|it| it.params.iter().chain(&it.results)));
+    let is_divided = |param: &Param| param.ty.is_vector() && param.ty.bits() > isa.vector_bits(callee);
+    let is_called = || callee.placed_values().any(|value| callee[value].reference.signature().is_some());
+    passed.any(is_divided) && isa.vector_bits(f) != isa.vector_bits(callee) && is_called()
 }

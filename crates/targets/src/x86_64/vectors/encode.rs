@@ -52,6 +52,19 @@ pub fn instruction(out: &mut Emitter, value: Value) {
     Assembler(&mut out.code).row(row, size, f.locations.result(value).reg(), &args, immediate);
 }
 
+/// The same with an operand in memory. `leading` has the op's first two operands, of which the address is one.
+pub fn with_load(out: &mut Emitter, value: Value, leading: [Operand; 2]) {
+    let (f, aux) = (out.f, out.f[value].aux);
+    let args: SmallVec<[Operand; 3]> = match (f.is(value, Traits::TIED), f.data_args(value).len(), leading) {
+        (false, _, [address, first]) => [first, address][..].into(),
+        (true, 3, _) => leading[..].into(),
+        (true, _, [sum, address]) => [sum, located(out, f.locations.arg(value, 3)), address].into(),
+    };
+    let row = &TABLE.rows[field::INSNload::row(aux) as usize];
+    let (size, immediate) = (field::INSNload::size(aux) as u8, field::INSNload::immediate(aux) as u8);
+    Assembler(&mut out.code).row(row, size, f.locations.result(value).reg(), &args, immediate);
+}
+
 pub fn load_constant(out: &mut Emitter, value: Value) {
     let (from, to) = (constant(out, value), located(out, out.f.locations.result(value)));
     Assembler(&mut out.code).load(out.f[value].ty.bytes() as u8, to.reg(), from);

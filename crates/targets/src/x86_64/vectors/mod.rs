@@ -13,7 +13,7 @@ use weir_ir::{op as generic, rewrite::Rewriter, *};
 
 pub use self::intrinsics::intrinsic_kind;
 use self::table::{Form, TABLE, Use};
-use super::table::op;
+use super::table::{field, op};
 
 /// The bytes of a register.
 type Bytes<T = u8> = SmallVec<[T; 32]>;
@@ -65,6 +65,39 @@ pub fn select(cx: &mut Rewriter, root: Value) -> bool {
     let Some(replacement) = Selector { cx, is_vex }.select(root) else { return false };
     cx.replace(root, replacement);
     true
+}
+
+/// Makes the root, an op that names a row, read its last operand straight from memory.
+pub fn fold_load(cx: &mut Rewriter, root: Value) -> Option<Value> {
+    let (data, mut args) = (cx.f[root], SmallVec::<[Value; 6]>::from_slice(cx.f.args(root)));
+    let (number, size) = (u8::try_from(field::INSN::row(data.aux)).ok()?, field::INSN::size(data.aux));
+    let row = &TABLE.rows[usize::from(number)];
+    let last = match row.form {
+        Form::Rvm if data.op != op::INSNtied => 1,
+        Form::Fused => 2,
+        _ => return None,
+    };
+    // Without VEX, an unaligned operand faults.
+    let needs_alignment = matches!(data.op, op::INSNupdate | op::INSNcommuted);
+    let fits = |load: Value| {
+        let ValueData { op, aux, align, .. } = cx.f[load];
+        op == op::FLOAD
+            && field::FLOAD::size(aux) == size
+            && (!needs_alignment || align.bytes() >= 16)
+            && cx.can_fold(load)
+    };
+    if !fits(args[last]) && (row.commutes || row.form == Form::Fused) {
+        args.swap(last - 1, last);
+    }
+    let load = args.pop().filter(|&load| fits(load))?;
+    let ([base, index, memory], load) = (cx.operands(load), cx.f[load]);
+    let is_tied = cx.f.is(root, Traits::TIED);
+    args.insert_from_slice(is_tied.into(), &[base, index]);
+    args.push(memory);
+    let aux = load.aux | field::INSN::immediate(data.aux) << 48 | i64::from(number) << 56;
+    let folded = ValueData::new(if is_tied { op::INSNloadtied } else { op::INSNload }, data.ty);
+    cx.rewrite(folded.with_aux(aux).with_ref(load.reference).with_access(load.align, load.tag), &args);
+    Some(root)
 }
 
 /// Adds machine ops before the root. Of a vector's type only the width matters to them.

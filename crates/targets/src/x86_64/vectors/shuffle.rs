@@ -43,10 +43,10 @@ impl Selector<'_, '_> {
         if (size, picks.len()) == (16, 16) {
             return self.within_halves(operands, picks);
         }
-        if (size, picks.len()) == (32, 32) {
-            if let Some(shuffled) = self.whole_registers(ty, operands, picks) {
-                return shuffled;
-            }
+        if (size, picks.len()) == (32, 32)
+            && let Some(shuffled) = self.whole_registers(ty, operands, picks)
+        {
+            return shuffled;
         }
         let mut quarters = [None; 4];
         let mut half = |this: &mut Self, picks: &Picks| {

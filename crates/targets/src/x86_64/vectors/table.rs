@@ -137,8 +137,18 @@ fn parse_opcode(text: &str) -> Option<Opcode> {
 impl Table {
     /// The first row for a use or a mnemonic that a function may use on vectors of `bytes`.
     pub fn find(&self, attributes: &Attributes, name: &str, bytes: u32) -> Option<Use> {
-        let allows = |feature| feature == "sse2" || attributes.has_feature(feature);
-        let is_allowed = |&(row, _): &Use| allows(self.rows[row].features[usize::from(bytes > 16)]);
+        let is_allowed = |&(row, _): &Use| {
+            let Row { mnemonic, features, .. } = self.rows[row];
+            match features[usize::from(bytes > 16)] {
+                "sse2" => true,
+                feature @ ("sse3" | "ssse3" | "sse4.1" | "sse4.2") => {
+                    attributes.has_feature(feature) || attributes.has_feature("avx")
+                }
+                feature => {
+                    attributes.has_feature(feature) && (!mnemonic.starts_with('v') || attributes.has_feature("avx"))
+                }
+            }
+        };
         self.index.get(name)?.iter().copied().find(is_allowed)
     }
 
