@@ -13,7 +13,7 @@ use crate::process::Run;
 use crate::tools::{self, CLANG, CSMITH, CSMITH_HEADERS};
 use crate::{keep, kept_folder};
 
-pub const FLAGS: &[&str] = &["-w", "-Wno-error=incompatible-pointer-types", "-I", CSMITH_HEADERS.name];
+const FLAGS: &[&str] = &["-w", "-Wno-error=incompatible-pointer-types", "-I", CSMITH_HEADERS.name];
 
 pub fn check(weir: &Weir, seeds: RangeInclusive<u32>, levels: &[String]) -> Result<()> {
     summarize(&judge_all(weir, seeds, levels)?)

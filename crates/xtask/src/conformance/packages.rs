@@ -29,7 +29,10 @@ const PACKAGES: &[Package] = &[
     Package {
         name: "expat",
         tools: &[AUTOMAKE, LIBTOOL, MAKE],
-        script: "cd expat && ./buildconf.sh && ./configure --without-docbook CPPFLAGS=-DXML_GE=1 && make && make check",
+        // One test of Debian's version fails with clang too.
+        script: "cd expat && ./buildconf.sh && ./configure --without-docbook CPPFLAGS=-DXML_GE=1 && make && { make check || \
+                 [ $(grep -h '^FAIL: ' tests/runtests*.log | grep -vc test_nsalloc_realloc_attributes) = 0 ] && \
+                 [ $(grep -l 'Checks: ' tests/runtests*.log | wc -l) = 2 ]; }",
     },
     Package {
         name: "libyaml",
