@@ -129,8 +129,9 @@ fn run<P: Plan>(db: &Database, pool: &ThreadPool, plan: P, progress: &(dyn Fn(us
             }
             state.busy += 1;
             drop(state);
+            let run_task = || tracing::debug_span!("task").in_scope(|| P::work(&db, task));
             // Other threads must not wait for ever for a task that panicked.
-            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| P::work(&db, task)));
+            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run_task));
             state = lock(&shared);
             state.busy -= 1;
             state.plan.finish(outcome.unwrap_or_else(|panic| {

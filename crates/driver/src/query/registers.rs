@@ -110,7 +110,8 @@ pub(crate) fn live_ranges(f: &Function) -> Result<Vec<Held>> {
         let mut start = 0;
         for instruction in f.values_rev(block) {
             start = instruction.index();
-            let loc = f.locations.result(instruction);
+            // All phis have their values from the start of the block.
+            let loc = if f[instruction].op == op::Phi { Loc::None } else { f.locations.result(instruction) };
             ranges.extend(open.remove(&loc).map(|(value, end, is_live_out)| Held {
                 value,
                 loc,

@@ -148,6 +148,7 @@ fn trace<const N: usize>(db: &dyn Db, f: Global, stages: [&Vec<Question>; N]) ->
 
 fn save(db: &dyn Db, f: Global, kind: Kind, variant: u64, trace: &Trace, product: &impl Serialize) {
     if let Some(store) = db.store() {
+        let _span = tracing::debug_span!("store encode").entered();
         store.insert(store_key(db, f), variant, &encode(&(kind, trace, product)));
     }
 }
@@ -155,6 +156,7 @@ fn save(db: &dyn Db, f: Global, kind: Kind, variant: u64, trace: &Trace, product
 /// The variant and the product of an entry whose facts all still hold.
 fn find<T: DeserializeOwned>(db: &dyn Db, f: Global, kind: Kind) -> Option<(u64, T)> {
     let store = db.store()?;
+    let _span = tracing::debug_span!("store check").entered();
     store.entries(store_key(db, f)).iter().find_map(|entry| {
         let (_, rest) = decode::<Kind>(entry.payload()).filter(|(found, _)| *found == kind)?;
         let (_, rest) = decode::<Trace>(rest).filter(|(trace, _)| trace.iter().all(|fact| holds(db, f, fact)))?;

@@ -21,14 +21,14 @@ function shape(tag, attributes, ...children) {
 }
 
 /**
- * The blocks of a pass, in its order.
+ * The blocks of a pass, in reverse postorder, so that only loops lead backwards.
  * @param {number} pass
  */
 function blocksOf(pass) {
   /** @type {Block[]} */
   const blocks = [];
   for (const entry of linesOf(pass).map(entryOf)) {
-    if (isBlock(entry.id)) blocks.push({ id: entry.id, entries: [], successors: [], predecessors: [], order: blocks.length });
+    if (isBlock(entry.id)) blocks.push({ id: entry.id, entries: [], successors: [], predecessors: [], order: 0 });
     blocks[blocks.length - 1].entries.push(entry);
   }
   const byId = new Map(blocks.map((block) => [block.id, block]));
@@ -37,7 +37,19 @@ function blocksOf(pass) {
     block.successors = [...new Set(targets)].flatMap((id) => byId.get(id) ?? []);
     block.successors.forEach((successor) => successor.predecessors.push(block));
   }
-  return blocks;
+  const [seen, path] = [new Set([blocks[0]]), [blocks[0]]];
+  for (let order = blocks.length; path.length > 0; ) {
+    const block = path[path.length - 1];
+    const next = block.successors.findLast((successor) => !seen.has(successor));
+    if (next) {
+      seen.add(next);
+      path.push(next);
+    } else {
+      block.order = order--;
+      path.pop();
+    }
+  }
+  return [...seen].sort((a, b) => a.order - b.order);
 }
 
 /** @param {Block} centre */

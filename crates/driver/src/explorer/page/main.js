@@ -45,6 +45,14 @@ function bringForward(column) {
   graph.reveal();
 }
 
+/** @param {Listing} column */
+function putAway(column) {
+  setShown(column, false);
+  const remaining = passColumns.findLastIndex((other) => !other.section.hidden);
+  if (column === passColumns[graph.pass] && remaining >= 0) graph.showPass(remaining);
+  graph.reveal();
+}
+
 /**
  * Replaces the pass in the graph by its neighbour.
  * @param {number} direction
@@ -85,7 +93,7 @@ function onToggle(button, apply) {
 }
 
 function connectControls() {
-  chips.forEach((chip, column) => onToggle(chip, (isOn) => (isOn ? bringForward(column) : setShown(column, false))));
+  chips.forEach((chip, column) => onToggle(chip, (isOn) => (isOn ? bringForward(column) : putAway(column))));
   onToggle(element("all-passes"), (isOn) => passColumns.forEach((column, pass) => setShown(column, isOn || pass === graph.pass)));
   onToggle(element("toggle-changes"), (isOn) => {
     showsChanges = isOn;
@@ -122,8 +130,8 @@ function start() {
   });
   const all = Object.assign(make("button", "", "all passes"), { id: "all-passes", title: "The keys [ and ] step through them" });
   const idle = data.passes.filter((pass) => pass.runs.length === 0).map((pass) => pass.name);
-  const note = Object.assign(make("span", "", `${idle.length} changed nothing`), { title: idle.join(", ") });
-  element("chips").append(...chips.values(), all, note);
+  element("facts").append(Object.assign(make("span", "", ` · ${idle.length} passes changed nothing`), { title: idle.join(", ") }));
+  element("chips").append(...chips.values(), all);
   connectControls();
 
   const optimized = passes.findLastIndex((pass) => !pass.lowers);
