@@ -1,5 +1,6 @@
 /* With access to the environment, float ops obey the rounding mode and raise their exceptions in order. */
 #include <fenv.h>
+#include <float.h>
 #include <math.h>
 
 #include "check.h"
@@ -13,6 +14,7 @@ int main(void) {
     static const int modes[] = {FE_DOWNWARD, FE_UPWARD, FE_TOWARDZERO, FE_TONEAREST};
     EACH(i, modes) {
         fesetround(modes[i]);
+        printf("%d ", FLT_ROUNDS);
         printf("%a %a %La %a %a\n", one / three, (float)(-one / three), one / 3.0L, rint(one / three), (double)(INT64_MAX - i));
     }
     CHECK(RAISED(one / zero) == FE_DIVBYZERO);

@@ -17,6 +17,16 @@ pub struct Code {
     pub unwind: Vec<(u32, Unwind)>,
     /// The statements that need the assembler, ascending.
     pub fragments: Vec<assembly::Fragment>,
+    pub handlers: Option<Handlers>,
+}
+
+/// How an unwinder finds a function's landing pads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Handlers {
+    /// The routine that reads the table, as an index of [`Code::symbols`].
+    pub personality: u32,
+    /// The offset of the table in the constants.
+    pub table: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -201,9 +211,9 @@ impl Emitter<'_> {
     #[inline]
     pub fn slot_address(&self, slot: Slot) -> (Reg, i32) {
         let (base, start) = match self.f.slots[slot].kind {
-            SlotKind::Local | SlotKind::Spill => self.frame.locals,
             SlotKind::Incoming => self.frame.incoming,
             SlotKind::Outgoing => self.frame.outgoing,
+            _ => self.frame.locals,
         };
         (base, start + self.slot_offsets[slot] as i32)
     }

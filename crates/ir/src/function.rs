@@ -61,6 +61,15 @@ pub struct Attributes {
     pub optimize_size: bool,
     pub frame_pointer: bool,
     pub no_red_zone: bool,
+    pub stack_protector: StackProtector,
+    /// Touch each page of a large frame in turn, so that it cannot skip the stack's guard page.
+    pub probe_stack: bool,
+    /// Mark the places that indirect branches may reach, for a CPU that enforces them.
+    pub mark_branch_targets: bool,
+    /// Call other modules' functions through the GOT.
+    pub no_plt: bool,
+    /// The body has a `SetJump`.
+    pub sets_jump: bool,
     /// The CPU features that the code may use, as in `+sse2,+popcnt`.
     pub features: Arc<str>,
 }
@@ -80,6 +89,18 @@ pub enum Inline {
     Never,
 }
 
+/// Which functions check a guard word between their buffers and their return address.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum StackProtector {
+    #[default]
+    None,
+    /// Those with an `Alloca`, or with a slot of eight bytes or more whose address is taken.
+    Basic,
+    /// The same, for a slot of any size.
+    Strong,
+    All,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SlotData {
     pub size: u64,
@@ -95,7 +116,14 @@ pub enum SlotKind {
     Incoming,
     /// The stack arguments of the calls that it makes.
     Outgoing,
+    /// A local that may be overrun. It lies above all others, below only the guard.
+    Buffer,
+    Guard,
+    /// Where `Invoke` leaves its results or the exception, each [`LANDING_STRIDE`] bytes after the last.
+    Landing,
 }
+
+pub const LANDING_STRIDE: u32 = 64;
 
 /// An inline assembly statement, in the syntax of [`assembly`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -441,7 +469,8 @@ impl Function {
 
     /// Whether the function calls one like `setjmp`.
     pub fn calls_returns_twice(&self) -> bool {
-        self.signatures.values().any(|signature| signature.traits.contains(CallTraits::RETURNS_TWICE))
+        self.attributes.sets_jump
+            || self.signatures.values().any(|signature| signature.traits.contains(CallTraits::RETURNS_TWICE))
     }
 
     pub fn alias_tag(&self, value: Value) -> Option<&AliasTag> {

@@ -65,6 +65,8 @@ pub struct SymbolInfo {
     pub unnamed_addr: bool,
     /// Emitted even if nothing refers to it.
     pub used: bool,
+    /// An alias whose target is a function that chooses the real one when the program is loaded.
+    pub indirect: bool,
     /// The most general model that accesses may need.
     pub tls: Option<TlsModel>,
     pub align: Align,

@@ -154,8 +154,8 @@ impl Function {
         };
         match (self[value].op, index) {
             (op::TailCall, 0) => self.target.tail_call_regs,
-            (op::Call | op::IndirectJump | op::Lookup, 0) => self.target.word_regs,
-            (op::Call | op::TailCall, _) => fixed(&self.call_signature(value).params, index - 1),
+            (op::Call | op::Invoke | op::IndirectJump | op::Lookup, 0) => self.target.word_regs,
+            (op::Call | op::Invoke | op::TailCall, _) => fixed(&self.call_signature(value).params, index - 1),
             (op::Asm, _) => fixed(&self.statement(value).signature.params, index),
             (op::Return, _) => fixed(&self.signature.results, index),
             _ => self.row(value).operand(index, self.args(value).len()).map_or(RegSet::EMPTY, |operand| operand.regs),
@@ -191,6 +191,13 @@ impl Function {
             return results.filter_map(|result| result.reg).fold(RegSet::EMPTY, |regs, reg| regs | reg.set());
         }
         let row = self.row(value);
-        if row.is(crate::Traits::CALL) { self.target.caller_saved() } else { row.clobbers }
+        if !row.is(crate::Traits::CALL) {
+            return row.clobbers;
+        }
+        let traits = self[value].reference.signature().map(|id| self.signatures[id].traits).unwrap_or_default();
+        match traits.contains(crate::CallTraits::KEEPS_NOTHING) {
+            true => (self.target.word_regs | self.target.float_regs) - self.target.frame_pointer.set(),
+            false => self.target.caller_saved() | row.clobbers,
+        }
     }
 }

@@ -22,6 +22,14 @@ pub enum Convention {
     C,
     /// The platform's C ABI as front ends have lowered it for LLVM: each scalar of an aggregate goes by itself.
     Llvm,
+    /// Like `Llvm`, with the registers of Windows.
+    Windows,
+    /// Like `Llvm`, but the callee also keeps nearly all word registers.
+    PreserveMost,
+    /// The same, and the float registers too.
+    PreserveAll,
+    /// The callee keeps only the frame pointer, and more parameters go in registers.
+    PreserveNone,
     /// After call expansion: only the parts that travel in registers are listed, each with its register.
     Registers,
 }
@@ -93,5 +101,9 @@ bitflags::bitflags! {
         const ALWAYS_INLINE = 1 << 10;
         /// Must not become a tail call.
         const NO_TAIL = 1 << 11;
+/// An indirect call that may reach code without a mark for branch targets.
+const NO_TRACK = 1 << 12;
+/// After call expansion: of the callee-saved registers, only the frame pointer survives.
+const KEEPS_NOTHING = 1 << 13;
     }
 }

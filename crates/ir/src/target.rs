@@ -40,6 +40,8 @@ pub struct ElfInfo {
     pub data_relocation: fn(size: u8, relative: bool) -> Option<u32>,
     /// The relocation for a pointer-wide offset in the thread-local storage of its module.
     pub thread_offset_relocation: u32,
+    /// The relocation for four bytes that hold the distance to a symbol's entry in the GOT.
+    pub got_relocation: u32,
     /// Fills the gaps between functions.
     pub padding: u8,
 }
@@ -74,6 +76,9 @@ pub trait Abi: Sync {
         false
     }
 
+    /// Takes the next argument from the `va_list` at `list`, if it is of a type that travels whole.
+    fn va_arg(&self, builder: &mut Builder, list: Value, ty: Type) -> Option<Value>;
+
     /// The size of a `va_list`, which `va_copy` copies.
     fn va_list_size(&self) -> u32;
 
@@ -102,6 +107,8 @@ pub struct Assignment {
     pub extra: Option<(Reg, i64)>,
     /// Where the callee hands its `StructReturn` pointer back.
     pub returned_pointer: Option<Reg>,
+    /// The registers that the callee must keep besides the target's callee-saved ones, each with its whole type.
+    pub preserved: Vec<(Reg, Type)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -155,6 +162,14 @@ pub trait Isa: Sync {
     /// Appends the machine code of a machine op or a portable op. `Return` and `TailCall` include the epilogue.
     /// It is not called for ops without code: phis, `Entry`, `Param`, `Result`, lifetimes and `Unreachable`.
     fn encode(&self, out: &mut Emitter, value: Value);
+
+    /// Appends the mark that lets an indirect branch arrive here, if the CPU has one.
+    fn mark_branch_target(&self, _: &mut Emitter) {}
+
+    /// Appends the code that puts what an unwinder hands to a landing pad into the `Landing` slot, and jumps to `pad`.
+    fn encode_landing(&self, _: &mut Emitter, _pad: Label) -> Result<()> {
+        Err(Error::unsupported("exception handling on this target"))
+    }
 
     /// Places the frame's parts; see [`Frame`].
     fn lay_out_frame(&self, f: &Function, needs: FrameNeeds) -> Frame;

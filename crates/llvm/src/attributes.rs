@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHashMap;
-use weir_ir::{Align, CallTraits, Inline, Passing};
+use weir_ir::{Align, CallTraits, Inline, Passing, StackProtector};
 
 use crate::bitstream::{Block, Fields, Record};
 use crate::digest::digest;
@@ -25,6 +25,8 @@ pub struct FunctionAttributes {
     /// What holds for each call that the function makes.
     pub call_traits: CallTraits,
     pub is_naked: bool,
+    /// The CPU may keep a second stack of return addresses.
+    pub shadows_stack: bool,
     /// An attribute that asks for code which Weir does not make.
     pub refused: Option<String>,
 }
@@ -167,6 +169,10 @@ impl FunctionAttributes {
             kind::NAKED => self.is_naked = true,
             kind::NO_RED_ZONE => self.code.no_red_zone = true,
             kind::NO_BUILTIN | kind::STRICT_FLOATS => self.traits |= CallTraits::NO_BUILTIN,
+            kind::PROTECT => self.code.stack_protector = StackProtector::Basic,
+            kind::PROTECT_STRONG => self.code.stack_protector = StackProtector::Strong,
+            kind::PROTECT_ALL => self.code.stack_protector = StackProtector::All,
+            kind::NO_TRACK => self.traits |= CallTraits::NO_TRACK,
             kind::NO_RETURN => self.traits |= CallTraits::NO_RETURN,
             kind::NO_UNWIND => self.traits |= CallTraits::NO_UNWIND,
             kind::RETURNS_TWICE => self.traits |= CallTraits::RETURNS_TWICE,
@@ -186,6 +192,14 @@ impl FunctionAttributes {
     fn add_named(&mut self, name: &str, value: &str) {
         match (name, value) {
             ("target-features", _) => self.code.features = value.into(),
+            ("probe-stack", "inline-asm") => self.code.probe_stack = true,
+            ("stack-probe-size", _) if value.parse().is_ok_and(|size: u64| size >= 4096) => {}
+            // Named attributes come after the numbered ones.
+            ("stack-protector-buffer-size", _) => {
+                if self.code.stack_protector == StackProtector::Basic && value.parse().is_ok_and(|size: u64| size < 8) {
+                    self.code.stack_protector = StackProtector::Strong;
+                }
+            }
             ("frame-pointer", _) => self.code.frame_pointer = value != "none",
             ("disable-tail-calls", "true") => self.call_traits |= CallTraits::NO_TAIL,
             _ if name.starts_with("no-builtin") => self.call_traits |= CallTraits::NO_BUILTIN,
@@ -208,7 +222,6 @@ const ADVISORY: &[&str] = &[
     "prefer-vector-width",
     "reciprocal-estimates",
     "sample-profile-suffix-elision-policy",
-    "stack-protector-buffer-size",
     "target-cpu",
     "tune-cpu",
     "warn-stack-size",
@@ -221,7 +234,6 @@ fn refused(kind: u64) -> Option<&'static str> {
         8 => "nest",
         13 => "noimplicitfloat",
         25 => "alignstack",
-        26..=28 => "ssp (a stack protector; compile with -fno-stack-protector)",
         30..=32 | 55 | 64 | 93 | 96 | 97 | 101 | 104 => "sanitize (a sanitizer)",
         38 => "inalloca",
         40 => "jumptable",
@@ -255,11 +267,15 @@ mod kind {
     pub const OPTIMIZE_SIZE: u64 = 19;
     pub const RETURNS_TWICE: u64 = 23;
     pub const SIGN_EXTEND: u64 = 24;
+    pub const PROTECT: u64 = 26;
+    pub const PROTECT_ALL: u64 = 27;
+    pub const PROTECT_STRONG: u64 = 28;
     pub const STRUCT_RETURN: u64 = 29;
     pub const ZERO_EXTEND: u64 = 34;
     pub const COLD: u64 = 36;
     pub const OPTIMIZE_NONE: u64 = 37;
     pub const STRICT_FLOATS: u64 = 54;
+    pub const NO_TRACK: u64 = 56;
     pub const WILL_RETURN: u64 = 61;
     pub const ELEMENT_TYPE: u64 = 77;
     pub const MEMORY: u64 = 86;

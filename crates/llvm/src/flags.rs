@@ -1,6 +1,6 @@
 //! Module flags: options of the front end that apply to all code.
 
-use weir_ir::RelocationModel;
+use weir_ir::{Align, Data, Definition, Linkage, RelocationModel, Symbol, SymbolInfo};
 
 use crate::error::{Result, corrupt, unsupported};
 use crate::file::File;
@@ -13,7 +13,6 @@ const ADVISORY: &[&str] = &[
     "EnableSplitLTOUnit",
     "Large Data Threshold",
     "ProfileSummary",
-    "RtLibUseGOT",
     "SemanticInterposition",
     "ThinLTO",
     "UnifiedLTO",
@@ -22,6 +21,8 @@ const ADVISORY: &[&str] = &[
     "frame-pointer",
     "min_enum_size",
     "openmp",
+    "probe-stack",
+    "stack-probe-size",
     "uwtable",
 ];
 
@@ -37,8 +38,17 @@ pub fn integer(file: &File, name: &str) -> Option<i64> {
     })
 }
 
-/// Refuses the flags that Weir cannot honour, and returns the model that the rest ask for.
-pub fn relocation_model(file: &File) -> Result<RelocationModel> {
+#[derive(Clone, Copy, Default)]
+pub struct Flags {
+    pub relocation: RelocationModel,
+    pub no_plt: bool,
+    pub tracks_branches: bool,
+    pub shadows_stack: bool,
+}
+
+/// Refuses the flags that Weir cannot honour, and returns the rest.
+pub fn read(file: &File) -> Result<Flags> {
+    let mut flags = Flags::default();
     let no_nodes = Default::default();
     let metadata = file.metadata(&no_nodes, file.constants());
     let (mut pic, mut pie, mut from_clang) = (false, false, false);
@@ -49,6 +59,9 @@ pub fn relocation_model(file: &File) -> Result<RelocationModel> {
         match (&*name, metadata.integer(value)) {
             ("wchar_size", _) => from_clang = true,
             (_, Some(0)) if name != "Code Model" => {}
+            ("RtLibUseGOT", _) => flags.no_plt = true,
+            ("cf-protection-branch", _) => flags.tracks_branches = true,
+            ("cf-protection-return", _) => flags.shadows_stack = true,
             ("PIC Level", _) => pic = true,
             ("PIE Level", _) => pie = true,
             ("Code Model", Some(SMALL_CODE_MODEL)) => {}
@@ -57,9 +70,31 @@ pub fn relocation_model(file: &File) -> Result<RelocationModel> {
         }
     }
     // Clang says nothing when asked for fixed addresses. Hand-written IR says nothing either, and must suit any link.
-    Ok(match (pie, pic || !from_clang) {
+    flags.relocation = match (pie, pic || !from_clang) {
         (true, _) => RelocationModel::Pie,
         (false, true) => RelocationModel::Pic,
         (false, false) => RelocationModel::Static,
-    })
+    };
+    Ok(flags)
+}
+
+impl Flags {
+    /// The note that tells the linker which of x86's protections the code is fit for.
+    pub fn property_note(self) -> Option<Symbol> {
+        const NT_GNU_PROPERTY_TYPE_0: u32 = 5;
+        const GNU_PROPERTY_X86_FEATURE_1_AND: u32 = 0xc000_0002;
+        let features = u32::from(self.tracks_branches) | u32::from(self.shadows_stack) << 1;
+        let header = [4, 16, NT_GNU_PROPERTY_TYPE_0, u32::from_le_bytes(*b"GNU\0")];
+        let words = header.into_iter().chain([GNU_PROPERTY_X86_FEATURE_1_AND, 4, features, 0]);
+        let bytes: Vec<u8> = words.flat_map(u32::to_le_bytes).collect();
+        let data = Data { size: bytes.len() as u64, bytes, read_only: true, ..Data::default() };
+        let section = Some(".note.gnu.property".into());
+        let info =
+            SymbolInfo { linkage: Linkage::Private, used: true, align: Align::of(8), section, ..SymbolInfo::default() };
+        (features != 0).then(|| Symbol {
+            name: "gnu.property".into(),
+            info,
+            definition: Definition::Data(Some(data.into())),
+        })
+    }
 }

@@ -21,7 +21,7 @@ pub struct Global {
 
 pub enum GlobalKind {
     Variable { initializer: Option<u64>, read_only: bool },
-    Function { body: Option<Span>, attributes: u64, convention: u64 },
+    Function { body: Option<Span>, attributes: u64, convention: u64, personality: Option<u64> },
     Alias { target: u64 },
 }
 
@@ -69,9 +69,7 @@ pub fn read(
             code::COMDAT => {
                 return Err(unsupported(format!("the selection kind of comdat `{}`", name(record, names)?)));
             }
-            code::IFUNC => {
-                return Err(unsupported(format!("the indirect function (ifunc) `{}`", name(record, names)?)));
-            }
+            code::IFUNC => (GlobalKind::Alias { target: field(2) }, Common { unnamed_addr: 0, ..common([3, 4, 5, 0]) }),
             code::VARIABLE if field(1) >> 2 != 0 || field(17) != 0 => {
                 return Err(unsupported(format!("the address space or code model of `{}`", name(record, names)?)));
             }
@@ -91,14 +89,19 @@ pub fn read(
             code::FUNCTION => {
                 let body =
                     (field(2) == 0).then(|| bodies.next().ok_or_else(|| corrupt("a function's body is missing")));
-                let kind = GlobalKind::Function { body: body.transpose()?, attributes: field(4), convention: field(1) };
+                let kind = GlobalKind::Function {
+                    body: body.transpose()?,
+                    attributes: field(4),
+                    convention: field(1),
+                    personality: field(14).checked_sub(1),
+                };
                 let align = alignment(field(5))?.unwrap_or_default();
                 (kind, Common { align, section: field(6), comdat: field(12), ..common([3, 7, 15, 9]) })
             }
             code::ALIAS => (GlobalKind::Alias { target: field(2) }, Common { tls: field(6), ..common([3, 4, 8, 7]) }),
             _ => continue,
         };
-        let info = common.info(&sections, &comdats)?;
+        let info = SymbolInfo { indirect: record.code == code::IFUNC, ..common.info(&sections, &comdats)? };
         let name = name(record, names)?;
         let numbered =
             name.rsplit_once('.').is_some_and(|(_, suffix)| suffix.bytes().all(|byte| byte.is_ascii_digit()));
@@ -159,6 +162,7 @@ impl Common {
             dso_local: self.dso_local != 0 || linkage.is_local(),
             unnamed_addr: self.unnamed_addr == 1,
             used: false,
+            indirect: false,
             tls: self
                 .tls
                 .checked_sub(1)

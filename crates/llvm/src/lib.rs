@@ -33,7 +33,7 @@ pub fn read(bytes: Vec<u8>) -> Result<Module, Error> {
     if !is_bitcode(&bytes) {
         return Err(Error::new("this is not LLVM bitcode"));
     }
-    module::build(file::File::read(bytes)?.into())
+    module::build(file::File::read(bytes)?)
 }
 
 /// Whether `bytes` start like a bitcode file.

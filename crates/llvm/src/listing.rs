@@ -3,7 +3,7 @@
 //! Constants, symbols and alias tags are numbered in order of first use; types and attributes hash by content; member
 //! accesses are plain offsets. The derived hash covers every field, and so all that translation can see.
 
-use weir_ir::{AliasTag, Align, CallTraits, Hint, Name, Order, Piece, SymbolRef};
+use weir_ir::{AliasTag, Align, CallTraits, Convention, Hint, Name, Order, Piece, SymbolRef};
 
 use crate::attributes::{FunctionAttributes, Parameters};
 use crate::types::Type;
@@ -13,6 +13,7 @@ pub struct Listing<'a> {
     pub pointer_bits: u32,
     pub big_endian: bool,
     pub ty: &'a Type,
+    pub convention: Convention,
     pub attributes: &'a FunctionAttributes,
     pub parameters: &'a Parameters,
     /// How many values the parameters and instructions define.
@@ -93,6 +94,11 @@ pub enum Action<'a> {
     Call(Call<'a>),
     /// An index of [`Listing::assembly`]. As `asm goto` it ends a block, and its numbers are its successors.
     Assembly(usize, Call<'a>),
+    /// A `Return` follows.
+    TailCall(Call<'a>),
+    VaArg(&'a Type),
+    /// The personality routine, and then the type that each clause catches. The numbers are the [`clause`]s.
+    LandingPad(&'a Type),
     Intrinsic {
         name: &'a Name,
         ty: &'a Type,
@@ -105,6 +111,8 @@ pub enum Action<'a> {
     /// The value and then the cases; the default block comes first.
     Switch,
     IndirectBranch,
+    Invoke(Call<'a>),
+    Resume,
     Unreachable,
 }
 
@@ -123,6 +131,7 @@ pub struct Call<'a> {
     pub site: &'a Parameters,
     pub callee: &'a Parameters,
     pub traits: CallTraits,
+    pub convention: Convention,
 }
 
 /// An index of the constants, if the top bit is set, and otherwise of the locals.
@@ -133,6 +142,7 @@ pub struct Operand(u32);
 pub enum Constant<'a> {
     Zero(&'a Type),
     Bits(&'a Type, u128),
+Words(&'a Type, Box<[u64]>),
     Symbol { symbol: SymbolRef, thread_local: bool },
     Label(u32),
     Offset(Operand, i64),
@@ -218,4 +228,11 @@ impl Listing<'_> {
     pub fn successors(&self, block: usize) -> &[u64] {
         self.inputs(self.block_ends[block] as usize - 1).1
     }
+}
+
+pub mod clause {
+    pub const CATCH: u64 = 0;
+    /// Only the filter that lets nothing through.
+    pub const FILTER: u64 = 1;
+    pub const CLEANUP: u64 = 2;
 }

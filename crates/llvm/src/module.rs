@@ -16,12 +16,19 @@ use crate::file::File;
 use crate::globals::{Global, GlobalKind};
 use crate::{debug, flags, parse, translate};
 
-pub fn build(file: Arc<File>) -> weir_ir::Result<Module> {
+pub fn build(mut file: File) -> weir_ir::Result<Module> {
+    let flags = flags::read(&file)?;
+    // As attributes, they are part of each function's fingerprint.
+    for list in &mut file.attributes {
+        (list.function.code.no_plt, list.function.code.mark_branch_targets) = (flags.no_plt, flags.tracks_branches);
+        list.function.shadows_stack = flags.shadows_stack;
+    }
+    let file = Arc::new(file);
     let mut module = Module {
         source_name: file.source_name.clone(),
         triple: file.triple.clone(),
         assembly: file.assembly.clone(),
-        relocation: flags::relocation_model(&file)?,
+        relocation: flags.relocation,
         ..Module::default()
     };
     let mut used = FxHashSet::default();
@@ -43,6 +50,7 @@ pub fn build(file: Arc<File>) -> weir_ir::Result<Module> {
         let functions = symbols.iter_mut().zip(sources).filter_map(|(symbol, source)| Some((symbol, source?)));
         module.debug_info = Some(debug::finish(&file, shared, functions.collect())?.into());
     }
+    symbols.extend(flags.property_note());
     module.symbols = merge_namesakes(symbols)?;
     Ok(module)
 }

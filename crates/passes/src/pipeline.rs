@@ -36,6 +36,7 @@ use {Phase::*, When::*};
 pub static PASSES: &[Pass] = &[
     // Simplify: what callers inline.
     pass("decompose", Simplify, Always, crate::legalize::decompose),
+    pass("limbs", Simplify, Always, crate::legalize::cut_into_limbs),
     pass("early-locals", Simplify, Optimizing, opt::promote_locals),
     pass("inline", Simplify, Always, opt::inline_calls),
     pass("early-rules", Simplify, Optimizing, opt::rules::rewrite),
@@ -67,6 +68,7 @@ pub static PASSES: &[Pass] = &[
     pass("late-cfg", Rewrite, Optimizing, opt::clean_cfg),
 
     // Lower: from generic ops to the target's.
+    pass("stack-guard", Lower, Always, crate::legalize::guard_stack),
     pass("assembly", Lower, Always, crate::legalize::expand_assembly),
     pass("vectors", Lower, Always, crate::legalize::legalize_vectors),
     pass("soft-floats", Lower, Always, crate::legalize::soften_floats),
@@ -91,6 +93,8 @@ pub static PASSES: &[Pass] = &[
 /// (earlier, later, why). A test checks the table against these.
 pub static ORDER: &[(&str, &str, &str)] = &[
     ("decompose", "early-locals", "locals are promoted as scalars"),
+    ("decompose", "limbs", "the scalars of an aggregate may be very wide"),
+    ("limbs", "early-locals", "the optimizer computes with at most 128 bits"),
     ("early-locals", "inline", "constant arguments and known callees show only once locals are values"),
     ("inline", "locals", "a local whose address went to an inlined callee no longer escapes"),
     ("early-rules", "locals", "a test of a local's address against null would keep it in memory"),
@@ -114,6 +118,7 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("cse", "late-rules", "rules remove the branches that were decided"),
     ("dead-code", "late-cfg", "dead phis keep blocks from being empty"),
     ("decompose", "widen", "the scalars of an aggregate may be odd or wide"),
+    ("stack-guard", "tail-calls", "the check comes after the last call"),
     ("soft-floats", "widen", "the bits of a float may be an odd or wide integer"),
     ("vectors", "widen", "lanes may be odd or wide integers"),
     ("switch-values", "switches", "it needs the cases in one place"),

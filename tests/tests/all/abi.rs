@@ -47,10 +47,10 @@ enum Shape {
     Array(Box<Shape>, usize),
 }
 
-/// Those that `...` does not promote are last.
+/// The first is left out of aggregates. Those that `...` does not promote are last.
 const SCALARS: [(&str, &str); 15] = [
-    ("char", "i8"),
     ("_Float16", "f16"),
+    ("char", "i8"),
     ("short", "i16"),
     ("float", "f32"),
     ("float", "f32"),
@@ -77,8 +77,8 @@ impl Shape {
         let count = if rng.u8(..6) == 0 { rng.usize(3..8) } else { rng.usize(1..4) };
         let field = |_| match rng.u8(..8) {
             0 if depth > 0 => Self::aggregate(rng, depth - 1, has_unions),
-            1 => Self::Array(Box::new(Self::scalar(rng, 0)), [1, 2, 3, 5, 20][rng.usize(..5)]),
-            _ => Self::scalar(rng, 0),
+            1 => Self::Array(Box::new(Self::scalar(rng, 1)), [1, 2, 3, 5, 20][rng.usize(..5)]),
+            _ => Self::scalar(rng, 1),
         };
         let fields = (0..count).map(field).collect();
         if has_unions && rng.u8(..4) == 0 { Self::Union(fields) } else { Self::Struct(fields) }

@@ -257,14 +257,10 @@ fn what_is_unsupported_is_named_when_its_function_is_decoded() {
     let cases = [
         ("void f(void) { __asm__(\".ascii \\\"\\377\\\"\"); }", &[][..], "assembly that is not UTF-8"),
         ("void f(__bf16 *p) { *p *= 2; }", &[], "bfloat"),
-        ("void f(_BitInt(200) *p) { *p *= 2; }", &[], "wider than 128 bits"),
+        ("void f(_BitInt(70000) *p) { *p *= 2; }", &[], "wider than 65536 bits"),
         ("long f(void) { return __builtin_readcyclecounter(); }", &[], "llvm.readcyclecounter"),
-        ("__attribute__((ms_abi)) void g(void); void f(void) { g(); }", &[], "ms_abi"),
-        ("int f(int n) { __attribute__((musttail)) return f(n); }", &[], "musttail"),
-        ("void g(int *); void f(void) { int n __attribute__((cleanup(g))); g(&n); }", &["-fexceptions"], "invoke"),
-        ("void f(void) {}", &["-fstack-protector-all"], "stack protector"),
+        ("__attribute__((regcall)) void g(void); void f(void) { g(); }", &[], "regcall"),
         ("void f(void) {}", &["-fsanitize=address", "-fno-sanitize-ignorelist"], "sanitizer"),
-        ("void f(void) {}", &["-frounding-math"], "strictfp"),
         ("void f(void) {}", &["-fpatchable-function-entry=2"], "patchable-function-entry"),
     ];
     for (source, flags, construct) in cases {
@@ -276,9 +272,7 @@ fn what_is_unsupported_is_named_when_its_function_is_decoded() {
 #[test]
 fn what_is_unsupported_in_a_whole_module_is_named() {
     let cases = [
-        ("void *pick(void) { return 0; } void f(void) __attribute__((ifunc(\"pick\")));", &[][..], "(ifunc) `f`"),
-        ("#pragma clang section bss=\"mine\"\nint x;", &[], "#pragma clang section"),
-        ("int x;", &["-fcf-protection=full"], "cf-protection"),
+        ("#pragma clang section bss=\"mine\"\nint x;", &[][..], "#pragma clang section"),
         ("int x;", &["-mcmodel=kernel", "-fno-pic"], "Code Model"),
         ("struct { char gap[1L << 40], last; } huge = {.last = 1};", &[], "in `huge`: an initializer of more than"),
     ];

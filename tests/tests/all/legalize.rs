@@ -127,8 +127,7 @@ fn aggregates_cross_calls_and_phis_intact() {
 #[test]
 fn what_cannot_be_made_legal_is_named() {
     for (body, message) in [
-        ("x = LoadOrdered <i128> [seq_cst] p align=16", "an atomic access to i128 (LoadOrdered)"),
-        ("x = AtomicRmw <i128> [seq_cst, add] p 1:i128 align=16", "an atomic access to i128 (AtomicRmw)"),
+        ("x = LoadOrdered <i24> [seq_cst] p align=4", "an atomic access to i24 (LoadOrdered)"),
     ] {
         let text = format!("func @f(p: ptr) {{\n{body}\nReturn\n}}\n");
         let error = legalize(text::parse_function("test.ssa", &text, weir_targets::host()).unwrap()).unwrap_err();

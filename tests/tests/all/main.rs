@@ -9,6 +9,7 @@ mod commands;
 mod debug_import;
 mod debugger;
 mod files;
+mod flagged;
 mod incremental;
 mod legalize;
 mod native;

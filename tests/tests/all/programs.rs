@@ -14,7 +14,7 @@ macro_rules! programs {
 programs! {
     intrinsics vectors
     assembly
-    other_floats strict_floats
+    conventions indirect_functions long_integers outer_frames other_floats strict_floats tail_calls
     atomics bitcode_constructs builtins computed_goto dynamic_stack floats globals inlining integers loops memory
     odd_integers pressure setjmp struct_passing switches thread_locals unwinding varargs wide_integers
 }
@@ -68,6 +68,6 @@ fn programs_use_shared_libraries_and_archives() {
     }
 }
 
-fn program(name: &str) -> PathBuf {
+pub fn program(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("programs").join(name)
 }

@@ -17,6 +17,7 @@ impl<'db> Writer<'db> {
     pub(super) fn define_symbol(&mut self, global: Global, base: Global, at: Location, size: u64) -> Result<()> {
         let kind = match base.info(self.db).tls {
             Some(_) => elf::STT_TLS,
+            None if global.info(self.db).indirect => elf::STT_GNU_IFUNC,
             None if base.is_function(self.db) => elf::STT_FUNC,
             None => elf::STT_OBJECT,
         };

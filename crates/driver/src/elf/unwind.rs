@@ -7,7 +7,7 @@ use gimli::{
         RelocateWriter, Relocation, RelocationTarget,
     },
 };
-use weir_ir::{Result, Unwind};
+use weir_ir::{Error, Result, Unwind};
 
 use super::{Writer, format_error, sections::Class};
 
@@ -28,15 +28,33 @@ impl Writer<'_> {
         common.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
         info.initial.iter().for_each(|&rule| common.add_instruction(instruction(rule)));
 
+        // The table's symbols are each function's text, then each function's constants, and then the personalities.
+        let count = self.functions.len();
         let mut table = FrameTable::default();
-        let common = table.add_cie(common);
+        let plain = table.add_cie(common.clone());
+        let mut personalities = Vec::new();
         for (symbol, function) in self.functions.iter().enumerate() {
             let size = function.code.text.bytes.len() as u32;
             let mut entry = FrameDescriptionEntry::new(Address::Symbol { symbol, addend: 0 }, size);
             function.code.unwind.iter().for_each(|&(offset, rule)| entry.add_instruction(offset, instruction(rule)));
+            let mut shared = plain;
+            if let Some(handlers) = function.code.handlers {
+                let name = function.global.name_of(self.db, &function.code.symbols[handlers.personality as usize]);
+                let name = name.ok_or_else(|| Error::new("a personality routine does not exist"))?;
+                let index = personalities.iter().position(|&known| known == name).unwrap_or_else(|| {
+                    personalities.push(name);
+                    personalities.len() - 1
+                });
+                let (mut common, encoding) = (common.clone(), common.fde_address_encoding);
+                let routine = Address::Symbol { symbol: 2 * count + index, addend: 0 };
+                (common.personality, common.lsda_encoding) =
+                    (Some((gimli::DW_EH_PE_indirect | encoding, routine)), Some(encoding));
+                entry.lsda = Some(Address::Symbol { symbol: count + symbol, addend: handlers.table.into() });
+                shared = table.add_cie(common);
+            }
             // An empty entry would cover the same address as the next function's.
             if size > 0 {
-                table.add_fde(common, entry);
+                table.add_fde(shared, entry);
             }
         }
         let mut frames = EhFrame(Relocatable::new(self.endian()));
@@ -44,10 +62,16 @@ impl Writer<'_> {
 
         let section = self.section(".eh_frame".into(), None, Class::ReadOnly)?;
         let start = self.append(section, frames.0.bytes.slice(), pointer.into());
-        for Relocation { offset, size, target, .. } in frames.0.relocations {
-            if let RelocationTarget::Symbol(function) = target {
-                let (symbol, addend) = self.address(self.functions[function].text);
-                self.add_pointer(start.plus(offset as u64), size, true, symbol, addend)?;
+        for Relocation { offset, size, target, addend, .. } in frames.0.relocations {
+            let (RelocationTarget::Symbol(index), at) = (target, start.plus(offset as u64)) else { continue };
+            if let Some(index) = index.checked_sub(2 * count) {
+                let symbol = self.symbol(personalities[index])?;
+                self.add_relocation(at, self.target.elf.got_relocation, symbol, 0)?;
+            } else {
+                let function = self.functions[index % count];
+                let (symbol, start) =
+                    self.address(function.constants.filter(|_| index >= count).unwrap_or(function.text));
+                self.add_pointer(at, size, true, symbol, start + addend)?;
             }
         }
         Ok(())

@@ -130,6 +130,8 @@ impl<'a, 'm> Parser<'a, 'm> {
     fn attribute(&mut self, s: &mut Scanner) -> Parsed<bool> {
         if s.eat_key("inline") {
             self.f.attributes.inline = s.keyword()?;
+        } else if s.eat_key("stack_protector") {
+            self.f.attributes.stack_protector = s.keyword()?;
         } else if s.eat_key("features") {
             self.f.attributes.features = s.string()?.into();
         } else if s.eat_key("stage") {

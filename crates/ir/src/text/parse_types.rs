@@ -62,7 +62,7 @@ impl<'a, 'm> Types<'a, 'm> {
             return Ok(ty);
         }
         let Some(mut text) = self.texts.get(name.text).copied() else {
-            return fail(name.at, format!("there is no type `{}`; integers have 1 to 128 bits", name.text));
+            return fail(name.at, format!("there is no type `{}`; integers have 1 to 65536 bits", name.text));
         };
         let ty = self.at_module_level(|types| types.parse(&mut text))?;
         self.imported.insert(name.text, ty);
@@ -193,7 +193,7 @@ pub(super) fn builtin_type(name: &str, target: &Target) -> Option<Type> {
             .filter(|lanes| (1..=Type::MAX_LANES).contains(lanes))
             .map(|lanes| Type::vector(lane, lanes));
     }
-    let width = |prefix: &str| name.strip_prefix(prefix)?.parse::<u16>().ok().map(u32::from);
+    let width = |prefix: &str| name.strip_prefix(prefix)?.parse::<u32>().ok().filter(|&bits| bits <= Type::MAX_INT_BITS);
     let ty = match name {
         "void" => Type::VOID,
         "mem" => Type::MEM,

@@ -57,6 +57,9 @@ fn attributes(out: &mut Formatter, f: &Function) -> Result {
     if f.attributes.inline != Inline::Auto {
         write!(out, " inline={}", f.attributes.inline.word())?;
     }
+    if f.attributes.stack_protector != StackProtector::None {
+        write!(out, " stack_protector={}", f.attributes.stack_protector.word())?;
+    }
     switches(out, attribute_switches(&mut f.attributes.clone()))?;
     if !f.attributes.features.is_empty() {
         write!(out, " features={}", quoted(f.attributes.features.as_bytes()))?;

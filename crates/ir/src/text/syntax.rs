@@ -25,8 +25,12 @@ macro_rules! keywords {
 keywords! {
     Stage { Generic "generic" Lowered "lowered" Allocated "allocated" }
     Inline { Auto "auto" Hint "hint" Always "always" Never "never" }
-    SlotKind { Local "local" Spill "spill" Incoming "incoming" Outgoing "outgoing" }
-    Convention { C "c" Llvm "llvm" Registers "registers" }
+    SlotKind { Local "local" Spill "spill" Incoming "incoming" Outgoing "outgoing" Buffer "buffer" Guard "guard" Landing "landing" }
+    StackProtector { None "none" Basic "basic" Strong "strong" All "all" }
+    Convention {
+        C "c" Llvm "llvm" Registers "registers" Windows "windows"
+        PreserveMost "preserve_most" PreserveAll "preserve_all" PreserveNone "preserve_none"
+    }
     Passing { Plain "plain" SignExtend "signext" ZeroExtend "zeroext" StructReturn "sret" }
     RelocationModel { Static "static" Pie "pie" Pic "pic" }
     Visibility { Default "default" Hidden "hidden" Protected "protected" }
@@ -40,18 +44,39 @@ keywords! {
 }
 
 /// The attributes that are on when their word is there.
-pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str, &mut bool); 4] {
-    let Attributes { no_optimize, optimize_size, frame_pointer, no_red_zone, inline: _, features: _ } = attributes;
+pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str, &mut bool); 8] {
+    let Attributes {
+        no_optimize,
+        optimize_size,
+        frame_pointer,
+        no_red_zone,
+        probe_stack,
+        mark_branch_targets,
+        no_plt,
+        sets_jump,
+        stack_protector: _,
+        inline: _,
+        features: _,
+    } = attributes;
     [
         ("no_optimize", no_optimize),
         ("optimize_size", optimize_size),
         ("frame_pointer", frame_pointer),
         ("no_red_zone", no_red_zone),
+        ("probe_stack", probe_stack),
+        ("mark_branch_targets", mark_branch_targets),
+        ("no_plt", no_plt),
+        ("sets_jump", sets_jump),
     ]
 }
 
-pub(super) fn symbol_switches(info: &mut SymbolInfo) -> [(&'static str, &mut bool); 3] {
-    [("dso_local", &mut info.dso_local), ("unnamed_addr", &mut info.unnamed_addr), ("used", &mut info.used)]
+pub(super) fn symbol_switches(info: &mut SymbolInfo) -> [(&'static str, &mut bool); 4] {
+    [
+        ("dso_local", &mut info.dso_local),
+        ("unnamed_addr", &mut info.unnamed_addr),
+        ("used", &mut info.used),
+        ("indirect", &mut info.indirect),
+    ]
 }
 
 pub(super) fn is_name_char(c: char) -> bool {

@@ -151,7 +151,8 @@ fn check_interface(f: &Function, value: Value, is_exact: bool) -> Check {
             }
             let expected = match f[producer].op {
                 op::AtomicRmw | op::AtomicCas => f[f.arg(producer, 1)].ty,
-                op::Alloca | op::StackSave => f.target.pointer,
+                op::Alloca | op::StackSave | op::StackGuard => f.target.pointer,
+                op::SetJump | op::RoundingMode => Type::I32,
                 op::LoadOrdered => data.ty,
                 _ => return Ok(()),
             };
@@ -200,6 +201,10 @@ fn check_meaning(f: &Function, value: Value) -> Check {
         op::AtomicCas => (arg_ty(1) == arg_ty(2), "needs an old and a new value of one type"),
         op::LoadOrdered => (!matches!(order(), Order::Release | Order::AcqRel), "cannot release"),
         op::StoreOrdered => (!matches!(order(), Order::Acquire | Order::AcqRel), "cannot acquire"),
+        op::SetJump => (f.attributes.sets_jump, "needs a function that says `sets_jump`"),
+        op::LandingPad => {
+            (are_clauses(f, f.data_args(value)), "needs a personality, and then pairs of a type and its number")
+        }
         op::VaStart => (f.signature.fixed_params.is_some(), "needs a variadic function"),
         op::Switch => (are_distinct(f, &args[1..], op::Const), "needs distinct constants as cases"),
         op::Lookup => {
@@ -216,6 +221,12 @@ fn check_meaning(f: &Function, value: Value) -> Check {
     };
     require!(holds, value, "{} {demand}", f.row(value).name);
     Ok(())
+}
+
+fn are_clauses(f: &Function, args: &[Value]) -> bool {
+    let is_symbol = |value: Value| f[value].op == op::Addr && f[value].aux == 0;
+    let is_clause = |clause: &[Value]| matches!(*clause, [ty, number] if (is_symbol(ty) || f.constant(ty) == Some(0)) && matches!(f.constant(number), Some(-1..=0xffff)));
+    args.split_first().is_some_and(|(&personality, clauses)| is_symbol(personality) && clauses.chunks(2).all(is_clause))
 }
 
 fn are_distinct(f: &Function, leaves: &[Value], op: Op) -> bool {

@@ -1,16 +1,16 @@
 //! The layout of each instruction's record.
 
-use weir_ir::{Align, CallTraits, Hint, Order};
+use weir_ir::{Align, CallTraits, Convention, Hint, Order};
 
 use super::Parser;
-use crate::attributes::Parameters;
+use crate::attributes::{Attributes, Parameters};
 use crate::bitstream::{Fields, signed};
 use crate::codes::function_code as code;
 use crate::constants::{Form, GepWalk};
 use crate::debug::Location;
 use crate::error::{Result, corrupt, unsupported};
 use crate::globals::{Global, GlobalKind, alignment};
-use crate::listing::{Access, Action, Call, Instruction};
+use crate::listing::{Access, Action, Call, Instruction, clause};
 use crate::types::{Kind, Type};
 
 /// The traits of a callee that say nothing about one call of it.
@@ -32,6 +32,10 @@ impl<'a> Parser<'a> {
                 self.has_bundle = true;
                 return Ok(());
             }
+            code::INVOKE => {
+                self.listing.block_ends.push(self.listing.instructions.len() as u32 + 1);
+                self.invoke(fields)?
+            }
             code::CALL => match self.call(fields)? {
                 Some(call) => call,
                 None => {
@@ -50,7 +54,7 @@ impl<'a> Parser<'a> {
                 let (order, across_threads) = (order(fields.next()?)?, fields.next()? != 0);
                 (Action::Fence(if across_threads { order } else { Order::Volatile }), false)
             }
-            code::RETURN | code::BRANCH | code::SWITCH | code::INDIRECT_BRANCH | code::UNREACHABLE => {
+            code::RETURN | code::BRANCH | code::SWITCH | code::INDIRECT_BRANCH | code::UNREACHABLE | code::RESUME => {
                 self.listing.block_ends.push(self.listing.instructions.len() as u32 + 1);
                 (self.terminator(code, fields)?, false)
             }
@@ -161,10 +165,13 @@ impl<'a> Parser<'a> {
                 self.push_typed(fields)?;
                 if code == code::SHUFFLE { Action::Shuffle } else { Action::InsertLane }
             }
-            code::INVOKE | code::LANDING_PAD | code::RESUME | 48..=52 => {
-                return Err(unsupported("exception handling (invoke)"));
+            code::LANDING_PAD => self.landing_pad(fields)?,
+            48..=52 => return Err(unsupported("exception handling with funclets")),
+            code::VA_ARG => {
+                self.ty(fields)?;
+                self.push_relative(fields)?;
+                Action::VaArg(self.ty(fields)?)
             }
-            code::VA_ARG => return Err(unsupported("the va_arg instruction")),
             _ => return Err(corrupt("an instruction has an unknown code")),
         })
     }
@@ -198,6 +205,7 @@ impl<'a> Parser<'a> {
                 fields.0.iter().try_for_each(|&block| self.push_block(block))?;
                 Action::IndirectBranch
             }
+            code::RESUME => self.push_typed(fields).map(|()| Action::Resume)?,
             _ => Action::Unreachable,
         })
     }
@@ -235,14 +243,52 @@ impl<'a> Parser<'a> {
 
     /// The action and whether it has a result, or nothing for a call that only carries debug information.
     fn call(&mut self, fields: &mut Fields) -> Result<Option<(Action<'a>, bool)>> {
-        const MUST_TAIL: u64 = 1 << 14;
-        const NO_TAIL: u64 = 1 << 16;
         const HAS_MATH_FLAGS: u64 = 1 << 17;
 
         let (site, markers) = (self.file.attributes(fields.next()?)?, fields.next()?);
         if markers & HAS_MATH_FLAGS != 0 {
             fields.next()?;
         }
+        self.callee_and_arguments(site, markers, fields)
+    }
+
+    fn invoke(&mut self, fields: &mut Fields) -> Result<(Action<'a>, bool)> {
+        let [attributes, convention, normal, unwind] = *fields.array()?;
+        [normal, unwind].into_iter().try_for_each(|block| self.push_block(block))?;
+        match self.callee_and_arguments(self.file.attributes(attributes)?, (convention & 0x3ff) << 1, fields)? {
+            Some((Action::Call(call), has_result)) => Ok((Action::Invoke(call), has_result)),
+            _ => Err(unsupported("an invoke of an intrinsic or of assembly")),
+        }
+    }
+
+    fn landing_pad(&mut self, fields: &mut Fields) -> Result<Action<'a>> {
+        let GlobalKind::Function { personality: Some(personality), .. } = self.file.globals[self.id].kind else {
+            return Err(corrupt("a function with a landing pad has no personality"));
+        };
+        self.push(personality as u32)?;
+        let (ty, cleans_up, count) = (self.ty(fields)?, fields.next()? != 0, fields.next()?);
+        for _ in 0..count {
+            let (kind, operand) = (fields.next()?.min(clause::FILTER), self.typed(fields)?);
+            if kind == clause::CATCH {
+                self.push(operand)?;
+            } else if self.file.types.get(self.constants().get(operand.into())?.ty)?.size != 0 {
+                return Err(unsupported("an exception specification that lists types"));
+            }
+            self.listing.numbers.push(kind);
+        }
+        self.listing.numbers.extend(cleans_up.then_some(clause::CLEANUP));
+        Ok(Action::LandingPad(ty))
+    }
+
+    fn callee_and_arguments(
+        &mut self,
+        site: &'a Attributes,
+        markers: u64,
+        fields: &mut Fields,
+    ) -> Result<Option<(Action<'a>, bool)>> {
+        const MUST_TAIL: u64 = 1 << 14;
+        const NO_TAIL: u64 = 1 << 16;
+
         let ty = self.ty(fields)?;
         let function = ty.function()?;
         let callee = self.typed(fields)?;
@@ -257,9 +303,9 @@ impl<'a> Parser<'a> {
         let action = match intrinsic {
             Some(name) if name.starts_with("llvm.dbg.") => return Ok(None),
             Some(name) => Action::Intrinsic { name, ty, parameters: &site.parameters },
-            None if markers & MUST_TAIL != 0 => return Err(unsupported("a guaranteed tail call (musttail)")),
+
             None => {
-                check_convention(markers >> 1 & 0x3ff, global)?;
+                let convention = convention(markers >> 1 & 0x3ff, global)?;
                 self.push(callee)?;
                 let declared = match global {
                     Some(&Global { kind: GlobalKind::Function { attributes, .. }, ty: declared, .. })
@@ -274,7 +320,8 @@ impl<'a> Parser<'a> {
                 if markers & NO_TAIL != 0 {
                     traits |= CallTraits::NO_TAIL;
                 }
-                Action::Call(Call { ty, site: &site.parameters, callee: &declared.parameters, traits })
+                let call = Call { ty, site: &site.parameters, callee: &declared.parameters, traits, convention };
+                if markers & MUST_TAIL != 0 { Action::TailCall(call) } else { Action::Call(call) }
             }
         };
         for parameter in &function.parameters {
@@ -312,7 +359,7 @@ impl<'a> Parser<'a> {
         self.listing.assembly.push(statement);
         let function = ty.function()?;
         function.parameters.iter().try_for_each(|_| self.push_relative(fields))?;
-        let call = Call { ty, site, callee: site, traits: CallTraits::empty() };
+        let call = Call { convention: Convention::Llvm, ty, site, callee: site, traits: CallTraits::empty() };
         Ok((Action::Assembly(self.listing.assembly.len() - 1, call), !matches!(function.result.kind, Kind::Void)))
     }
 
@@ -323,16 +370,20 @@ impl<'a> Parser<'a> {
 }
 
 /// The fast and the cold convention leave the choice to the compiler, which is free if it sees both sides.
-pub(super) fn check_convention(convention: u64, function: Option<&Global>) -> Result<()> {
+pub(super) fn convention(convention: u64, function: Option<&Global>) -> Result<Convention> {
     let name = match convention {
-        0 => return Ok(()),
-        8 | 9 if function.is_some_and(|function| function.info.linkage.is_local()) => return Ok(()),
+        0 | 78 => return Ok(Convention::Llvm),
+        8 | 9 if function.is_some_and(|function| function.info.linkage.is_local()) => return Ok(Convention::Llvm),
+        14 => return Ok(Convention::PreserveMost),
+        15 => return Ok(Convention::PreserveAll),
+        21 => return Ok(Convention::PreserveNone),
+        79 => return Ok(Convention::Windows),
         8 => "fastcc",
         9 => "coldcc",
-        14 => "preserve_most",
-        15 => "preserve_all",
-        21 => "preserve_none",
-        79 => "ms_abi",
+        16 => "swiftcall",
+        80 => "vectorcall",
+        83 => "interrupt",
+        92 => "regcall",
         _ => return Err(unsupported(format!("calling convention {convention}"))),
     };
     Err(unsupported(format!("the calling convention {name}")))

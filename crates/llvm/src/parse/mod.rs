@@ -60,10 +60,10 @@ pub fn scan(file: &File, id: usize) -> Result<(Listing<'_>, Vec<Name>, Option<Bo
 
 fn parse(file: &File, id: usize) -> Result<(Parser<'_>, Option<debug::Draft>)> {
     let global = &file.globals[id];
-    let GlobalKind::Function { body: Some(span), attributes, convention } = global.kind else {
+    let GlobalKind::Function { body: Some(span), attributes, convention, .. } = global.kind else {
         return Err(corrupt("a function's body is missing"));
     };
-    instructions::check_convention(convention, Some(global))?;
+    let convention = instructions::convention(convention, Some(global))?;
     let (ty, attributes) = (file.types.get(global.ty)?, file.attributes(attributes)?);
     let first_parameter = (file.globals.len() + file.constants.len()) as u32;
     let local_count = ty.function()?.parameters.len() as u32;
@@ -75,6 +75,7 @@ fn parse(file: &File, id: usize) -> Result<(Parser<'_>, Option<debug::Draft>)> {
             pointer_bits: file.layout.pointer_bits,
             big_endian: file.layout.big_endian,
             ty,
+            convention,
             attributes: &attributes.function,
             parameters: &attributes.parameters,
             local_count,

@@ -1,12 +1,15 @@
 //! Signatures and calls.
 
 use smallvec::SmallVec;
-use weir_ir::{CallTraits, Convention, Function, Param, Passing, Signature, SymbolRef, Type, Value, op};
+use weir_ir::{
+    Block, CallTraits, Convention, EntityRef, Function, Op, Param, Passing, Signature, SignatureId, SymbolRef, Type,
+    Value, ValueData, op,
+};
 
 use super::values::TypeMap;
 use super::{Translator, require};
 use crate::error::{Result, unsupported};
-use crate::listing::Call;
+use crate::listing::{Action, Call};
 use crate::types::Kind;
 
 pub const PURE: CallTraits = CallTraits::NO_READ.union(CallTraits::NO_WRITE);
@@ -15,7 +18,7 @@ pub const PURE: CallTraits = CallTraits::NO_READ.union(CallTraits::NO_WRITE);
 pub fn signature<'a>(f: &mut Function, types: &mut TypeMap<'a>, call: Call<'a>, extra: &[Type]) -> Result<Signature> {
     let function = call.ty.function()?;
     let mut signature = Signature {
-        convention: Convention::Llvm,
+        convention: call.convention,
         params: Vec::with_capacity(function.parameters.len() + extra.len()),
         results: Vec::new(),
         fixed_params: function.variadic.then_some(function.parameters.len() as u32),
@@ -50,10 +53,38 @@ fn param(call: Call, place: usize, ty: Type) -> Result<Param> {
 
 impl<'a> Translator<'a> {
     pub(super) fn call(&mut self, call: Call<'a>) -> Result<Value> {
+        let (id, callee, args) = self.call_parts(call)?;
+        Ok(self.b.call(id, callee, &args).first().copied().unwrap_or_default())
+    }
+
+    /// Ends the block with a `TailCall` or an `Invoke`.
+    pub(super) fn final_call(&mut self, call: Call<'a>, op: Op, ty: Type, successors: &[Block]) -> Result<Value> {
+        let (id, callee, mut args) = self.call_parts(call)?;
+        args.insert(0, callee);
+        Ok(self.b.terminate(ValueData::new(op, ty).with_ref(id), &args, successors))
+    }
+
+    pub(super) fn tail_call(&mut self, call: Call<'a>) -> Result<()> {
+        require(matches!(self.listing.instructions[self.b.pos.index() + 1].action, Action::Return))?;
+        if self.b.f.signature.fixed_params.is_some() {
+            return Err(unsupported("a guaranteed tail call (musttail) from a variadic function"));
+        }
+        self.final_call(call, op::TailCall, Type::VOID, &[]).map(drop)
+    }
+
+    fn call_parts(&mut self, call: Call<'a>) -> Result<(SignatureId, Value, SmallVec<[Value; 8]>)> {
         let callee = self.typed(0, self.pointer)?;
         let mut args: SmallVec<[Value; 8]> = SmallVec::new();
         for &operand in &self.operands[1..] {
             args.push(self.value(operand)?);
+        }
+        if call.convention == Convention::Windows {
+            // A variadic callee looks for all of these in word registers.
+            for arg in args.iter_mut().skip(call.ty.function()?.parameters.len()) {
+                if self.type_of(*arg) == Type::F64 {
+                    *arg = self.b.bitcast(*arg, Type::I64);
+                }
+            }
         }
         let extra = args.iter().skip(call.ty.function()?.parameters.len()).map(|&arg| self.type_of(arg));
         let key = (call, extra.collect::<Vec<_>>());
@@ -67,7 +98,7 @@ impl<'a> Translator<'a> {
         require(
             self.b.f.signatures[id].params.iter().map(|param| param.ty).eq(args.iter().map(|&arg| self.type_of(arg))),
         )?;
-        Ok(self.b.call(id, callee, &args).first().copied().unwrap_or_default())
+        Ok((id, callee, args))
     }
 
     /// Calls the form of a pure function of the math library that suits its first argument.

@@ -43,6 +43,9 @@ impl Translator<'_> {
     }
 
     pub(super) fn ret(&mut self) -> Result<()> {
+        if self.b.f.terminator(self.b.block()).some().is_some_and(|last| self.b.f[last].op == op::TailCall) {
+            return Ok(());
+        }
         match self.b.f.signature.results.first().map(|result| result.ty) {
             Some(ty) => self.typed(0, ty).map(|value| self.b.ret(&[value])),
             None => require(self.operands.is_empty()).map(|()| self.b.ret(&[])),
@@ -61,7 +64,7 @@ impl Translator<'_> {
         let mut successors: SmallVec<[Block; 16]> = smallvec![self.successor(0)];
         for index in 1..self.operands.len() {
             let case = self.typed(index, self.type_of(value))?;
-            if self.b.f.constant(case).is_some() {
+            if self.b.f.constant(case).is_some() && self.type_of(case).bits() <= Type::MAX_WHOLE_BITS {
                 args.push(case);
                 successors.push(self.successor(index));
             } else {

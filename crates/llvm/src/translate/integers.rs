@@ -12,7 +12,7 @@ impl Translator<'_> {
             "cttz" => self.unary(op::Ctz, Type::is_int)?,
             "ctpop" => self.unary(op::Popcount, Type::is_int)?,
             "bswap" => self.unary(op::Bswap, |ty| ty.is_int() && ty.bits().is_multiple_of(16))?,
-            "bitreverse" => self.reverse_bits()?,
+            "bitreverse" if ty.bits() <= Type::MAX_WHOLE_BITS => self.reverse_bits()?,
             "fshl" => self.funnel_shift(true)?,
             "fshr" => self.funnel_shift(false)?,
             "abs" => {
@@ -85,7 +85,8 @@ impl Translator<'_> {
             return self.b.constant(ty, if op == op::Add { -1 } else { 0 });
         }
         let sign = self.b.binary_const(op::Sar, left, i64::from(ty.bits()) - 1);
-        let largest = self.b.wide_constant(ty, i128::MAX >> (128 - ty.bits()));
+        let ones = self.b.constant(ty, -1);
+let largest = self.b.binary_const(op::Shr, ones, 1);
         self.b.binary(op::Xor, sign, largest)
     }
 

@@ -53,6 +53,7 @@ impl<'a> Translator<'a> {
             "trap" | "ubsantrap" => self.trap(),
             "debugtrap" => _ = self.b.op(op::DebugTrap, Type::MEM, &[]),
             "stackrestore" => self.on_pointer(op::StackRestore)?,
+            "eh.sjlj.longjmp" => self.nonlocal_jump(op::LongJump)?,
             "va_start" => {
                 require(self.b.f.signature.fixed_params.is_some())?;
                 self.on_pointer(op::VaStart)?;
@@ -72,6 +73,20 @@ impl<'a> Translator<'a> {
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    fn nonlocal_jump(&mut self, op: Op) -> Result<()> {
+        if self.listing.attributes.shadows_stack || self.b.f.attributes.mark_branch_targets {
+            return Err(unsupported("__builtin_setjmp or __builtin_longjmp with -fcf-protection"));
+        }
+        self.on_pointer(op)
+    }
+
+    /// A frame pointer points at the caller's, and the return address comes after that.
+    fn frame_address(&mut self) -> Result<Value> {
+        let (own, depth) = (self.b.op(op::FrameAddr, self.pointer, &[]), self.immediate(0)?);
+        require((0..=0xffff).contains(&depth))?;
+        Ok((0..depth).fold(own, |frame, _| self.b.load(self.pointer, frame, 0, Align::BYTE)))
     }
 
     fn on_pointer(&mut self, op: Op) -> Result<()> {
@@ -130,11 +145,22 @@ impl<'a> Translator<'a> {
                 let save = self.b.op(op::StackSave, Type::MEM, &[]);
                 self.b.result(save, 0, self.pointer)
             }
-            "frameaddress" | "returnaddress" if self.immediate(0)? != 0 => {
-                return Err(unsupported("the frame or return address of an outer frame"));
+            "frameaddress" => self.frame_address()?,
+            "returnaddress" if self.immediate(0)? == 0 => self.b.op(op::ReturnAddr, self.pointer, &[]),
+            "returnaddress" => {
+                let frame = self.frame_address()?;
+                self.b.load(self.pointer, frame, self.pointer.bytes().into(), Align::BYTE)
             }
-            "frameaddress" => self.b.op(op::FrameAddr, self.pointer, &[]),
-            "returnaddress" => self.b.op(op::ReturnAddr, self.pointer, &[]),
+            "eh.typeid.for" => self.type_number(0)?,
+            "eh.sjlj.setjmp" => {
+                self.b.f.attributes.sets_jump = true;
+                self.nonlocal_jump(op::SetJump)?;
+                self.b.result(self.b.memory, 0, Type::I32)
+            }
+            "get.rounding" => {
+                let read = self.b.op(op::RoundingMode, Type::MEM, &[]);
+                self.b.result(read, 0, Type::I32)
+            }
             _ => return Ok(None),
         }))
     }

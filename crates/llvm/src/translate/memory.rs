@@ -56,7 +56,8 @@ impl<'a> Translator<'a> {
         if access.order.is_some() {
             let pointer = self.b.offset(value, offset.into());
             let load = self.ordered(op::LoadOrdered, access, &[pointer]);
-            return self.b.result(load, 0, ty);
+            let loaded = self.b.result(load, 0, atomic_type(ty, access));
+            return self.b.bitcast(loaded, ty);
         }
         self.b.add(ValueData::new(op::Load, ty).with_aux(offset.into()).with_access(access.align, access.tag), &[value])
     }
@@ -73,6 +74,7 @@ impl<'a> Translator<'a> {
     fn store_at(&mut self, Local { value, offset }: Local, stored: Value, access: Access) {
         if access.order.is_some() {
             let pointer = self.b.offset(value, offset.into());
+            let stored = self.b.bitcast(stored, atomic_type(self.type_of(stored), access));
             self.ordered(op::StoreOrdered, access, &[pointer, stored]);
         } else {
             let store = ValueData::new(op::Store, Type::MEM).with_aux(offset.into());
@@ -244,4 +246,9 @@ impl<'a> Translator<'a> {
         }
         Ok(())
     }
+}
+
+/// A float register's worth is not moved atomically.
+fn atomic_type(ty: Type, access: Access) -> Type {
+    if ty == Type::F128 && access.order != Some(Order::Volatile) { Type::I128 } else { ty }
 }

@@ -11,6 +11,7 @@ mod assembly;
 mod bindings;
 mod calls;
 mod control;
+mod exceptions;
 mod floats;
 mod integers;
 mod intrinsics;
@@ -55,6 +56,8 @@ struct Translator<'a> {
     /// For each instruction, if there are bindings or statement marks.
     starts: Vec<bindings::Start>,
     has_indirect_jump: bool,
+    /// The types that landing pads catch. They are numbered from one.
+    caught: Vec<Value>,
     /// What stands in for the operands: those of a constrained intrinsic read anew at its place, or one lane of each.
     pinned: Vec<Value>,
     /// A lifetime marker names no particular slot, so none of the others can be trusted.
@@ -72,6 +75,7 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
     let mut types = TypeMap::default();
     let own = Call {
         ty: listing.ty,
+        convention: listing.convention,
         site: listing.parameters,
         callee: listing.parameters,
         traits: listing.attributes.traits | listing.attributes.call_traits,
@@ -108,6 +112,7 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
         library: FxHashMap::default(),
         starts: vec![Default::default(); if has_events { listing.instructions.len() } else { 0 }],
         has_indirect_jump: false,
+        caught: Vec::new(),
         pinned: Vec::new(),
         has_vague_lifetime: false,
     };
@@ -191,6 +196,14 @@ impl Translator<'_> {
             }
             Action::Call(call) => self.call(call)?,
             Action::Assembly(index, call) => self.assembly(index, call)?,
+            Action::Invoke(call) => self.invoke(call)?,
+            Action::LandingPad(ty) => self.landing_pad(ty)?,
+            Action::VaArg(ty) => {
+                let (ty, list) = (self.ty(ty)?, self.typed(0, self.pointer)?);
+                let taken = self.b.f.target.abi.va_arg(&mut self.b, list, ty);
+                taken.ok_or_else(|| unsupported(format!("the va_arg instruction on {ty}")))?
+            }
+            Action::TailCall(call) => self.tail_call(call).map(|()| Value::NONE)?,
             Action::Intrinsic { name, ty, parameters } => self.intrinsic(name, ty, parameters)?,
             action => self.statement(action).map(|()| Value::NONE)?,
         };
@@ -204,6 +217,7 @@ impl Translator<'_> {
             Action::Store(access) => self.store(access)?,
             Action::Fence(order) => _ = self.b.op_with(op::Fence, Type::MEM, order as i64, &[]),
             Action::Return => self.ret()?,
+            Action::Resume => self.resume()?,
             Action::Jump => self.b.jump(self.successor(0)),
             Action::Branch(hint) => self.branch(hint)?,
             Action::Switch => self.switch()?,

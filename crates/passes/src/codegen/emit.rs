@@ -5,7 +5,12 @@ use weir_ir::{
     Label, Mark, Reg, Result, SecondaryMap, Slot, Unwind, Value, op,
 };
 
-use super::{assemble::assemble, flags, frame, layout, shrink_wrap, statements};
+use super::{
+    assemble::assemble,
+    flags, frame,
+    handlers::{self, CallSite},
+    layout, shrink_wrap, statements,
+};
 
 const LOOP_ALIGNMENT: Gap = Gap::Align { align: Align::of(16), max: 15 };
 
@@ -50,7 +55,7 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
         out,
         flags_live: flags::live_before(f),
         blocks: Vec::new(),
-        marks: Vec::new(),
+        invokes: Vec::new(), marks: Vec::new(),
         statements: Vec::new(),
     };
     let for_speed = facts.options().optimize && !f.attributes.optimize_size;
@@ -59,6 +64,15 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
     let is_short = |&block: &Block| f.values(block).filter(|&v| layout::has_code(f, v)).count() <= MAX_DISPATCH_LENGTH;
     let copied_dispatch = dispatch.filter(is_short).filter(|_| for_speed);
 
+    let marks_targets = f.attributes.mark_branch_targets;
+    let mut is_target = vec![false; if marks_targets { f.block_count() } else { 0 }];
+    if marks_targets {
+        f.target.isa.mark_branch_target(&mut writer.out);
+        dispatch
+            .iter()
+            .flat_map(|&block| f.succs(block))
+            .for_each(|succ| is_target[targets[succ.block.index()].index()] = true);
+    }
     let frameless = shrink_wrap::frameless_blocks(f);
     let mut frames = Frames::new(&mut writer.out, !frameless.is_empty());
     for (index, &block) in blocks.iter().enumerate() {
@@ -68,6 +82,9 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
             code.gaps.push((code.bytes.len() as u32, LOOP_ALIGNMENT));
         }
         code.bind(block_labels[block]);
+        if marks_targets && is_target[block.index()] {
+            f.target.isa.mark_branch_target(&mut writer.out);
+        }
         let next = blocks.get(index + 1).copied();
         let jumps_to = (f[f.terminator(block)].op == op::Jump).then(|| targets[f.succs(block)[0].block.index()]);
         match copied_dispatch {
@@ -77,6 +94,15 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
             }
             _ => writer.block(block, next, &mut frames),
         }
+    }
+
+    let mut sites = Vec::new();
+    for &(invoke, start, end) in &writer.invokes {
+        let out = &mut writer.out;
+        frames.switch(out, true);
+        let (landing, pad) = (out.code.mark(), out.successor(invoke, 1));
+        f.target.isa.encode_landing(out, pad)?;
+        sites.push(CallSite { invoke, start, end, landing });
     }
 
     let mut labels = Vec::new();
@@ -92,6 +118,7 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
     let words = words.collect::<Result<Vec<_>>>()?;
     let (mut code, offsets) = assemble(f, writer.out.code, &labels)?;
     words.into_iter().for_each(|(mark, words)| statements::add(&mut code, offsets.offset(mark), words));
+    handlers::add_table(f, &mut code, &sites, &offsets)?;
     let emitted = |&(value, start, end, has_frame)| Emitted {
         value,
         start: offsets.offset(start),
@@ -107,6 +134,7 @@ struct Writer<'a> {
     blocks: Vec<Block>,
     marks: Vec<(Value, Mark, Mark, bool)>,
     statements: Vec<(Value, Mark)>,
+    invokes: Vec<(Value, Mark, Mark)>,
 }
 
 impl Writer<'_> {
@@ -121,6 +149,9 @@ impl Writer<'_> {
                 op::Asm => self.statements.extend(statements::reserve(&mut self.out, value).map(|mark| (value, mark))),
                 op::Prologue => frames.set_up(&mut self.out),
                 _ => f.target.isa.encode(&mut self.out, value),
+            }
+            if f[value].op == op::Invoke {
+                self.invokes.push((value, start, self.out.code.mark()));
             }
             if f.has_bindings() {
                 self.marks.push((value, start, self.out.code.mark(), has_frame));

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashSet;
 use weir_ir::{
-    Align, EntityRef, Error, FrameNeeds, Function, Loc, RegSet, Result, SecondaryMap, Slot, SlotKind, Traits, Value, op,
+    Align, CallTraits, EntityRef, Error, FrameNeeds, Function, Loc, RegSet, Result, SecondaryMap, Slot, SlotKind,
+    StackProtector, Traits, Value, op,
 };
 
 use super::ranges::{Range, Ranges, Sharing};
@@ -59,22 +60,27 @@ pub fn lay_out(f: &Function) -> Result<(FrameNeeds, SecondaryMap<Slot, u32>)> {
     let usage = Usage::new(f);
     let mut needs = usage.needs;
     for value in f.placed_values() {
-        needs.saved |= f.row(value).clobbers;
+        needs.saved |= f.clobbers(value);
         if f[value].op == op::Asm {
             super::statements::check_registers(f, value, usage.reserved(f))?;
-            needs.saved |= f.clobbers(value);
         }
         if let Loc::Reg(reg) = f.locations.result(value) {
             needs.saved |= reg.set();
         }
     }
+    if needs.base_pointer && needs.saved.contains(f.target.base_pointer) {
+        return Err(Error::unsupported("destroying the base pointer of a frame that is over-aligned and dynamic"));
+    }
     needs.saved &= f.target.callee_saved - usage.reserved(f);
+    if f.signature.traits.contains(CallTraits::KEEPS_NOTHING) {
+        needs.saved &= f.target.frame_pointer.set();
+    }
 
     let mut slots = Vec::new();
     let mut offsets = SecondaryMap::with_capacity(f.slots.len());
     for (slot, data) in f.slots.iter() {
         match data.kind {
-            SlotKind::Spill => slots.push(slot),
+            SlotKind::Spill | SlotKind::Buffer | SlotKind::Guard | SlotKind::Landing => slots.push(slot),
             SlotKind::Local if usage.used_slots[slot.index()] => slots.push(slot),
             SlotKind::Outgoing => needs.outgoing = needs.outgoing.max(checked(data.size)?),
             SlotKind::Local => offsets[slot] = NOWHERE,
@@ -85,8 +91,12 @@ pub fn lay_out(f: &Function) -> Result<(FrameNeeds, SecondaryMap<Slot, u32>)> {
     slots.sort_by_key(|&slot| std::cmp::Reverse(f.slots[slot].size));
     let hosts = share_by_lifetime(f, &slots);
 
-    // Small slots go first, where offsets are short.
-    for &slot in slots.iter().rev().filter(|slot| hosts[slot.index()] == **slot) {
+    // Small slots go first, where offsets are short. A buffer that is overrun reaches only other buffers and the guard.
+    slots.reverse();
+    if f.attributes.stack_protector != StackProtector::None {
+        slots.sort_by_key(|&slot| [SlotKind::Guard, SlotKind::Buffer].map(|kind| f.slots[slot].kind == kind));
+    }
+    for &slot in slots.iter().filter(|slot| hosts[slot.index()] == **slot) {
         let data = f.slots[slot];
         offsets[slot] = checked(u64::from(needs.locals).next_multiple_of(data.align.bytes()))?;
         needs.locals = checked(data.size.max(1).saturating_add(offsets[slot].into()))?;
@@ -120,7 +130,9 @@ fn share_by_lifetime(f: &Function, slots: &[Slot]) -> Vec<Slot> {
     for &slot in slots {
         let marks = &marks[marks.partition_point(|mark| mark.0 < slot)..marks.partition_point(|mark| mark.0 <= slot)];
         if let Some(lifetime) = lifetime(f, marks, &mut budget) {
-            hosts[slot.index()] = sharing.take(&lifetime, |host| f.slots[host].align >= f.slots[slot].align, || slot);
+            let suits =
+                |host: Slot| f.slots[host].align >= f.slots[slot].align && f.slots[host].kind == f.slots[slot].kind;
+            hosts[slot.index()] = sharing.take(&lifetime, suits, || slot);
         }
     }
     hosts

@@ -5,6 +5,7 @@ pub mod critical_edges;
 pub mod emit;
 pub mod flags;
 pub(crate) mod frame;
+mod handlers;
 mod layout;
 pub mod predict;
 mod ranges;

@@ -15,12 +15,17 @@ use weir_ir::{Binding, Block, Builder, Edge, EntityRef, Facts, Function, Loc, Re
 
 /// Each costs the bytes of a prologue.
 const MAX_PROLOGUES: usize = 2;
+/// Well below any page size.
+const MAX_UNPROBED: u64 = 2048;
 /// The sizes to try for the search near the entry.
 const REACHES: [usize; 4] = [24, 8, 4, 2];
 const MAX_COPIED_VALUES: usize = 3;
 
 pub fn run(f: &mut Function, _: &dyn Facts) -> Result<()> {
     if needs_frame(f, Block::ENTRY) || f.succs(Block::ENTRY).len() < 2 || f.calls_returns_twice() {
+        return Ok(());
+    }
+    if f.signature.traits.contains(weir_ir::CallTraits::KEEPS_NOTHING) {
         return Ok(());
     }
     let Some(region) = REACHES.iter().find_map(|&reach| Region::find(f, reach)) else { return Ok(()) };
@@ -166,7 +171,13 @@ pub(super) fn confirm(f: &mut Function, frameless: &[Block]) {
             || !is_mark && (names_slot(value) || f.args(value).iter().any(|&arg| !f.is_placed(arg) && names_slot(arg)))
     };
     let early = |&block: &Block| f.values(block).take_while(|&value| f[value].op != op::Prologue);
-    if !frameless.is_empty() && (frameless.iter().flat_map(early).any(uses_frame) || !f.placed_values().any(uses_frame))
+    // A loop of probes needs a register, and one is sure to be free only at the entry.
+    let may_probe = || {
+        f.attributes.probe_stack
+            && f.slots.values().map(|slot| slot.size.min(1 << 30) + slot.align.bytes()).sum::<u64>() > MAX_UNPROBED
+    };
+    if !frameless.is_empty()
+        && (may_probe() || frameless.iter().flat_map(early).any(uses_frame) || !f.placed_values().any(uses_frame))
     {
         for &block in frameless {
             prologue_in(f, block).into_iter().for_each(|prologue| f.remove(prologue));

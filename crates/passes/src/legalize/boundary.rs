@@ -107,9 +107,6 @@ impl Plan {
 
     fn convert_call(&self, f: &mut Function, call: Value, own_hidden: Option<Value>) -> Result<()> {
         let (old, mut new, op) = (f.data_args(call)[1..].to_vec(), vec![f.arg(call, 0)], f[call].op);
-        if op == op::Invoke {
-            return Err(super::refusal(f, call));
-        }
         if op == op::TailCall
             && (self.in_memory.is_some() != own_hidden.is_some() || self.params.contains(&Classified::Memory))
         {
@@ -126,7 +123,7 @@ impl Plan {
         if op == op::TailCall {
             return Ok(());
         }
-        let old: Vec<_> = f.results(call).collect();
+        let old = super::results_of(f, call);
         after_results(f, call, |b| match self.in_memory.as_ref().zip(hidden) {
             Some((layout, pointer)) => {
                 for &result in &old {

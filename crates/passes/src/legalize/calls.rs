@@ -10,19 +10,24 @@ use std::{rc::Rc, sync::Arc};
 use smallvec::SmallVec;
 use weir_ir::*;
 
-use super::{MAX_INLINE_BYTES, after_results, check_signature, copy_bytes, extension, refusal};
+use super::{MAX_INLINE_BYTES, after_results, check_signature, copy_bytes, extension};
 
 pub fn expand_calls(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let (mut calls, mut returns, mut va_starts) = (Vec::new(), Vec::new(), Vec::new());
+    let mut landings = Vec::new();
     for value in f.value_ids().filter(|&value| f.is_placed(value)) {
         match f[value].op {
             op::Call | op::TailCall => calls.push(value),
             op::Return => returns.push(value),
             op::VaStart => va_starts.push(value),
-            op::Invoke | op::LandingPad => return Err(refusal(f, value)),
+            op::Invoke | op::LandingPad => {
+                calls.extend((f[value].op == op::Invoke).then_some(value));
+                landings.push(value);
+            }
             _ => {}
         }
     }
+    super::landings::receive_through_slot(f, &landings);
     let mut caller = Caller::default();
     calls.into_iter().try_for_each(|call| caller.expand(f, call))?;
     caller.finish(f);
@@ -43,6 +48,14 @@ pub(super) fn assign(target: &Target, signature: &Signature) -> Result<Assignmen
     Ok(assignment)
 }
 
+/// Whether a callee that returns straight to this function's caller keeps the registers that it expects.
+pub(super) fn keeps_promises(own: &Signature, callee: &Signature) -> bool {
+    match own.convention {
+        Convention::C | Convention::Llvm => callee.convention != Convention::PreserveNone,
+        convention => convention == Convention::PreserveNone,
+    }
+}
+
 #[derive(Default)]
 struct Caller {
     /// By signature.
@@ -56,15 +69,17 @@ impl Caller {
         let (signature, assignment) = (f.call_signature(call).clone(), self.assignment(f, call)?);
         let callee = f.direct_callee(call).map(|symbol| f.leaf(op::Imm, f.target.pointer, 0, symbol));
         let callee = callee.unwrap_or(f.arg(call, 0));
-        if f[call].op == op::TailCall && uses_stack(&assignment) {
-            return Err(Error::unsupported("a tail call with arguments on the stack"));
-        }
+        let incoming = if f[call].op == op::TailCall { self.prepare_tail_call(f, call, &assignment)? } else { None };
+        let area = |this: &mut Self, f: &mut Function, offset: u32, align| match incoming {
+            Some(slot) => f.slot_addr(slot, offset.into()),
+            None => this.outgoing(f, &assignment, offset, align),
+        };
         let mut b = Builder::before(f, call);
         let places = || signature.params.iter().zip(&assignment.params).zip(1..);
         // Copies come first, since a large one is a call itself.
         for ((param, &place), index) in places() {
             if let (Passing::ByVal { size, align }, ArgLoc::Stack(offset)) = (param.passing, place) {
-                let (to, from) = (self.outgoing(b.f, &assignment, offset, align), b.f.arg(call, index));
+                let (to, from) = (area(self, b.f, offset, align), b.f.arg(call, index));
                 let copy = copy_bytes(&mut b, to, from, size.into(), align.at_offset(offset.into()));
                 if i64::from(size) > MAX_INLINE_BYTES {
                     if uses_stack(&*self.assignment(b.f, copy)?) {
@@ -86,7 +101,7 @@ impl Caller {
                 ArgLoc::Reg(_) => self.args.push(arg),
                 ArgLoc::Stack(offset) => {
                     // A vector may need more alignment than the stack has.
-                    let area = self.outgoing(b.f, &assignment, 0, Align::of(param.ty.bytes().into()));
+                    let area = area(self, b.f, 0, Align::of(param.ty.bytes().into()));
                     b.store(area, offset.into(), arg, b.f.target.stack_align.at_offset(offset.into()));
                 }
             }
@@ -95,7 +110,7 @@ impl Caller {
         self.args.push(b.memory);
         if assignment.stack_size > 0 {
             // A convention may reserve room that holds no argument.
-            self.outgoing(f, &assignment, 0, Align::BYTE);
+            area(self, f, 0, Align::BYTE);
         }
         if f.args(call).len() == self.args.len() {
             f.args_mut(call).copy_from_slice(&self.args);
@@ -103,6 +118,31 @@ impl Caller {
             f.set_args(call, &self.args);
         }
         Ok(())
+    }
+
+    /// The stack arguments of a tail call take the place of this function's own, so what is passed by value is first
+    /// copied aside. Returns the slot for those arguments, if there are any.
+    fn prepare_tail_call(&mut self, f: &mut Function, call: Value, assignment: &Assignment) -> Result<Option<Slot>> {
+        if !keeps_promises(&f.signature, f.call_signature(call)) {
+            return Err(Error::unsupported("a tail call that changes which registers are kept"));
+        } else if assignment.stack_size == 0 {
+            return Ok(None);
+        } else if assignment.stack_size > assign(f.target, &f.signature)?.stack_size {
+            return Err(Error::unsupported("a tail call with more arguments on the stack than the caller has"));
+        }
+        for (param, index) in f.call_signature(call).clone().params.iter().zip(1..) {
+            let Passing::ByVal { size, align } = param.passing else { continue };
+            let slot = f.add_slot(size.into(), align);
+            let (aside, original) = (f.slot_addr(slot, 0), f.arg(call, index));
+            let memory = copy_bytes(&mut Builder::before(f, call), aside, original, size.into(), align);
+            if i64::from(size) > MAX_INLINE_BYTES {
+                self.expand(f, memory)?;
+            }
+            let args = f.args_mut(call);
+            (args[index], args[args.len() - 1]) = (aside, memory);
+        }
+        let size = assignment.stack_size.into();
+        Ok(Some(f.slots.push(SlotData { size, align: f.target.stack_align, kind: SlotKind::Incoming })))
     }
 
     fn assignment(&mut self, f: &Function, call: Value) -> Result<Rc<Assignment>> {
@@ -145,9 +185,16 @@ fn expand_own_signature(f: &mut Function, returns: &[Value], va_starts: &[Value]
     let hidden = original.params.iter().position(|param| param.passing == Passing::StructReturn);
     let hidden = hidden.zip(assignment.returned_pointer);
 
+    let is_unusual = !matches!(original.convention, Convention::C | Convention::Llvm);
+    if is_unusual && !va_starts.is_empty() {
+        return Err(Error::unsupported("`va_start` outside the platform's usual calling convention"));
+    } else if original.convention == Convention::PreserveAll && f.attributes.has_feature("avx") {
+        return Err(Error::unsupported("the calling convention preserve_all with AVX"));
+    }
     let entry = f.first(Block::ENTRY).unwrap_or_default();
     let mut params: SmallVec<[Value; 8]> = SmallVec::from_elem(Value::NONE, original.params.len());
     f.results(entry).for_each(|param| params[f[param].aux as usize] = param);
+    let mut preserved = Vec::new();
     let saved = after_results(f, entry, |b| {
         if let Some((index, _)) = hidden.filter(|&(index, _)| params[index].is_none()) {
             params[index] = b.op(op::Param, target.pointer, &[]);
@@ -157,11 +204,13 @@ fn expand_own_signature(f: &mut Function, returns: &[Value], va_starts: &[Value]
             variadic.push((reg, b.op_with(op::Param, ty, expanded.params.len() as i64, &[])));
             expanded.params.push(in_register(ty, reg));
         }
+        preserved = receive_preserved(b, &assignment, &mut params, &mut expanded);
         receive_params(b, &original, &assignment, &params, incoming);
         (!va_starts.is_empty()).then(|| target.abi.save_variadic(b, &variadic))
     });
 
     expanded.results.extend(hidden.map(|(_, reg)| in_register(target.pointer, reg)));
+    expanded.results.extend(assignment.preserved.iter().map(|&(reg, ty)| in_register(ty, reg)));
     for &exit in returns {
         let mut results: SmallVec<[Value; 4]> = f.data_args(exit).into();
         let mut b = Builder::before(f, exit);
@@ -169,6 +218,7 @@ fn expand_own_signature(f: &mut Function, returns: &[Value], va_starts: &[Value]
             *value = b.resize(extension(result.passing), *value, expanded.ty);
         }
         results.extend(hidden.map(|(index, _)| params[index]));
+        results.extend_from_slice(&preserved);
         results.push(b.memory);
         f.set_args(exit, &results);
     }
@@ -183,6 +233,33 @@ fn expand_own_signature(f: &mut Function, returns: &[Value], va_starts: &[Value]
         f.thread_memory();
     }
     Ok(())
+}
+
+/// Takes the registers that an unusual convention keeps as further parameters, for the function to return.
+fn receive_preserved(
+    b: &mut Builder,
+    assignment: &Assignment,
+    params: &mut [Value],
+    expanded: &mut Signature,
+) -> Vec<Value> {
+    let (mut values, mut narrowed) = (Vec::new(), Vec::new());
+    for &(reg, ty) in &assignment.preserved {
+        let index = expanded.params.iter().position(|param| param.reg == Some(reg)).unwrap_or_else(|| {
+            expanded.params.push(in_register(ty, reg));
+            expanded.params.len() - 1
+        });
+        let whole = b.op_with(op::Param, ty, index as i64, &[]);
+        values.push(whole);
+        let sharing = assignment.params.iter().position(|&place| place == ArgLoc::Reg(reg));
+        narrowed.extend(sharing.and_then(|at| std::mem::take(&mut params[at]).some()).map(|param| (param, whole)));
+    }
+    for (param, whole) in narrowed {
+        let ty = b.f[param].ty;
+        let part = b.resize(op::Zext, whole, Type::int(ty.bits()));
+        let part = b.bitcast(part, ty);
+        b.f.replace(param, part);
+    }
+    values
 }
 
 /// Numbers the parameters that arrive in registers, and reads the others from `incoming`.
@@ -208,7 +285,7 @@ fn receive_params(b: &mut Builder, signature: &Signature, assignment: &Assignmen
     }
 }
 
-pub(super) fn uses_stack(assignment: &Assignment) -> bool {
+fn uses_stack(assignment: &Assignment) -> bool {
     assignment.params.iter().any(|place| matches!(place, ArgLoc::Stack(_)))
 }
 
@@ -239,7 +316,10 @@ fn in_registers(
         params: params.collect(),
         results: results.map(|(result, &reg)| in_register(result_type(result), reg)).collect(),
         fixed_params: None,
-        traits: signature.traits,
+        traits: match signature.convention {
+            Convention::PreserveNone => signature.traits | CallTraits::KEEPS_NOTHING,
+            _ => signature.traits,
+        },
     }
 }
 

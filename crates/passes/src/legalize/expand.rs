@@ -84,7 +84,7 @@ fn in_wider_type(b: &mut Builder, value: Value) -> Option<Value> {
 }
 
 /// Returns the memory after the loop.
-fn compare_and_swap_loop(f: &mut Function, rmw: Value) -> Value {
+pub(super) fn compare_and_swap_loop(f: &mut Function, rmw: Value) -> Value {
     let (data, pointer, operand) = (f[rmw], f.arg(rmw, 0), f.arg(rmw, 1));
     let (ty, results) = (f[operand].ty, f.results(rmw).collect::<Vec<_>>());
     let access =

@@ -8,22 +8,27 @@ mod calls;
 mod decompose;
 mod expand;
 mod formulas;
+mod landings;
+mod limb_formulas;
+mod limbs;
 mod parts;
 mod soft_floats;
 mod split;
+mod stack_guard;
 mod switch_values;
 mod switches;
 mod tail_calls;
 mod vectors;
+mod wide_atomics;
 mod widen;
 
 use weir_ir::*;
 
 pub use self::vectors::{is_fast_in_lanes, legalize_vectors};
 pub use self::{
-    assembly::expand_assembly, calls::expand_calls, decompose::decompose, expand::expand_ops,
-    soft_floats::soften_floats, split::split_integers, switch_values::compute_switch_values, switches::lower_switches,
-    tail_calls::make_tail_calls, widen::widen_integers,
+    assembly::expand_assembly, calls::expand_calls, decompose::decompose, expand::expand_ops, limbs::cut_into_limbs,
+    soft_floats::soften_floats, split::split_integers, stack_guard::guard_stack, switch_values::compute_switch_values,
+    switches::lower_switches, tail_calls::make_tail_calls, widen::widen_integers,
 };
 
 /// The largest `Move` or `Zero` that targets lower themselves.
@@ -55,9 +60,26 @@ fn classify_each(
     changes.then(|| (classes(&signature.params), classes(&signature.results)))
 }
 
+/// The `Result`s or `Param`s of `producer`, which for a terminator open its first successor.
+fn results_of(f: &Function, producer: Value) -> smallvec::SmallVec<[Value; 4]> {
+    if !f.is(producer, Traits::TERMINATOR) {
+        return f.results(producer).collect();
+    }
+    let block = f.succs(f[producer].block())[0].block;
+    f.values(block).skip(f.phis(block).count()).take_while(|&value| f[value].op == op::Result).collect()
+}
+
 /// Builds directly after the `Result`s or `Param`s of `producer`, ahead of the bindings that may name them.
 fn after_results<T>(f: &mut Function, producer: Value, build: impl FnOnce(&mut Builder) -> T) -> T {
-    let point = f.next(f.results(producer).last().unwrap_or(producer)).unwrap_or_default();
+    let point = match results_of(f, producer).last() {
+        Some(&last) => f.next(last),
+        None if f.is(producer, Traits::TERMINATOR) => {
+            let block = f.split_edge(f[producer].block(), 0);
+            f.first(block)
+        }
+        None => f.next(producer),
+    };
+    let point = point.unwrap_or_default();
     let (bindings, pos) = (f.take_bindings(point), f[producer].pos);
     let mut b = Builder::before(f, point);
     (b.pos, b.memory) = (pos, producer);
@@ -110,7 +132,6 @@ fn refusal(f: &Function, value: Value) -> Error {
     let types = f.data_args(value).iter().chain([&value]).map(|&value| f[value].ty);
     let ty = types.filter(|ty| ty.is_data()).max_by_key(|&ty| (!ty.is_ptr(), f.size_of(ty))).unwrap_or_default();
     Error::unsupported(match f[producer].op {
-        op::Invoke | op::LandingPad => format!("exception handling ({name})"),
         op::Asm => format!("inline assembly ({name})"),
         op::LoadOrdered | op::StoreOrdered | op::AtomicRmw | op::AtomicCas => {
             format!("an atomic access to {ty} ({name})")

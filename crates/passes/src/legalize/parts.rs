@@ -96,8 +96,9 @@ impl<S: Scheme> Table<'_, S> {
         } else if let Some(bits) = f.constant(value).filter(|_| ty.is_vector()) {
             self.scheme.layout(ty).into_iter().map(|(ty, _)| f.make_const(ty, bits)).collect()
         } else if let Some(bits) = f.constant(value) {
-            let parts = (0..).zip(self.scheme.layout(ty));
-            parts.map(|(index, (ty, _))| f.make_const(ty, bits >> (index * ty.bits()).min(63))).collect()
+            let layout = self.scheme.layout(ty);
+let (step, parts) = (layout[0].0.bits(), (0..).zip(layout));
+            parts.map(|(index, (ty, _))| f.make_const(ty, bits >> (index * step).min(63))).collect()
         } else {
             let range = self.ranges.get(value.index()).cloned().flatten().unwrap_or_default();
             self.pool[range.start as usize..range.end as usize].into()

@@ -24,6 +24,7 @@ pub fn split_integers(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let is_wide = |ty| is_wide(target, ty);
     let has_wide = f.value_ids().any(|value| is_wide(f[value].ty));
     if has_wide {
+        super::wide_atomics::expand_wide_atomics(f)?;
         expand_all(f, needs_formula, |b, value| {
             let replacement = match b.f[value].op {
                 op::Bitcast => Some(through_memory(b, value)),
@@ -33,10 +34,10 @@ pub fn split_integers(f: &mut Function, _: &dyn Facts) -> Result<()> {
         })?;
     }
     convert_signatures(f, |_, signature| super::classify_each(signature, is_wide, |ty| words(target, ty).collect()))?;
-    let mut bits = Type::MAX_INT_BITS;
+    let mut bits = Type::MAX_WHOLE_BITS;
     while has_wide && is_wide(Type::int(bits)) {
         // Halving a product makes high products of the halves, which may be wide in turn.
-        if bits < Type::MAX_INT_BITS {
+        if bits < Type::MAX_WHOLE_BITS {
             expand_all(f, needs_formula, |b, value| formula(b, value).ok_or_else(|| refusal(b.f, value)))?;
         }
         replace_by_parts(f, &Halves { half: Type::int(bits / 2), big_endian: target.big_endian })?;

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use weir_ir::*;
 
-use super::calls::{assign, uses_stack};
+use super::calls::{assign, keeps_promises};
 
 /// How many jumps may lie between a call and the `Return`.
 const MAX_JUMPS: usize = 4;
@@ -79,7 +79,8 @@ fn may_jump(f: &Function, call: Value) -> bool {
 // An x87 result that nobody takes would stay on that unit's stack.
 && callee.results.iter().skip(own.results.len()).all(|result| result.ty != Type::F80)
         && hidden(own).is_none_or(passes_on)
-        && assign(f.target, callee).is_ok_and(|assignment| !uses_stack(&assignment))
+        && keeps_promises(own, callee)
+&& assign(f.target, callee).is_ok_and(|assignment| assignment.stack_size == 0)
 }
 
 /// Whether a callee could reach something in this function's frame.

@@ -39,7 +39,7 @@ struct Widen {
 
 impl Widen {
     fn new(target: &'static Target) -> Self {
-        let widths = (0..=Type::MAX_INT_BITS.ilog2()).map(|log| 1 << log);
+        let widths = (0..=Type::MAX_WHOLE_BITS.ilog2()).map(|log| 1 << log);
         let widths = widths.filter(|&bits| widened(target, Type::int(bits)).bits() == bits);
         Self { target, regular: widths.fold(0, |set, bits| set | 1 << (bits - 1)) }
     }

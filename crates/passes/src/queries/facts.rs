@@ -109,6 +109,8 @@ fn addressing(db: &dyn Db, global: Global) -> SymbolFacts {
     let may_be_null = !is_defined && info.linkage == Linkage::Weak;
     let is_confined = info.linkage.is_local() || info.visibility != Visibility::Default;
     let local = match relocation {
+        // Only the GOT holds the address that the resolver chose.
+        _ if info.indirect => false,
         // Clang marks all declarations `dso_local` here. But given only a PC-relative reference to a shared library's
         // function, GNU ld resolves it to a PLT entry that the library does not know as the function's address.
         RelocationModel::Static => is_confined || is_defined,

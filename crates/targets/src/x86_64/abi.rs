@@ -2,7 +2,7 @@
 
 use weir_ir::*;
 
-use super::{table::reg::*, x87};
+use super::{conventions, table::reg::*, x87};
 
 const WORD_PARAMS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
 const FLOAT_PARAMS: [Reg; 8] = [XMM0, XMM1, XMM2, XMM3, XMM4, XMM5, XMM6, XMM7];
@@ -29,7 +29,12 @@ impl Abi for SystemV {
 
     fn assign(&self, signature: &Signature) -> Result<Assignment> {
         let too_large = || Error::unsupported("passing more than 1 GiB on the stack");
-        let mut free = Free { words: &WORD_PARAMS, floats: &FLOAT_PARAMS, x87: &[] };
+        let words: &[Reg] = match signature.convention {
+            Convention::Windows => return conventions::assign_windows(signature),
+            Convention::PreserveNone if signature.fixed_params.is_none() => &conventions::UNPRESERVED_PARAMS,
+            _ => &WORD_PARAMS,
+        };
+        let mut free = Free { words, floats: &FLOAT_PARAMS, x87: &[] };
         let mut assignment = Assignment { extend_to: 32, ..Assignment::default() };
         // A wide integer goes wholly in registers or wholly on the stack.
         let mut stacked_until = 0;
@@ -62,6 +67,9 @@ impl Abi for SystemV {
         let results: Option<_> = signature.results.iter().map(|result| free.take(result.ty)).collect();
         assignment.results =
             results.ok_or_else(|| Error::unsupported("returning more values than fit in registers"))?;
+        if matches!(signature.convention, Convention::PreserveMost | Convention::PreserveAll) {
+            assignment.preserved = conventions::preserved(signature.convention, &assignment)?;
+        }
         Ok(assignment)
     }
 
@@ -85,6 +93,26 @@ impl Abi for SystemV {
 
     fn has_wider_vectors(&self, f: &Function) -> bool {
         f.attributes.has_feature("avx512f")
+    }
+
+    fn va_arg(&self, b: &mut Builder, list: Value, ty: Type) -> Option<Value> {
+        let (counter, limit, step) = match ty {
+            Type::F64 => (4, SAVE_AREA, 16),
+            _ if ty.is_word() && ty.bits() <= 64 => (0, SAVED_FLOATS, 8),
+            _ => return None,
+        };
+        let (pointer, align) = (b.f.target.pointer, Align::of(4));
+        let used = b.load(Type::I32, list, counter, align);
+        let [stack, saved] = [8, 16].map(|offset| b.load(pointer, list, offset, align));
+        let (is_saved, distance) = (b.cmp_const(Cond::Ltu, used, limit as i64), b.op(op::Zext, Type::I64, &[used]));
+        let (saved, more, rest) =
+            (b.binary(op::PtrAdd, saved, distance), b.binary_const(op::Add, used, step), b.offset(stack, 8));
+        for (offset, if_saved, otherwise) in [(counter, more, used), (8, stack, rest)] {
+            let next = b.select(is_saved, if_saved, otherwise);
+            b.store(list, offset, next, align);
+        }
+        let address = b.select(is_saved, saved, stack);
+        Some(b.load(ty, address, 0, align))
     }
 
     fn va_list_size(&self) -> u32 {

@@ -5,7 +5,7 @@ use weir_ir::{op as generic, *};
 
 use super::{
     assembler::{Assembler, Field, Operand, float_opcode, is_float},
-    frame,
+    frame, hardening, jumps,
     table::{Cc, ENCODINGS, field, op, reg::*},
     x87::{self, Sequence},
 };
@@ -76,6 +76,10 @@ pub enum Encoding {
     Row,
     RowLoad,
     VectorConstant,
+    WideExchange,
+    StackGuard,
+    SetJump,
+    LongJump,
 }
 
 pub fn encode(out: &mut Emitter, value: Value) {
@@ -86,14 +90,18 @@ pub fn encode(out: &mut Emitter, value: Value) {
     match f[value].op {
         generic::Transfer | generic::Copy => transfer(out, value),
         generic::Jump => jump(out, out.successor(value, 0)),
-        generic::Call => {
-            let asm = &mut Assembler(&mut out.code);
-            call(asm, f, value, 0xe8, 2);
-            x87::receive_results(asm, f, f.call_signature(value));
+        generic::Call => jumps::call(out, value),
+        generic::Invoke => {
+            jumps::invoke(out, value);
+            jump(out, out.successor(value, 0));
         }
-        generic::IndirectJump => call(&mut Assembler(&mut out.code), f, value, 0xe9, 4),
-        generic::TailCall => frame::epilogue(out, |asm| call(asm, f, value, 0xe9, 4)),
+        generic::LandingPad => {}
         generic::Lookup => lookup(out, value),
+        generic::IndirectJump => jumps::branch_to_operand(out.facts, &mut Assembler(&mut out.code), f, value),
+        generic::TailCall => {
+            let facts = out.facts;
+            frame::epilogue(out, |asm| jumps::branch_to_operand(facts, asm, f, value));
+        }
         generic::Return => frame::epilogue(out, |asm| {
             x87::send_results(asm, f);
             asm.bytes(&[0xc3]);
@@ -216,9 +224,28 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
             asm.lea(RCX, Operand::relative(table, 0));
             asm.sign_extend(4, 8, RAX, Operand::indexed(RCX, RAX, 4, 0));
             asm.alu(ADD, 8, RAX.into(), RCX.into());
+            hardening::skip_tracking(asm, f);
             asm.instruction(0xff, 4, Field::digit(4), RAX);
         }
         Encoding::Prefetch => asm.instruction(0x0f18, 4, Field::digit(extra), first),
+        Encoding::WideExchange => {
+            // `rbx` may be the base pointer, so it is only borrowed.
+            asm.load(8, R8, RBX.into());
+            [RAX, RDX, RBX, RCX]
+                .into_iter()
+                .zip(0..)
+                .for_each(|(reg, word)| asm.load(8, reg, Operand::at(RSI, 8 * word)));
+            asm.bytes(&[0xf0]);
+            asm.instruction(0x0fc7, 8, Field::digit(1), Operand::at(RDI, 0));
+            asm.load(8, RBX, R8.into());
+            [RAX, RDX]
+                .into_iter()
+                .zip(0..)
+                .for_each(|(reg, word)| asm.store(8, Operand::at(RSI, 8 * word), reg.into()));
+        }
+        Encoding::StackGuard => hardening::load_guard(asm, result()),
+        Encoding::SetJump => jumps::set_jump(asm),
+        Encoding::LongJump => jumps::long_jump(asm),
         Encoding::Alloca => frame::alloca(out, aux),
         Encoding::StackSave => asm.load(8, result(), RSP.into()),
         Encoding::StackRestore => asm.load(8, RSP, first),
@@ -238,8 +265,12 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
             // The linker looks for exactly these 16 bytes, idle prefixes included.
             asm.bytes(&[0x66]);
             asm.lea(RDI, Operand::Relative { kind: elf::R_X86_64_TLSGD.0, to: symbol(), offset: 0 });
-            asm.bytes(&[0x66, 0x66, 0x48, 0xe8]);
-            asm.relocated(elf::R_X86_64_PLT32.0, Destination::Runtime("__tls_get_addr"), -4);
+            let (call, kind) = match f.attributes.no_plt {
+                true => ([0x66, 0x48, 0xff, 0x15], elf::R_X86_64_GOTPCRELX),
+                false => ([0x66, 0x66, 0x48, 0xe8], elf::R_X86_64_PLT32),
+            };
+            asm.bytes(&call);
+            asm.relocated(kind.0, Destination::Runtime("__tls_get_addr"), -4);
         }
     }
 }
@@ -349,16 +380,6 @@ fn jump(out: &mut Emitter, to: Label) {
     if out.fallthrough != Some(to) {
         out.code.branch(ALWAYS, to);
     }
-}
-
-/// Calls or jumps to the first argument: a symbol with the opcode `direct`, or a register with `ff /digit`.
-fn call(asm: &mut Assembler, f: &Function, value: Value, direct: u8, digit: u8) {
-    if let Some(reg) = f.locations.arg(value, 0).reg() {
-        return asm.instruction(0xff, 4, Field::digit(digit), reg);
-    }
-    asm.bytes(&[direct]);
-    let callee = f.direct_callee(value).expect("a callee is a symbol or is in a register");
-    asm.relocated(elf::R_X86_64_PLT32.0, Destination::Symbol(callee), -4);
 }
 
 fn transfer(out: &mut Emitter, value: Value) {

@@ -7,6 +7,7 @@ use super::{
     DWARF_REGISTERS,
     assembler::{Assembler, Operand},
     encode::{ADD, AND, SUB},
+    hardening::{self, PAGE},
     table::reg::*,
 };
 
@@ -51,7 +52,16 @@ pub fn prologue(out: &mut Emitter) {
             asm.0.unwind(Unwind::Cfa(DWARF_REGISTERS[RBP.index()], depth));
         }
     }
-    if size > 0 {
+    // Aligning the stack pointer lowers it further.
+    let slack = if is_realigned(needs) { stack_align(needs) } else { 0 };
+    if out.f.attributes.probe_stack && size + slack >= PAGE {
+        // Each convention leaves one of these free of parameters and of values to keep.
+        let scratch = if out.f.signature.traits.contains(CallTraits::KEEPS_NOTHING) { R10 } else { R11 };
+        hardening::probe_frame(&mut asm, scratch, size + slack, (!needs.frame_pointer).then_some(depth));
+        if slack > 0 {
+            asm.alu(ADD, 8, RSP.into(), Operand::Imm(slack.into()));
+        }
+    } else if size > 0 {
         asm.alu(SUB, 8, RSP.into(), Operand::Imm(size.into()));
         if !needs.frame_pointer {
             asm.0.unwind(Unwind::CfaOffset(depth + size as i32));
@@ -106,7 +116,13 @@ pub fn alloca(out: &mut Emitter, align: i64) {
     asm.instruction(0xf7, 8, super::assembler::Field::digit(3), RAX);
     asm.lea(RAX, Operand::indexed(RSP, RAX, 1, outgoing));
     asm.alu(AND, 8, RAX.into(), Operand::Imm(-align.max(stack_align(needs).into())));
-    asm.lea(RSP, Operand::at(RAX, -outgoing));
+    if out.f.attributes.probe_stack {
+        asm.lea(RAX, Operand::at(RAX, -outgoing));
+        hardening::descend(&mut asm, RAX);
+        asm.lea(RAX, Operand::at(RAX, outgoing));
+    } else {
+        asm.lea(RSP, Operand::at(RAX, -outgoing));
+    }
 }
 
 /// The registers to push, besides the frame pointer.

@@ -2,8 +2,11 @@
 
 mod abi;
 mod assembler;
+mod conventions;
 mod encode;
 mod frame;
+mod hardening;
+mod jumps;
 mod language;
 mod select;
 #[cfg(test)]
@@ -47,6 +50,7 @@ pub static TARGET: Target = Target {
         architecture: object::Architecture::X86_64,
         data_relocation,
         thread_offset_relocation: object::elf::R_X86_64_DTPOFF64.0,
+        got_relocation: elf::R_X86_64_GOTPCREL.0,
         padding: 0xcc,
     },
     unwind: UnwindInfo {
@@ -83,6 +87,7 @@ impl Isa for X86 {
     fn supports(&self, f: &Function, op: Op, ty: Type) -> bool {
         match op {
             generic::Popcount => f.attributes.has_feature("popcnt"),
+            generic::AtomicCasWide => f.attributes.has_feature("cx16"),
             generic::FToIntU | generic::IntToFU => ty.bits() < 64,
             _ => true,
         }
@@ -122,6 +127,15 @@ impl Isa for X86 {
 
     fn encode(&self, out: &mut Emitter, value: Value) {
         encode::encode(out, value);
+    }
+
+    fn mark_branch_target(&self, out: &mut Emitter) {
+        hardening::mark_branch_target(out);
+    }
+
+    fn encode_landing(&self, out: &mut Emitter, pad: Label) -> Result<()> {
+        jumps::landing(out, pad);
+        Ok(())
     }
 
     fn lay_out_frame(&self, f: &Function, needs: FrameNeeds) -> Frame {

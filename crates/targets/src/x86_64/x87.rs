@@ -7,6 +7,7 @@ use weir_ir::{rewrite::Rewriter, *};
 
 use super::{
     assembler::{Assembler, Field, Operand},
+    encode::AND,
     table::{field, reg::*},
 };
 
@@ -27,6 +28,7 @@ pub enum Sequence {
     FromInteger,
     ToInteger,
     Top,
+    RoundingMode,
 }
 
 /// The slot that all of a function's sequences share. Until registers are allocated, no other slot is a spill.
@@ -75,6 +77,16 @@ pub fn encode(out: &mut Emitter, value: Value, sequence: Sequence, [first, secon
             asm.instruction(0xdf, 4, Field::digit(7), memory);
             asm.instruction(0xd9, 4, Field::digit(5), usual);
             asm.load(8, result(), memory);
+        }
+        Sequence::RoundingMode => {
+            // Two bits of the control word pick among C's numbers for the modes, which are packed into a constant.
+            asm.instruction(0xd9, 4, Field::digit(7), memory);
+            asm.load(2, RCX, memory);
+            asm.with_immediate(0xc1, 4, Field::digit(5), RCX.into(), 9, 1);
+            asm.alu(AND, 4, RCX.into(), Operand::Imm(6));
+            asm.load_immediate(RAX, 0b00_10_11_01);
+            asm.instruction(0xd3, 4, Field::digit(5), RAX);
+            asm.alu(AND, 4, RAX.into(), Operand::Imm(3));
         }
         Sequence::Top => asm.with_immediate(0x660fc5, 4, result().into(), first, 4, 1),
     }

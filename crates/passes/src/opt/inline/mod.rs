@@ -187,7 +187,9 @@ fn fits(f: &Function, call: Value, callee: &Function) -> bool {
     };
     let (passed, expected) = (f.call_signature(call), &callee.signature);
     let mut features = callee.attributes.features.split(',').filter_map(|feature| feature.strip_prefix('+'));
-    agree(&passed.params, &expected.params)
+    let loses_guard = callee.attributes.stack_protector > f.attributes.stack_protector;
+    (!loses_guard || callee.attributes.inline == Inline::Always)
+        && agree(&passed.params, &expected.params)
         && agree(&passed.results, &expected.results)
         && (f.attributes.features == callee.attributes.features
             || features.all(|name| f.attributes.has_feature(name)) && !changes_passing(f, callee))

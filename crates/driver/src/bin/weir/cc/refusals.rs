@@ -25,10 +25,9 @@ const UNSUPPORTED: &[Feature] = &[
     feature("coverage", &["--coverage", "-coverage", "-ftest-coverage", "-fprofile-arcs", "-fcoverage-mapping"], &[]),
     feature("profile instrumentation", &["-p", "-pg", "-fprofile-generate*", "-fprofile-instr-generate*", "-fcs-profile-generate*", "-fmemory-profile*", "-finstrument-function*", "-fxray-instrument", "-mfentry"], &[]),
     feature("profile-guided optimization", &["-fprofile-use*", "-fprofile-instr-use*", "-fprofile-sample-use*", "-fauto-profile*"], &[]),
-    feature("stack protectors", &["-fstack-protector*"], &["-fno-stack-protector"]),
-    feature("stack probes", &["-fstack-clash-protection"], &["-fno-stack-clash-protection"]),
     feature("split stacks", &["-fsplit-stack"], &["-fno-split-stack"]),
-    feature("control-flow protection", &["-fcf-protection*", "-mbranch-protection=*"], &["-fcf-protection=none", "-mbranch-protection=none"]),
+    feature("branch protection for Arm", &["-mbranch-protection=*"], &["-mbranch-protection=none"]),
+    feature("other places for the stack guard", &["-mstack-protector-guard*"], &[]),
     feature("clearing registers on return", &["-fzero-call-used-regs=*"], &["-fzero-call-used-regs=skip"]),
     feature("speculation hardening", &["-mretpoline*", "-mindirect-branch*", "-mfunction-return=thunk*", "-mspeculative-load-hardening", "-mlvi-*", "-mseses", "-mharden-sls=*"], &[]),
     feature("patchable functions", &["-fpatchable-function-entry=*", "-fms-hotpatch"], &["-fpatchable-function-entry=0"]),
@@ -74,8 +73,8 @@ mod tests {
 
     #[test]
     fn the_last_word_on_a_feature_counts() {
-        assert!(check(&["-fstack-protector-strong", "-O2", "-fno-stack-protector"]).is_ok());
-        assert!(check(&["-fcf-protection=full", "-fcf-protection=none", "-Wa,--noexecstack"]).is_ok());
+        assert!(check(&["-fsplit-stack", "-O2", "-fno-split-stack"]).is_ok());
+        assert!(check(&["-mcmodel=large", "-mcmodel=small", "-Wa,--noexecstack"]).is_ok());
         let error = check(&["-fno-lto", "-flto=thin"]).unwrap_err();
         assert_eq!(error.to_string(), "cannot honour `-flto=thin`: Weir does not support link-time optimization");
     }

@@ -1,0 +1,27 @@
+/* Atomics of 16 bytes: by the CPU with -mcx16, and otherwise by libatomic. */
+#include <pthread.h>
+
+#include "../check.h"
+
+static _Atomic unsigned __int128 counter;
+static _Atomic __float128 quad;
+static _Atomic long double extended;
+#define STEP (((unsigned __int128)1 << 64) + UINT64_MAX)
+
+static void *add(void *unused) {
+    for (int i = 0; i < 20000; i++) counter += STEP;
+    return 0;
+}
+
+int main(void) {
+    pthread_t id;
+    pthread_create(&id, 0, add, 0), add(0), pthread_join(id, 0);
+    unsigned __int128 expected = 1;
+    CHECK(!__c11_atomic_compare_exchange_strong(&counter, &expected, 2, 5, 5) && expected == 40000 * STEP);
+    CHECK(__c11_atomic_compare_exchange_strong(&counter, &expected, STEP, 5, 5) && counter == STEP);
+    CHECK(__c11_atomic_exchange(&counter, 6, 5) == STEP && __c11_atomic_fetch_max(&counter, 9, 5) == 6);
+    counter = -1;
+    CHECK((counter &= STEP) == STEP);
+    quad = 1.5, quad += 2, extended = 2.5;
+    CHECK(quad == 3.5 && extended == 2.5);
+}
