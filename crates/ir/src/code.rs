@@ -21,12 +21,17 @@ pub struct Code {
 }
 
 /// How an unwinder finds a function's landing pads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Handlers {
     /// The routine that reads the table, as an index of [`Code::symbols`].
     pub personality: u32,
     /// The offset of the table in the constants.
     pub table: u32,
+    /// The offsets there of its actions, and of the end of its types.
+    pub actions: u32,
+    pub types_end: u32,
+    /// The start, the end, the landing pad or 0, and the action of each range of code that it lists.
+    pub ranges: Vec<[u32; 4]>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -17,6 +17,21 @@ fn text_assembles_to_a_program_that_does_the_same() {
 }
 
 #[test]
+fn exceptions_are_caught_behind_a_long_statement() {
+    let source = "static int cleaned; struct Guard { ~Guard() { cleaned++; } };
+                  __attribute__((noinline)) inline void fail(int x) { Guard g; asm(\".nops 200\"); if (x) throw x; }
+                  int main(int count, char **) {
+                      try { asm(\".nops 300\"); fail(count + 6); } catch (long) { return 1; } catch (int x) { return x + cleaned - 8; }
+                      return 2;
+                  }";
+    let sandbox = Sandbox::new(&[("a.CXX", source)]);
+    for flags in ["-O0", "-O2 -g -fPIC -ffunction-sections -Wl,--gc-sections"] {
+        sandbox.weir(&format!("c++ {flags} a.CXX")).succeeds();
+        sandbox.run("a.out");
+    }
+}
+
+#[test]
 fn text_has_mnemonics_names_and_strings() {
     let sandbox =
         Sandbox::new(&[("a.c", "int puts(const char *); int größe(void) { return puts(\"a \\\"b\\\"\") + 1; }")]);

@@ -53,7 +53,10 @@ impl Printer<'_> {
             Some(Reference::Local(target)) => Some(target),
             _ => None,
         });
-        let targets: BTreeSet<u32> = targets.collect();
+        let table = &code.handlers;
+        let guarded =
+            table.iter().flat_map(|table| &table.ranges).flat_map(|&[start, end, landing, _]| [0, start, end, landing]);
+        let targets: BTreeSet<u32> = targets.chain(guarded).collect();
         let (mut labels, mut pending) = (section.labels.range(start..limit).peekable(), symbols.iter().peekable());
         let (mut rules, mut fragments) = (code.unwind.iter().peekable(), code.fragments.iter().peekable());
         let mut places = Vec::new();
@@ -66,6 +69,7 @@ impl Printer<'_> {
             }
             if offset == 0 {
                 put!(self, "\t.cfi_startproc");
+                table.iter().try_for_each(|table| self.handlers(function, table))?;
             }
             while let Some(&(_, rule)) = rules.next_if(|rule| rule.0 <= offset) {
                 put!(self, "\t.cfi_{}", directive(rule));
@@ -94,7 +98,7 @@ impl Printer<'_> {
         Ok(())
     }
 
-    fn local_label(&self, offset: u32) -> String {
+    pub(super) fn local_label(&self, offset: u32) -> String {
         format!(".LWf{}_{offset:x}", self.functions)
     }
 

@@ -74,7 +74,7 @@ impl Printer<'_> {
         Ok((size, if is_relative { format!("{address} - .") } else { address }))
     }
 
-    fn bytes(&mut self, bytes: &[u8]) {
+    pub(super) fn bytes(&mut self, bytes: &[u8]) {
         let (bytes, zeros) = bytes.split_at(bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
         if bytes.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) {
             bytes.chunks(LETTERS_PER_LINE).for_each(|letters| put!(self, "\t.ascii\t{}", quoted(letters)));

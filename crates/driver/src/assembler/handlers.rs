@@ -1,53 +1,14 @@
 //! A function's table of landing pads. The one among its constants holds offsets that the assembler may change, so
 //! the text has a copy that is written with labels.
 
-use gimli::{EndianSlice, LittleEndian, Reader};
-use weir_ir::{Code, Error, RelocTarget, Result};
+use weir_ir::{Error, Handlers, RelocTarget, Result};
 
 use super::image::{Function, symbol_name};
 use super::text::{Printer, name, put, sum};
-use super::unreadable;
-
-pub struct Table {
-    /// The start, the end, the landing pad or 0, and the action of each range of code.
-    pub ranges: Vec<[u32; 4]>,
-    encodings: [u8; 3],
-    /// The offsets in the constants of the actions, and of the end of the types.
-    actions: usize,
-    types_end: usize,
-    personality: u32,
-}
-
-impl Table {
-    pub fn read(code: &Code) -> Result<Option<Self>> {
-        let Some(handlers) = code.handlers else { return Ok(None) };
-        let bytes = &code.constants.bytes;
-        let read = || {
-            let mut rest = EndianSlice::new(&bytes[handlers.table as usize..], LittleEndian);
-            let (base, types, size) = (rest.read_u8()?, rest.read_u8()?, rest.read_uleb128()?);
-            let types_end = bytes.len() - rest.len() + size as usize;
-            let (encodings, size) = ([base, types, rest.read_u8()?], rest.read_uleb128()?);
-            let (mut listed, mut ranges) = (rest.split(size as usize)?, Vec::new());
-            while !listed.is_empty() {
-                let mut field = || listed.read_uleb128_u32();
-                let start = field()?;
-                ranges.push([start, start + field()?, field()?, field()?]);
-            }
-            gimli::Result::Ok(Self {
-                ranges,
-                encodings,
-                actions: bytes.len() - rest.len(),
-                types_end,
-                personality: handlers.personality,
-            })
-        };
-        read().map(Some).map_err(unreadable)
-    }
-}
 
 impl Printer<'_> {
     /// The function's code must label each offset that the table has.
-    pub(super) fn handlers(&mut self, function: &Function, table: &Table) -> Result<()> {
+    pub(super) fn handlers(&mut self, function: &Function, table: &Handlers) -> Result<()> {
         let (db, code) = (self.image.db, function.code);
         let symbol = |index: u32| {
             let found = function.global.name_of(db, &code.symbols[index as usize]);
@@ -68,7 +29,8 @@ impl Printer<'_> {
         put!(self, "\t.cfi_lsda {}, {own}", relative.0);
 
         // The question mark puts the section in the function's group, if that has one.
-        let [base, types, ranges] = table.encodings;
+        let [base, types, ranges] =
+            [gimli::DW_EH_PE_omit, gimli::DW_EH_PE_indirect | relative, gimli::DW_EH_PE_uleb128].map(|form| form.0);
         put!(self, "\t.pushsection .gcc_except_table{own}, \"a?\"\n{own}:\n\t.byte\t{base}, {types}");
         put!(self, "\t.uleb128 {own}_end - {own}_start\n{own}_start:\n\t.byte\t{ranges}");
         put!(self, "\t.uleb128 {own}_actions - {own}_ranges\n{own}_ranges:");
@@ -77,10 +39,9 @@ impl Printer<'_> {
             put!(self, "\t.uleb128 {start} - {entry}, {end} - {start}, {landing} - {entry}, {action}");
         }
         put!(self, "{own}_actions:");
-        let mut pointers: Vec<_> =
-            code.constants.relocs.iter().filter(|reloc| reloc.offset as usize >= table.actions).collect();
+        let mut pointers: Vec<_> = code.constants.relocs.iter().filter(|reloc| reloc.offset >= table.actions).collect();
         pointers.sort_by_key(|reloc| reloc.offset);
-        let mut done = table.actions;
+        let mut done = table.actions as usize;
         for reloc in pointers {
             let (RelocTarget::Symbol(index), Some((4, suffix, false))) =
                 (reloc.target, self.image.language.data_reference(reloc.kind))
@@ -91,9 +52,9 @@ impl Printer<'_> {
             put!(self, "\t.long\t{}", sum(&symbol(index)?, suffix, reloc.addend));
             done = reloc.offset as usize + 4;
         }
-        self.bytes(&code.constants.bytes[done..table.types_end]);
+        self.bytes(&code.constants.bytes[done..table.types_end as usize]);
         put!(self, "{own}_end:");
-        self.bytes(&code.constants.bytes[table.types_end..]);
+        self.bytes(&code.constants.bytes[table.types_end as usize..]);
         put!(self, "\t.popsection");
         Ok(())
     }

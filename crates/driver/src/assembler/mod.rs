@@ -7,6 +7,7 @@
 
 mod code;
 mod data;
+mod handlers;
 mod image;
 mod run;
 mod text;

@@ -27,6 +27,8 @@ pub struct Printer<'a> {
     pub(super) statements: usize,
     pub(super) functions: usize,
     pub(super) place_count: usize,
+    /// The routines for which a pointer was printed.
+    pub(super) personalities: Vec<String>,
 }
 
 impl<'a> Printer<'a> {
@@ -39,6 +41,7 @@ impl<'a> Printer<'a> {
             statements: 0,
             functions: 0,
             place_count: 0,
+            personalities: Vec::new(),
         };
         let header = image.db.unit().header(image.db);
         if let Some(source) =
@@ -46,7 +49,7 @@ impl<'a> Printer<'a> {
         {
             put!(printer, "\t.file\t{}", quoted(source.as_bytes()));
         }
-        let is_wanted = |section: &Section| !section.name.is_empty() && !(is_measuring && section.is_debug());
+        let is_wanted = |section: &Section| !(section.name.is_empty() || is_measuring && section.is_debug());
         let sections = || image.sections.iter().enumerate().filter(|(_, section)| is_wanted(section));
         if image.db.unit().debug_info(image.db).is_some() {
             for (index, section) in sections().filter(|(_, section)| !section.functions.is_empty()) {

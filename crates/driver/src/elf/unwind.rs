@@ -38,7 +38,7 @@ impl Writer<'_> {
             let mut entry = FrameDescriptionEntry::new(Address::Symbol { symbol, addend: 0 }, size);
             function.code.unwind.iter().for_each(|&(offset, rule)| entry.add_instruction(offset, instruction(rule)));
             let mut shared = plain;
-            if let Some(handlers) = function.code.handlers {
+            if let Some(handlers) = &function.code.handlers {
                 let name = function.global.name_of(self.db, &function.code.symbols[handlers.personality as usize]);
                 let name = name.ok_or_else(|| Error::new("a personality routine does not exist"))?;
                 let index = personalities.iter().position(|&known| known == name).unwrap_or_else(|| {

@@ -20,8 +20,10 @@ pub struct CallSite {
 /// `sites` are in the order of the text.
 pub fn add_table(f: &Function, code: &mut Code, sites: &[CallSite], offsets: &GapSizes) -> Result<()> {
     let (mut ranges, mut actions, mut types) = (Vec::new(), Vec::new(), BTreeMap::new());
+    let mut listed = Vec::new();
     let mut add_range = |start: u32, end: u32, landing: u32, action: u32| {
         if start < end {
+            listed.push([start, end, landing, action]);
             [start, end - start, landing, action]
                 .iter()
                 .for_each(|&field| ranges.extend(Leb128::unsigned(field.into()).bytes()));
@@ -53,6 +55,7 @@ pub fn add_table(f: &Function, code: &mut Code, sites: &[CallSite], offsets: &Ga
     add_range(covered, code.text.bytes.len() as u32, 0, 0);
 
     let type_count = types.keys().next_back().map_or(0, |&number| number as usize);
+    let tail = (actions.len() + 4 * type_count) as u32;
     let mut body = vec![gimli::DW_EH_PE_uleb128.0];
     body.extend(Leb128::unsigned(ranges.len() as u64).bytes());
     body.extend(ranges.into_iter().chain(actions).chain(vec![0; 4 * type_count]));
@@ -73,7 +76,8 @@ pub fn add_table(f: &Function, code: &mut Code, sites: &[CallSite], offsets: &Ga
         let (kind, target) = (f.target.elf.got_relocation, RelocTarget::Symbol(list(symbol)));
         code.constants.relocs.push(Reloc { offset: base - 4 * number, kind, target, addend: 0 });
     }
-    code.handlers = Some(Handlers { personality: list(personality), table });
+    code.handlers =
+        Some(Handlers { personality: list(personality), table, actions: base - tail, types_end: base, ranges: listed });
     Ok(())
 }
 

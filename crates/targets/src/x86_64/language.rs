@@ -176,6 +176,7 @@ impl Language for Gnu {
             elf::R_X86_64_32 => (4, "", false),
             elf::R_X86_64_PC64 => (8, "", true),
             elf::R_X86_64_PC32 => (4, "", true),
+            elf::R_X86_64_GOTPCREL => (4, "@GOTPCREL", false),
             elf::R_X86_64_DTPOFF64 => (8, "@dtpoff", false),
             _ => return None,
         })
