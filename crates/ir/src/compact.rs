@@ -58,8 +58,8 @@ impl Function {
         for (block, &old) in new.block_ids().zip(order) {
             let BlockData { first, last, preds, .. } = new.blocks[block];
             let has_lost_preds = preds.len != self.blocks[old].preds.len;
-            for index in first.index()..=last.index() {
-                let (copy, value) = (Value::new(index), placed[index]);
+            for (index, &value) in (first.index()..).zip(&placed[first.index()..=last.index()]) {
+                let copy = Value::new(index);
                 let data = &mut new[copy];
                 data.block = block;
                 data.prev = if copy == first { Value::NONE } else { Value::new(index - 1) };

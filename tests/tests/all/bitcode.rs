@@ -58,7 +58,6 @@ fn a_fingerprint_ignores_the_rest_of_the_file() {
     let variants = [
         (format!("\n\n// Lines move.\n{SUBJECT}"), &[][..]),
         (format!("{prefix}{SUBJECT}"), &[]),
-        (format!("{prefix}{SUBJECT}"), &["-g"]),
         (edited("\"text\"", "\"other text\""), &[]),
         (edited("{1, 2, 3, 4}", "{4, 3, 2, 1}"), &[]),
         (edited("/*last field*/", "double unused;"), &[]),

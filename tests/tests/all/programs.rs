@@ -12,11 +12,10 @@ macro_rules! programs {
 }
 
 programs! {
-    intrinsics vectors
-    assembly
-    conventions indirect_functions long_integers outer_frames other_floats strict_floats tail_calls
-    atomics bitcode_constructs builtins computed_goto dynamic_stack floats globals inlining integers loops memory
-    odd_integers pressure setjmp struct_passing switches thread_locals unwinding varargs wide_integers
+    assembly atomics bitcode_constructs builtins computed_goto conventions dynamic_stack floats globals
+    indirect_functions inlining integers intrinsics long_integers loops memory odd_integers other_floats outer_frames
+    pressure setjmp small_structs strict_floats struct_passing switches tail_calls thread_locals unwinding varargs
+    vectorized_loops vectors wide_integers
 }
 
 #[test]

@@ -51,14 +51,15 @@ impl<'a> Parser<'a, '_> {
         if !succs.is_empty() && !row.is(Traits::TERMINATOR) {
             return fail(succs[0].at, format!("{} has no successors", row.name));
         }
-        let names_results = row.is(Traits::RESULTS) && !row.is(Traits::TERMINATOR) && types[..] != [Type::MEM];
+        let own_type = if row.is(Traits::WRITES_MEMORY) { Type::MEM } else { Type::VOID };
+        let names_results = row.is(Traits::RESULTS) && !row.is(Traits::TERMINATOR) && types[..] != [own_type];
         let is_open = row.reference == RefClass::Signature && data.reference.is_none();
         let open_signature = is_open.then(|| self.open_signature(data.op, &operands, &types)).transpose()?;
         if names_results && types.is_empty() {
             types = self.result_types(&data, open_signature.as_deref(), &operands);
         }
         data.ty = match types[..] {
-            _ if row.is(Traits::RESULTS) => Type::MEM,
+            _ if row.is(Traits::RESULTS) => own_type,
             [ty] => ty,
             _ => self.inferred_type(&data, &operands, &types, at)?,
         };

@@ -19,7 +19,10 @@ int twice(int x) { return again(x); }
 int norms(struct point *p) { return norm(p) + norm(p); }
 static int upper(void) { return limits[1]; }
 int limit(int x) { return x + upper(); }
-int greet(void) { puts("hello"); return puts("world"); }
+int greet(void) {
+    puts("hello");
+    return puts("world");
+}
 int ask(int x) { return outside(x) + 2; }
 "#;
 

@@ -111,13 +111,14 @@ fn a_function_at_any_stage_compiles_to_the_same_code() {
 
 #[test]
 fn the_first_error_is_reported_at_any_thread_count_and_a_session_outlives_it() {
-    let broken = |name| format!("func @{name}(x: f16) -> f16 {{\n y = FAdd x x\n Return y\n}}\n");
+    let broken =
+        |name| format!("func @{name}(x: i32) -> i32 {{\n y = Intrinsic <i32> {{@no.such.op}} x\n Return y\n}}\n");
     let module = many_functions(20, 0) + &broken("one") + &broken("another");
     for jobs in 1..=4 {
         let mut session = Session::new(Config { jobs, ..config(None) }).unwrap();
         session.load("input", module.clone().into()).unwrap();
         let error = session.build().err().unwrap().to_string();
-        assert!(error.starts_with("in function `one`: ") && error.contains("f16"), "{error}");
+        assert!(error.starts_with("in function `one`: ") && error.contains("no.such.op"), "{error}");
         assert_eq!(rebuild(&mut session, many_functions(20, 0)).ran, []);
     }
 }

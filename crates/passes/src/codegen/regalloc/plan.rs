@@ -168,10 +168,6 @@ impl<'a> Plan<'a> {
                     self.wanted.take(here(value.as_u32()), regs);
                     clobbers -= regs;
                 }
-                if f[value].op == op::Param && self.loops.of(block) == self.frameless {
-                    // It should stay where it arrives.
-                    self.add_weight(value, block, u32::MAX);
-                }
                 if row.is(Traits::TIED | Traits::PREFERS_TIED) {
                     self.pair(f, value, f.arg(value, 0));
                 }
@@ -193,11 +189,16 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// Others should avoid the register in which a parameter can stay.
+    /// A parameter keeps its register up to the prologue. Others should avoid it further on, if no call takes it.
     fn keep_parameters_in_place(&mut self, f: &Function) {
         for param in f.results(f.first(Block::ENTRY).unwrap_or_default()) {
             let leader = self.bundles.leader(param);
             let regs = f.result_regs(param);
+            if let Some((index, reg)) = self.piece_index(param, self.frameless).zip(regs.first())
+                && !self.taken.taken_in(self.ranges(self.pieces[index])).contains(reg)
+            {
+                self.take(index, reg);
+            }
             if self.fixed_hint(param) == regs && self.siblings(leader).iter().all(|piece| piece.crossings == 0) {
                 self.bundles.ranges(leader).as_slice().iter().for_each(|&range| self.wanted.take(range, regs));
             }
