@@ -1,5 +1,7 @@
 //! The line table.
 
+use std::path::Path;
+
 use gimli::{
     Encoding, LineEncoding,
     write::{self, FileInfo, LineProgram, LineString, LineStringTable},
@@ -23,7 +25,11 @@ pub fn begin(info: &DebugInfo, encoding: Encoding, strings: &mut LineStringTable
     let main = info.files.get(info.unit.file).cloned().unwrap_or_default();
     let (directory, name) = (string(&main.directory, "."), string(&main.name, "<unknown>"));
     let mut program = LineProgram::new(encoding, LineEncoding::default(), directory, None, name, checksum(&main));
+    // Clang splits one path into directory and name in more than one way.
+    let path = |file: &SourceFile| Path::new(&file.directory).join(&file.name);
+    let main_path = path(&main);
     let add_file = |file: &SourceFile| {
+        let file = if path(file) == main_path { &main } else { file };
         let directory = match file.directory.as_str() {
             "" => program.default_directory(),
             directory => program.add_directory(string(directory, ".")),

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use object::{Object, ObjectSection, SectionFlags, elf};
 
 use crate::compiler::Weir;
-use crate::corpus::{Program, Selection};
+use crate::corpus::{Build, Program, Selection};
 use crate::process::limited;
 use crate::tools::{self, DWARFDUMP};
 
@@ -30,14 +30,15 @@ fn compare(weir: &Weir, program: &Program, level: &str) -> Result<()> {
             command.args([level, debug, "-Wl,--build-id=none", "-Qunused-arguments"]);
             command
         };
-        program.build(cc, &scratch.path().join(debug)).map(|build| build.executable)
+        program.build(cc, &scratch.path().join(debug))
     };
-    let plain = loaded_sections(&build("-g0")?)?;
+    let plain = loaded_sections(&build("-g0")?.executable)?;
     for debug in ["-gdwarf-5", "-gdwarf-4"] {
-        let executable = build(debug)?;
+        let Build { library, executable } = build(debug)?;
         let other = loaded_sections(&executable)?.into_iter().find(|section| !plain.contains(section));
         ensure!(other.is_none(), "{debug} changes {}", other.unwrap_or_default().0);
-        let report = limited(DWARFDUMP.command().arg("--verify").arg(executable), 300).output()?;
+        // The objects, because the linker puts all functions that it drops at address zero, where they overlap.
+        let report = limited(DWARFDUMP.command().arg("--verify").args(library), 300).output()?;
         let text = String::from_utf8_lossy(&report.stdout);
         let complaint = text.lines().find(|line| line.starts_with("error") || line.starts_with("warning"));
         ensure!(report.status.success() && complaint.is_none(), "with {debug}: {}", complaint.unwrap_or_default());
