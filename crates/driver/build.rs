@@ -1,6 +1,9 @@
 //! Identifies this build of the compiler by its sources, so that the store never serves another build's code.
 
-use std::{env, fs, io, path::{Path, PathBuf}};
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+};
 
 use xxhash_rust::xxh3::Xxh3;
 
@@ -12,7 +15,8 @@ fn main() -> io::Result<()> {
     hasher.update(env!("CARGO_PKG_VERSION").as_bytes());
     let version = env!("CARGO_PKG_VERSION");
     // A checkout, a vendored copy and an unpacked package name their folders differently.
-    let folders = CRATES.map(|name| [format!("../{name}"), format!("../weir-{name}"), format!("../weir-{name}-{version}")]);
+    let folders =
+        CRATES.map(|name| [format!("../{name}"), format!("../weir-{name}"), format!("../weir-{name}-{version}")]);
     let folders = folders.as_flattened().iter().map(String::as_str).chain(["."]);
     let sources = folders.flat_map(|folder| ["src", "build.rs"].map(|part| Path::new(folder).join(part)));
     let lock_files = ["Cargo.lock", "../../Cargo.lock"].map(PathBuf::from);

@@ -39,8 +39,8 @@ impl Type {
     /// The widest integer type.
     pub const MAX_INT_BITS: u32 = 1 << 16;
 
-/// The widest integer that the optimizer and the interpreter see. Wider ones are cut into words first.
-pub const MAX_WHOLE_BITS: u32 = 128;
+    /// The widest integer that the optimizer and the interpreter see. Wider ones are cut into words first.
+    pub const MAX_WHOLE_BITS: u32 = 128;
 
     pub const MAX_LANES: u32 = 2048;
 

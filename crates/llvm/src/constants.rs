@@ -20,8 +20,8 @@ pub enum Form {
     Zero,
     /// An integer, zero-extended, or the bits of a float.
     Bits(u128),
-/// An integer of more than 128 bits, from its low end. Words that are left out are zero.
-Words(Box<[u64]>),
+    /// An integer of more than 128 bits, from its low end. Words that are left out are zero.
+    Words(Box<[u64]>),
     Bytes(Box<[u8]>),
     /// An array of numbers.
     Numbers(Box<[u64]>),
@@ -81,8 +81,8 @@ fn form(code: u64, mut fields: Fields, mut text: Vec<u8>, ty: &Arc<Type>) -> Res
     Ok(match (code, &ty.kind) {
         (code::NULL | code::UNDEF | code::POISON, _) => Form::Zero,
         (code::INTEGER | code::WIDE_INTEGER, Kind::Integer(129..)) => {
-Form::Words(fields.0.iter().map(|&word| signed(word) as u64).collect())
-}
+            Form::Words(fields.0.iter().map(|&word| signed(word) as u64).collect())
+        }
         (code::INTEGER, &Kind::Integer(bits)) => Form::Bits(truncate(signed(fields.next()?) as u128, bits)),
         (code::WIDE_INTEGER, &Kind::Integer(bits)) => {
             let (low, high) = (signed(fields.next()?) as u64, signed(fields.next_or_zero()) as u64);

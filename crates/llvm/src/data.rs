@@ -45,13 +45,16 @@ fn write(file: &File, data: &mut Data, offset: u64, id: u64, ty: &Type) -> Resul
         }
         (Some(&Form::Bits(bits)), _) => file.layout.store(reserve(data, offset, ty.stored_bytes())?, bits),
         (Some(Form::Words(words)), _) => {
-let bytes = reserve(data, offset, ty.stored_bytes())?;
-bytes.iter_mut().zip(words.iter().flat_map(|word| word.to_le_bytes())).for_each(|(place, byte)| *place = byte);
-if file.layout.big_endian {
-bytes.reverse();
-}
-}
-(Some(Form::Bytes(bytes)), _) => reserve(data, offset, bytes.len() as u64)?.copy_from_slice(bytes),
+            let bytes = reserve(data, offset, ty.stored_bytes())?;
+            bytes
+                .iter_mut()
+                .zip(words.iter().flat_map(|word| word.to_le_bytes()))
+                .for_each(|(place, byte)| *place = byte);
+            if file.layout.big_endian {
+                bytes.reverse();
+            }
+        }
+        (Some(Form::Bytes(bytes)), _) => reserve(data, offset, bytes.len() as u64)?.copy_from_slice(bytes),
         (Some(Form::Numbers(numbers)), _) => {
             let element = ty.member(0)?.1;
             let bytes = reserve(data, offset, numbers.len() as u64 * element.size)?;

@@ -142,7 +142,7 @@ pub struct Operand(u32);
 pub enum Constant<'a> {
     Zero(&'a Type),
     Bits(&'a Type, u128),
-Words(&'a Type, Box<[u64]>),
+    Words(&'a Type, Box<[u64]>),
     Symbol { symbol: SymbolRef, thread_local: bool },
     Label(u32),
     Offset(Operand, i64),

@@ -26,7 +26,8 @@ pub fn source(package: &str) -> Result<PathBuf> {
 fn source_lists() -> Result<PathBuf> {
     keep(kept_folder("debian")?.join("lists"), |draft| {
         let format = "deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)";
-        let sources = Command::new("apt-get").args(["indextargets", "--format", format, "Identifier: Packages"]).run()?;
+        let sources =
+            Command::new("apt-get").args(["indextargets", "--format", format, "Identifier: Packages"]).run()?;
         fs::create_dir_all(draft.join("fetched/partial"))?;
         fs::create_dir(draft.join("sources"))?;
         fs::write(draft.join("sources/sources.list"), sources)?;
@@ -39,6 +40,14 @@ fn apt_get(lists: &Path) -> Command {
     for (option, place) in [("Dir::State::Lists", "fetched"), ("Dir::Etc::SourceParts", "sources")] {
         command.arg("-o").arg(format!("{option}={}", lists.join(place).display()));
     }
-    command.args(["-qq", "-o", "Dir::Etc::SourceList=/dev/null", "-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache="]);
+    command.args([
+        "-qq",
+        "-o",
+        "Dir::Etc::SourceList=/dev/null",
+        "-o",
+        "Dir::Cache::pkgcache=",
+        "-o",
+        "Dir::Cache::srcpkgcache=",
+    ]);
     command
 }

@@ -6,9 +6,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::compiler::{WeirChoice, front_end};
-use crate::corpus::{Program};
-use crate::recipes::Name;
+use crate::corpus::Program;
 use crate::process::Run;
+use crate::recipes::Name;
 use crate::tools::{self, CLANG};
 
 const ORIGINAL: &str = "sqlite3_libversion(void){ return sqlite3_version; }";

@@ -107,8 +107,7 @@ fn section_flags_take_effect() {
 #[test]
 fn flags_that_cannot_be_honoured_are_refused_by_name() {
     let sandbox = project();
-    for flag in
-        ["-emit-llvm", "-fsanitize=address", "--coverage", "-mcmodel=large", "-mno-sse", "-flto", "-pg", "-m32"]
+    for flag in ["-emit-llvm", "-fsanitize=address", "--coverage", "-mcmodel=large", "-mno-sse", "-flto", "-pg", "-m32"]
     {
         assert_mentions(&sandbox.weir(&format!("cc {flag} -c main.c")).fails(1), &[&format!("`{flag}`")]);
     }

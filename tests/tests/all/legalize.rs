@@ -126,13 +126,9 @@ fn aggregates_cross_calls_and_phis_intact() {
 
 #[test]
 fn what_cannot_be_made_legal_is_named() {
-    for (body, message) in [
-        ("x = LoadOrdered <i24> [seq_cst] p align=4", "an atomic access to i24 (LoadOrdered)"),
-    ] {
-        let text = format!("func @f(p: ptr) {{\n{body}\nReturn\n}}\n");
-        let error = legalize(text::parse_function("test.ssa", &text, weir_targets::host()).unwrap()).unwrap_err();
-        assert_eq!(error, Error::unsupported(message));
-    }
+    let text = "func @f(p: ptr) {\nx = LoadOrdered <i24> [seq_cst] p align=4\nReturn\n}\n";
+    let error = legalize(text::parse_function("test.ssa", text, weir_targets::host()).unwrap()).unwrap_err();
+    assert_eq!(error, Error::unsupported("an atomic access to i24 (LoadOrdered)"));
 }
 
 fn for_each_width(mut test: impl FnMut(&'static Target, u32, &mut Rng)) {

@@ -84,8 +84,11 @@ func @next() -> i32 link_once_odr comdat="next" inline=never {
 }
 "#;
     let first = format!("{shared}func @first() -> i32 {{\n x = Call <i32> @next\n Return x\n}}\n");
-    let second = format!("{shared}func @second() -> i32 {{\n x = Call <i32> @next\n y = Load <i32> @companion\n z = Add x y\n Return z\n}}\n");
-    let main = "int printf(const char *, ...), first(void), second(void); int main() { first(); printf(\"%d\", second()); }";
+    let second = format!(
+        "{shared}func @second() -> i32 {{\n x = Call <i32> @next\n y = Load <i32> @companion\n z = Add x y\n Return z\n}}\n"
+    );
+    let main =
+        "int printf(const char *, ...), first(void), second(void); int main() { first(); printf(\"%d\", second()); }";
     let sandbox = Sandbox::new(&[("first.ssa", &first), ("second.ssa", &second), ("main.c", main)]);
     sandbox.weir("build first.ssa -o first.o").succeeds();
     sandbox.weir("build second.ssa -o second.o").succeeds();

@@ -111,7 +111,7 @@ fn faults_in_a_body_are_refused() {
         ("y = PtrAdd p x #!; Return", "as wide as a pointer"),
         ("y = Cmp x x #!; Return", "takes the fields [cond]"),
         ("y = Load <i32> p align=3 #!; Return", "power of two"),
-        ("y = Load <i129> p #!; Return", "no type `i129`"),
+        ("y = Load <i70000> p #!; Return", "no type `i70000`"),
         ("y = Field <i64> [0] x #!; Return", "must be an aggregate"),
         ("Switch x 1 1 -> a a a #!; a:; Return", "distinct constants"),
         ("Call {(i64)} p x #!; Return", "wants i64, not i32"),

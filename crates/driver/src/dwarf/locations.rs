@@ -49,7 +49,10 @@ impl Encoder<'_> {
         let body_start = var_locs.rows.iter().find(|row| row.is_statement).map_or(0, |row| row.offset);
         for known in var_locs.fixed.chunk_by(|a, b| a.0.variable == b.0.variable) {
             let variable = known[0].0.variable;
-            if let (Some((size, scope, is_parameter)), Some(found)) = (declaration(variable), all.get_mut(variable.index())) && !scope.is_empty() {
+            if let (Some((size, scope, is_parameter)), Some(found)) =
+                (declaration(variable), all.get_mut(variable.index()))
+                && !scope.is_empty()
+            {
                 // A debugger may stop in the prologue, before a parameter has been stored.
                 let start = if is_parameter { body_start } else { 0 };
                 *found = self.whereabouts(&[((start, self.function.size), known.into())], scope, size);

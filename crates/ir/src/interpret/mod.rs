@@ -46,9 +46,9 @@ impl<'a> Program<'a> {
             let f = function(name, body)?;
             verify(&f).map_err(|error| error.within(name))?;
             if f.value_ids().any(|value| f[value].ty.is_int() && f[value].ty.bits() > Type::MAX_WHOLE_BITS) {
-return Err(Error::unsupported("interpreting an integer of more than 128 bits").within(name));
-}
-// Within a block, ids then tell which value runs first.
+                return Err(Error::unsupported("interpreting an integer of more than 128 bits").within(name));
+            }
+            // Within a block, ids then tell which value runs first.
             let mut f = f.compacted();
             privates.name_all(&mut f, name);
             functions.insert(name.clone(), Prepared { name: name.clone(), dominators: Dominators::new(&f), f });

@@ -193,7 +193,8 @@ pub(super) fn builtin_type(name: &str, target: &Target) -> Option<Type> {
             .filter(|lanes| (1..=Type::MAX_LANES).contains(lanes))
             .map(|lanes| Type::vector(lane, lanes));
     }
-    let width = |prefix: &str| name.strip_prefix(prefix)?.parse::<u32>().ok().filter(|&bits| bits <= Type::MAX_INT_BITS);
+    let width =
+        |prefix: &str| name.strip_prefix(prefix)?.parse::<u32>().ok().filter(|&bits| bits <= Type::MAX_INT_BITS);
     let ty = match name {
         "void" => Type::VOID,
         "mem" => Type::MEM,

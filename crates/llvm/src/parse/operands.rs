@@ -108,11 +108,13 @@ impl<'a> Parser<'a> {
         Ok(match constant.form {
             Form::Zero => Constant::Zero(ty),
             Form::Bits(bits) => Constant::Bits(ty, bits),
-Form::Words(ref words) => match **words {
-// A small number stays a leaf, as a shift count should.
-[low, ref rest @ ..] if low >> 63 == 0 && rest.iter().all(|&word| word == 0) => Constant::Bits(ty, low.into()),
-_ => Constant::Words(ty, words.clone()),
-},
+            Form::Words(ref words) => match **words {
+                // A small number stays a leaf, as a shift count should.
+                [low, ref rest @ ..] if low >> 63 == 0 && rest.iter().all(|&word| word == 0) => {
+                    Constant::Bits(ty, low.into())
+                }
+                _ => Constant::Words(ty, words.clone()),
+            },
             Form::Bytes(ref bytes) => self.array(ty, bytes.iter().map(|&byte| byte.into()).collect())?,
             Form::Numbers(ref numbers) => self.array(ty, numbers.to_vec())?,
             Form::Aggregate(ref members) => {

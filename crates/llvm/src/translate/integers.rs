@@ -86,7 +86,7 @@ impl Translator<'_> {
         }
         let sign = self.b.binary_const(op::Sar, left, i64::from(ty.bits()) - 1);
         let ones = self.b.constant(ty, -1);
-let largest = self.b.binary_const(op::Shr, ones, 1);
+        let largest = self.b.binary_const(op::Shr, ones, 1);
         self.b.binary(op::Xor, sign, largest)
     }
 

@@ -110,17 +110,17 @@ impl<'a> Translator<'a> {
                 self.b.wide_constant(ty, bits as i128)
             }
             Constant::Words(ty, ref words) => {
-let ty = self.ty(ty)?;
-let count = (ty.bits().next_power_of_two() / 64) as usize;
-let word = |index| self.b.constant(Type::I64, words.get(index).copied().unwrap_or(0) as i64);
-let mut parts: Vec<_> = (0..count).map(word).collect();
-while parts.len() > 1 {
-let double = Type::int(2 * self.type_of(parts[0]).bits());
-parts = parts.chunks(2).map(|halves| self.b.op(op::Concat, double, halves)).collect();
-}
-self.b.resize(op::Zext, parts[0], ty)
-}
-Constant::Symbol { ref symbol, thread_local } => {
+                let ty = self.ty(ty)?;
+                let count = (ty.bits().next_power_of_two() / 64) as usize;
+                let word = |index| self.b.constant(Type::I64, words.get(index).copied().unwrap_or(0) as i64);
+                let mut parts: Vec<_> = (0..count).map(word).collect();
+                while parts.len() > 1 {
+                    let double = Type::int(2 * self.type_of(parts[0]).bits());
+                    parts = parts.chunks(2).map(|halves| self.b.op(op::Concat, double, halves)).collect();
+                }
+                self.b.resize(op::Zext, parts[0], ty)
+            }
+            Constant::Symbol { ref symbol, thread_local } => {
                 let symbol = self.b.f.symbols.push(symbol.clone());
                 match thread_local {
                     true => self.b.add(ValueData::new(op::TlsAddr, self.pointer).with_ref(symbol), &[]),

@@ -7,5 +7,5 @@ pub mod groups;
 pub mod known_bits;
 pub mod liveness;
 pub mod loops;
-pub mod reachability;
 pub mod range;
+pub mod reachability;

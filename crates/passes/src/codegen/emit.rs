@@ -55,7 +55,8 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
         out,
         flags_live: flags::live_before(f),
         blocks: Vec::new(),
-        invokes: Vec::new(), marks: Vec::new(),
+        invokes: Vec::new(),
+        marks: Vec::new(),
         statements: Vec::new(),
     };
     let for_speed = facts.options().optimize && !f.attributes.optimize_size;

@@ -25,7 +25,9 @@ pub fn note(f: &mut Function, _: &dyn Facts) -> Result<()> {
         let mut cursor = f.cursor(block);
         while let Some(value) = cursor.next(f) {
             let is_source = |&arg: &Value| is_wanted[arg.index()];
-            if is_computable(f, value) && (is_source(&value) || is_invertible(f, value) && f.args(value).iter().any(is_source)) {
+            if is_computable(f, value)
+                && (is_source(&value) || is_invertible(f, value) && f.args(value).iter().any(is_source))
+            {
                 is_wanted[value.index()] = true;
                 // Selection replaces these by their operand.
                 if !matches!(f[value].op, op::Trunc | op::Freeze | op::Bitcast) {
@@ -50,7 +52,10 @@ fn wanted_values(f: &Function) -> Vec<bool> {
             work.extend(f.data_args(value));
         }
         while let Some(wanted) = work.pop().map(|wanted| f.resolve(wanted)) {
-            if !f.is(wanted, Traits::LEAF) && !std::mem::replace(&mut is_wanted[wanted.index()], true) && is_computable(f, wanted) {
+            if !f.is(wanted, Traits::LEAF)
+                && !std::mem::replace(&mut is_wanted[wanted.index()], true)
+                && is_computable(f, wanted)
+            {
                 work.extend(f.args(wanted));
             }
         }
@@ -124,7 +129,8 @@ impl Equalities {
                 pairs.push((value.as_u32(), equality));
                 if is_invertible(f, other) {
                     // An operand is wider than the result where selection dropped its truncation.
-                    let is_whole = |arg: &&Value| !f.is(**arg, Traits::LEAF) && f[**arg].ty.bits() <= f[other].ty.bits();
+                    let is_whole =
+                        |arg: &&Value| !f.is(**arg, Traits::LEAF) && f[**arg].ty.bits() <= f[other].ty.bits();
                     pairs.extend(f.args(other).iter().filter(is_whole).map(|arg| (arg.as_u32(), equality)));
                 }
             }

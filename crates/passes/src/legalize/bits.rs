@@ -54,9 +54,9 @@ impl Fold for Builder<'_> {
 /// The outcome on two constants, if a `Const` can hold it.
 fn fold(op: Op, ty: Type, x: i64, y: i64) -> Option<i64> {
     if ty.bits() > Type::MAX_WHOLE_BITS {
-return None;
-}
-let (x, y) = (i128::from(x), i128::from(y));
+        return None;
+    }
+    let (x, y) = (i128::from(x), i128::from(y));
     let count = u32::try_from(y).ok().filter(|&count| count < ty.bits());
     let bits = match op {
         op::Add => x + y,

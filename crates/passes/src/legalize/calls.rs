@@ -264,7 +264,7 @@ fn receive_preserved(
 
 /// Numbers the parameters that arrive in registers, and reads the others from `incoming`.
 fn receive_params(b: &mut Builder, signature: &Signature, assignment: &Assignment, values: &[Value], incoming: Slot) {
-    let mut registers = 0;
+    let (mut registers, mut in_memory, mut replacements) = (0, Vec::new(), Vec::new());
     for ((param, &place), &value) in signature.params.iter().zip(&assignment.params).zip(values) {
         match (place, value.some()) {
             (ArgLoc::Reg(_), Some(value)) => b.f[value].aux = registers,
@@ -275,13 +275,33 @@ fn receive_params(b: &mut Builder, signature: &Signature, assignment: &Assignmen
                 } else {
                     let (area, align) = (b.f.slot_addr(incoming, 0), b.f.target.stack_align.at_offset(offset));
                     let loaded = b.load(extended_type(param, assignment), area, offset, align);
+                    in_memory.push((value, offset));
                     b.resize(op::Zext, loaded, param.ty)
                 };
-                b.f.replace(value, received);
+                replacements.push((value, received));
             }
             (_, None) => {}
         }
         registers += i64::from(matches!(place, ArgLoc::Reg(_)));
+    }
+    bind_to_stack(b.f, &in_memory, incoming);
+    replacements.into_iter().for_each(|(value, received)| b.f.replace(value, received));
+}
+
+/// A parameter that came on the stack stays there, even if it is never loaded. Only a tail call may overwrite it.
+fn bind_to_stack(f: &mut Function, params: &[(Value, i64)], incoming: Slot) {
+    let is_overwritten = || f.slots.iter().any(|(slot, data)| slot != incoming && data.kind == SlotKind::Incoming);
+    if params.is_empty() || f.target.big_endian || is_overwritten() {
+        return;
+    }
+    for id in f.binding_ids() {
+        let Binding { piece, bound: Bound::Value(value) } = f.binding(id).to_owned() else { continue };
+        let is_whole = |param: &&(Value, i64)| {
+            param.0 == f.resolve(value) && piece.size <= f[param.0].ty.bytes() && f[param.0].ty != Type::BOOL
+        };
+        if let Some(&(_, offset)) = params.iter().find(is_whole).filter(|_| !piece.variable.is_none()) {
+            f.binding_mut(id).bound = Bound::At(f.slot_addr(incoming, offset));
+        }
     }
 }
 

@@ -59,7 +59,8 @@ impl Scalars {
             return None;
         }
         let one_by_one = |params: &[Param]| {
-            let class = |ty| if self.is_illegal(ty) { Classified::Parts(self.layout(ty).to_vec()) } else { Classified::Scalar };
+            let class =
+                |ty| if self.is_illegal(ty) { Classified::Parts(self.layout(ty).to_vec()) } else { Classified::Scalar };
             params.iter().map(|param| class(param.ty)).collect()
         };
         let classify = |signature: &Signature| match signature.convention {
@@ -71,7 +72,9 @@ impl Scalars {
             Classified::Parts(parts) => parts.iter().map(|part| part.0.into()).collect(),
             _ => vec![*result],
         });
-        if results.contains(&Classified::Memory) || !self.overflows_registers(f.target, &in_registers.collect::<Vec<_>>()) {
+        if results.contains(&Classified::Memory)
+            || !self.overflows_registers(f.target, &in_registers.collect::<Vec<_>>())
+        {
             return Some((params, results));
         }
         // The hidden pointer takes a register from the parameters.

@@ -83,7 +83,8 @@ fn scales(b: &mut Builder, int: Type, float: Type) -> Vec<(i64, Value)> {
 fn to_float(b: &mut Builder, x: Value, ty: Type) -> Value {
     let (int, zero) = (b.f[x].ty, b.constant(Type::I32, 0));
     let zeros = b.op(op::Clz, int, &[x]);
-    let (zeros, spare) = (b.op(op::Trunc, Type::I32, &[zeros]), b.constant(Type::I32, (int.bits() - WINDOW.bits()).into()));
+    let (zeros, spare) =
+        (b.op(op::Trunc, Type::I32, &[zeros]), b.constant(Type::I32, (int.bits() - WINDOW.bits()).into()));
     let (excess, fits) = (b.binary(op::Sub, spare, zeros), b.cmp(Cond::Geu, zeros, spare));
     let shift = b.select(fits, zero, excess);
     let count = b.op(op::Zext, int, &[shift]);

@@ -159,7 +159,8 @@ impl Limbs {
         let (n, width) = (x.len(), i64::from(self.word.bits()));
         let mut padded = [x, &vec![fill; n + 1]].concat();
         padded.rotate_left(if leftward { n } else { 0 });
-        let (whole, bits) = (b.calc_const(op::Shr, count, width.ilog2().into()), b.calc_const(op::And, count, width - 1));
+        let (whole, bits) =
+            (b.calc_const(op::Shr, count, width.ilog2().into()), b.calc_const(op::And, count, width - 1));
         // The `n + 1` limbs that the result's bits come from. Too large a count must not reach outside.
         let window = if let Some(whole) = b.f.constant(whole) {
             let whole = (whole as usize).min(n);
@@ -195,7 +196,8 @@ impl Limbs {
             repeat(b, columns, &[zero], |b, column, carry| {
                 let places = [y, start].map(|array| self.element(b, array, column));
                 let [limb, earlier] = places.map(|place| b.load(self.word, place, 0, align));
-                let [factor, limb, earlier, carry] = [factor, limb, earlier, carry[0]].map(|word| b.op(op::Zext, double, &[word]));
+                let [factor, limb, earlier, carry] =
+                    [factor, limb, earlier, carry[0]].map(|word| b.op(op::Zext, double, &[word]));
                 let product = b.binary(op::Mul, factor, limb);
                 let total = [earlier, carry].into_iter().fold(product, |total, word| b.binary(op::Add, total, word));
                 let words = self.words(b, op::Zext, &[total]);
@@ -259,7 +261,12 @@ fn compare(b: &mut Builder, cond: Cond, x: &[Value], y: &[Value]) -> Value {
 }
 
 /// Appends a loop that runs `body` on each index below `count`, which is not 0, and returns the last `state`.
-fn repeat(b: &mut Builder, count: Value, state: &[Value], body: impl FnOnce(&mut Builder, Value, &[Value]) -> Vec<Value>) -> Vec<Value> {
+fn repeat(
+    b: &mut Builder,
+    count: Value,
+    state: &[Value],
+    body: impl FnOnce(&mut Builder, Value, &[Value]) -> Vec<Value>,
+) -> Vec<Value> {
     let (top, first) = (b.f.add_block(), b.constant(b.f[count].ty, 0));
     b.jump(top);
     b.switch_to(top);

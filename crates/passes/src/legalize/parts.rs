@@ -97,7 +97,7 @@ impl<S: Scheme> Table<'_, S> {
             self.scheme.layout(ty).into_iter().map(|(ty, _)| f.make_const(ty, bits)).collect()
         } else if let Some(bits) = f.constant(value) {
             let layout = self.scheme.layout(ty);
-let (step, parts) = (layout[0].0.bits(), (0..).zip(layout));
+            let (step, parts) = (layout[0].0.bits(), (0..).zip(layout));
             parts.map(|(index, (ty, _))| f.make_const(ty, bits >> (index * step).min(63))).collect()
         } else {
             let range = self.ranges.get(value.index()).cloned().flatten().unwrap_or_default();

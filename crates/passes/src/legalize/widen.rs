@@ -140,7 +140,9 @@ impl Extension {
 #[inline]
 pub(super) fn operand_type(f: &Function, value: Value) -> Option<Type> {
     match f[value].op {
-        op::Add | op::Sub | op::Mul | op::MulHi | op::MulHiU | op::Div | op::DivU | op::Rem | op::RemU => Some(f[value].ty),
+        op::Add | op::Sub | op::Mul | op::MulHi | op::MulHiU | op::Div | op::DivU | op::Rem | op::RemU => {
+            Some(f[value].ty)
+        }
         op::And | op::Or | op::Xor | op::Shl | op::Shr | op::Sar | op::Rotl | op::Neg | op::Not => Some(f[value].ty),
         op::Clz | op::Ctz | op::Popcount | op::Bswap | op::FToInt | op::FToIntU => Some(f[value].ty),
         op::AddOverflows | op::SubOverflows | op::MulOverflows | op::MulOverflowsU => Some(f[f.arg(value, 0)].ty),

@@ -9,7 +9,8 @@ pub fn inline_square_roots(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     }
     let is_root = |&call: &Value| {
         f[call].op == op::Call
-            && f.direct_callee(call).is_some_and(|callee| is_named(&f.symbols[callee]) && facts.summary(&f.symbols[callee]).is_none())
+            && f.direct_callee(call)
+                .is_some_and(|callee| is_named(&f.symbols[callee]) && facts.summary(&f.symbols[callee]).is_none())
             && is_standard(f, f.call_signature(call))
     };
     let calls: Vec<Value> = f.placed_values().filter(is_root).collect();
@@ -39,7 +40,11 @@ fn guard(f: &mut Function, call: Value) {
     let is_negative = b.op_with(op::FCmp, Type::BOOL, FloatCond::Olt as i64, &[operand, zero]);
     let rest = f.split_block(f.next(result).unwrap_or_default());
     let slow = f.split_block(call);
-    Builder::at_end(f, head).terminate(ValueData::new(op::If, Type::VOID).with_aux(Hint::Unlikely as i64), &[is_negative], &[slow, rest]);
+    Builder::at_end(f, head).terminate(
+        ValueData::new(op::If, Type::VOID).with_aux(Hint::Unlikely as i64),
+        &[is_negative],
+        &[slow, rest],
+    );
     // Only the side effect is wanted: both give a NaN.
     f.replace(result, root);
     Builder::at_end(f, slow).jump(rest);

@@ -88,8 +88,7 @@ const SLOT_OFFSET: i32 = 128;
 #[test]
 fn every_op_decodes_as_its_template() {
     let mut rng = Rng::with_seed(1);
-    // `JCC` leaves a gap, which the next test covers.
-    for op in TARGET.all_ops().filter(|&op| !op.is_generic() && op != super::table::op::JCC) {
+    for op in TARGET.all_ops().filter(|&op| !op.is_generic() && !has_own_test(op) && !is_sequence(op)) {
         let name = TARGET.row(op).name;
         let templates: Vec<_> = TEMPLATES.iter().filter(|row| row.0.split(' ').any(|known| known == name)).collect();
         assert!(!templates.is_empty(), "{name} has no template");
@@ -100,6 +99,39 @@ fn every_op_decodes_as_its_template() {
             assert!(expected.contains(&found), "{name} is `{found}` and not one of {expected:?}");
         }
     }
+}
+
+fn encoding(op: Op) -> super::encode::Encoding {
+    super::table::ENCODINGS[usize::from(op.0) - Op::FIRST_MACHINE]
+}
+
+/// `JCC` leaves a gap for a branch, and the vector table checks its own rows.
+fn has_own_test(op: Op) -> bool {
+    use super::encode::Encoding::{Branch, Row, RowLoad};
+    matches!(encoding(op), Branch | Row | RowLoad)
+}
+
+fn is_sequence(op: Op) -> bool {
+    use super::encode::Encoding::*;
+    matches!(encoding(op), X87(_) | WideExchange | StackGuard | SetJump | LongJump | VectorConstant | Bytes([]))
+}
+
+#[test]
+fn long_sequences_decode_as_recorded() {
+    let line = |op: Op| {
+        let mut f = Function::new(&TARGET, Signature::default());
+        let (row, block) = (TARGET.row(op), f.add_block());
+        let place = |regs: RegSet, nth: usize| regs.iter().take(nth + 1).last().map_or(Loc::None, Loc::Reg);
+        let locs: Vec<Loc> = (1..).zip(row.args).map(|(nth, operand)| place(operand.regs, nth)).collect();
+        let args =
+            vec![f.leaf(generic::Imm, Type::I64, 7, Ref::NONE); if row.variadic.is_some() { 2 } else { locs.len() }];
+        let value = f.create(ValueData::new(op, Type::vector(Type::I64, 2)).with_aux(8 | 10 << 8), &args);
+        f.append(block, value);
+        f.locations.set(value, place(row.result.regs, 0), &[&locs[..], &[Loc::None]].concat());
+        format!("{}: {}\n", row.name, decode(&encode(&f, value).bytes))
+    };
+    let text: String = TARGET.all_ops().filter(|&op| !op.is_generic() && is_sequence(op)).map(line).collect();
+    expect_test::expect_file!["sequences.txt"].assert_eq(&text);
 }
 
 #[test]

@@ -118,7 +118,9 @@ impl Tally {
             for (depth, (Frame { function, line, values }, again)) in truth.iter().zip(again).enumerate() {
                 let is_own = |frame: &Frame| frame.function == *function;
                 // gcc splits functions, and then the inner part has the variables.
-                let is_split = |&index: &usize| rest.get(index + 1).is_some_and(is_own) && !truth.get(depth + 1).is_some_and(is_own);
+                let is_split = |&index: &usize| {
+                    rest.get(index + 1).is_some_and(is_own) && !truth.get(depth + 1).is_some_and(is_own)
+                };
                 let found = rest.iter().position(is_own).map(|index| index + usize::from(is_split(&index)));
                 let frame = found.and_then(|index| rest.split_off(..=index)?.last());
                 for (variable, value) in values.iter().filter(|(name, value)| again.values.get(*name) == Some(value)) {

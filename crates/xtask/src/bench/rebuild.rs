@@ -9,9 +9,9 @@ use anyhow::{Result, ensure};
 use super::edits::shuffled_sites;
 use super::{Options, median, print_header, print_row, ratio};
 use crate::compiler::{Weir, front_end};
-use crate::corpus::{Program};
-use crate::recipes::Name;
+use crate::corpus::Program;
 use crate::process::Run;
+use crate::recipes::Name;
 use crate::tools::CLANG;
 
 const DEBUG_FLAGS: [&str; 2] = ["-g0", "-g"];

@@ -37,7 +37,8 @@ fn a_thousand_edits_leave_memory_flat() {
         }
         let function = |pair: &[(u32, u32)]| {
             let [(name, constant), (next, _)] = pair else { unreachable!() };
-            let body = format!("y = Call <i32> @f{next} x\n z = Call <i32> @g{name} y\n r = Add z {constant}\n Return r");
+            let body =
+                format!("y = Call <i32> @f{next} x\n z = Call <i32> @g{name} y\n r = Add z {constant}\n Return r");
             format!("func @f{name}(x: i32) -> i32 inline=never {{\n {body}\n}}\n")
         };
         rebuild(&mut session, functions.windows(2).map(function).collect::<String>());

@@ -9,7 +9,10 @@ use jobserver::{Acquired, Client};
 static JOBSERVER: OnceLock<Client> = OnceLock::new();
 
 /// Joins the jobserver of make or cargo, if there is one. Must come before this process opens any file.
-#[expect(unsafe_code, reason = "the jobserver is inherited as bare descriptors, and there is no safe way to adopt those")]
+#[expect(
+    unsafe_code,
+    reason = "the jobserver is inherited as bare descriptors, and there is no safe way to adopt those"
+)]
 pub fn adopt_jobserver() {
     // SAFETY: `main` calls this first, so nothing in this process owns the descriptors that the environment names.
     if let Ok(client) = unsafe { Client::from_env_ext(true) }.client {

@@ -33,7 +33,8 @@ impl Draft {
             return Ok(Self::in_place(output));
         }
         let folder = output.parent().unwrap_or(Path::new("."));
-        let created = tempfile::Builder::new().prefix(".weir-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
+        let created =
+            tempfile::Builder::new().prefix(".weir-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
         // The full error would name the temporary file, which means nothing to the user.
         let file = created.map_err(|error| io::Error::from(error.kind())).with_context(|| cannot_write(output))?;
         Ok(Self { output: output.into(), temporary: Some(file.into_temp_path()) })
@@ -60,7 +61,11 @@ fn cannot_write(path: &Path) -> String {
 /// Prints an answer. A reader such as `head` may stop early, which is no error.
 pub fn print(text: &str) -> Result<()> {
     match write(Path::new("-"), text.as_bytes()) {
-        Err(error) if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) => Ok(()),
+        Err(error)
+            if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            Ok(())
+        }
         result => result,
     }
 }

@@ -65,7 +65,8 @@ pub fn explain(options: &ExplainOptions) -> Result<()> {
 }
 
 fn describe(Explanation { input, stats, recompiled }: &Explanation) -> String {
-    let mut text = format!("{input}: compiled {} of {} functions, reused {}\n", stats.compiled, stats.functions, stats.reused);
+    let mut text =
+        format!("{input}: compiled {} of {} functions, reused {}\n", stats.compiled, stats.functions, stats.reused);
     text.extend(recompiled.iter().map(|entry| format!("  {}: {}\n", entry.function, entry.cause)));
     text
 }

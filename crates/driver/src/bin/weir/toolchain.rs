@@ -36,7 +36,10 @@ pub fn clang() -> Result<Command> {
 fn find_clang() -> Result<PathBuf> {
     match crate::variable("WEIR_CLANG") {
         Some(name) => which::which(&name).map_err(|_| {
-            anyhow!("WEIR_CLANG is `{}`, which is not a program; unset it, or set it to a clang from 19 to 22", name.display())
+            anyhow!(
+                "WEIR_CLANG is `{}`, which is not a program; unset it, or set it to a clang from 19 to 22",
+                name.display()
+            )
         }),
         None => CLANG_NAMES.iter().find_map(|name| which::which(name).ok()).context(
             "Weir needs clang 19 to 22 to parse source files, and none is on PATH; \
@@ -88,13 +91,15 @@ pub fn link(mut driver: Command, arguments: &[OsString], output: &Path) -> Resul
 
 /// A driver for [`link`], where no flag of the user's asks for clang in particular.
 pub fn any_linker() -> Result<Command> {
-    which::which("cc").or_else(|_| find_clang()).map(Command::new).context(
-        "linking needs `cc` or clang on PATH; install one (on Debian: apt-get install clang-22 libc6-dev)",
-    )
+    which::which("cc")
+        .or_else(|_| find_clang())
+        .map(Command::new)
+        .context("linking needs `cc` or clang on PATH; install one (on Debian: apt-get install clang-22 libc6-dev)")
 }
 
 /// One line of a response file.
 fn quoted(argument: &[u8]) -> Vec<u8> {
-    let escaped = argument.iter().flat_map(|&byte| matches!(byte, b'"' | b'\\').then_some(b'\\').into_iter().chain([byte]));
+    let escaped =
+        argument.iter().flat_map(|&byte| matches!(byte, b'"' | b'\\').then_some(b'\\').into_iter().chain([byte]));
     [b'"'].into_iter().chain(escaped).chain(*b"\"\n").collect()
 }

@@ -52,14 +52,19 @@ impl<'a> Hoister<'a> {
         let Nest { dominators, loops, .. } = nest;
         let common = |a: Block, b: Block| if a.is_none() { b } else { dominators.common(a, b) };
         let latches = |id| f.preds(nest.header(id)).iter().filter(move |pred| loops.contains(id, pred.block));
-        let every_iteration: Vec<Block> =
-            (0..loops.all.len()).map(|id| latches(id).fold(Block::NONE, |last, pred| common(last, pred.block))).collect();
+        let every_iteration: Vec<Block> = (0..loops.all.len())
+            .map(|id| latches(id).fold(Block::NONE, |last, pred| common(last, pred.block)))
+            .collect();
         let mut before_any_exit = every_iteration.clone();
         let mut writes = Vec::new();
         for &block in dominators.preorder() {
             let id = loops.of(block);
             if id != ROOT {
-                writes.extend(f.values(block).filter(|&value| f[value].op != op::Phi && f[value].ty == Type::MEM).map(|value| (id as u32, value)));
+                writes.extend(
+                    f.values(block)
+                        .filter(|&value| f[value].op != op::Phi && f[value].ty == Type::MEM)
+                        .map(|value| (id as u32, value)),
+                );
                 if f.succs(block).iter().any(|succ| !loops.contains(id, succ.block)) {
                     before_any_exit[id] = common(before_any_exit[id], block);
                 }
@@ -109,7 +114,8 @@ impl<'a> Hoister<'a> {
     fn is_stored(&self, f: &Function, writes: &[Value], location: &Location, ty: Type) -> Option<bool> {
         let mut hits = writes.iter().filter(|&&write| self.aliases.may_write(f, write, location));
         hits.try_fold(false, |_, &write| {
-            (f[write].op == op::Store && accessed_type(f, write) == ty && Location::of(f, write).is_same(location)).then_some(true)
+            (f[write].op == op::Store && accessed_type(f, write) == ty && Location::of(f, write).is_same(location))
+                .then_some(true)
         })
     }
 
@@ -121,7 +127,8 @@ impl<'a> Hoister<'a> {
             _ => false,
         };
         let is_innermost = self.nest.loops.all[id].nested == 0;
-        (block == self.nest.header(id) || is_innermost && self.nest.dominators.dominates(block, self.before_any_exit[id]))
+        (block == self.nest.header(id)
+            || is_innermost && self.nest.dominators.dominates(block, self.before_any_exit[id]))
             && writes.iter().all(is_quiet)
     }
 }

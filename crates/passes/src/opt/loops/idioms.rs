@@ -3,12 +3,14 @@
 
 use weir_ir::*;
 
-use super::{ExitTest, LoopId, Nest, counted::{countable_test, first_address, stride, trip_count}};
+use super::{
+    ExitTest, LoopId, Nest,
+    counted::{countable_test, first_address, stride, trip_count},
+};
 use crate::{
     analysis::alias::{Aliases, Location, Object, accessed_type},
     opt::clean_cfg,
 };
-
 
 enum Idiom {
     Idle,
@@ -102,4 +104,3 @@ fn replace(f: &mut Function, nest: &Nest, id: LoopId, idiom: &Idiom, test: &Exit
         f.remove(value);
     }
 }
-

@@ -40,8 +40,12 @@ fn count_product(f: &mut Function, nest: &Nest, id: LoopId, product: Value) -> O
     let [a, b] = [f.arg(product, 0), f.arg(product, 1)];
     let (counted, factor) = if nest.is_invariant(f, id, b) { (a, b) } else { (b, a) };
     let (counted, lead) = match (f[counted].op, f.args(counted)) {
-        (op::Add, &[a, b]) if nest.counter(f, counted).is_none() && nest.is_invariant(f, id, b) => (f.resolve(a), Some(b)),
-        (op::Add, &[a, b]) if nest.counter(f, counted).is_none() && nest.is_invariant(f, id, a) => (f.resolve(b), Some(a)),
+        (op::Add, &[a, b]) if nest.counter(f, counted).is_none() && nest.is_invariant(f, id, b) => {
+            (f.resolve(a), Some(b))
+        }
+        (op::Add, &[a, b]) if nest.counter(f, counted).is_none() && nest.is_invariant(f, id, a) => {
+            (f.resolve(b), Some(a))
+        }
         _ => (counted, None),
     };
     let (_, counter) = nest.counter(f, counted).filter(|found| found.0 == id && nest.is_invariant(f, id, factor))?;

@@ -16,7 +16,11 @@ pub fn expand(mut pending: Vec<OsString>) -> Result<Vec<OsString>> {
         match argument.as_bytes().strip_prefix(b"@").map(OsStr::from_bytes) {
             Some(path) if std::path::Path::new(path).exists() => {
                 files += 1;
-                ensure!(files <= MOST_FILES, "{}: more than {MOST_FILES} response files; does one name itself?", path.display());
+                ensure!(
+                    files <= MOST_FILES,
+                    "{}: more than {MOST_FILES} response files; does one name itself?",
+                    path.display()
+                );
                 let text = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
                 pending.extend(words(&text).into_iter().rev());
             }

@@ -41,7 +41,8 @@ pub fn run(f: &mut Function, nest: &Nest, plan: &Plan) {
         f.args_mut(phi)[entry] = f.add_phi(merge, f[phi].ty, &[start, value]);
     }
     // No variable that the loop assigns has one value while several iterations run.
-    let pieces: Vec<Piece> = f.values(header).flat_map(|value| f.bindings_before(value)).map(|binding| binding.piece).collect();
+    let pieces: Vec<Piece> =
+        f.values(header).flat_map(|value| f.bindings_before(value)).map(|binding| binding.piece).collect();
     pieces.into_iter().for_each(|piece| f.bind_before(f.terminator(setup), Binding { piece, bound: Bound::Unknown }));
 }
 
@@ -95,7 +96,11 @@ impl VectorLoop<'_> {
         for reduction in &plan.reductions {
             // Sums start from nothing. For the others, meeting the first value in every lane changes nothing.
             let is_sum = matches!(reduction.op, op::VAdd | op::VXor);
-            let start = if is_sum { self.b.constant(self.b.f[reduction.phi].ty, 0) } else { self.b.f.arg(reduction.phi, entry) };
+            let start = if is_sum {
+                self.b.constant(self.b.f[reduction.phi].ty, 0)
+            } else {
+                self.b.f.arg(reduction.phi, entry)
+            };
             let start = self.vector(start);
             self.vectors.insert(reduction.phi, self.b.f.add_phi(body, self.b.f[start].ty, &[start]));
         }

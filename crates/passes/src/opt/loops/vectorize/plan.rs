@@ -96,7 +96,9 @@ impl Plan {
         let register = f.target.isa.vector_bits(f).min(256);
         let (narrowest, widest) = (self.types(f).map(Type::bits).min()?, self.types(f).map(Type::bits).max()?);
         // Two registers at a time halve the cost of counting.
-        self.types(f).all(is_lane).then(|| (register / narrowest).clamp(2 * register / widest, MAX_PARTS * register / widest))
+        self.types(f)
+            .all(is_lane)
+            .then(|| (register / narrowest).clamp(2 * register / widest, MAX_PARTS * register / widest))
     }
 
     fn check_accesses(&mut self, f: &Function, nest: &Nest, aliases: &Aliases) -> Option<()> {
@@ -110,7 +112,9 @@ impl Plan {
             if stride_of(later)? != direction * size || accessed_type(f, later) == Type::BOOL {
                 return None;
             }
-            for &earlier in accesses[..index].iter().filter(|&&earlier| f[earlier].op == op::Store || f[later].op == op::Store) {
+            for &earlier in
+                accesses[..index].iter().filter(|&&earlier| f[earlier].op == op::Store || f[later].op == op::Store)
+            {
                 let (a, b) = (Location::of(f, earlier), Location::of(f, later));
                 if a.base == b.base {
                     // The earlier access of one iteration must not meet the later one of a preceding iteration.
@@ -127,7 +131,8 @@ impl Plan {
     }
 
     fn pays(&self, f: &Function, nest: &Nest) -> bool {
-        let values = || f.values(self.test.latch).filter(|&value| self.vectors.contains(&value) && f[value].op != op::Phi);
+        let values =
+            || f.values(self.test.latch).filter(|&value| self.vectors.contains(&value) && f[value].op != op::Phi);
         let is_free = |value: Value| matches!(f[value].op, op::Trunc | op::Zext | op::Sext);
         // Counting costs each scalar iteration about one op more.
         let scalar = (values().filter(|&value| !is_free(value)).count() as u32 + 1) * self.lanes;
@@ -139,14 +144,18 @@ impl Plan {
         let register = f.target.isa.vector_bits(f).min(256);
         let ty = lane_type(f, value);
         let from = f.data_args(value).last().map_or(ty, |&arg| f[arg].ty);
-        let parts = (self.lanes * ty.bits().max(if f[value].op == op::Trunc { from.bits() } else { 8 })).div_ceil(register);
-        let Some(op) = vector_op(f, value).filter(|_| from != Type::BOOL && ramp(f, nest, self.id, value).is_none()) else {
+        let parts =
+            (self.lanes * ty.bits().max(if f[value].op == op::Trunc { from.bits() } else { 8 })).div_ceil(register);
+        let Some(op) = vector_op(f, value).filter(|_| from != Type::BOOL && ramp(f, nest, self.id, value).is_none())
+        else {
             return parts * if f[value].op == op::Select { 3 } else { 1 };
         };
         let legal = Type::vector(ty, register / ty.bits());
         let [to, from] = [ty, from].map(|lane| Type::vector(lane, self.lanes));
         match op {
-            _ if !is_fast_in_lanes(f, op, if matches!(op, op::VCmp | op::VFCmp) { to.mask() } else { to }, from) => 4 * self.lanes,
+            _ if !is_fast_in_lanes(f, op, if matches!(op, op::VCmp | op::VFCmp) { to.mask() } else { to }, from) => {
+                4 * self.lanes
+            }
             _ if op.is_vector_conversion() => 2 * parts,
             _ if f.target.isa.supports_vector(f, &ValueData::new(op, legal).with_aux(f[value].aux), legal) => parts,
             _ => 4 * parts,
@@ -157,7 +166,10 @@ impl Plan {
 impl Reduction {
     fn of(f: &Function, phi: Value, next: Value) -> Option<Self> {
         let block = f[phi].block();
-        let users = |value: Value| f.values(block).flat_map(move |user| f.args(user).iter().filter(move |&&arg| arg == value).map(move |_| user));
+        let users = |value: Value| {
+            f.values(block)
+                .flat_map(move |user| f.args(user).iter().filter(move |&&arg| arg == value).map(move |_| user))
+        };
         let only_user = |value: Value| users(value).next().filter(|_| users(value).count() == 1);
         if !f[phi].ty.is_int() || f[phi].ty == Type::BOOL || f[next].block() != block || only_user(next) != Some(phi) {
             return None;
@@ -198,7 +210,11 @@ pub fn choice(f: &Function, select: Value) -> Option<(Op, [Value; 2])> {
     let (op::Select, &[condition, yes, no]) = (f[select].op, f.args(select)) else { return None };
     let (op::Cmp, &[left, right]) = (f[condition].op, f.args(condition)) else { return None };
     let cond = Cond::from_aux(f[condition].aux);
-    let op = match if [left, right] == [yes, no] { Some(cond) } else { ([right, left] == [yes, no]).then(|| cond.swapped()) }? {
+    let op = match if [left, right] == [yes, no] {
+        Some(cond)
+    } else {
+        ([right, left] == [yes, no]).then(|| cond.swapped())
+    }? {
         Cond::Lt | Cond::Le => op::VMin,
         Cond::Gt | Cond::Ge => op::VMax,
         Cond::Ltu | Cond::Leu => op::VMinU,
