@@ -30,6 +30,8 @@ pub enum Convention {
     PreserveAll,
     /// The callee keeps only the frame pointer, and more parameters go in registers.
     PreserveNone,
+    /// The processor is the caller. It passes a pointer to its record of the interrupted code, and maybe an error code.
+    Interrupt,
     /// After call expansion: only the parts that travel in registers are listed, each with its register.
     Registers,
 }
@@ -101,9 +103,13 @@ bitflags::bitflags! {
         const ALWAYS_INLINE = 1 << 10;
         /// Must not become a tail call.
         const NO_TAIL = 1 << 11;
-/// An indirect call that may reach code without a mark for branch targets.
-const NO_TRACK = 1 << 12;
-/// After call expansion: of the callee-saved registers, only the frame pointer survives.
-const KEEPS_NOTHING = 1 << 13;
+        /// An indirect call that may reach code without a mark for branch targets.
+        const NO_TRACK = 1 << 12;
+        /// After call expansion: of the callee-saved registers, only the frame pointer survives.
+        const KEEPS_NOTHING = 1 << 13;
+        /// After call expansion: the convention was [`Convention::Interrupt`].
+        const FROM_INTERRUPT = 1 << 14;
+        /// After call expansion: the interrupt came with an error code.
+        const HAS_ERROR_CODE = 1 << 15;
     }
 }

@@ -101,6 +101,15 @@ fn other_conventions_agree_with_clang_in_both_directions() {
 }
 
 #[test]
+fn interrupt_handlers_keep_every_register_and_may_change_where_they_return() {
+    let sandbox = Sandbox::new(&[]);
+    for flags in ["-O0", "-O2", "-O2 -g -fno-omit-frame-pointer -fstack-protector-all"] {
+        sandbox.weir(&format!("cc -w {flags}")).arg(program("flagged/interrupts.c")).succeeds();
+        assert_eq!(sandbox.run("a.out"), "leaf\nplain\ncoded\n", "{flags}");
+    }
+}
+
+#[test]
 fn a_tail_call_may_exchange_arguments_that_are_passed_by_value() {
     let source = "struct big { long words[30]; };
         long swap(int n, struct big a, struct big b) {

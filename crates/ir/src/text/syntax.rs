@@ -29,7 +29,7 @@ keywords! {
     StackProtector { None "none" Basic "basic" Strong "strong" All "all" }
     Convention {
         C "c" Llvm "llvm" Registers "registers" Windows "windows"
-        PreserveMost "preserve_most" PreserveAll "preserve_all" PreserveNone "preserve_none"
+        PreserveMost "preserve_most" PreserveAll "preserve_all" PreserveNone "preserve_none" Interrupt "interrupt"
     }
     Passing { Plain "plain" SignExtend "signext" ZeroExtend "zeroext" StructReturn "sret" }
     RelocationModel { Static "static" Pie "pie" Pic "pic" }

@@ -378,11 +378,11 @@ pub(super) fn convention(convention: u64, function: Option<&Global>) -> Result<C
         15 => return Ok(Convention::PreserveAll),
         21 => return Ok(Convention::PreserveNone),
         79 => return Ok(Convention::Windows),
+        83 => return Ok(Convention::Interrupt),
         8 => "fastcc",
         9 => "coldcc",
         16 => "swiftcall",
         80 => "vectorcall",
-        83 => "interrupt",
         92 => "regcall",
         _ => return Err(unsupported(format!("calling convention {convention}"))),
     };

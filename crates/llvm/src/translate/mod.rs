@@ -24,7 +24,8 @@ mod x86;
 
 use rustc_hash::FxHashMap;
 use weir_ir::{
-    Block, Builder, EntityRef, Function, Name, Pos, Signature, SignatureId, SymbolId, Target, Type, Value, op,
+    Block, Builder, Convention, EntityRef, Function, Name, Passing, Pos, Signature, SignatureId, SymbolId, Target,
+    Type, Value, op,
 };
 
 use self::values::{Local, TypeMap};
@@ -80,7 +81,12 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
         callee: listing.parameters,
         traits: listing.attributes.traits | listing.attributes.call_traits,
     };
-    f.signature = calls::signature(&mut f, &mut types, own, &[])?.into();
+    let mut signature = calls::signature(&mut f, &mut types, own, &[])?;
+    if signature.convention == Convention::Interrupt {
+        // Bitcode passes the processor's record by value, but it is no copy: the return reads what is stored there.
+        signature.params.iter_mut().for_each(|param| param.passing = Passing::Plain);
+    }
+    f.signature = signature.into();
     f.attributes = listing.attributes.code.clone();
     f.attributes.frame_pointer &= !listing.attributes.is_naked;
     f.alias_tags = listing.alias_tags.clone();

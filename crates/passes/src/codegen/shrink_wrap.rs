@@ -25,7 +25,7 @@ pub fn run(f: &mut Function, _: &dyn Facts) -> Result<()> {
     if needs_frame(f, Block::ENTRY) || f.succs(Block::ENTRY).len() < 2 || f.calls_returns_twice() {
         return Ok(());
     }
-    if f.signature.traits.contains(weir_ir::CallTraits::KEEPS_NOTHING) {
+    if f.signature.traits.intersects(weir_ir::CallTraits::KEEPS_NOTHING | weir_ir::CallTraits::FROM_INTERRUPT) {
         return Ok(());
     }
     let Some(region) = REACHES.iter().find_map(|&reach| Region::find(f, reach)) else { return Ok(()) };

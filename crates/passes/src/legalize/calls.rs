@@ -67,6 +67,9 @@ struct Caller {
 impl Caller {
     fn expand(&mut self, f: &mut Function, call: Value) -> Result<()> {
         let (signature, assignment) = (f.call_signature(call).clone(), self.assignment(f, call)?);
+        if signature.convention == Convention::Interrupt {
+            return Err(Error::unsupported("a call of an interrupt handler"));
+        }
         let callee = f.direct_callee(call).map(|symbol| f.leaf(op::Imm, f.target.pointer, 0, symbol));
         let callee = callee.unwrap_or(f.arg(call, 0));
         let incoming = if f[call].op == op::TailCall { self.prepare_tail_call(f, call, &assignment)? } else { None };
@@ -186,10 +189,11 @@ fn expand_own_signature(f: &mut Function, returns: &[Value], va_starts: &[Value]
     let hidden = hidden.zip(assignment.returned_pointer);
 
     let is_unusual = !matches!(original.convention, Convention::C | Convention::Llvm);
+    let keeps_vectors = matches!(original.convention, Convention::PreserveAll | Convention::Interrupt);
     if is_unusual && !va_starts.is_empty() {
         return Err(Error::unsupported("`va_start` outside the platform's usual calling convention"));
-    } else if original.convention == Convention::PreserveAll && f.attributes.has_feature("avx") {
-        return Err(Error::unsupported("the calling convention preserve_all with AVX"));
+    } else if keeps_vectors && f.attributes.has_feature("avx") {
+        return Err(Error::unsupported("the calling conventions preserve_all and interrupt with AVX"));
     }
     let entry = f.first(Block::ENTRY).unwrap_or_default();
     let mut params: SmallVec<[Value; 8]> = SmallVec::from_elem(Value::NONE, original.params.len());
@@ -270,7 +274,8 @@ fn receive_params(b: &mut Builder, signature: &Signature, assignment: &Assignmen
             (ArgLoc::Reg(_), Some(value)) => b.f[value].aux = registers,
             (ArgLoc::Stack(offset), Some(value)) => {
                 let offset = i64::from(offset);
-                let received = if matches!(param.passing, Passing::ByVal { .. }) {
+                let is_record = signature.convention == Convention::Interrupt && place == assignment.params[0];
+                let received = if is_record || matches!(param.passing, Passing::ByVal { .. }) {
                     b.f.slot_addr(incoming, offset)
                 } else {
                     let (area, align) = (b.f.slot_addr(incoming, 0), b.f.target.stack_align.at_offset(offset));
@@ -338,6 +343,8 @@ fn in_registers(
         fixed_params: None,
         traits: match signature.convention {
             Convention::PreserveNone => signature.traits | CallTraits::KEEPS_NOTHING,
+            Convention::Interrupt if signature.params.len() == 1 => signature.traits | CallTraits::FROM_INTERRUPT,
+            Convention::Interrupt => signature.traits | CallTraits::FROM_INTERRUPT | CallTraits::HAS_ERROR_CODE,
             _ => signature.traits,
         },
     }

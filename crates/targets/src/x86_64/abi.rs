@@ -2,7 +2,7 @@
 
 use weir_ir::*;
 
-use super::{conventions, table::reg::*, x87};
+use super::{conventions, interrupts, table::reg::*, x87};
 
 const WORD_PARAMS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
 const FLOAT_PARAMS: [Reg; 8] = [XMM0, XMM1, XMM2, XMM3, XMM4, XMM5, XMM6, XMM7];
@@ -31,6 +31,7 @@ impl Abi for SystemV {
         let too_large = || Error::unsupported("passing more than 1 GiB on the stack");
         let words: &[Reg] = match signature.convention {
             Convention::Windows => return conventions::assign_windows(signature),
+            Convention::Interrupt => return interrupts::assign(signature),
             Convention::PreserveNone if signature.fixed_params.is_none() => &conventions::UNPRESERVED_PARAMS,
             _ => &WORD_PARAMS,
         };

@@ -5,7 +5,7 @@ use weir_ir::{op as generic, *};
 
 use super::{
     assembler::{Assembler, Field, Operand, float_opcode, is_float},
-    frame, hardening, jumps,
+    frame, hardening, interrupts, jumps,
     table::{Cc, ENCODINGS, field, op, reg::*},
     x87::{self, Sequence},
 };
@@ -102,6 +102,7 @@ pub fn encode(out: &mut Emitter, value: Value) {
             let facts = out.facts;
             frame::epilogue(out, |asm| jumps::branch_to_operand(facts, asm, f, value));
         }
+        generic::Return if interrupts::depth(f) > 0 => frame::epilogue(out, |asm| interrupts::leave(asm, f)),
         generic::Return => frame::epilogue(out, |asm| {
             x87::send_results(asm, f);
             asm.bytes(&[0xc3]);

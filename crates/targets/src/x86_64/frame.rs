@@ -8,6 +8,7 @@ use super::{
     assembler::{Assembler, Operand},
     encode::{ADD, AND, SUB},
     hardening::{self, PAGE},
+    interrupts,
     table::reg::*,
 };
 
@@ -39,7 +40,10 @@ pub fn lay_out(f: &Function, needs: FrameNeeds) -> Frame {
 pub fn prologue(out: &mut Emitter) {
     let Frame { needs, size, .. } = out.frame;
     let mut asm = Assembler(&mut out.code);
-    let mut depth = 8;
+    let mut depth = 8 + interrupts::depth(out.f);
+    if depth > 8 {
+        interrupts::enter(&mut asm, out.f);
+    }
     for reg in needs.frame_pointer.then_some(RBP).into_iter().chain(saved(needs).iter()) {
         asm.with_register(0x50, 4, reg);
         depth += 8;
@@ -79,13 +83,13 @@ pub fn prologue(out: &mut Emitter) {
 pub fn epilogue(out: &mut Emitter, leave: impl FnOnce(&mut Assembler)) {
     let Frame { needs, size, .. } = out.frame;
     let mut asm = Assembler(&mut out.code);
-    let mut rest = saved(needs);
-    if size == 0 && rest.is_empty() && !needs.frame_pointer {
+    let (mut rest, depth) = (saved(needs), 8 + interrupts::depth(out.f));
+    if size == 0 && rest.is_empty() && !needs.frame_pointer && depth == 8 {
         return leave(&mut asm);
     }
     let describe = |asm: &mut Assembler, rest: RegSet| {
         if !needs.frame_pointer {
-            asm.0.unwind(Unwind::CfaOffset(8 + 8 * rest.len() as i32));
+            asm.0.unwind(Unwind::CfaOffset(depth + 8 * rest.len() as i32));
         }
     };
     asm.0.unwind(Unwind::Remember);
@@ -102,7 +106,7 @@ pub fn epilogue(out: &mut Emitter, leave: impl FnOnce(&mut Assembler)) {
     }
     if needs.frame_pointer {
         asm.with_register(0x58, 4, RBP);
-        asm.0.unwind(Unwind::Cfa(DWARF_REGISTERS[RSP.index()], 8));
+        asm.0.unwind(Unwind::Cfa(DWARF_REGISTERS[RSP.index()], depth));
     }
     leave(&mut asm);
     asm.0.unwind(Unwind::Restore);

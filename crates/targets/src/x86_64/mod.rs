@@ -6,6 +6,7 @@ mod conventions;
 mod encode;
 mod frame;
 mod hardening;
+mod interrupts;
 mod jumps;
 mod language;
 mod select;
