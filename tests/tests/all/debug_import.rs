@@ -192,10 +192,22 @@ fn records_become_bindings() {
     .assert_eq(&f.to_string());
 }
 
+/// Enough long-lived variables to strain the search for slots that can share bytes.
+fn crowded_frame(count: usize) -> String {
+    let variables: String = (0..count).map(|index| format!("int v{index} = n; ")).collect();
+    let branches = "if (n) n++; ".repeat(count);
+    format!(
+        "static inline __attribute__((always_inline)) int many(int n) {{ {variables}{branches}return n; }}
+        int twice(int n) {{ return many(many(n)); }}"
+    )
+}
+
 #[test]
 fn debug_information_never_changes_the_code() {
     let programs = [PROGRAM, include_str!("../../programs/struct_passing.c"), include_str!("../../programs/varargs.c")];
-    for (source, level) in programs.into_iter().flat_map(|source| [(source, "-O0"), (source, "-O2")]) {
+    let crowded = [60, 160].map(crowded_frame);
+    let programs = programs.into_iter().chain(crowded.iter().map(String::as_str));
+    for (source, level) in programs.flat_map(|source| [(source, "-O0"), (source, "-O2")]) {
         let [plain, described] = ["", "-g"].map(|flag| {
             let mut session = Session::new(Config { optimize: level == "-O2", ..Config::default() }).unwrap();
             let object = build(&mut session, bitcode(source, &format!("{level} {flag}"))).object;

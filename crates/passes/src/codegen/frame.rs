@@ -125,7 +125,8 @@ fn share_by_lifetime(f: &Function, slots: &[Slot]) -> Vec<Slot> {
     let mut marks: Vec<(Slot, Value)> = marks.filter_map(|mark| Some((f[mark].reference.slot()?, mark))).collect();
     marks.sort_unstable();
     // Many long lifetimes would take quadratic time. Slots past the budget keep their own bytes.
-    let mut budget = 8 * f.value_count();
+    // The number of values is no measure for it, since debug information adds some.
+    let mut budget = 64 * (f.block_ids().count() + marks.len());
     let mut sharing = Sharing::new();
     for &slot in slots {
         let marks = &marks[marks.partition_point(|mark| mark.0 < slot)..marks.partition_point(|mark| mark.0 <= slot)];
