@@ -34,7 +34,7 @@ pub struct Program {
     pub library: Vec<PathBuf>,
     pub workload: PathBuf,
     pub flags: Vec<OsString>,
-    script: Option<PathBuf>,
+    pub script: Option<PathBuf>,
 }
 
 pub struct Build {

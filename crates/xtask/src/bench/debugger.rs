@@ -80,7 +80,8 @@ fn peer_readings<const RUNS: usize>(program: &Program, peer: &Tool, level: &str)
     (peer.command().arg("--version").run()?, level, FLAGS, &program.flags, program.workload_text()?).hash(&mut hasher);
     let folder = kept_folder("debugger")?.join(format!("{}-{:016x}", program.name, hasher.finish()));
     let folder = keep(folder, |draft| program.build(|| debug_cc(peer.command(), level), draft).map(drop))?;
-    (fs::read(gdb::script(SCRIPT))?, STOPS, stops(program)).hash(&mut hasher);
+    // The path of a program's script shows in its variables, as the length of a string.
+    (fs::read(gdb::script(SCRIPT))?, STOPS, stops(program), &program.script).hash(&mut hasher);
     let mut readings = std::array::from_fn(|_| Reading::new());
     for (run, reading) in readings.iter_mut().enumerate() {
         let path = folder.join(format!("{:016x}-{run}.jsonl", hasher.finish()));
