@@ -128,7 +128,7 @@ impl Program {
     /// Runs the workload.
     pub fn command(&self, executable: &Path) -> Command {
         let mut command = Command::new(executable);
-        command.args(&self.script);
+        command.args(&self.script).current_dir(&self.folder);
         command
     }
 

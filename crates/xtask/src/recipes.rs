@@ -11,6 +11,7 @@ pub enum Name {
     Mbedtls,
     Gsl,
     Webp,
+    Cpython,
 }
 
 #[derive(Clone, Copy)]
@@ -107,6 +108,30 @@ impl Name {
             Self::Webp => Recipe {
                 sources: "src/dec/*.c src/enc/*.c src/dsp/*.c src/utils/*.c sharpyuv/*.c",
                 ..from_debian("webp", "libwebp")
+            },
+            // The interpreter and the modules that are built into it. Some of its sources are made by a first build.
+            Self::Cpython => Recipe {
+                prepare: "./configure CC=clang-22 OPT=-O0 && make Python/deepfreeze/deepfreeze.c",
+                sources: "Parser/*.c Objects/*.c Python/*.c Python/deepfreeze/deepfreeze.c \
+                          Modules/config.c Modules/gcmodule.c Modules/getbuildinfo.c Modules/getpath.c Modules/main.c \
+                          $(grep -o '[^ ]*[.]c\\b' Modules/Setup.bootstrap | sed 's|^|Modules/|')",
+                left_out: &["dup2", "dynload_hpux", "dynload_stub", "dynload_win", "emscripten_signal"],
+                include: &["Include", "Include/internal", "Modules/_io"],
+                flags: &[
+                    "-DNDEBUG",
+                    "-fwrapv",
+                    "-fvisibility=hidden",
+                    "-DPy_BUILD_CORE=",
+                    r#"-DABIFLAGS="""#,
+                    r#"-DSOABI="""#,
+                    r#"-DPREFIX="""#,
+                    r#"-DEXEC_PREFIX="""#,
+                    r#"-DVPATH="""#,
+                    r#"-DVERSION="3.11""#,
+                    r#"-DPLATLIBDIR="lib""#,
+                ],
+                script: Some("workload.py"),
+                ..from_debian("cpython", "python3.11")
             },
         }
     }

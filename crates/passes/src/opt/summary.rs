@@ -23,13 +23,13 @@ pub fn summarize(f: &Function, facts: &dyn Facts) -> Summary {
 
 /// Where `f` is worth inlining, or why it is nowhere.
 pub fn verdict(f: &Function) -> Result<Verdict, &'static str> {
-    let allowance = match f.attributes.inline {
+    let (small, profitable) = match f.attributes.inline {
         Inline::Never => return Err("it is marked noinline"),
         _ if !can_be_inlined(f) => return Err("it needs a frame of its own"),
         Inline::Always => return Ok(Verdict::Always),
         _ if f.source.inlined.len() > MAX_INLINED_CALLS => return Err("it holds too many inlined calls"),
-        Inline::Hint => 2,
-        Inline::Auto => 1,
+        Inline::Hint => (2 * SMALL, PROFITABLE + PROFITABLE / 2),
+        Inline::Auto => (SMALL, PROFITABLE),
     };
     // Inlining also saves the moves of the arguments.
     let size = size(f).saturating_sub(f.signature.params.len() as u32);
@@ -39,9 +39,9 @@ pub fn verdict(f: &Function) -> Result<Verdict, &'static str> {
         return Err("it is too large");
     } else if f.slots.values().any(|slot| slot.size > MAX_INLINED_SLOT) {
         return Err("it has a large local variable");
-    } else if size > PROFITABLE * allowance || f.signature.traits.contains(CallTraits::COLD) {
+    } else if size > profitable || f.signature.traits.contains(CallTraits::COLD) {
         Verdict::SoleCall
-    } else if size > SMALL * allowance {
+    } else if size > small {
         Verdict::Profitable
     } else {
         Verdict::Small
