@@ -14,7 +14,7 @@ macro_rules! programs {
 programs! {
     assembly atomics bitcode_constructs builtins computed_goto conventions dynamic_stack floats globals
     indirect_functions inlining integers intrinsics long_integers loops memory odd_integers other_floats outer_frames
-    pressure setjmp small_structs strict_floats struct_passing switches tail_calls thread_locals unwinding varargs
+    pressure setjmp small_structs stores strict_floats struct_passing switches tail_calls thread_locals unwinding varargs
     vectorized_loops vectors wide_integers
 }
 

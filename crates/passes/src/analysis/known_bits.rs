@@ -25,6 +25,17 @@ pub fn known_bits(f: &Function, value: Value) -> KnownBits {
     search(f, value, MAX_DEPTH)
 }
 
+/// An operand of `value` that agrees with it in all of `bits`.
+pub fn same_in_bits(f: &Function, value: Value, bits: i64) -> Option<Value> {
+    let (&[a, b], op) = (f.args(value), f[value].op) else { return None };
+    let is_neutral = |operand| match op {
+        op::And => f.constant(operand).is_some_and(|kept| f[value].ty.zext(bits & !kept) == 0),
+        op::Or | op::Xor => known_bits(f, operand).are_zeros(bits),
+        _ => false,
+    };
+    [(a, b), (b, a)].into_iter().find(|&(_, other)| is_neutral(other)).map(|(same, _)| same)
+}
+
 impl KnownBits {
     /// The least value, read as unsigned.
     pub fn min(self) -> u64 {

@@ -73,8 +73,8 @@ impl Sinker<'_> {
     /// The value before which `value` is better placed. `memory_changes` is about the rest of its block.
     fn destination(&self, f: &Function, value: Value, memory_changes: bool) -> Option<Value> {
         let (block, uses) = (f[value].block(), self.uses[value.index()]);
-        let reads_flags = f.args(value).iter().any(|&arg| f[arg].ty == Type::FLAGS);
-        if !f[value].ty.is_data() || f.is(value, Traits::PINNED | Traits::CALL) || reads_flags {
+        let reads_flags = |value: Value| f.args(value).iter().any(|&arg| f[arg].ty == Type::FLAGS);
+        if !f[value].ty.is_data() || f.is(value, Traits::PINNED | Traits::CALL) || reads_flags(value) {
             return None;
         }
         // With one operand in a register, the move at worst trades one live value for another.
@@ -97,6 +97,9 @@ impl Sinker<'_> {
         }
         let point = uses.first.some().unwrap_or(f.terminator(block));
         let is_slow = reads_memory || f.is(value, Traits::TRAPS);
-        (is_cheap_to_delay && !is_slow && f.next(value) != Some(point) && f[point].block() == block).then_some(point)
+        let is_move = is_cheap_to_delay && !is_slow && f.next(value) != Some(point) && f[point].block() == block;
+        // Between two selects it would destroy the flags that they may share.
+        let parts_selects = || f[point].ty.is_data() && reads_flags(point);
+        (is_move && !parts_selects()).then_some(point)
     }
 }

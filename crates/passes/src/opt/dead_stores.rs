@@ -44,8 +44,19 @@ pub fn remove_dead_stores(f: &mut Function, facts: &dyn Facts) -> Result<()> {
             doomed.retain(|later| !aliases.may_read(f, value, later));
         }
     }
-    let homes = if dead.is_empty() { Vec::new() } else { f.homes() };
-    for write in dead {
+    remove_writes(f, &aliases, &dead);
+    if unread.contains(&true) {
+        f.slots.values_mut().zip(unread).filter(|(_, unread)| *unread).for_each(|(slot, _)| slot.size = 0);
+        forget_removed_slots(f);
+    }
+    f.forward_copies();
+    Ok(())
+}
+
+/// The variables whose homes the writes may have changed become unknown.
+pub(super) fn remove_writes(f: &mut Function, aliases: &Aliases, writes: &[Value]) {
+    let homes = if writes.is_empty() { Vec::new() } else { f.homes() };
+    for &write in writes {
         if f[write].reference.is_none() {
             let written = Location::of(f, write);
             let is_hit = |home: &(Slot, Piece)| aliases.may_alias(f, &written, &Location::whole(Object::Slot(home.0)));
@@ -56,12 +67,6 @@ pub fn remove_dead_stores(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         }
         f.remove_store(write, &[]);
     }
-    if unread.contains(&true) {
-        f.slots.values_mut().zip(unread).filter(|(_, unread)| *unread).for_each(|(slot, _)| slot.size = 0);
-        forget_removed_slots(f);
-    }
-    f.forward_copies();
-    Ok(())
 }
 
 fn unread_slots(f: &Function, aliases: &Aliases) -> Vec<bool> {

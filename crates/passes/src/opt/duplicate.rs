@@ -47,7 +47,6 @@ pub(super) struct Duplicator {
 impl Duplicator {
     /// Copies an original block. The copy has no edges, and its phis have no arguments.
     pub fn copy_block(&mut self, f: &mut Function, block: Block) -> Block {
-        self.has_copied = true;
         let new = f.add_block();
         let mut cursor = f.cursor(block);
         while let Some(value) = cursor.next(f) {
@@ -66,7 +65,9 @@ impl Duplicator {
         new
     }
 
-    fn record(&mut self, f: &Function, value: Value, copy: Value) {
+    /// Makes `copy` one more assignment to the variable that `value` names.
+    pub fn record(&mut self, f: &Function, value: Value, copy: Value) {
+        self.has_copied = true;
         let (latest, variable) = &mut self.variables[value];
         let is_first = std::mem::replace(latest, copy).is_none();
         if f[value].ty.is_data() {

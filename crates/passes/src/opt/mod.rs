@@ -9,7 +9,9 @@ mod halves;
 mod inline;
 mod locals;
 mod loops;
+mod merge_stores;
 mod range_tests;
+mod reassociate;
 pub mod rules;
 mod selects;
 mod square_roots;
@@ -29,7 +31,9 @@ pub use self::{
         hoist_invariants, reduce_strength, replace_loop_idioms, rotate_loops, unroll_loops, vectorize_loops,
         widen_counters,
     },
+    merge_stores::merge_stores,
     range_tests::merge_range_tests,
+    reassociate::reassociate,
     selects::form_selects,
     square_roots::inline_square_roots,
     summary::{summarize, verdict},

@@ -52,6 +52,7 @@ pub enum Encoding {
     SignExtend,
     Test,
     TestZero,
+    TestCarry,
     BitTest,
     FloatCompare,
     FloatBits,
@@ -194,7 +195,8 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
             Operand::Imm(mask) => asm.sized_with_immediate(0xf7, size, Field::digit(0), first, mask),
             _ => asm.sized(0x85, size, second.reg(), first),
         },
-        Encoding::TestZero if follows_arithmetic(f, value) => {}
+        Encoding::TestZero | Encoding::TestCarry if follows_arithmetic(f, value) => {}
+        Encoding::TestCarry => asm.alu(CMP, size, first, second),
         Encoding::TestZero => asm.sized(0x85, size, first.reg(), first),
         Encoding::BitTest => match second {
             Operand::Imm(bit) => asm.with_immediate(0x0fba, size, Field::digit(4), first, bit, 1),
@@ -342,11 +344,11 @@ fn add(asm: &mut Assembler, size: u8, to: Reg, first: Reg, second: Operand) {
     }
 }
 
-/// Whether the instruction before `test` computes its operand, and sets the zero flag by it.
+/// Whether the instruction before `test` computes its operand, and sets the flags by it.
 fn follows_arithmetic(f: &Function, test: Value) -> bool {
     let operand = f.arg(test, 0);
     // A sum in another register is a `lea`.
-    let is_in_place = || f.locations.result(operand) == f.locations.arg(operand, 0);
+    let is_in_place = || (0..2).any(|index| f.locations.result(operand) == f.locations.arg(operand, index));
     f.prev(test) == Some(operand)
         && matches!(f[operand].op, op::ADD | op::SUB | op::AND | op::OR | op::XOR)
         && f[operand].aux == f[test].aux

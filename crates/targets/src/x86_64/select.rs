@@ -118,6 +118,12 @@ fn is_imm(cx: &Rewriter, value: Value) -> bool {
     cx.op(value) == generic::Imm
 }
 
+/// Whether `sum` adds `term` and another register, both of `size` bytes. An immediate might make it an `inc`.
+fn is_term(cx: &Rewriter, sum: Value, term: Value, size: i64) -> bool {
+    let terms = cx.f.args(sum);
+    cx.op(sum) == op::ADD && cx.f[sum].aux == size && terms.contains(&term) && !is_imm(cx, terms[1])
+}
+
 /// A 16-bit immediate stalls the decoder.
 fn is_slow_imm(cx: &Rewriter, value: Value, size: i64) -> bool {
     size == 2 && matches!(cx.op(value), generic::Imm | generic::Const) && i8::try_from(cx.f[value].aux).is_err()

@@ -15,7 +15,8 @@ use super::{TARGET, table::reg::*};
 const TEMPLATES: &[(&str, &[u8], &[u8], &str)] = &[
     ("ADD", &[4, 8], &[0], "add $r $1i | add $r $0 | lea $r $sum | mov $r $1; add $r $0"),
     ("OR AND SUB XOR ADC SBB", &[4, 8], &[0], "$op $0 $1i"),
-    ("IMUL BSF BSR", &[4, 8], &[0], "$op $0 $1"),
+    ("IMUL BSR", &[4, 8], &[0], "$op $0 $1"),
+    ("BSF", &[4, 8], &[0], "tzcnt $0 $1"),
     ("IMULimm", &[4, 8], &[0], "imul $r $0 $1i"),
     ("NOT NEG BSWAP", &[4, 8], &[0], "$op $0"),
     ("MULhigh IMULhigh", &[4, 8], &[0], "$op $1"),
@@ -36,6 +37,7 @@ const TEMPLATES: &[(&str, &[u8], &[u8], &str)] = &[
     ("CMP ADDflags", &[1, 2, 4, 8], &[0], "$op $0 $1i | $zero"),
     ("TEST", &[1, 2, 4, 8], &[0], "test $0 $1i"),
     ("TESTzero", &[4, 8], &[0], "test $0 $0"),
+    ("CMPcarry", &[4, 8], &[0], "cmp $0 $1"),
     ("BT", &[4, 8], &[0], "bt $0 $1b"),
     ("UCOMIS", &[4, 8], &[0], "ucomi$f $0 $1"),
     ("SET", &[2], &[0], "mov $r:4 0; setb $r:1"),

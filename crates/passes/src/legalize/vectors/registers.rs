@@ -79,6 +79,14 @@ impl Registers {
         let sources: Vec<_> = types.iter().zip(operands).map(|(&ty, parts)| self.sources(b.f, ty, parts)).collect();
         let one_step = |first: u32| {
             let operand = |((&ty, lanes), parts): ((&Type, &Lanes<Source>), &Parts)| match ty.is_vector() {
+                // Gathering would make a splat afresh, perhaps in a loop that it has left.
+                true if data.op != op::Intrinsic
+                    && let Some(&part) = parts.get((first / step) as usize)
+                    && [parts[0], part].iter().all(|&it| b.f[it].ty == ty.with_lanes(step))
+                    && b.f[part].ty == Self::register(ty, step) =>
+                {
+                    part
+                }
                 true if data.op != op::Intrinsic || ty.bits() == shape.bits() => {
                     // An intrinsic's operands may have other lanes than its result.
                     let scaled = |lane| if data.op == op::Intrinsic { lane * ty.lanes() / shape.lanes() } else { lane };

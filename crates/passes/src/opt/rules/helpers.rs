@@ -2,7 +2,7 @@
 
 use weir_ir::{rewrite::Rewriter, *};
 
-use crate::analysis::known_bits::{known_bits, mask};
+use crate::analysis::known_bits::{known_bits, mask, same_in_bits};
 
 /// How deep a helper looks into an expression.
 const MAX_DEPTH: u32 = 3;
@@ -125,17 +125,6 @@ pub fn masked(cx: &mut Rewriter, value: Value, bits: i64) -> Option<Value> {
     known.are_zeros(bits & !known.min() as i64).then(|| cx.f.make_const(ty, bits & known.min() as i64))
 }
 
-/// An operand of `value` that agrees with it in all of `bits`.
-pub fn same_in_bits(cx: &Rewriter, value: Value, bits: i64) -> Option<Value> {
-    let (&[a, b], op) = (cx.f.args(value), cx.op(value)) else { return None };
-    let is_neutral = |operand| match op {
-        op::And => cx.f.constant(operand).is_some_and(|kept| cx.ty(value).zext(bits & !kept) == 0),
-        op::Or | op::Xor => known_bits(cx.f, operand).are_zeros(bits),
-        _ => false,
-    };
-    [(a, b), (b, a)].into_iter().find(|&(_, other)| is_neutral(other)).map(|(same, _)| same)
-}
-
 /// Whether computing `value` at the narrower type `ty` would get rid of an extension.
 pub fn narrows(cx: &Rewriter, value: Value, ty: Type) -> bool {
     fn search(cx: &Rewriter, value: Value, ty: Type, depth: u32) -> bool {
@@ -157,7 +146,7 @@ pub fn is_negated_count(cx: &Rewriter, negated: Value, count: Value) -> bool {
     let strip = |value| {
         let step = |&value: &Value| match (cx.op(value), cx.f.args(value)) {
             (op::Zext | op::Sext, &[source]) if mask(cx.ty(source)) >= low_bits as u64 => Some(source),
-            (op::And, _) => same_in_bits(cx, value, low_bits),
+            (op::And, _) => same_in_bits(cx.f, value, low_bits),
             _ => None,
         };
         std::iter::successors(Some(value), step).take(MAX_DEPTH as usize).last().unwrap_or(value)

@@ -29,7 +29,7 @@ mod generated {
         memory::{addresses_differ, bytes_left},
         *,
     };
-    use crate::analysis::known_bits::{known_bits, mask};
+    use crate::analysis::known_bits::{known_bits, mask, same_in_bits};
 
     include!(concat!(env!("OUT_DIR"), "/generic_rules.rs"));
 }

@@ -7,18 +7,22 @@ use weir_ir::*;
 use super::plan::{Plan, choice, ramp, vector_op};
 use crate::{
     analysis::alias::accessed_type,
-    opt::loops::{
-        Nest,
-        counted::{first_address, trip_count},
+    opt::{
+        duplicate::Duplicator,
+        loops::{
+            Counter, Nest,
+            counted::{first_address, trip_count},
+        },
     },
 };
 
-pub fn run(f: &mut Function, nest: &Nest, plan: &Plan) {
+/// With a `duplicator`, the vector loop may run the last iteration too.
+pub fn run(f: &mut Function, nest: &Nest, plan: &Plan, duplicator: Option<&mut Duplicator>) {
     let (header, preheader, entry) = (plan.test.latch, nest.preheader(f, plan.id), nest.entries[plan.id]);
     let jump = f.terminator(preheader);
     let b = &mut Builder::before(f, jump);
     let trips = trip_count(b, nest, plan.id, &plan.test, plan.step);
-    let spare = b.binary_const(op::Add, trips, -1);
+    let spare = if duplicator.is_some() { trips } else { b.binary_const(op::Add, trips, -1) };
     let rounds = b.binary_const(op::Shr, spare, plan.lanes.ilog2().into());
     let mut may_run = b.cmp_const(Cond::Ne, rounds, 0);
     for &(earlier, later) in &plan.suspects {
@@ -35,15 +39,27 @@ pub fn run(f: &mut Function, nest: &Nest, plan: &Plan) {
 
     let (scalars, vectors) = Default::default();
     let mut lanes = VectorLoop { b: Builder::at_end(f, body), nest, plan, setup, scalars, vectors };
-    let finals = lanes.build(rounds, exit, merge);
+    let finals = lanes.build(rounds, exit);
+    let bindings: Vec<Binding> = f.values(header).flat_map(|value| f.bindings_before(value)).collect();
+    if let Some(duplicator) = duplicator {
+        let done = f.split_edge(header, 1 - plan.test.back);
+        let b = &mut Builder::at_end(f, exit);
+        let left = b.binary_const(op::And, trips, i64::from(plan.lanes) - 1);
+        let is_done = b.cmp_const(Cond::Eq, left, 0);
+        b.branch(is_done, done, merge);
+        f.values(header).for_each(|value| duplicator.record(f, value, value));
+        finals.iter().for_each(|&(phi, value)| duplicator.record(f, f.arg(phi, usize::from(entry == 0)), value));
+        let assignments = bindings.iter().filter(|binding| !binding.piece.variable.is_none());
+        assignments.for_each(|&binding| f.bind_before(f.terminator(done), binding));
+    } else {
+        Builder::at_end(f, exit).jump(merge);
+    }
     for (phi, value) in finals {
         let start = f.arg(phi, entry);
         f.args_mut(phi)[entry] = f.add_phi(merge, f[phi].ty, &[start, value]);
     }
     // No variable that the loop assigns has one value while several iterations run.
-    let pieces: Vec<Piece> =
-        f.values(header).flat_map(|value| f.bindings_before(value)).map(|binding| binding.piece).collect();
-    pieces.into_iter().for_each(|piece| f.bind_before(f.terminator(setup), Binding { piece, bound: Bound::Unknown }));
+    bindings.into_iter().for_each(|it| f.bind_before(f.terminator(setup), Binding { bound: Bound::Unknown, ..it }));
 }
 
 /// Whether no iteration's earlier access meets the later one of an iteration that runs along with it, or before.
@@ -87,7 +103,7 @@ struct VectorLoop<'a> {
 
 impl VectorLoop<'_> {
     /// Returns, for each phi of the original loop, the value from which it goes on.
-    fn build(&mut self, rounds: Value, exit: Block, merge: Block) -> Vec<(Value, Value)> {
+    fn build(&mut self, rounds: Value, exit: Block) -> Vec<(Value, Value)> {
         let (plan, body) = (self.plan, self.b.block());
         let entry = self.nest.entries[plan.id];
         for counter in &plan.counters {
@@ -120,10 +136,12 @@ impl VectorLoop<'_> {
             self.b.f.push_arg(self.scalars[&counter.phi], next);
             finals.push((counter.phi, next));
         }
-        let left = self.b.f.add_phi(body, self.b.f[rounds].ty, &[rounds]);
-        let fewer = self.b.binary_const(op::Add, left, -1);
-        self.b.f.push_arg(left, fewer);
-        let goes_on = self.b.cmp_const(Cond::Ne, fewer, 0);
+        let Counter { phi, start, next, .. } = plan.test.counter;
+        let b = &mut self.before_loop();
+        let rounds = b.resize(op::Zext, rounds, Type::int(b.f[phi].ty.bits()));
+        let distance = b.binary_const(op::Mul, rounds, plan.step.wrapping_mul(plan.lanes.into()));
+        let end = b.binary(b.f[next].op, start, distance);
+        let goes_on = self.b.cmp(Cond::Ne, self.b.f.arg(self.scalars[&phi], 1), end);
         self.b.branch(goes_on, body, exit);
 
         self.b.switch_to(exit);
@@ -135,7 +153,6 @@ impl VectorLoop<'_> {
             }
             finals.push((reduction.phi, total));
         }
-        self.b.jump(merge);
         finals
     }
 

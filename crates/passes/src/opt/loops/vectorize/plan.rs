@@ -61,6 +61,11 @@ impl Plan {
         plan.pays(f, nest).then_some(plan)
     }
 
+    /// Whether the vector loop knows what `value` is in the last of the iterations that it ran.
+    pub fn carries(&self, value: Value) -> bool {
+        self.counters.iter().any(|it| it.next == value) || self.reductions.iter().any(|it| it.next == value)
+    }
+
     /// Everything that feeds a store or a reduction, down to the invariants and the counters.
     fn collect_vectors(&mut self, f: &Function, nest: &Nest) -> Option<()> {
         let effects = f.values(self.test.latch).filter(|&value| f.is(value, Traits::WRITES_MEMORY));
