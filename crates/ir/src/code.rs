@@ -30,6 +30,9 @@ pub struct Handlers {
     /// The offsets there of its actions, and of the end of its types.
     pub actions: u32,
     pub types_end: u32,
+    /// The types before that end, as indices of [`Code::symbols`]. Each has four bytes, for the object to fill with
+    /// the distance to a cell that holds its address.
+    pub types: Vec<Option<u32>>,
     /// The start, the end, the landing pad or 0, and the action of each range of code that it lists.
     pub ranges: Vec<[u32; 4]>,
 }

@@ -6,6 +6,7 @@ extern crate self as weir_ir;
 pub mod assembly;
 mod bindings;
 mod builder;
+pub mod clause;
 mod code;
 mod compact;
 pub mod debug_info;

@@ -40,8 +40,6 @@ pub struct ElfInfo {
     pub data_relocation: fn(size: u8, relative: bool) -> Option<u32>,
     /// The relocation for a pointer-wide offset in the thread-local storage of its module.
     pub thread_offset_relocation: u32,
-    /// The relocation for four bytes that hold the distance to a symbol's entry in the GOT.
-    pub got_relocation: u32,
     /// Fills the gaps between functions.
     pub padding: u8,
 }

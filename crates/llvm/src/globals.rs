@@ -105,9 +105,11 @@ pub fn read(
         let name = name(record, names)?;
         let numbered =
             name.rsplit_once('.').is_some_and(|(_, suffix)| suffix.bytes().all(|byte| byte.is_ascii_digit()));
-        let is_numbered_data = numbered && info.linkage.is_local() && matches!(kind, GlobalKind::Variable { .. });
+        // A callee needs its name to be inlined.
+        let may_shift = (info.linkage == Linkage::Private || numbered && info.linkage.is_local())
+            && matches!(kind, GlobalKind::Variable { .. });
         globals.push(Global {
-            by_slot: info.linkage == Linkage::Private || is_numbered_data || name.is_empty(),
+            by_slot: may_shift || name.is_empty(),
             reserved: name.starts_with("llvm.") || info.section.as_deref() == Some("llvm.metadata"),
             name: if name.is_empty() { format!("__unnamed.{}", globals.len()).into() } else { name.into() },
             ty: field(0),

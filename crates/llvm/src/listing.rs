@@ -97,7 +97,8 @@ pub enum Action<'a> {
     /// A `Return` follows.
     TailCall(Call<'a>),
     VaArg(&'a Type),
-    /// The personality routine, and then the type that each clause catches. The numbers are the [`clause`]s.
+    /// The personality routine, and then the type of each clause that has one. The numbers are the kinds of
+    /// [`weir_ir::clause`].
     LandingPad(&'a Type),
     Intrinsic {
         name: &'a Name,
@@ -228,11 +229,4 @@ impl Listing<'_> {
     pub fn successors(&self, block: usize) -> &[u64] {
         self.inputs(self.block_ends[block] as usize - 1).1
     }
-}
-
-pub mod clause {
-    pub const CATCH: u64 = 0;
-    /// Only the filter that lets nothing through.
-    pub const FILTER: u64 = 1;
-    pub const CLEANUP: u64 = 2;
 }

@@ -1,10 +1,10 @@
 //! A function's table of landing pads. The one among its constants holds offsets that the assembler may change, so
 //! the text has a copy that is written with labels.
 
-use weir_ir::{Error, Handlers, RelocTarget, Result};
+use weir_ir::{Error, Handlers, Result};
 
 use super::image::{Function, symbol_name};
-use super::text::{Printer, name, put, sum};
+use super::text::{Printer, name, put};
 
 impl Printer<'_> {
     /// The function's code must label each offset that the table has.
@@ -14,16 +14,9 @@ impl Printer<'_> {
             let found = function.global.name_of(db, &code.symbols[index as usize]);
             name(&symbol_name(db, found.ok_or_else(|| Error::new("a handler names a symbol that does not exist"))?))
         };
-        let (routine, own) = (symbol(table.personality)?, format!(".LWh{}", self.functions));
-        let known = self.personalities.iter().position(|known| *known == routine);
-        let pointer = format!(".LWpersonality{}", known.unwrap_or(self.personalities.len()));
-        if known.is_none() {
-            put!(
-                self,
-                "\t.pushsection .data.rel.ro, \"aw\"\n\t.p2align\t3\n{pointer}:\n\t.quad\t{routine}\n\t.popsection"
-            );
-            self.personalities.push(routine);
-        }
+        let (pointer, own) = (self.cell(symbol(table.personality)?), format!(".LWh{}", self.functions));
+        let types = table.types.iter().map(|ty| ty.map(|ty| Ok(self.cell(symbol(ty)?))).transpose());
+        let cells = types.collect::<Result<Vec<_>>>()?;
         let relative = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
         put!(self, "\t.cfi_personality {}, {pointer}", (gimli::DW_EH_PE_indirect | relative).0);
         put!(self, "\t.cfi_lsda {}, {own}", relative.0);
@@ -39,23 +32,26 @@ impl Printer<'_> {
             put!(self, "\t.uleb128 {start} - {entry}, {end} - {start}, {landing} - {entry}, {action}");
         }
         put!(self, "{own}_actions:");
-        let mut pointers: Vec<_> = code.constants.relocs.iter().filter(|reloc| reloc.offset >= table.actions).collect();
-        pointers.sort_by_key(|reloc| reloc.offset);
-        let mut done = table.actions as usize;
-        for reloc in pointers {
-            let (RelocTarget::Symbol(index), Some((4, suffix, false))) =
-                (reloc.target, self.image.language.data_reference(reloc.kind))
-            else {
-                return Err(Error::unsupported("assembler text for this table of handlers"));
-            };
-            self.bytes(&code.constants.bytes[done..reloc.offset as usize]);
-            put!(self, "\t.long\t{}", sum(&symbol(index)?, suffix, reloc.addend));
-            done = reloc.offset as usize + 4;
+        self.bytes(&code.constants.bytes[table.actions as usize..table.types_end as usize - 4 * cells.len()]);
+        for cell in cells {
+            put!(self, "\t.long\t{}", cell.map_or("0".into(), |cell| cell + " - ."));
         }
-        self.bytes(&code.constants.bytes[done..table.types_end as usize]);
         put!(self, "{own}_end:");
         self.bytes(&code.constants.bytes[table.types_end as usize..]);
         put!(self, "\t.popsection");
         Ok(())
+    }
+
+    /// The label of a cell that holds the address of `symbol`.
+    fn cell(&mut self, symbol: String) -> String {
+        if !self.cells.contains_key(&symbol) {
+            let label = format!(".LWcell{}", self.cells.len());
+            put!(
+                self,
+                "\t.pushsection .data.rel.ro, \"aw\"\n\t.p2align\t3\n{label}:\n\t.dc.a\t{symbol}\n\t.popsection"
+            );
+            self.cells.insert(symbol.clone(), label);
+        }
+        self.cells[&symbol].clone()
     }
 }

@@ -27,8 +27,8 @@ pub struct Printer<'a> {
     pub(super) statements: usize,
     pub(super) functions: usize,
     pub(super) place_count: usize,
-    /// The routines for which a pointer was printed.
-    pub(super) personalities: Vec<String>,
+    /// The label of each symbol's address, for tables of landing pads.
+    pub(super) cells: rustc_hash::FxHashMap<String, String>,
 }
 
 impl<'a> Printer<'a> {
@@ -41,7 +41,7 @@ impl<'a> Printer<'a> {
             statements: 0,
             functions: 0,
             place_count: 0,
-            personalities: Vec::new(),
+            cells: Default::default(),
         };
         let header = image.db.unit().header(image.db);
         if let Some(source) =

@@ -59,6 +59,8 @@ struct Writer<'db> {
     sections: Sections,
     symbols: FxHashMap<&'db str, SymbolId>,
     places: FxHashMap<Global, Location>,
+    /// Where the address of a symbol is kept for tables that must stay read-only.
+    cells: FxHashMap<SymbolId, Location>,
     /// In the module's order.
     functions: Vec<PlacedFunction<'db>>,
 }
@@ -86,8 +88,8 @@ impl<'db> Writer<'db> {
         if !source.is_empty() && !source.contains('\0') {
             object.add_file_symbol(source.into());
         }
-        let (sections, symbols, places, functions) = Default::default();
-        Self { db, target, object, sections, symbols, places, functions }
+        let (sections, symbols, places, cells, functions) = Default::default();
+        Self { db, target, object, sections, symbols, places, cells, functions }
     }
 
     fn define(&mut self, global: Global) -> Result<()> {

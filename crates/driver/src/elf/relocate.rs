@@ -5,10 +5,10 @@ use object::{
     write::{Relocation, SymbolId},
 };
 use weir_db::{Content, Global};
-use weir_ir::{DataPointer, Error, Place, RelocTarget, Result};
+use weir_ir::{DataPointer, Error, Handlers, Place, RelocTarget, Result};
 use weir_passes::queries;
 
-use super::{Location, PlacedFunction, Writer, format_error};
+use super::{Location, PlacedFunction, Writer, format_error, sections::Class};
 
 impl<'db> Writer<'db> {
     pub(super) fn relocate(&mut self, global: Global) -> Result<()> {
@@ -43,7 +43,26 @@ impl<'db> Writer<'db> {
                 self.add_relocation(start.plus(reloc.offset.into()), reloc.kind, symbol, offset + reloc.addend)?;
             }
         }
+        if let Some(Handlers { types, types_end, .. }) = &code.handlers {
+            for (number, ty) in (1..).zip(types.iter().rev()) {
+                let at = constants.plus(u64::from(types_end - 4 * number));
+                ty.map_or(Ok(()), |ty| self.point_to_cell(at, symbols[ty as usize]))?;
+            }
+        }
         Ok(())
+    }
+
+    /// Makes four bytes hold the distance to a cell with the address of `symbol`.
+    pub(super) fn point_to_cell(&mut self, at: Location, symbol: SymbolId) -> Result<()> {
+        if !self.cells.contains_key(&symbol) {
+            let size = self.target.pointer.bytes() as u8;
+            let section = self.section(".data.rel.ro".into(), None, Class::Relocated)?;
+            let cell = self.append(section, &vec![0; size.into()], size.into());
+            self.add_pointer(cell, size, false, symbol, 0)?;
+            self.cells.insert(symbol, cell);
+        }
+        let (section, offset) = self.address(self.cells[&symbol]);
+        self.add_pointer(at, 4, true, section, offset)
     }
 
     fn relocate_pointer(&mut self, at: Location, pointer: &'db DataPointer) -> Result<()> {

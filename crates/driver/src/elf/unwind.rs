@@ -66,7 +66,7 @@ impl Writer<'_> {
             let (RelocationTarget::Symbol(index), at) = (target, start.plus(offset as u64)) else { continue };
             if let Some(index) = index.checked_sub(2 * count) {
                 let symbol = self.symbol(personalities[index])?;
-                self.add_relocation(at, self.target.elf.got_relocation, symbol, 0)?;
+                self.point_to_cell(at, symbol)?;
             } else {
                 let function = self.functions[index % count];
                 let (symbol, start) =

@@ -203,8 +203,9 @@ fn check_meaning(f: &Function, value: Value) -> Check {
         op::StoreOrdered => (!matches!(order(), Order::Acquire | Order::AcqRel), "cannot acquire"),
         op::SetJump => (f.attributes.sets_jump, "needs a function that says `sets_jump`"),
         op::LandingPad => {
-            (are_clauses(f, f.data_args(value)), "needs a personality, and then pairs of a type and its number")
+            (are_clauses(f, f.data_args(value)), "needs a personality, and then pairs of a type and its kind")
         }
+        op::CatchNumber => (is_caught_type(f, args[0]), "needs a symbol or null"),
         op::VaStart => (f.signature.fixed_params.is_some(), "needs a variadic function"),
         op::Switch => (are_distinct(f, &args[1..], op::Const), "needs distinct constants as cases"),
         op::Lookup => {
@@ -224,9 +225,16 @@ fn check_meaning(f: &Function, value: Value) -> Check {
 }
 
 fn are_clauses(f: &Function, args: &[Value]) -> bool {
-    let is_symbol = |value: Value| f[value].op == op::Addr && f[value].aux == 0;
-    let is_clause = |clause: &[Value]| matches!(*clause, [ty, number] if (is_symbol(ty) || f.constant(ty) == Some(0)) && matches!(f.constant(number), Some(-1..=0xffff)));
-    args.split_first().is_some_and(|(&personality, clauses)| is_symbol(personality) && clauses.chunks(2).all(is_clause))
+    let is_kind = |kind: Value| matches!(f.constant(kind), Some(clause::ALLOW..=clause::CATCH));
+    let is_clause = |clause: &[Value]| matches!(*clause, [ty, kind] if is_caught_type(f, ty) && is_kind(kind));
+    args.split_first().is_some_and(|(&personality, clauses)| {
+        f[personality].op == op::Addr && f[personality].aux == 0 && clauses.chunks(2).all(is_clause)
+    })
+}
+
+/// A symbol or null.
+fn is_caught_type(f: &Function, value: Value) -> bool {
+    matches!(f[value].op, op::Addr | op::Const) && f[value].aux == 0
 }
 
 fn are_distinct(f: &Function, leaves: &[Value], op: Op) -> bool {

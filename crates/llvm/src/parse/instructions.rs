@@ -1,6 +1,6 @@
 //! The layout of each instruction's record.
 
-use weir_ir::{Align, CallTraits, Convention, Hint, Order};
+use weir_ir::{Align, CallTraits, Convention, Hint, Order, clause};
 
 use super::Parser;
 use crate::attributes::{Attributes, Parameters};
@@ -10,7 +10,7 @@ use crate::constants::{Form, GepWalk};
 use crate::debug::Location;
 use crate::error::{Result, corrupt, unsupported};
 use crate::globals::{Global, GlobalKind, alignment};
-use crate::listing::{Access, Action, Call, Instruction, clause};
+use crate::listing::{Access, Action, Call, Instruction};
 use crate::types::{Kind, Type};
 
 /// The traits of a callee that say nothing about one call of it.
@@ -268,15 +268,22 @@ impl<'a> Parser<'a> {
         self.push(personality as u32)?;
         let (ty, cleans_up, count) = (self.ty(fields)?, fields.next()? != 0, fields.next()?);
         for _ in 0..count {
-            let (kind, operand) = (fields.next()?.min(clause::FILTER), self.typed(fields)?);
-            if kind == clause::CATCH {
+            let (is_catch, operand) = (fields.next()? == 0, self.typed(fields)?);
+            if is_catch {
                 self.push(operand)?;
-            } else if self.file.types.get(self.constants().get(operand.into())?.ty)?.size != 0 {
-                return Err(unsupported("an exception specification that lists types"));
+            } else {
+                let list = self.constants().get(operand.into())?;
+                let allowed = match &list.form {
+                    Form::Aggregate(members) => members.to_vec(),
+                    _ if self.file.types.get(list.ty)?.size == 0 => Vec::new(),
+                    _ => return Err(unsupported("an exception specification that lists null")),
+                };
+                allowed.iter().try_for_each(|&ty| self.push(ty as u32))?;
+                self.listing.numbers.extend(allowed.iter().map(|_| clause::ALLOW as u64));
             }
-            self.listing.numbers.push(kind);
+            self.listing.numbers.push(if is_catch { clause::CATCH } else { clause::STOP } as u64);
         }
-        self.listing.numbers.extend(cleans_up.then_some(clause::CLEANUP));
+        self.listing.numbers.extend(cleans_up.then_some(clause::CLEANUP as u64));
         Ok(Action::LandingPad(ty))
     }
 

@@ -151,7 +151,7 @@ impl<'a> Translator<'a> {
                 let frame = self.frame_address()?;
                 self.b.load(self.pointer, frame, self.pointer.bytes().into(), Align::BYTE)
             }
-            "eh.typeid.for" => self.type_number(0)?,
+            "eh.typeid.for" => self.catch_number()?,
             "eh.sjlj.setjmp" => {
                 self.b.f.attributes.sets_jump = true;
                 self.nonlocal_jump(op::SetJump)?;

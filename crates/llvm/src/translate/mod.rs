@@ -57,8 +57,6 @@ struct Translator<'a> {
     /// For each instruction, if there are bindings or statement marks.
     starts: Vec<bindings::Start>,
     has_indirect_jump: bool,
-    /// The types that landing pads catch. They are numbered from one.
-    caught: Vec<Value>,
     /// What stands in for the operands: those of a constrained intrinsic read anew at its place, or one lane of each.
     pinned: Vec<Value>,
     /// A lifetime marker names no particular slot, so none of the others can be trusted.
@@ -118,7 +116,6 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
         library: FxHashMap::default(),
         starts: vec![Default::default(); if has_events { listing.instructions.len() } else { 0 }],
         has_indirect_jump: false,
-        caught: Vec::new(),
         pinned: Vec::new(),
         has_vague_lifetime: false,
     };

@@ -98,11 +98,18 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
     }
 
     let mut sites = Vec::new();
+    let mut landings = vec![None; if writer.invokes.is_empty() { 0 } else { f.block_count() }];
     for &(invoke, start, end) in &writer.invokes {
-        let out = &mut writer.out;
-        frames.switch(out, true);
-        let (landing, pad) = (out.code.mark(), out.successor(invoke, 1));
-        f.target.isa.encode_landing(out, pad)?;
+        let (out, pad) = (&mut writer.out, block_labels[f.succs(f[invoke].block())[1].block]);
+        let landing = match &mut landings[pad.0 as usize] {
+            Some(shared) => *shared,
+            new => {
+                frames.switch(out, true);
+                let landing = *new.insert(out.code.mark());
+                f.target.isa.encode_landing(out, pad)?;
+                landing
+            }
+        };
         sites.push(CallSite { invoke, start, end, landing });
     }
 

@@ -1,11 +1,11 @@
 //! The table by which a personality routine finds a function's landing pads, in the format of `.gcc_except_table`.
 //!
 //! It lists ranges of code, each with a landing pad and a chain of actions. An action is the number of a type to
-//! catch, 0 for a cleanup, or -1 for a filter that lets nothing through. Types are listed backwards from a base.
-
-use std::collections::BTreeMap;
+//! catch, 0 for a cleanup, or the negated place of a filter: a list of the types that may pass. Types are listed
+//! backwards from a base, and filters forwards.
 
 use gimli::leb128::write::Leb128;
+use rustc_hash::FxHashMap;
 use weir_ir::*;
 
 use super::assemble::GapSizes;
@@ -19,66 +19,94 @@ pub struct CallSite {
 
 /// `sites` are in the order of the text.
 pub fn add_table(f: &Function, code: &mut Code, sites: &[CallSite], offsets: &GapSizes) -> Result<()> {
-    let (mut ranges, mut actions, mut types) = (Vec::new(), Vec::new(), BTreeMap::new());
-    let mut listed = Vec::new();
-    let mut add_range = |start: u32, end: u32, landing: u32, action: u32| {
-        if start < end {
-            listed.push([start, end, landing, action]);
-            [start, end - start, landing, action]
-                .iter()
-                .for_each(|&field| ranges.extend(Leb128::unsigned(field.into()).bytes()));
-        }
-    };
+    let (mut ranges, mut actions) = (Vec::new(), Actions::default());
     let (mut personality, mut covered) = (None, 0);
     for site in sites {
-        let clauses = f.data_args(landing_pad(f, site.invoke)?);
-        let routine = f[clauses[0]].reference;
+        let args = f.data_args(landing_pad(f, site.invoke)?);
+        let routine = f[args[0]].reference;
         if *personality.get_or_insert(routine) != routine {
             return Err(Error::new("the landing pads of one function name several personalities"));
         }
-        let clauses = clauses[1..].as_chunks::<2>().0;
-        let only_cleans_up = clauses.iter().all(|&[_, number]| f[number].aux == 0);
-        let action = if only_cleans_up { 0 } else { actions.len() as u32 + 1 };
-        for (index, &[ty, number]) in clauses.iter().enumerate().filter(|_| !only_cleans_up) {
-            actions.extend(Leb128::signed(f[number].aux).bytes());
-            // The distance to the next action.
-            actions.push(u8::from(index + 1 < clauses.len()));
-            types.extend((f[number].aux > 0).then(|| (f[number].aux, f[ty].reference.symbol())));
-        }
         // An exception at a call that no range covers would end the program.
         let [start, end, landing] = [site.start, site.end, site.landing].map(|mark| offsets.offset(mark));
-        add_range(covered, start, 0, 0);
-        add_range(start, end, landing, action);
+        ranges.extend([[covered, start, 0, 0], [start, end, landing, actions.chain(f, &args[1..])]]);
         covered = end;
     }
     let Some(personality) = personality.and_then(Ref::symbol) else { return Ok(()) };
-    add_range(covered, code.text.bytes.len() as u32, 0, 0);
+    ranges.push([covered, code.text.bytes.len() as u32, 0, 0]);
+    ranges.retain(|range| range[0] < range[1]);
 
-    let type_count = types.keys().next_back().map_or(0, |&number| number as usize);
-    let tail = (actions.len() + 4 * type_count) as u32;
+    let mut listed = Vec::new();
+    for field in ranges.iter().flat_map(|&[start, end, landing, action]| [start, end - start, landing, action]) {
+        listed.extend(Leb128::unsigned(field.into()).bytes());
+    }
+    let tail = actions.records.len() + 4 * actions.types.len();
     let mut body = vec![gimli::DW_EH_PE_uleb128.0];
-    body.extend(Leb128::unsigned(ranges.len() as u64).bytes());
-    body.extend(ranges.into_iter().chain(actions).chain(vec![0; 4 * type_count]));
-
+    body.extend(Leb128::unsigned(listed.len() as u64).bytes());
+    body.extend(listed.into_iter().chain(actions.records).chain(vec![0; 4 * actions.types.len()]));
     let (table, bytes) = (code.constants.bytes.len() as u32, &mut code.constants.bytes);
-    let through_got = gimli::DW_EH_PE_indirect | gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
-    bytes.extend([gimli::DW_EH_PE_omit.0, through_got.0]);
+    let through_cell = gimli::DW_EH_PE_indirect | gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+    bytes.extend([gimli::DW_EH_PE_omit.0, through_cell.0]);
     bytes.extend(Leb128::unsigned(body.len() as u64).bytes());
     bytes.extend(body);
-    let base = bytes.len() as u32;
-    // The empty list of types that the filter names.
-    bytes.push(0);
+    let types_end = bytes.len() as u32;
+    bytes.extend(actions.filters);
     let mut list = |symbol: SymbolId| {
         code.symbols.push(f.symbols[symbol].clone());
         code.symbols.len() as u32 - 1
     };
-    for (number, symbol) in types.into_iter().rev().filter_map(|(number, symbol)| Some((number as u32, symbol?))) {
-        let (kind, target) = (f.target.elf.got_relocation, RelocTarget::Symbol(list(symbol)));
-        code.constants.relocs.push(Reloc { offset: base - 4 * number, kind, target, addend: 0 });
-    }
-    code.handlers =
-        Some(Handlers { personality: list(personality), table, actions: base - tail, types_end: base, ranges: listed });
+    let types = actions.types.into_iter().rev().map(|ty| ty.map(&mut list)).collect();
+    let (personality, actions) = (list(personality), types_end - tail as u32);
+    code.handlers = Some(Handlers { personality, table, actions, types, types_end, ranges });
     Ok(())
+}
+
+#[derive(Default)]
+struct Actions<'a> {
+    records: Vec<u8>,
+    /// By number, from 1.
+    types: Vec<Option<SymbolId>>,
+    filters: Vec<u8>,
+    chains: FxHashMap<&'a [Value], u32>,
+}
+
+impl<'a> Actions<'a> {
+    /// One more than the offset of the first action for `clauses`, or 0 if they only clean up.
+    fn chain(&mut self, f: &Function, clauses: &'a [Value]) -> u32 {
+        if let Some(&known) = self.chains.get(clauses) {
+            return known;
+        }
+        let (mut actions, mut filter, mut cleans_up) = (Vec::new(), self.filters.len(), false);
+        for &[ty, number] in clauses.as_chunks::<2>().0 {
+            match f[number].aux {
+                clause::CLEANUP => cleans_up = true,
+                clause::STOP => {
+                    self.filters.push(0);
+                    actions.push(-1 - std::mem::replace(&mut filter, self.filters.len()) as i64);
+                }
+                number @ clause::CATCH.. => actions.push(self.add_type(number, f[ty].reference.symbol())),
+                number => {
+                    let number = self.add_type(-1 - number, f[ty].reference.symbol());
+                    self.filters.extend(Leb128::unsigned(number as u64).bytes());
+                }
+            }
+        }
+        let first = if actions.is_empty() { 0 } else { self.records.len() as u32 + 1 };
+        // Rust's personality reads only the first action, so a cleanup comes last.
+        actions.extend((cleans_up && first != 0).then_some(0));
+        for (index, &action) in actions.iter().enumerate() {
+            self.records.extend(Leb128::signed(action).bytes());
+            // The distance to the next action.
+            self.records.push(u8::from(index + 1 < actions.len()));
+        }
+        *self.chains.entry(clauses).or_insert(first)
+    }
+
+    fn add_type(&mut self, number: i64, ty: Option<SymbolId>) -> i64 {
+        self.types.resize(self.types.len().max(number as usize), None);
+        self.types[number as usize - 1] = ty;
+        number
+    }
 }
 
 /// Blocks that hold only moves may lie between an `Invoke` and its pad.

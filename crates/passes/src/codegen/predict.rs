@@ -86,6 +86,9 @@ fn edge_weights(f: &Function, block: Block, loops: &Loops, cold: &[bool], weight
         _ => 1.0,
     }));
     let terminator = f.terminator(block);
+    if f[terminator].op == op::Invoke {
+        weights.copy_from_slice(&[1.0, COLD]);
+    }
     if f[terminator].op != op::If {
         return;
     }

@@ -15,11 +15,14 @@ use super::{MAX_INLINE_BYTES, after_results, check_signature, copy_bytes, extens
 pub fn expand_calls(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let (mut calls, mut returns, mut va_starts) = (Vec::new(), Vec::new(), Vec::new());
     let mut landings = Vec::new();
-    for value in f.value_ids().filter(|&value| f.is_placed(value)) {
+    for value in f.value_ids() {
         match f[value].op {
+            _ if !f.is_placed(value) => {}
             op::Call | op::TailCall => calls.push(value),
             op::Return => returns.push(value),
             op::VaStart => va_starts.push(value),
+            op::Resume => calls.push(super::landings::resume_by_call(f, value)),
+            op::CatchNumber => landings.push(value),
             op::Invoke | op::LandingPad => {
                 calls.extend((f[value].op == op::Invoke).then_some(value));
                 landings.push(value);
@@ -27,7 +30,7 @@ pub fn expand_calls(f: &mut Function, _: &dyn Facts) -> Result<()> {
             _ => {}
         }
     }
-    super::landings::receive_through_slot(f, &landings);
+    super::landings::lower(f, landings);
     let mut caller = Caller::default();
     calls.into_iter().try_for_each(|call| caller.expand(f, call))?;
     caller.finish(f);

@@ -1,15 +1,64 @@
-//! Makes the results of each `Invoke` and `LandingPad` loads from one slot, where the encoder leaves them.
+//! The part of call expansion that concerns exceptions.
 //!
-//! No value is then defined on an edge, so both edges of an `Invoke` can be split and given moves like any others.
+//! The results of each `Invoke` and `LandingPad` become loads from one slot, where the encoder leaves them. No value
+//! is then defined on an edge, so both edges of an `Invoke` can be split and given moves like any others.
 
+use rustc_hash::FxHashMap;
 use weir_ir::*;
 
 use super::{after_results, results_of};
 
-pub(super) fn receive_through_slot(f: &mut Function, producers: &[Value]) {
-    if producers.is_empty() {
-        return;
+/// `values` are all that are an `Invoke`, a `LandingPad` or a `CatchNumber`.
+pub(super) fn lower(f: &mut Function, mut values: Vec<Value>) {
+    if !values.is_empty() {
+        number_types(f, &values);
+        values.retain(|&value| f.is_placed(value));
+        receive_through_slot(f, &values);
     }
+}
+
+/// Returns the call.
+pub(super) fn resume_by_call(f: &mut Function, resume: Value) -> Value {
+    let exception = f.arg(resume, 0);
+    let signature =
+        f.add_signature(Signature { traits: CallTraits::NO_RETURN, ..Signature::new(&[f.target.pointer], &[]) });
+    let symbol = f.add_symbol(SymbolRef::Named("_Unwind_Resume".into()));
+    let callee = f.symbol_addr(symbol, 0);
+    let mut b = Builder::before(f, resume);
+    b.call(signature, callee, &[exception]);
+    let call = b.memory;
+    f.rewrite(resume, ValueData::new(op::Unreachable, Type::VOID), &[]);
+    call
+}
+
+/// Numbers count within a function, so they wait until inlining is over. The clauses go into a table, and become
+/// operands that need no registers.
+fn number_types(f: &mut Function, values: &[Value]) {
+    let mut numbers = FxHashMap::default();
+    let mut number = |f: &Function, ty: Value| {
+        let next = numbers.len() as i64 + 1;
+        *numbers.entry(f[ty].reference.symbol().map(|symbol| f.symbols[symbol].clone())).or_insert(next)
+    };
+    for &value in values {
+        if f[value].op == op::CatchNumber {
+            let number = f.make_const(f[value].ty, number(f, f.arg(value, 0)));
+            f.replace(value, number);
+        } else if f[value].op == op::LandingPad {
+            for index in 0..f.data_args(value).len() {
+                let ValueData { ty, aux, reference, .. } = f[f.arg(value, index)];
+                let aux = match aux {
+                    clause::CATCH => number(f, f.arg(value, index - 1)),
+                    clause::ALLOW => -1 - number(f, f.arg(value, index - 1)),
+                    _ => aux,
+                };
+                f.args_mut(value)[index] = f.leaf(op::Imm, ty, aux, reference);
+            }
+        }
+    }
+    f.forward_copies();
+}
+
+fn receive_through_slot(f: &mut Function, producers: &[Value]) {
     let count = |&producer: &Value| f[producer].reference.signature().map_or(2, |id| f.signatures[id].results.len());
     let size = u64::from(LANDING_STRIDE) * producers.iter().map(count).fold(2, usize::max) as u64;
     let slot = f.slots.push(SlotData { size, align: f.target.stack_align, kind: SlotKind::Landing });
@@ -26,11 +75,5 @@ pub(super) fn receive_through_slot(f: &mut Function, producers: &[Value]) {
                 b.f.replace(result, loaded);
             }
         });
-        // The clauses go into a table, and need no registers.
-        let clauses = if f[producer].op == op::LandingPad { f.data_args(producer).len() } else { 0 };
-        for index in 0..clauses {
-            let ValueData { ty, aux, reference, .. } = f[f.arg(producer, index)];
-            f.args_mut(producer)[index] = f.leaf(op::Imm, ty, aux, reference);
-        }
     }
 }

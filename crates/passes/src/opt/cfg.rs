@@ -69,7 +69,10 @@ fn simplify_branch(f: &mut Function, block: Block) -> bool {
         return true;
     }
     match f[terminator].op {
-        op::Invoke if f.call_signature(terminator).traits.contains(CallTraits::NO_UNWIND) => {
+        op::Invoke
+            if f.call_signature(terminator).traits.contains(CallTraits::NO_UNWIND)
+                || super::unwinding::only_passes_on(f, terminator) =>
+        {
             invoke_to_call(f, terminator);
             true
         }

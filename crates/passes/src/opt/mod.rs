@@ -18,6 +18,7 @@ mod square_roots;
 mod ssa;
 mod summary;
 mod threading;
+mod unwinding;
 
 pub use self::{
     cfg::clean_cfg,

@@ -2,6 +2,8 @@
 
 use weir_ir::*;
 
+use super::unwinding;
+
 /// The largest sizes, in the units of [`cost`], that earn each verdict.
 const TINY: u32 = 5;
 const SMALL: u32 = 24;
@@ -32,7 +34,7 @@ pub fn verdict(f: &Function) -> Result<Verdict, &'static str> {
         Inline::Auto => (SMALL, PROFITABLE),
     };
     // Inlining also saves the moves of the arguments.
-    let size = size(f).saturating_sub(f.signature.params.len() as u32);
+    let size = weighted_size(f).saturating_sub(f.signature.params.len() as u32);
     Ok(if size <= TINY {
         Verdict::Tiny
     } else if size > SOLE_CALL {
@@ -75,7 +77,7 @@ const MAX_INLINED_SLOT: u64 = 1024;
 /// Whether nothing in the body depends on having a frame of its own.
 fn can_be_inlined(f: &Function) -> bool {
     let needs_own_frame = |value: Value| {
-        matches!(f[value].op, op::IndirectJump | op::VaStart | op::TailCall | op::LandingPad)
+        matches!(f[value].op, op::IndirectJump | op::VaStart | op::TailCall)
             || f.is(value, Traits::DYNAMIC_STACK | Traits::FRAME_POINTER)
     };
     let is_label = |&arg: &Value| f[arg].op == op::LabelAddr;
@@ -89,12 +91,19 @@ pub(super) fn size(f: &Function) -> u32 {
     f.placed_values().map(|value| cost(f, value)).sum()
 }
 
+/// Code that runs only after an exception counts for less: it is out of the way, and often folds into the caller's.
+fn weighted_size(f: &Function) -> u32 {
+    let is_exceptional = unwinding::exceptional_blocks(f);
+    let exceptional = f.block_ids().zip(is_exceptional).filter(|pair| pair.1).flat_map(|(block, _)| f.values(block));
+    size(f) - exceptional.map(|value| cost(f, value)).sum::<u32>() * 3 / 4
+}
+
 /// About how many machine instructions `value` becomes.
 pub(super) fn cost(f: &Function, value: Value) -> u32 {
     match f[value].op {
         op::Entry | op::Param | op::Result | op::Phi | op::Copy | op::Freeze | op::Expect => 0,
         op::Trunc | op::Bitcast | op::LifetimeStart | op::LifetimeEnd | op::IsConstant | op::ObjectSize => 0,
-        op::Jump | op::Return | op::Unreachable => 0,
+        op::Jump | op::Return | op::Unreachable | op::CatchNumber => 0,
         op::PtrAdd if f.constant(f.arg(value, 1)).is_some() => 0,
         op::Call | op::Invoke | op::Asm | op::Switch => 1 + f.args(value).len() as u32,
         op::Move | op::Zero => 4,
@@ -115,7 +124,12 @@ fn infer_traits(f: &Function) -> CallTraits {
             op::Move => access(0, CallTraits::NO_WRITE) | access(1, CallTraits::NO_READ),
             op::Return => CallTraits::NO_RETURN,
             op::Call | op::Invoke => {
-                let callee = f.call_signature(value).traits;
+                let mut callee = f.call_signature(value).traits;
+                if f[value].op == op::Invoke
+                    && unwinding::pad_of(f, value).is_some_and(|pad| unwinding::stops_everything(f, pad))
+                {
+                    callee |= CallTraits::NO_UNWIND;
+                }
                 let is_pure = callee.contains(CallTraits::NO_WRITE | CallTraits::NO_READ);
                 let copies = f.call_signature(value).params.iter().any(|p| matches!(p.passing, Passing::ByVal { .. }));
                 let reads = if copies { CallTraits::NO_READ | CallTraits::ARG_MEMORY } else { CallTraits::empty() };
@@ -127,6 +141,7 @@ fn infer_traits(f: &Function) -> CallTraits {
                     }
             }
             op::TailCall | op::Asm => CallTraits::all(),
+            op::Resume => inherited,
             _ if f.is(value, Traits::READS_MEMORY) => memory | CallTraits::WILL_RETURN,
             _ => continue,
         };

@@ -51,7 +51,6 @@ pub static TARGET: Target = Target {
         architecture: object::Architecture::X86_64,
         data_relocation,
         thread_offset_relocation: object::elf::R_X86_64_DTPOFF64.0,
-        got_relocation: elf::R_X86_64_GOTPCREL.0,
         padding: 0xcc,
     },
     unwind: UnwindInfo {

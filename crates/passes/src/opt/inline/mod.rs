@@ -1,6 +1,7 @@
 //! Replaces calls by the bodies of their callees, which are simplified already, and gives the calls that remain the
 //! traits that were inferred for their callees.
 
+mod handler;
 mod splice;
 
 use std::{cell::OnceCell, sync::Arc};
@@ -11,8 +12,11 @@ use weir_ir::{
     *,
 };
 
-use self::splice::Splicer;
-use super::{cfg, summary};
+use self::{
+    handler::{Bodies, Handler},
+    splice::Splicer,
+};
+use super::{cfg, summary, unwinding};
 use crate::analysis::loops::Loops;
 
 /// A caller may grow by this much, plus its own size times `GROWTH_FACTOR`.
@@ -38,11 +42,13 @@ pub fn inline_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         signatures: FxHashMap::default(),
         call_counts: SecondaryMap::new(),
         loops: OnceCell::new(),
+        exceptional: OnceCell::new(),
+        personality: None,
         budget: None,
         lost_edges: false,
     };
     calls.iter().filter_map(|&call| f.direct_callee(call)).for_each(|callee| inliner.call_counts[callee] += 1);
-    let mut splicer = None;
+    let (mut splicer, mut handler_bodies) = (None, None);
     for _ in 0..MAX_ROUNDS {
         let mut chosen = Vec::new();
         for call in calls.drain(..) {
@@ -50,14 +56,22 @@ pub fn inline_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         }
         // Last call first, so that splitting a block moves each of its values once.
         for (call, name, body) in chosen.into_iter().rev() {
+            let handler = (f[call].op == op::Invoke).then(|| Handler::detach(f, call));
             let returns = splicer.get_or_insert_with(|| Splicer::new(f)).splice(f, call, &name, body, &mut calls);
-            inliner.lost_edges |= !returns;
+            inliner.lost_edges |= !returns || handler.is_some();
+            if let Some(handler) = handler {
+                handler.attach(f, handler_bodies.get_or_insert_with(Bodies::default));
+            }
         }
         calls.reverse();
         inliner.loops.take();
+        inliner.exceptional.take();
     }
     if inliner.lost_edges {
         cfg::remove_unreachable_blocks(f);
+    }
+    if handler_bodies.is_some() {
+        f.thread_memory();
     }
     f.forward_copies();
     Ok(())
@@ -73,6 +87,9 @@ struct Inliner<'a> {
     signatures: FxHashMap<(SignatureId, CallTraits), SignatureId>,
     call_counts: SecondaryMap<SymbolId, u32>,
     loops: OnceCell<Loops>,
+    exceptional: OnceCell<Vec<bool>>,
+    /// That of the caller, or of a callee that was chosen, once one was asked for.
+    personality: Option<SymbolRef>,
     /// How much more the caller may grow.
     budget: Option<u32>,
     lost_edges: bool,
@@ -98,14 +115,14 @@ impl<'a> Inliner<'a> {
         let mut decision = self.decide(f, call, symbol, summary);
         if let (Decision::Inline(_), SymbolRef::Named(name)) = (decision, &f.symbols[symbol]) {
             let body = self.facts.inline_body(&f.symbols[symbol])?;
-            if fits(f, call, body) {
+            if fits(f, call, body) && self.shares_personality(f, body) {
                 if let Some(budget) = self.budget.as_mut().filter(|_| verdict < Verdict::Tiny) {
                     *budget = budget.saturating_sub(summary::size(body));
                 }
                 self.facts.note_inlining(&f.symbols[symbol], pos, decision);
                 return Ok(Some((name.clone(), body)));
             }
-            decision = Keep("its signature or CPU features do not fit the call");
+            decision = Keep("its signature, CPU features or personality do not fit the call");
         }
         self.facts.note_inlining(&f.symbols[symbol], pos, decision);
         if self.optimize {
@@ -118,7 +135,10 @@ impl<'a> Inliner<'a> {
         let (verdict, traits) = (summary.verdict, summary.traits | f.call_signature(call).traits);
         match verdict {
             Verdict::Never => return Barred,
-            _ if f[call].op != op::Call => return Keep("the call may unwind into a handler, or is a tail call"),
+            _ if f[call].op == op::TailCall => return Keep("it is a tail call"),
+            _ if f[call].op == op::Invoke && unwinding::pad_of(f, call).is_none() => {
+                return Keep("other code precedes its landing pad");
+            }
             _ if traits.contains(CallTraits::NO_INLINE) => return Keep("the call is marked noinline"),
             _ if verdict == Verdict::Always || traits.contains(CallTraits::ALWAYS_INLINE) => {
                 return Decision::Inline("it is marked always_inline");
@@ -134,6 +154,16 @@ impl<'a> Inliner<'a> {
         let block = f[call].block();
         if traits.intersects(CallTraits::COLD | CallTraits::NO_RETURN) || is_unlikely(f, block) {
             return Keep("the call is cold");
+        }
+        if self.exceptional.get_or_init(|| unwinding::exceptional_blocks(f)).get(block.index()) == Some(&true) {
+            // A destructor that is called here alone would keep its object in memory on the usual path too.
+            let frees_local =
+                verdict == Verdict::Small && f.data_args(call).iter().any(|&arg| f[arg].op == op::StackAddr);
+            return if frees_local {
+                Decision::Inline("it is small, and takes the address of a local")
+            } else {
+                Keep("the call follows an exception")
+            };
         }
         let is_in_loop = || self.loops.get_or_init(|| Loops::new(f, &f.dominators())).depth(block) > 0;
         let is_decisive = |(index, &arg)| summary.decisive_params >> index & 1 != 0 && f.is(arg, Traits::LEAF);
@@ -154,6 +184,14 @@ impl<'a> Inliner<'a> {
         } else {
             Keep(objection)
         }
+    }
+
+    /// One routine reads all the landing pads of a function.
+    fn shares_personality(&mut self, f: &Function, callee: &Function) -> bool {
+        unwinding::personality(callee).is_none_or(|theirs| {
+            let ours = self.personality.get_or_insert_with(|| unwinding::personality(f).unwrap_or(theirs).clone());
+            ours == theirs && matches!(theirs, SymbolRef::Named(_))
+        })
     }
 
     fn add_traits(&mut self, f: &mut Function, call: Value, traits: CallTraits) {

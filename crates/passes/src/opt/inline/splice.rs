@@ -81,7 +81,7 @@ impl Splicer {
                 self.args.extend(args.iter().map(|arg| self.values[arg.index()]));
             }
             f.set_args(copy, &self.args);
-            if callee[value].op == op::Call && callee[args[0]].op == op::Param {
+            if callee.is(value, Traits::CALL) && callee[args[0]].op == op::Param {
                 new_calls.push(copy);
             }
             for binding in callee.bindings_before(value) {
