@@ -30,6 +30,7 @@ pub fn verdict(f: &Function) -> Result<Verdict, &'static str> {
         _ if !can_be_inlined(f) => return Err("it needs a frame of its own"),
         Inline::Always => return Ok(Verdict::Always),
         _ if f.source.inlined.len() > MAX_INLINED_CALLS => return Err("it holds too many inlined calls"),
+        Inline::Hint if decisive_params(f) != 0 => (2 * SMALL, 2 * PROFITABLE),
         Inline::Hint => (2 * SMALL, PROFITABLE + PROFITABLE / 2),
         Inline::Auto => (SMALL, PROFITABLE),
     };

@@ -24,8 +24,11 @@ impl Walk<'_> {
         for &value in phis.iter().chain(live_in) {
             let Some(reg) = self.planned(value).filter(|&reg| !self.occupied.contains(reg)) else { continue };
             let votes = if f[value].block() == self.block { total } else { self.votes[value.index()] };
-            let is_worth_a_reload = 2 * votes >= total && !self.is_lost_before_use(value, reg);
-            if is_loop_header || votes == total || is_worth_a_reload {
+            let is_worth_a_reload = || match is_loop_header {
+                true => 2 * votes >= total || self.plan.piece(value, self.region).is_some_and(|it| it.weight >= total),
+                false => 2 * votes >= total && !self.is_lost_before_use(value, reg),
+            };
+            if votes == total || is_worth_a_reload() {
                 self.hold(reg, value);
             }
         }

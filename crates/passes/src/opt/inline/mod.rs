@@ -36,6 +36,7 @@ pub fn inline_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     let optimize = facts.options().optimize && !f.attributes.no_optimize;
     let mut inliner = Inliner {
         facts,
+        has_unique_calls: f.attributes.inline != Inline::Always,
         optimize,
         only_forced: !optimize || f.calls_returns_twice(),
         summaries: Vec::new(),
@@ -54,6 +55,7 @@ pub fn inline_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         for call in calls.drain(..) {
             chosen.extend(inliner.consider(f, call)?.map(|(name, body)| (call, name, body)));
         }
+        inliner.has_unique_calls = false;
         // Last call first, so that splitting a block moves each of its values once.
         for (call, name, body) in chosen.into_iter().rev() {
             let handler = (f[call].op == op::Invoke).then(|| Handler::detach(f, call));
@@ -79,6 +81,8 @@ pub fn inline_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
 
 struct Inliner<'a> {
     facts: &'a dyn Facts,
+    /// The calls at hand were not copied from another function, and will not be copied to many.
+    has_unique_calls: bool,
     optimize: bool,
     only_forced: bool,
     /// By symbol, once asked for.
@@ -179,7 +183,7 @@ impl<'a> Inliner<'a> {
             _ if is_glue => "the caller repeats the call many times outside loops",
             _ => "it is not small, no constant argument simplifies it, and the call is in no loop",
         };
-        if self.facts.has_one_use(&f.symbols[callee]) {
+        if self.has_unique_calls && self.facts.has_one_use(&f.symbols[callee]) {
             Decision::Inline("this is its only use")
         } else {
             Keep(objection)
