@@ -1,5 +1,11 @@
+/// The folder of each target.
+const FOLDERS: &[&str] = &["x86_64"];
+
 fn main() {
-    let ops = weir_rulegen::machine_ops("src/x86_64/x86_64.ops");
-    weir_rulegen::write_ops(&ops, "x86_64_ops.rs");
-    weir_rulegen::write_rules(&["src/x86_64/select.rules", "src/x86_64/combine.rules"], Some(&ops), "x86_64_rules.rs");
+    for cpu in FOLDERS {
+        let ops = weir_rulegen::machine_ops(&format!("src/{cpu}/{cpu}.ops"));
+        weir_rulegen::write_ops(&ops, &format!("{cpu}_ops.rs"));
+        let [select, combine] = ["select", "combine"].map(|name| format!("src/{cpu}/{name}.rules"));
+        weir_rulegen::write_rules(&["src/common.rules", &select, &combine], Some(&ops), &format!("{cpu}_rules.rs"));
+    }
 }

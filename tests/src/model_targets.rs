@@ -52,20 +52,16 @@ impl Isa for Basic {
         TARGET.isa.lay_out_frame(f, needs)
     }
 
-    fn encode_branch(&self, code: &mut Vec<u8>, kind: u8, form: usize, distance: i64) {
+    fn encode_branch(&self, code: &mut Vec<u8>, kind: u32, form: usize, distance: i64) {
         TARGET.isa.encode_branch(code, kind, form, distance);
     }
 
-    fn branch_forms(&self, kind: u8) -> &'static [BranchForm] {
+    fn branch_forms(&self, kind: u32) -> &'static [BranchForm] {
         TARGET.isa.branch_forms(kind)
     }
 
     fn pad(&self, code: &mut Vec<u8>, size: usize) {
         TARGET.isa.pad(code, size);
-    }
-
-    fn patch(&self, code: &mut [u8], offset: usize, kind: u32, target: i64) {
-        TARGET.isa.patch(code, offset, kind, target);
     }
 
     fn disassemble(&self, code: &[u8]) -> Vec<(usize, String)> {

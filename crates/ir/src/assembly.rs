@@ -162,7 +162,7 @@ pub enum Reference {
     Relocation(usize, &'static str, i64),
 }
 
-/// A statement in a function's [`Code`]. One byte stands in for it there until the module is assembled.
+/// A statement in a function's [`Code`]. One idle instruction stands in for it there until the module is assembled.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fragment {
     pub offset: u32,

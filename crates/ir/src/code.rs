@@ -70,6 +70,8 @@ pub enum Unwind {
     CfaOffset(i32),
     /// A register is saved at an offset from the canonical frame address.
     Saved(u16, i32),
+    /// A register holds its caller's value again.
+    Reloaded(u16),
     Remember,
     Restore,
 }
@@ -89,7 +91,7 @@ pub struct Mark {
 #[derive(Clone, Copy, Debug)]
 pub enum Gap {
     Branch {
-        kind: u8,
+        kind: u32,
         to: Label,
     },
     /// Padding to `align`, unless that takes more than `max` bytes.
@@ -120,6 +122,8 @@ pub struct CodeBuffer {
     pub mode: u8,
     pub gaps: Vec<(u32, Gap)>,
     pub labels: Vec<Option<Mark>>,
+    /// The end of an instruction that the encoder may still merge with the next, since no label follows it.
+    pub open: Option<Mark>,
     /// Where, the relocation type, what, and the addend.
     pub references: Vec<(Mark, u32, Destination, i64)>,
     pub unwind: Vec<(Mark, Unwind)>,
@@ -142,11 +146,12 @@ impl CodeBuffer {
 
     pub fn bind(&mut self, label: Label) {
         self.labels[label.0 as usize] = Some(self.mark());
+        self.open = None;
     }
 
     /// A jump whose `kind`, such as a condition code, means something to the target alone.
     #[inline]
-    pub fn branch(&mut self, kind: u8, to: Label) {
+    pub fn branch(&mut self, kind: u32, to: Label) {
         self.gaps.push((self.bytes.len() as u32, Gap::Branch { kind, to }));
     }
 
@@ -224,6 +229,19 @@ impl Emitter<'_> {
             _ => self.frame.locals,
         };
         (base, start + self.slot_offsets[slot] as i32)
+    }
+
+    /// Appends a branch of `kind`, unless `to` comes next.
+    pub fn jump(&mut self, kind: u32, to: Label) {
+        if self.fallthrough != Some(to) {
+            self.code.branch(kind, to);
+        }
+    }
+
+    /// A table of where each successor of `terminator` leads.
+    pub fn jump_table(&mut self, terminator: Value) -> Destination {
+        let edges = self.f.succs(self.f[terminator].block());
+        self.code.jump_table(edges.iter().map(|edge| self.block_labels[edge.block]).collect())
     }
 
     /// Where successor `index` of `terminator` leads.

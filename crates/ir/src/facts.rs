@@ -55,6 +55,8 @@ pub struct SymbolFacts {
     pub may_be_null: bool,
     /// An alias, the target of one, or a replaceable symbol: another name may have the same address.
     pub may_be_aliased: bool,
+    /// What the address of an object that is `local` is known to be a multiple of, up to 16.
+    pub align: Align,
     /// The model to use, given the relocation model.
     pub tls: Option<TlsModel>,
 }

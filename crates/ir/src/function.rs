@@ -60,6 +60,8 @@ pub struct Attributes {
     pub no_optimize: bool,
     pub optimize_size: bool,
     pub frame_pointer: bool,
+    /// `frame_pointer` holds only if the function makes calls.
+    pub no_leaf_frame: bool,
     pub no_red_zone: bool,
     pub stack_protector: StackProtector,
     /// Touch each page of a large frame in turn, so that it cannot skip the stack's guard page.

@@ -64,6 +64,11 @@ pub enum Passing {
     Split {
         parts: u8,
     },
+    /// The first of `parts` consecutive parameters that make up one aggregate, which has this alignment on the stack.
+    Group {
+        parts: u8,
+        align: Align,
+    },
 }
 
 impl From<Type> for Param {

@@ -4,6 +4,7 @@ use crate::*;
 
 pub struct Target {
     pub triple: &'static str,
+    pub tools: Tools,
     pub pointer: Type,
     pub big_endian: bool,
     /// Loads and stores must be aligned to their size.
@@ -19,6 +20,8 @@ pub struct Target {
     pub word_regs: RegSet,
     pub float_regs: RegSet,
     pub callee_saved: RegSet,
+    /// The callee-saved registers of which a callee keeps only the low 64 bits.
+    pub partly_saved: RegSet,
     /// Where the address of an indirect tail call may be.
     pub tail_call_regs: RegSet,
     /// Allocated like any other register in functions that need no frame pointer.
@@ -34,12 +37,23 @@ pub struct Target {
     pub isa: &'static dyn Isa,
 }
 
+/// How another machine builds and runs the target's programs.
+#[derive(Clone, Copy)]
+pub struct Tools {
+    /// What the names of the GNU cross tools start with. The C library is in the folder of that name under `/usr`.
+    pub prefix: &'static str,
+    /// QEMU's emulator of user programs.
+    pub emulator: &'static str,
+    /// Debian's name for the architecture.
+    pub debian: &'static str,
+}
+
 pub struct ElfInfo {
     pub architecture: object::Architecture,
     /// The relocation for `size` bytes of data that hold an address, or an address less their own.
     pub data_relocation: fn(size: u8, relative: bool) -> Option<u32>,
-    /// The relocation for a pointer-wide offset in the thread-local storage of its module.
-    pub thread_offset_relocation: u32,
+    /// The relocation for a pointer-wide offset in the thread-local storage of its module, if linkers know one.
+    pub thread_offset_relocation: Option<u32>,
     /// Fills the gaps between functions.
     pub padding: u8,
 }
@@ -74,6 +88,14 @@ pub trait Abi: Sync {
         false
     }
 
+    /// Whether a vector of 64 bits travels as an `f64`.
+    fn passes_as_double(&self, signature: &Signature, vector: Type) -> bool;
+
+    /// Whether `assign` needs the parts of an aggregate marked as a [`Passing::Group`].
+    fn has_groups(&self) -> bool {
+        false
+    }
+
     /// Takes the next argument from the `va_list` at `list`, if it is of a type that travels whole.
     fn va_arg(&self, builder: &mut Builder, list: Value, ty: Type) -> Option<Value>;
 
@@ -92,6 +114,8 @@ pub enum Classified {
     Parts(Vec<(Type, u32)>),
     /// As a `ByVal` parameter, or through a `StructReturn` pointer.
     Memory,
+    /// A parameter that is a pointer to the caller's copy.
+    Reference,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -101,12 +125,24 @@ pub struct Assignment {
     pub stack_size: u32,
     /// Extended parameters and results are widened to at least this many bits.
     pub extend_to: u32,
+    /// A plain `i1` is sent as a byte that is 0 or 1.
+    pub extends_bools: bool,
+    /// The registers that further parameters could have taken.
+    pub unused: RegSet,
     /// A constant that the caller must put in a register, such as a count of vector arguments.
     pub extra: Option<(Reg, i64)>,
     /// Where the callee hands its `StructReturn` pointer back.
     pub returned_pointer: Option<Reg>,
     /// The registers that the callee must keep besides the target's callee-saved ones, each with its whole type.
     pub preserved: Vec<(Reg, Type)>,
+    /// What the expanded signature remembers of its convention.
+    pub traits: CallTraits,
+    /// A result that the caller ignores must still be taken from its register.
+    pub must_take_results: bool,
+    /// What a call with this signature is, if no code can make one.
+    pub refused_call: Option<&'static str>,
+    /// A CPU feature that a function with this signature cannot use, and what to call that combination.
+    pub refused_feature: Option<(&'static str, &'static str)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,6 +150,8 @@ pub enum ArgLoc {
     Reg(Reg),
     /// An offset into the stack arguments. For `ByVal`, the copy is there.
     Stack(u32),
+    /// The parameter is itself the address of this offset into the stack arguments.
+    Address(u32),
 }
 
 /// Instruction selection and encoding.
@@ -125,6 +163,11 @@ pub trait Isa: Sync {
     /// Whether the CPU computes with this float type. Shared code calls the compiler's runtime for the others.
     fn computes_with(&self, _float: Type) -> bool {
         true
+    }
+
+    /// Whether it converts between `f16` and the types that it computes with.
+    fn converts_halves(&self) -> bool {
+        false
     }
 
     /// Whether `lower` handles this `AtomicRmw`. Shared code writes a loop around `AtomicCas` for the others.
@@ -173,22 +216,24 @@ pub trait Isa: Sync {
     fn lay_out_frame(&self, f: &Function, needs: FrameNeeds) -> Frame;
 
     /// Appends a jump of `kind` in its form `form`, to `distance` bytes after the jump's first byte.
-    fn encode_branch(&self, code: &mut Vec<u8>, kind: u8, form: usize, distance: i64);
+    fn encode_branch(&self, code: &mut Vec<u8>, kind: u32, form: usize, distance: i64);
 
     /// The encodings of a jump of `kind`, shortest first.
-    fn branch_forms(&self, kind: u8) -> &'static [BranchForm];
+    fn branch_forms(&self, kind: u32) -> &'static [BranchForm];
 
     /// The assembly language, if the target has inline assembly and assembler text.
     fn language(&self) -> Option<&'static dyn assembly::Language> {
         None
     }
 
-    /// Appends `size` bytes that do nothing.
+    /// Appends `size` bytes that do nothing, or the next larger size that instructions can have.
     fn pad(&self, code: &mut Vec<u8>, size: usize);
 
     /// Fills in a reference at `offset` in `code` to the place `target` in it, for the relocation `kind`.
-    /// `target` includes the reference's addend.
-    fn patch(&self, code: &mut [u8], offset: usize, kind: u32, target: i64);
+    /// `target` includes the reference's addend. Returns false if only the linker can.
+    fn patch(&self, _code: &mut [u8], _offset: usize, _kind: u32, _target: i64) -> bool {
+        false
+    }
 
     /// The instructions of `code` as (offset, text).
     fn disassemble(&self, code: &[u8]) -> Vec<(usize, String)>;
@@ -256,7 +301,13 @@ impl Target {
 
     #[inline]
     pub fn regs_for(&self, ty: Type) -> RegSet {
-        if ty.is_word() { self.word_regs } else { self.float_regs }
+        if ty.is_word() { self.word_regs } else { self.float_regs - self.too_narrow_for(ty) }
+    }
+
+    /// The callee-saved registers in which a value of type `ty` does not survive a call.
+    #[inline]
+    pub fn too_narrow_for(&self, ty: Type) -> RegSet {
+        if ty.bits() > 64 { self.partly_saved } else { RegSet::EMPTY }
     }
 
     #[inline]

@@ -143,6 +143,8 @@ impl Parameter {
             kind::SIGN_EXTEND => self.passing = Passing::SignExtend,
             kind::ZERO_EXTEND => self.passing = Passing::ZeroExtend,
             kind::STRUCT_RETURN => self.passing = Passing::StructReturn,
+            kind::ALIGN_STACK if value > 8 => self.passing = Passing::Group { parts: 1, align: Align::of(value) },
+            kind::ALIGN_STACK => {}
             kind::BY_VALUE => {
                 let ty = types.get(value)?;
                 match i32::try_from(ty.size) {
@@ -200,7 +202,9 @@ impl FunctionAttributes {
                     self.code.stack_protector = StackProtector::Strong;
                 }
             }
-            ("frame-pointer", _) => self.code.frame_pointer = value != "none",
+            ("frame-pointer", _) => {
+                (self.code.frame_pointer, self.code.no_leaf_frame) = (value != "none", value.starts_with("non-leaf"));
+            }
             ("disable-tail-calls", "true") => self.call_traits |= CallTraits::NO_TAIL,
             _ if name.starts_with("no-builtin") => self.call_traits |= CallTraits::NO_BUILTIN,
             _ if value == "false" || name.ends_with("-fp-math") || ADVISORY.contains(&name) => {}
@@ -267,6 +271,7 @@ mod kind {
     pub const OPTIMIZE_SIZE: u64 = 19;
     pub const RETURNS_TWICE: u64 = 23;
     pub const SIGN_EXTEND: u64 = 24;
+    pub const ALIGN_STACK: u64 = 25;
     pub const PROTECT: u64 = 26;
     pub const PROTECT_ALL: u64 = 27;
     pub const PROTECT_STRONG: u64 = 28;

@@ -1,7 +1,9 @@
 //! The CPUs that Weir generates code for. Each is one folder and one line of [`ALL`].
 
 mod lowering;
+mod passing;
 pub mod x86_64;
+mod zero_bits;
 
 use target_lexicon::{Environment, Triple};
 use weir_ir::Target;
@@ -17,6 +19,11 @@ pub fn lookup(triple: &str) -> Option<&'static Target> {
 /// The target of the machine that Weir runs on.
 pub fn host() -> &'static Target {
     find(&Triple::host()).unwrap_or(ALL[0])
+}
+
+/// Whether the machine that Weir runs on runs the programs of `target`.
+pub fn is_host(target: &Target) -> bool {
+    find(&Triple::host()) == Some(target)
 }
 
 fn find(wanted: &Triple) -> Option<&'static Target> {

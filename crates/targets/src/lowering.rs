@@ -119,8 +119,8 @@ pub fn is_step(cx: &Rewriter, next: Value, current: Value) -> bool {
 }
 
 /// A `Move`, or without `from` a `Zero`, as unaligned accesses of up to 16 bytes. The last may overlap the one before.
-pub fn unrolled(cx: &mut Rewriter, size: i64, to: Value, from: Option<Value>) -> Value {
-    let mut builder = cx.builder();
+pub fn unrolled(cx: &mut Rewriter, size: i64, to: Value, from: Option<Value>, at_once: usize) -> Value {
+    let (mut builder, mut loaded) = (cx.builder(), smallvec::SmallVec::<[_; 4]>::new());
     let mut done = 0;
     while done < size {
         let width = (((size - done) as u64).next_power_of_two() as i64).min(1 << size.ilog2()).min(16);
@@ -130,8 +130,11 @@ pub fn unrolled(cx: &mut Rewriter, size: i64, to: Value, from: Option<Value>) ->
             Some(from) => builder.load(ty, from, offset, Align::BYTE),
             None => builder.constant(ty, 0),
         };
-        builder.store(to, offset, piece, Align::BYTE);
+        loaded.push((offset, piece));
         done += width;
+        if loaded.len() == at_once || done >= size {
+            loaded.drain(..).for_each(|(offset, piece)| _ = builder.store(to, offset, piece, Align::BYTE));
+        }
     }
     builder.memory
 }
@@ -143,4 +146,104 @@ pub fn result_type(cx: &Rewriter) -> Option<Type> {
 
 pub fn symbol_facts(cx: &Rewriter, reference: Ref) -> SymbolFacts {
     reference.symbol().map(|symbol| cx.facts.symbol(&cx.f.symbols[symbol])).unwrap_or_default()
+}
+
+#[inline]
+pub fn bytes(ty: Type) -> i64 {
+    ty.bytes().into()
+}
+
+/// The operand size for arithmetic on `ty`: narrow values take the 32-bit form.
+#[inline]
+pub fn size(ty: Type) -> i64 {
+    bytes(ty).max(4)
+}
+
+#[inline]
+pub fn has(cx: &Rewriter, feature: &str) -> bool {
+    cx.f.attributes.has_feature(feature)
+}
+
+#[inline]
+pub fn zext(cx: &mut Rewriter, value: Value) -> Value {
+    extended(cx, op::Zext, value, Type::I32)
+}
+
+#[inline]
+pub fn sext(cx: &mut Rewriter, value: Value) -> Value {
+    extended(cx, op::Sext, value, Type::I32)
+}
+
+#[inline]
+pub fn make_imm(cx: &mut Rewriter, bits: i64) -> Value {
+    cx.f.leaf(op::Imm, Type::I64, bits, Ref::NONE)
+}
+
+#[inline]
+pub fn is_imm(cx: &Rewriter, value: Value) -> bool {
+    cx.op(value) == op::Imm
+}
+
+#[inline]
+pub fn as_word(cx: &mut Rewriter, value: Value) -> Value {
+    let ty = cx.ty(value);
+    let value = cx.builder().bitcast(value, Type::int(ty.bits()));
+    extended(cx, op::Zext, value, Type::I8)
+}
+
+/// The count operand for an instruction that takes it modulo `size` bytes.
+#[inline]
+pub fn count(cx: &mut Rewriter, count: Value, size: i64) -> Value {
+    let count = modulo(cx, count, size);
+    cx.f.constant(count).map_or(count, |bits| make_imm(cx, bits & (8 * size - 1)))
+}
+
+/// `count` without the ops that do not change it modulo the bits in `size` bytes.
+#[inline]
+pub fn modulo(cx: &Rewriter, mut count: Value, size: i64) -> Value {
+    loop {
+        count = match (cx.op(count), cx.f.args(count)) {
+            (op::Zext | op::Sext | op::Trunc, &[x]) if cx.ty(x).bits() >= 8 => x,
+            (op::And, &[x, mask]) if cx.f.constant(mask).is_some_and(|mask| !mask & (8 * size - 1) == 0) => x,
+            _ => return count,
+        };
+    }
+}
+
+/// The value of which `count` is the negative, modulo the bits in `size` bytes.
+#[inline]
+pub fn negated_count(cx: &Rewriter, count: Value, size: i64) -> Option<Value> {
+    let count = modulo(cx, count, size);
+    match (cx.op(count), cx.f.args(count)) {
+        (op::Neg, &[x]) => Some(x),
+        (op::Sub, &[width, x]) if cx.f.constant(width)? % (8 * size) == 0 => Some(x),
+        _ => None,
+    }
+}
+
+/// What `truth` is without the negations around it, and whether it is the opposite of that.
+pub fn unnegated(cx: &Rewriter, mut truth: Value) -> (Value, bool) {
+    let mut negated = false;
+    while matches!(cx.op(truth), op::Not | op::Freeze) {
+        negated ^= cx.op(truth) == op::Not;
+        truth = cx.f.arg(truth, 0);
+    }
+    (truth, negated)
+}
+
+/// The condition and the operands of a `Cmp`, with a constant on the right.
+pub fn comparison(cx: &Rewriter, cmp: Value) -> (Cond, Value, Value) {
+    let (cond, [x, y]) = (Cond::from_aux(cx.f[cmp].aux), cx.operands(cmp));
+    if cx.op(x) == op::Const { (cond.swapped(), y, x) } else { (cond, x, y) }
+}
+
+/// Of a `Cmp` that is unsigned and strict, the operand that is below the other when it holds, and that other.
+pub fn borrowing(cx: &Rewriter, cmp: Value) -> Option<(Value, Value)> {
+    let [x, y] = cx.operands(cmp);
+    match Cond::from_aux(cx.f[cmp].aux) {
+        Cond::Ltu => Some((x, y)),
+        Cond::Gtu => Some((y, x)),
+        _ => None,
+    }
+    .filter(|pair| cx.op(pair.0) != op::Const)
 }

@@ -143,6 +143,7 @@ fn directive(rule: Unwind) -> String {
         Unwind::Cfa(register, offset) => format!("def_cfa {register}, {offset}"),
         Unwind::CfaOffset(offset) => format!("def_cfa_offset {offset}"),
         Unwind::Saved(register, offset) => format!("offset {register}, {offset}"),
+        Unwind::Reloaded(register) => format!("restore {register}"),
         Unwind::Remember => "remember_state".into(),
         Unwind::Restore => "restore_state".into(),
     }

@@ -95,7 +95,7 @@ impl<'db> Writer<'db> {
         let symbol = self.object.symbol(id);
         let is_thread_local =
             matches!(symbol.flags, object::SymbolFlags::Elf { st_info, .. } if st_info.st_type() == elf::STT_TLS);
-        (!symbol.is_undefined())
+        (!symbol.is_undefined() && (!is_thread_local || self.target.elf.thread_offset_relocation.is_some()))
             .then(|| dwarf::Storage { symbol: numbering.number(id, is_thread_local), is_thread_local })
     }
 
@@ -104,6 +104,6 @@ impl<'db> Writer<'db> {
     fn add_thread_offset(&mut self, at: Location, size: u8, symbol: SymbolId) -> Result<()> {
         let constant = if size == 8 { dw::DW_OP_const8u } else { dw::DW_OP_const4u };
         self.object.section_mut(at.section).data_mut()[at.offset as usize - 1] = constant.0;
-        self.add_relocation(at, self.target.elf.thread_offset_relocation, symbol, 0)
+        self.target.elf.thread_offset_relocation.map_or(Ok(()), |kind| self.add_relocation(at, kind, symbol, 0))
     }
 }

@@ -83,6 +83,7 @@ fn instruction(rule: Unwind) -> CallFrameInstruction {
         Unwind::Cfa(register, offset) => CallFrameInstruction::Cfa(Register(register), offset),
         Unwind::CfaOffset(offset) => CallFrameInstruction::CfaOffset(offset),
         Unwind::Saved(register, offset) => CallFrameInstruction::Offset(Register(register), offset),
+        Unwind::Reloaded(register) => CallFrameInstruction::Restore(Register(register)),
         Unwind::Remember => CallFrameInstruction::RememberState,
         Unwind::Restore => CallFrameInstruction::RestoreState,
     }

@@ -149,6 +149,10 @@ impl<'a, 'm> Types<'a, 'm> {
         } else if s.eat_word("split") {
             let ((), parts, ()) = (s.expect("(")?, s.integer_in(1, 255)? as u8, s.expect(")")?);
             param.passing = Passing::Split { parts };
+        } else if s.eat_word("group") {
+            let ((), parts, ()) = (s.expect("(")?, s.integer_in(1, 255)? as u8, s.expect(",")?);
+            param.passing = Passing::Group { parts, align: s.align()? };
+            s.expect(")")?;
         } else {
             param.passing = s.try_keyword().unwrap_or_default();
         }

@@ -44,11 +44,12 @@ keywords! {
 }
 
 /// The attributes that are on when their word is there.
-pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str, &mut bool); 8] {
+pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str, &mut bool); 9] {
     let Attributes {
         no_optimize,
         optimize_size,
         frame_pointer,
+        no_leaf_frame,
         no_red_zone,
         probe_stack,
         mark_branch_targets,
@@ -62,6 +63,7 @@ pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str,
         ("no_optimize", no_optimize),
         ("optimize_size", optimize_size),
         ("frame_pointer", frame_pointer),
+        ("no_leaf_frame", no_leaf_frame),
         ("no_red_zone", no_red_zone),
         ("probe_stack", probe_stack),
         ("mark_branch_targets", mark_branch_targets),

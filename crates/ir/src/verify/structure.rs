@@ -72,7 +72,9 @@ pub(super) fn check_signature(f: &Function, signature: &Signature, at: Value) ->
                 Passing::Plain => true,
                 Passing::SignExtend | Passing::ZeroExtend => ty.is_int(),
                 Passing::ByVal { .. } | Passing::StructReturn => ty.is_ptr() && are_params,
-                Passing::Split { parts } => parts > 0 && index + usize::from(parts) <= list.len(),
+                Passing::Split { parts } | Passing::Group { parts, .. } => {
+                    parts > 0 && index + usize::from(parts) <= list.len()
+                }
             };
             require!(suits || is_expanded, at, "{ty} cannot be passed as {passing:?} here");
         }

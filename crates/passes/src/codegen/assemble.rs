@@ -33,8 +33,10 @@ pub fn assemble(f: &Function, buffer: CodeBuffer, labels: &[(u32, Label)]) -> Re
             Destination::Address(name) => {
                 let at =
                     code.labels.binary_search_by_key(&name, |label| label.0).map_or(0, |index| code.labels[index].1);
-                isa.patch(&mut code.text.bytes, offset as usize, kind, i64::from(at) + addend);
-                continue;
+                if isa.patch(&mut code.text.bytes, offset as usize, kind, i64::from(at) + addend) {
+                    continue;
+                }
+                (RelocTarget::Text, i64::from(at) + addend)
             }
         };
         code.text.relocs.push(Reloc { offset, kind, target, addend });

@@ -41,7 +41,7 @@ impl Usage {
             frame_pointer: dynamic
                 || over_aligned
                 || traits.contains(Traits::FRAME_POINTER)
-                || f.attributes.frame_pointer,
+                || f.attributes.frame_pointer && (traits.contains(Traits::CALL) || !f.attributes.no_leaf_frame),
             base_pointer: dynamic && over_aligned,
             ..FrameNeeds::default()
         };

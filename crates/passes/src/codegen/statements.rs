@@ -11,7 +11,7 @@
 use weir_ir::assembly::{Choice, Constraint, Fragment, Language, Operand, Role, SECOND_DIALECT, SYMBOL_MARK, Word};
 use weir_ir::{Align, Code, Emitter, Error, Gap, Mark, RegSet, Result, SymbolRef, Value};
 
-/// Leaves one byte for the statement and says where, unless it needs no assembler.
+/// Leaves one idle instruction for the statement and says where, unless it needs no assembler.
 pub fn reserve(out: &mut Emitter, value: Value) -> Option<Mark> {
     let assembly = out.f.statement(value);
     let template = assembly.template.trim_start_matches(SECOND_DIALECT);

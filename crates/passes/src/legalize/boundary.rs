@@ -72,7 +72,7 @@ impl Plan {
             ends.push(converted.params.len() as u32);
         }
         converted.fixed_params = original.fixed_params.map(|fixed| ends[(fixed as usize).min(params.len())]);
-        if in_memory.is_some() || params.contains(&Classified::Memory) {
+        if in_memory.is_some() || params.iter().any(is_copied) {
             converted.traits -= CallTraits::NO_READ;
         }
         Self { original: original.clone(), converted: Arc::new(converted), params, results, in_memory }
@@ -107,8 +107,7 @@ impl Plan {
 
     fn convert_call(&self, f: &mut Function, call: Value, own_hidden: Option<Value>) -> Result<()> {
         let (old, mut new, op) = (f.data_args(call)[1..].to_vec(), vec![f.arg(call, 0)], f[call].op);
-        if op == op::TailCall
-            && (self.in_memory.is_some() != own_hidden.is_some() || self.params.contains(&Classified::Memory))
+        if op == op::TailCall && (self.in_memory.is_some() != own_hidden.is_some() || self.params.iter().any(is_copied))
         {
             return Err(Error::unsupported("a tail call that passes an aggregate in memory"));
         }
@@ -142,6 +141,10 @@ impl Plan {
     }
 }
 
+fn is_copied(class: &Classified) -> bool {
+    matches!(class, Classified::Memory | Classified::Reference)
+}
+
 fn push_parts(f: &Function, params: &mut Vec<Param>, param: &Param, class: &Classified) {
     match class {
         Classified::Scalar => params.push(*param),
@@ -149,12 +152,20 @@ fn push_parts(f: &Function, params: &mut Vec<Param>, param: &Param, class: &Clas
             let passing = Passing::ByVal { size: f.size_of(param.ty), align: align_of(f, param.ty) };
             params.push(Param { passing, ..f.target.pointer.into() });
         }
+        Classified::Reference => params.push(f.target.pointer.into()),
         Classified::Parts(parts) => {
             let first = params.len();
             params.extend(parts.iter().map(|part| Param::from(part.0)));
             if param.ty.is_int() {
                 params[first].passing =
                     if parts.len() == 1 { param.passing } else { Passing::Split { parts: parts.len() as u8 } };
+            } else if param.ty.is_vector() && parts.len() == 1 {
+                params[first].passing = param.passing;
+            } else if param.ty.as_aggregate().is_some() && f.target.abi.has_groups() && (1..=255).contains(&parts.len())
+            {
+                let stated = if let Passing::Group { align, .. } = param.passing { align } else { Align::BYTE };
+                params[first].passing =
+                    Passing::Group { parts: parts.len() as u8, align: align_of(f, param.ty).max(stated) };
             }
         }
     }
@@ -181,7 +192,7 @@ fn send(b: &mut Builder, old: &[Value], params: &[Param], classes: &[Classified]
                 scalars(b, value, 0, &mut sources);
                 new.extend(parts.iter().map(|&(ty, offset)| gather(b, &sources, ty, Span::of(ty, offset))));
             }
-            Classified::Memory => {
+            Classified::Memory | Classified::Reference => {
                 let (size, align) = (b.f.size_of(param.ty), align_of(b.f, param.ty));
                 let copy = temporary(b.f, size, align);
                 b.store(copy, 0, value, align);
@@ -199,7 +210,7 @@ fn receive(b: &mut Builder, old: &[Value], classes: &[Classified], mut new: &[Va
         let (ty, index) = (b.f[value].ty, b.f[value].aux as usize);
         let received = match (&classes[index], groups[index]) {
             (Classified::Scalar, group) => group[0],
-            (Classified::Memory, group) => b.load(ty, group[0], 0, align_of(b.f, ty)),
+            (Classified::Memory | Classified::Reference, group) => b.load(ty, group[0], 0, align_of(b.f, ty)),
             (Classified::Parts(_), &[wider]) if ty.is_int() => b.fit(op::Zext, wider, ty),
             (Classified::Parts(_), group) if ty.is_vector() => super::vectors::from_parts(b, ty, group),
             (Classified::Parts(parts), group) => {

@@ -70,8 +70,8 @@ struct Caller {
 impl Caller {
     fn expand(&mut self, f: &mut Function, call: Value) -> Result<()> {
         let (signature, assignment) = (f.call_signature(call).clone(), self.assignment(f, call)?);
-        if signature.convention == Convention::Interrupt {
-            return Err(Error::unsupported("a call of an interrupt handler"));
+        if let Some(what) = assignment.refused_call {
+            return Err(Error::unsupported(what));
         }
         let callee = f.direct_callee(call).map(|symbol| f.leaf(op::Imm, f.target.pointer, 0, symbol));
         let callee = callee.unwrap_or(f.arg(call, 0));
@@ -105,6 +105,7 @@ impl Caller {
             let arg = b.resize(extension(param.passing), arg, extended_type(param, &assignment));
             match place {
                 ArgLoc::Reg(_) => self.args.push(arg),
+                ArgLoc::Address(_) => return Err(Error::unsupported("passing the address of a stack argument")),
                 ArgLoc::Stack(offset) => {
                     // A vector may need more alignment than the stack has.
                     let area = area(self, b.f, 0, Align::of(param.ty.bytes().into()));
@@ -192,11 +193,10 @@ fn expand_own_signature(f: &mut Function, returns: &[Value], va_starts: &[Value]
     let hidden = hidden.zip(assignment.returned_pointer);
 
     let is_unusual = !matches!(original.convention, Convention::C | Convention::Llvm);
-    let keeps_vectors = matches!(original.convention, Convention::PreserveAll | Convention::Interrupt);
     if is_unusual && !va_starts.is_empty() {
         return Err(Error::unsupported("`va_start` outside the platform's usual calling convention"));
-    } else if keeps_vectors && f.attributes.has_feature("avx") {
-        return Err(Error::unsupported("the calling conventions preserve_all and interrupt with AVX"));
+    } else if let Some((_, what)) = assignment.refused_feature.filter(|it| f.attributes.has_feature(it.0)) {
+        return Err(Error::unsupported(what));
     }
     let entry = f.first(Block::ENTRY).unwrap_or_default();
     let mut params: SmallVec<[Value; 8]> = SmallVec::from_elem(Value::NONE, original.params.len());
@@ -275,10 +275,12 @@ fn receive_params(b: &mut Builder, signature: &Signature, assignment: &Assignmen
     for ((param, &place), &value) in signature.params.iter().zip(&assignment.params).zip(values) {
         match (place, value.some()) {
             (ArgLoc::Reg(_), Some(value)) => b.f[value].aux = registers,
+            (ArgLoc::Address(offset), Some(value)) => {
+                replacements.push((value, b.f.slot_addr(incoming, offset.into())))
+            }
             (ArgLoc::Stack(offset), Some(value)) => {
                 let offset = i64::from(offset);
-                let is_record = signature.convention == Convention::Interrupt && place == assignment.params[0];
-                let received = if is_record || matches!(param.passing, Passing::ByVal { .. }) {
+                let received = if matches!(param.passing, Passing::ByVal { .. }) {
                     b.f.slot_addr(incoming, offset)
                 } else {
                     let (area, align) = (b.f.slot_addr(incoming, 0), b.f.target.stack_align.at_offset(offset));
@@ -314,7 +316,7 @@ fn bind_to_stack(f: &mut Function, params: &[(Value, i64)], incoming: Slot) {
 }
 
 fn uses_stack(assignment: &Assignment) -> bool {
-    assignment.params.iter().any(|place| matches!(place, ArgLoc::Stack(_)))
+    assignment.params.iter().any(|place| !matches!(place, ArgLoc::Reg(_)))
 }
 
 /// The type in which `param` travels.
@@ -323,6 +325,7 @@ fn extended_type(param: &Param, assignment: &Assignment) -> Type {
         Passing::SignExtend | Passing::ZeroExtend if param.ty.is_int() => {
             Type::int(param.ty.bits().max(assignment.extend_to))
         }
+        _ if param.ty == Type::BOOL && assignment.extends_bools => Type::I8,
         _ => param.ty,
     }
 }
@@ -336,7 +339,7 @@ fn in_registers(
 ) -> Signature {
     let params = signature.params.iter().zip(&assignment.params).filter_map(|(param, place)| match *place {
         ArgLoc::Reg(reg) => Some(in_register(param_type(param), reg)),
-        ArgLoc::Stack(_) => None,
+        _ => None,
     });
     let results = signature.results.iter().zip(&assignment.results);
     Signature {
@@ -344,12 +347,7 @@ fn in_registers(
         params: params.collect(),
         results: results.map(|(result, &reg)| in_register(result_type(result), reg)).collect(),
         fixed_params: None,
-        traits: match signature.convention {
-            Convention::PreserveNone => signature.traits | CallTraits::KEEPS_NOTHING,
-            Convention::Interrupt if signature.params.len() == 1 => signature.traits | CallTraits::FROM_INTERRUPT,
-            Convention::Interrupt => signature.traits | CallTraits::FROM_INTERRUPT | CallTraits::HAS_ERROR_CODE,
-            _ => signature.traits,
-        },
+        traits: signature.traits | assignment.traits,
     }
 }
 

@@ -48,7 +48,9 @@ fn is_unsupported(f: &Function, value: Value) -> bool {
         op::Freeze | op::Concat => true,
         op::Move | op::Zero => data.aux > MAX_INLINE_BYTES,
         op::AtomicRmw => !isa.supports_rmw(f, field::AtomicRmw::rmw(data.aux), f[f.arg(value, 1)].ty),
-        op => operand_type(f, value).is_some_and(|ty| ty != Type::BOOL && !isa.supports(f, op, ty)),
+        // Every target has logic on truth values.
+        op::And | op::Or | op::Xor | op::Not | op::Cmp if f[f.arg(value, 0)].ty == Type::BOOL => false,
+        op => operand_type(f, value).is_some_and(|ty| !isa.supports(f, op, ty)),
     }
 }
 

@@ -35,7 +35,9 @@ fn is_soft(target: &Target, ty: Type) -> bool {
 
 fn needs_help(f: &Function, value: Value) -> bool {
     let types = || [value, f.arg(value, 0)].map(|value| f[value].ty);
+    let is_converted = |ty: Type| ty == Type::F16 || !is_soft(f.target, ty);
     match f[value].op {
+        op::FConvert if f.target.isa.converts_halves() && types().into_iter().all(is_converted) => false,
         op::FAdd
         | op::FSub
         | op::FMul
@@ -71,7 +73,7 @@ fn soften(b: &mut Builder, value: Value) -> Option<Value> {
             Some(b.bitcast(bits, ty))
         }
         op::FConvert if ty.bits() < from.bits() => call(b, format!("__trunc{}{}2", mode(from)?, mode(ty)?)),
-        op::FConvert if from != Type::F16 || ty == Type::F32 => {
+        op::FConvert if from != Type::F16 || ty == Type::F32 || b.f.target.isa.converts_halves() => {
             call(b, format!("__extend{}{}2", mode(from)?, mode(ty)?))
         }
         _ if ty == Type::F16 || from == Type::F16 => Some(in_single_precision(b, value)),

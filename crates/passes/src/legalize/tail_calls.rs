@@ -76,11 +76,11 @@ fn may_jump(f: &Function, call: Value) -> bool {
     };
     !callee.traits.intersects(CallTraits::NO_TAIL | CallTraits::NO_RETURN)
         && own.results.iter().zip(&callee.results).all(extends_alike)
-        // An x87 result that nobody takes would stay on that unit's stack.
-        && callee.results.iter().skip(own.results.len()).all(|result| result.ty != Type::F80)
         && hidden(own).is_none_or(passes_on)
         && keeps_promises(own, callee)
-        && assign(f.target, callee).is_ok_and(|assignment| assignment.stack_size == 0)
+        && assign(f.target, callee).is_ok_and(|assignment| {
+            assignment.stack_size == 0 && (own.results.len() == callee.results.len() || !assignment.must_take_results)
+        })
 }
 
 /// Whether a callee could reach something in this function's frame.

@@ -131,6 +131,7 @@ fn addressing(db: &dyn Db, global: Global) -> SymbolFacts {
         may_be_aliased: matches!(content, Content::Alias { .. })
             || info.linkage.is_replaceable()
             || graph(db).is_alias_target(global),
+        align: if local && matches!(content, Content::Data(_)) { info.align.min(Align::of(16)) } else { Align::BYTE },
         tls: info.tls.map(|declared| declared.max(sufficient)),
     }
 }

@@ -3,6 +3,7 @@
 use weir_ir::*;
 
 use super::{conventions, interrupts, table::reg::*, x87};
+use crate::passing::{self, SaveArea};
 
 const WORD_PARAMS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
 const FLOAT_PARAMS: [Reg; 8] = [XMM0, XMM1, XMM2, XMM3, XMM4, XMM5, XMM6, XMM7];
@@ -28,7 +29,6 @@ impl Abi for SystemV {
     }
 
     fn assign(&self, signature: &Signature) -> Result<Assignment> {
-        let too_large = || Error::unsupported("passing more than 1 GiB on the stack");
         let words: &[Reg] = match signature.convention {
             Convention::Windows => return conventions::assign_windows(signature),
             Convention::Interrupt => return interrupts::assign(signature),
@@ -54,20 +54,21 @@ impl Abi for SystemV {
                 _ => {}
             }
             let register = if index < stacked_until { None } else { free.take(param.ty) };
-            let offset = u64::from(assignment.stack_size).next_multiple_of(align);
-            if register.is_none() {
-                assignment.stack_size =
-                    (offset + size <= 1 << 30).then_some(offset + size).ok_or_else(too_large)? as u32;
-            }
-            assignment.params.push(register.map_or(ArgLoc::Stack(offset as u32), ArgLoc::Reg));
+            let place =
+                register.map_or_else(|| passing::on_stack(&mut assignment, size, align), |reg| Ok(ArgLoc::Reg(reg)))?;
+            assignment.params.push(place);
         }
         assignment.extra = signature.fixed_params.map(|_| (RAX, (FLOAT_PARAMS.len() - free.floats.len()) as i64));
         let are_vectors = signature.results.iter().all(|result| result.ty.is_vector());
         let floats = if are_vectors { &VECTOR_RESULTS[..] } else { &FLOAT_RESULTS };
         let mut free = Free { words: &WORD_RESULTS, floats, x87: &x87::RESULTS };
         let results: Option<_> = signature.results.iter().map(|result| free.take(result.ty)).collect();
-        assignment.results =
-            results.ok_or_else(|| Error::unsupported("returning more values than fit in registers"))?;
+        assignment.results = results.ok_or_else(passing::too_many_results)?;
+        // An x87 result that nobody takes would stay on that unit's stack.
+        assignment.must_take_results = signature.results.iter().any(|result| result.ty == Type::F80);
+        assignment.traits.set(CallTraits::KEEPS_NOTHING, signature.convention == Convention::PreserveNone);
+        assignment.refused_feature =
+            (signature.convention == Convention::PreserveAll).then_some(conventions::UPPER_HALVES);
         if matches!(signature.convention, Convention::PreserveMost | Convention::PreserveAll) {
             assignment.preserved = conventions::preserved(signature.convention, &assignment)?;
         }
@@ -96,24 +97,17 @@ impl Abi for SystemV {
         f.attributes.has_feature("avx512f")
     }
 
+    fn passes_as_double(&self, signature: &Signature, vector: Type) -> bool {
+        signature.convention == Convention::C && vector.lanes() > 1 && vector.lane().bits() >= 8
+    }
+
     fn va_arg(&self, b: &mut Builder, list: Value, ty: Type) -> Option<Value> {
         let (counter, limit, step) = match ty {
             Type::F64 => (4, SAVE_AREA, 16),
             _ if ty.is_word() && ty.bits() <= 64 => (0, SAVED_FLOATS, 8),
             _ => return None,
         };
-        let (pointer, align) = (b.f.target.pointer, Align::of(4));
-        let used = b.load(Type::I32, list, counter, align);
-        let [stack, saved] = [8, 16].map(|offset| b.load(pointer, list, offset, align));
-        let (is_saved, distance) = (b.cmp_const(Cond::Ltu, used, limit as i64), b.op(op::Zext, Type::I64, &[used]));
-        let (saved, more, rest) =
-            (b.binary(op::PtrAdd, saved, distance), b.binary_const(op::Add, used, step), b.offset(stack, 8));
-        for (offset, if_saved, otherwise) in [(counter, more, used), (8, stack, rest)] {
-            let next = b.select(is_saved, if_saved, otherwise);
-            b.store(list, offset, next, align);
-        }
-        let address = b.select(is_saved, saved, stack);
-        Some(b.load(ty, address, 0, align))
+        Some(passing::next_argument(b, list, ty, SaveArea { counter, limit: limit as i64, step, base: 16, stack: 8 }))
     }
 
     fn va_list_size(&self) -> u32 {
@@ -181,12 +175,8 @@ fn eightbytes(f: &Function, ty: Type) -> Option<Vec<(Type, u32)>> {
     }
     // For each half, how many of its bytes hold data, and whether any belongs to an integer.
     let mut halves = [(0, false); 2];
-    let mut pending = vec![(ty, 0)];
-    while let Some((ty, offset)) = pending.pop() {
-        if let Some(id) = ty.as_aggregate() {
-            let aggregate = &f.aggregates[id];
-            pending.extend(aggregate.fields.iter().filter(|_| aggregate.size > 0).map(|&(ty, at)| (ty, offset + at)));
-        } else if !offset.is_multiple_of(ty.bytes().next_power_of_two()) {
+    for (ty, offset) in passing::scalars(f, ty) {
+        if !offset.is_multiple_of(ty.bytes().next_power_of_two()) {
             return None;
         } else if ty.bytes() > 8 && !ty.is_word() {
             return Some(vec![(ty, 0)]);

@@ -7,6 +7,9 @@ use super::table::{reg::*, regs};
 /// The word parameters of [`Convention::PreserveNone`]. Those that a usual callee keeps come first.
 pub const UNPRESERVED_PARAMS: [Reg; 12] = [R12, R13, R14, R15, RDI, RSI, RDX, RCX, R8, R9, R11, RAX];
 
+/// The conventions that keep vector registers keep only their low 128 bits.
+pub const UPPER_HALVES: (&str, &str) = ("avx", "the calling conventions preserve_all and interrupt with AVX");
+
 /// Each parameter takes eight bytes of the stack, and the first four travel in the register of their position.
 pub fn assign_windows(signature: &Signature) -> Result<Assignment> {
     const REGISTERS: [[Reg; 2]; 4] = [[RCX, XMM0], [RDX, XMM1], [R8, XMM2], [R9, XMM3]];

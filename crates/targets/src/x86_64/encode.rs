@@ -11,7 +11,7 @@ use super::{
 };
 
 /// The kind of an unconditional branch. The others are condition codes.
-pub const ALWAYS: u8 = 16;
+pub const ALWAYS: u32 = 16;
 
 pub const ADD: u8 = 0;
 pub const AND: u8 = 4;
@@ -90,11 +90,11 @@ pub fn encode(out: &mut Emitter, value: Value) {
     }
     match f[value].op {
         generic::Transfer | generic::Copy => transfer(out, value),
-        generic::Jump => jump(out, out.successor(value, 0)),
+        generic::Jump => out.jump(ALWAYS, out.successor(value, 0)),
         generic::Call => jumps::call(out, value),
         generic::Invoke => {
             jumps::invoke(out, value);
-            jump(out, out.successor(value, 0));
+            out.jump(ALWAYS, out.successor(value, 0));
         }
         generic::LandingPad => {}
         generic::Lookup => lookup(out, value),
@@ -222,8 +222,8 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
         }
         Encoding::Branch => branch(out, field::JCC::cc(aux), out.successor(value, 0), out.successor(value, 1)),
         Encoding::JumpTable => {
-            let entries = f.succs(f[value].block()).iter().map(|edge| out.block_labels[edge.block]);
-            let table = asm.0.jump_table(entries.collect());
+            let table = out.jump_table(value);
+            let asm = &mut Assembler(&mut out.code);
             asm.lea(RCX, Operand::relative(table, 0));
             asm.sign_extend(4, 8, RAX, Operand::indexed(RCX, RAX, 4, 0));
             asm.alu(ADD, 8, RAX.into(), RCX.into());
@@ -375,14 +375,8 @@ impl Cc {
 fn branch(out: &mut Emitter, cc: Cc, yes: Label, no: Label) {
     let inverted = cc == Cc::Feq || cc != Cc::Fne && out.fallthrough == Some(yes);
     let (cc, yes, no) = if inverted { (cc.negated(), no, yes) } else { (cc, yes, no) };
-    any_of(cc).for_each(|cc| out.code.branch(cc as u8, yes));
-    jump(out, no);
-}
-
-fn jump(out: &mut Emitter, to: Label) {
-    if out.fallthrough != Some(to) {
-        out.code.branch(ALWAYS, to);
-    }
+    any_of(cc).for_each(|cc| out.code.branch(cc as u32, yes));
+    out.jump(ALWAYS, no);
 }
 
 fn transfer(out: &mut Emitter, value: Value) {

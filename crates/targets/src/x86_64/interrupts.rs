@@ -17,8 +17,16 @@ pub fn assign(signature: &Signature) -> Result<Assignment> {
     if !are_words || !(1..=2).contains(&signature.params.len()) || !signature.results.is_empty() {
         return Err(Error::unsupported("this signature of an interrupt handler"));
     }
-    let params = [SAVE_AREA, SAVE_AREA - 8].map(ArgLoc::Stack)[..signature.params.len()].to_vec();
-    Ok(Assignment { params, stack_size: SAVE_AREA + 5 * 8, extend_to: 32, ..Assignment::default() })
+    let params = [ArgLoc::Address(SAVE_AREA), ArgLoc::Stack(SAVE_AREA - 8)][..signature.params.len()].to_vec();
+    let error_code = if params.len() == 2 { CallTraits::HAS_ERROR_CODE } else { CallTraits::empty() };
+    Ok(Assignment {
+        params,
+        stack_size: SAVE_AREA + 5 * 8,
+        traits: CallTraits::FROM_INTERRUPT | error_code,
+        refused_call: Some("a call of an interrupt handler"),
+        refused_feature: Some(super::conventions::UPPER_HALVES),
+        ..Assignment::default()
+    })
 }
 
 /// How far [`enter`] lowers the stack pointer. Without an error code, padding takes its place.

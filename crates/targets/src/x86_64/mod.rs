@@ -32,6 +32,7 @@ pub mod table {
 
 pub static TARGET: Target = Target {
     triple: "x86_64-unknown-linux-gnu",
+    tools: Tools { prefix: "x86_64-linux-gnu", emulator: "qemu-x86_64", debian: "amd64" },
     pointer: Type::ptr(64),
     big_endian: false,
     strict_alignment: false,
@@ -42,6 +43,7 @@ pub static TARGET: Target = Target {
     word_regs: regs::GP,
     float_regs: regs::FP,
     callee_saved: regs::SAVED,
+    partly_saved: RegSet::EMPTY,
     tail_call_regs: regs::TAIL,
     frame_pointer: RBP,
     base_pointer: RBX,
@@ -50,7 +52,7 @@ pub static TARGET: Target = Target {
     elf: ElfInfo {
         architecture: object::Architecture::X86_64,
         data_relocation,
-        thread_offset_relocation: object::elf::R_X86_64_DTPOFF64.0,
+        thread_offset_relocation: Some(elf::R_X86_64_DTPOFF64.0),
         padding: 0xcc,
     },
     unwind: UnwindInfo {
@@ -89,7 +91,7 @@ impl Isa for X86 {
             generic::Popcount => f.attributes.has_feature("popcnt"),
             generic::AtomicCasWide => f.attributes.has_feature("cx16"),
             generic::FToIntU | generic::IntToFU => ty.bits() < 64,
-            _ => true,
+            _ => ty != Type::BOOL,
         }
     }
 
@@ -142,18 +144,18 @@ impl Isa for X86 {
         frame::lay_out(f, needs)
     }
 
-    fn encode_branch(&self, code: &mut Vec<u8>, kind: u8, form: usize, distance: i64) {
+    fn encode_branch(&self, code: &mut Vec<u8>, kind: u32, form: usize, distance: i64) {
         let distance = distance - i64::from(self.branch_forms(kind)[form].size);
         match (kind, form) {
             (encode::ALWAYS, 0) => code.push(0xeb),
             (encode::ALWAYS, _) => code.push(0xe9),
-            (_, 0) => code.push(0x70 | kind),
-            _ => code.extend([0x0f, 0x80 | kind]),
+            (_, 0) => code.push(0x70 | kind as u8),
+            _ => code.extend([0x0f, 0x80 | kind as u8]),
         }
         code.extend(&distance.to_le_bytes()[..[1, 4][form]]);
     }
 
-    fn branch_forms(&self, kind: u8) -> &'static [BranchForm] {
+    fn branch_forms(&self, kind: u32) -> &'static [BranchForm] {
         const SHORT: BranchForm = BranchForm { size: 2, reach: -126..=129 };
         const fn near(size: u8) -> BranchForm {
             BranchForm { size, reach: i32::MIN as i64 + size as i64..=i32::MAX as i64 }
@@ -182,8 +184,9 @@ impl Isa for X86 {
         code.extend(NOPS[size % 9]);
     }
 
-    fn patch(&self, code: &mut [u8], offset: usize, _: u32, target: i64) {
+    fn patch(&self, code: &mut [u8], offset: usize, _: u32, target: i64) -> bool {
         code[offset..][..4].copy_from_slice(&((target - offset as i64) as i32).to_le_bytes());
+        true
     }
 
     fn disassemble(&self, code: &[u8]) -> Vec<(usize, String)> {

@@ -7,8 +7,11 @@ use super::{
     table::{Cc, field, op},
     x87::slot as x87_slot,
 };
-use crate::lowering::{self, MAX_UNROLLED, absorbs, displaced, extended, is_near, is_step};
-use crate::lowering::{result_type, symbol_facts, unrolled};
+use crate::lowering::{self, *};
+use crate::zero_bits::{self, ZeroBits};
+
+/// How many loads of a `Move` come before their stores.
+const LOADS_AT_ONCE: usize = 1;
 
 include!(concat!(env!("OUT_DIR"), "/x86_64_rules.rs"));
 
@@ -79,31 +82,6 @@ fn select_any(cx: &mut Rewriter, value: Value) -> bool {
     if super::vectors::is_selected_here(cx.op(value)) { super::vectors::select(cx, value) } else { select(cx, value) }
 }
 
-fn bytes(ty: Type) -> i64 {
-    ty.bytes().into()
-}
-
-/// The operand size for arithmetic on `ty`. A smaller one would merge the result into the register's old contents.
-fn size(ty: Type) -> i64 {
-    bytes(ty).max(4)
-}
-
-fn has(cx: &Rewriter, feature: &str) -> bool {
-    cx.f.attributes.has_feature(feature)
-}
-
-fn zext(cx: &mut Rewriter, value: Value) -> Value {
-    extended(cx, generic::Zext, value, Type::I32)
-}
-
-fn sext(cx: &mut Rewriter, value: Value) -> Value {
-    extended(cx, generic::Sext, value, Type::I32)
-}
-
-fn make_imm(cx: &mut Rewriter, bits: i64) -> Value {
-    cx.f.leaf(generic::Imm, Type::I64, bits, Ref::NONE)
-}
-
 /// `value` as an immediate, if it is a constant that fits.
 fn imm(cx: &mut Rewriter, value: Value) -> Value {
     cx.f.constant(value).filter(|&bits| i32::try_from(bits).is_ok()).map_or(value, |bits| make_imm(cx, bits))
@@ -112,10 +90,6 @@ fn imm(cx: &mut Rewriter, value: Value) -> Value {
 /// `value` as an operand in the constants, if it is a constant that is not quicker to make in a register.
 fn float_imm(cx: &mut Rewriter, value: Value) -> Value {
     cx.f.constant(value).filter(|&bits| bits != 0).map_or(value, |bits| make_imm(cx, bits))
-}
-
-fn is_imm(cx: &Rewriter, value: Value) -> bool {
-    cx.op(value) == generic::Imm
 }
 
 /// Whether `sum` adds `term` and another register, both of `size` bytes. An immediate might make it an `inc`.
@@ -135,12 +109,6 @@ fn stored(cx: &mut Rewriter, value: Value) -> Value {
     imm(cx, value)
 }
 
-fn as_word(cx: &mut Rewriter, value: Value) -> Value {
-    let ty = cx.ty(value);
-    let value = cx.builder().bitcast(value, Type::int(ty.bits()));
-    extended(cx, generic::Zext, value, Type::I8)
-}
-
 /// Whether a `lea` at the root should include `sum`. One in another block may have been hoisted out of a loop.
 fn absorbs_sum(cx: &Rewriter, sum: Value) -> bool {
     cx.f[sum].block() == cx.f[cx.root()].block()
@@ -156,43 +124,12 @@ fn takes_any_count(cx: &Rewriter, count: Value) -> bool {
     cx.op(count) != generic::Const && has(cx, "bmi2")
 }
 
-/// The count operand for an instruction that takes it modulo `size` bytes.
-fn count(cx: &mut Rewriter, count: Value, size: i64) -> Value {
-    let count = modulo(cx, count, size);
-    cx.f.constant(count).map_or(count, |bits| make_imm(cx, bits & (8 * size - 1)))
-}
-
-/// `count` without the ops that do not change it modulo the bits in `size` bytes.
-fn modulo(cx: &Rewriter, mut count: Value, size: i64) -> Value {
-    loop {
-        count = match (cx.op(count), cx.f.args(count)) {
-            (generic::Zext | generic::Sext | generic::Trunc, &[x]) if cx.ty(x).bits() >= 8 => x,
-            (generic::And, &[x, mask]) if cx.f.constant(mask).is_some_and(|mask| !mask & (8 * size - 1) == 0) => x,
-            _ => return count,
-        };
-    }
-}
-
-/// The value of which `count` is the negative, modulo the bits in `size` bytes.
-fn negated_count(cx: &Rewriter, count: Value, size: i64) -> Option<Value> {
-    let count = modulo(cx, count, size);
-    match (cx.op(count), cx.f.args(count)) {
-        (generic::Neg, &[x]) => Some(x),
-        (generic::Sub, &[width, x]) if cx.f.constant(width)? % (8 * size) == 0 => Some(x),
-        _ => None,
-    }
-}
-
 /// New flags before the root, and the condition code that holds in them when `truth` does.
-fn condition(cx: &mut Rewriter, mut truth: Value) -> (Cc, Value) {
-    let mut negated = false;
-    while matches!(cx.op(truth), generic::Not | generic::Freeze) {
-        negated ^= cx.op(truth) == generic::Not;
-        truth = cx.f.arg(truth, 0);
-    }
+fn condition(cx: &mut Rewriter, truth: Value) -> (Cc, Value) {
+    let (truth, negated) = unnegated(cx, truth);
     let ValueData { op, aux, .. } = cx.f[truth];
     let (cc, flags) = match (op, cx.f.args(truth)) {
-        (generic::Cmp, &[x, y]) => compare(cx, Cond::from_aux(aux), x, y),
+        (generic::Cmp, _) => compare(cx, comparison(cx, truth)),
         (generic::FCmp, &[x, y]) => compare_floats(cx, FloatCond::from_aux(aux), x, y),
         (generic::AddOverflows, &[x, y]) => overflow(cx, op::ADDflags, x, y),
         (generic::SubOverflows, &[x, y]) => overflow(cx, op::CMP, x, y),
@@ -203,23 +140,11 @@ fn condition(cx: &mut Rewriter, mut truth: Value) -> (Cc, Value) {
     (if negated { cc.negated() } else { cc }, flags)
 }
 
-/// New flags whose carry is the result of `cmp`, if its condition is unsigned and strict.
-fn as_carry(cx: &mut Rewriter, cmp: Value, cond: Cond) -> Option<Value> {
-    let [x, y] = cx.operands(cmp);
-    let (below, above) = match cond {
-        Cond::Ltu => (x, y),
-        Cond::Gtu => (y, x),
-        _ => return None,
-    };
-    (cx.op(below) != generic::Const).then(|| compare(cx, Cond::Ltu, below, above).1)
-}
-
 fn flags(cx: &mut Rewriter, op: Op, size: i64, x: Value, y: Value) -> Value {
     cx.make(ValueData::new(op, Type::FLAGS).with_aux(size), &[x, y])
 }
 
-fn compare(cx: &mut Rewriter, cond: Cond, x: Value, y: Value) -> (Cc, Value) {
-    let (cond, mut x, mut y) = if cx.op(x) == generic::Const { (cond.swapped(), y, x) } else { (cond, x, y) };
+fn compare(cx: &mut Rewriter, (cond, mut x, mut y): (Cond, Value, Value)) -> (Cc, Value) {
     if cond.is_equality() && cx.f.constant(y) == Some(0) && cx.op(x) == generic::And && cx.uses(x) == 1 {
         let (cc, flags) = test(cx, x);
         return (if cond == Cond::Eq { cc.negated() } else { cc }, flags);
@@ -293,74 +218,34 @@ fn compare_floats(cx: &mut Rewriter, cond: FloatCond, x: Value, y: Value) -> (Cc
     (cc, flags(cx, op::UCOMIS, bytes(cx.ty(x)), x, y))
 }
 
-fn overflow(cx: &mut Rewriter, op: Op, mut x: Value, mut y: Value) -> (Cc, Value) {
+fn overflow(cx: &mut Rewriter, op: Op, x: Value, y: Value) -> (Cc, Value) {
     let size = bytes(cx.ty(x));
     let is_product = matches!(op, op::MULflags | op::IMULflags);
-    if cx.ty(x) == Type::BOOL {
-        // As the top bit of a byte, it overflows when the byte does.
-        let raise = |cx: &mut Rewriter, bit| {
-            let bit = zext(cx, bit);
-            cx.builder().binary_const(generic::Shl, bit, 7)
-        };
-        x = raise(cx, x);
-        y = match op {
-            op::MULflags => zext(cx, y),
-            op::IMULflags => sext(cx, y),
-            _ => raise(cx, y),
-        };
-    }
     let y = if is_product { y } else { imm(cx, y) };
     (Cc::O, flags(cx, op, size, x, y))
 }
 
-/// Whether all of the register that holds `value` is zero above its low `bits`.
 fn is_within(cx: &Rewriter, value: Value, bits: i64) -> bool {
-    ZeroBits { f: cx.f, assumed: Default::default(), fuel: 32 }.is_within(value, bits)
+    zero_bits::is_within(cx.f, value, bits, result_is_within)
 }
 
-struct ZeroBits<'a> {
-    f: &'a Function,
-    /// What is being proved of phis, by induction over their loops.
-    assumed: smallvec::SmallVec<[(Value, i64); 8]>,
-    fuel: u32,
-}
-
-impl ZeroBits<'_> {
-    fn is_within(&mut self, value: Value, bits: i64) -> bool {
-        let (f, value) = (self.f, self.f.resolve(value));
-        let (ValueData { op, ty, aux, .. }, args) = (f[value], f.args(value));
-        let size = if f.row(value).reference == RefClass::Any { field::LEA::size(aux) } else { field::ADD::size(aux) };
-        let Some(fuel) = self.fuel.checked_sub(1) else { return false };
-        self.fuel = fuel;
-        let holds = |constant: u64| i64::from(64 - constant.leading_zeros()) <= bits;
-        match op {
-            generic::Const if ty.bits() <= 32 => holds(Type::I32.zext(aux)),
-            generic::Const | generic::Imm => holds(aux as u64),
-            generic::Phi => self.is_phi_within(value, bits),
-            _ if op.is_generic() => false,
-            op::SET => true,
-            op::LOAD | op::MOVZX => 8 * size <= bits,
-            op::MOVSX => field::MOVSX::to(aux) == 4 && bits >= 32,
-            op::LOADSX => field::LOADSX::to(aux) == 4 && bits >= 32,
-            op::BSF | op::BSR => bits >= 8,
-            _ if size == 4 && bits >= 32 => true,
-            op::AND => args.iter().rev().any(|&arg| self.is_within(arg, bits)),
-            op::OR | op::XOR | op::CMOV => args[..2].iter().all(|&arg| self.is_within(arg, bits)),
-            op::SHR if f[args[1]].op == generic::Imm => {
-                let before = bits + f[args[1]].aux;
-                before >= 8 * size || self.is_within(args[0], before)
-            }
-            _ => false,
+fn result_is_within(known: &mut ZeroBits, value: Value, bits: i64) -> bool {
+    let f = known.f;
+    let (ValueData { op, aux, .. }, args) = (f[value], f.args(value));
+    let size = if f.row(value).reference == RefClass::Any { field::LEA::size(aux) } else { field::ADD::size(aux) };
+    match op {
+        op::SET => true,
+        op::LOAD | op::MOVZX => 8 * size <= bits,
+        op::MOVSX => field::MOVSX::to(aux) == 4 && bits >= 32,
+        op::LOADSX => field::LOADSX::to(aux) == 4 && bits >= 32,
+        op::BSF | op::BSR => bits >= 8,
+        _ if size == 4 && bits >= 32 => true,
+        op::AND => args.iter().rev().any(|&arg| known.is_within(arg, bits)),
+        op::OR | op::XOR | op::CMOV => args[..2].iter().all(|&arg| known.is_within(arg, bits)),
+        op::SHR if f[args[1]].op == generic::Imm => {
+            let before = bits + f[args[1]].aux;
+            before >= 8 * size || known.is_within(args[0], before)
         }
-    }
-
-    fn is_phi_within(&mut self, phi: Value, bits: i64) -> bool {
-        if self.assumed.iter().any(|&(known, within)| known == phi && within <= bits) {
-            return true;
-        }
-        self.assumed.push((phi, bits));
-        let holds = self.f.args(phi).iter().all(|&arg| self.is_within(arg, bits));
-        self.assumed.pop();
-        holds
+        _ => false,
     }
 }

@@ -58,7 +58,8 @@ fn through_block(f: &Function, block: Block, mut demands: Demands) -> Result<Dem
             _ => value,
         };
         for &(loc, wanted) in &demands {
-            let is_overwritten = loc == written || loc.reg().is_some_and(|reg| clobbers.contains(reg));
+            let cut = if f.is(value, Traits::CALL) { f.target.too_narrow_for(f[wanted].ty) } else { RegSet::EMPTY };
+            let is_overwritten = loc == written || loc.reg().is_some_and(|reg| (clobbers | cut).contains(reg));
             if is_overwritten && (loc, wanted) != (written, contents) {
                 return Err(fault(value, format!("overwrites {loc:?}, where {wanted} is expected")));
             }
@@ -86,7 +87,7 @@ fn check_constraints(f: &Function, value: Value) -> Result<(), String> {
         op::Transfer => {
             let (arg, from) = (f.arg(value, 0), f.locations.arg(value, 0));
             require(from != Loc::None || f.is(arg, Traits::LEAF), "rematerializes a value that is no leaf")?;
-            let class = f.target.regs_for(f[arg].ty);
+            let class = f.target.regs_for(f[arg].ty) | f.target.too_narrow_for(f[arg].ty);
             return require(result != Loc::None && (is_in(from, class) || is_in(result, class)), "needs a register");
         }
         op::Result if f.locations.result(f.arg(value, 0)) != Loc::None => {

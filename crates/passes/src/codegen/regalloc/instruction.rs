@@ -50,6 +50,10 @@ impl Walk<'_> {
             locked: RegSet::EMPTY,
             doomed: f.clobbers(value),
         };
+        if this.traits.contains(Traits::CALL) {
+            let is_cut = |reg: &Reg| f.target.too_narrow_for(f[self.holders[reg.index()]].ty).contains(*reg);
+            (self.occupied & f.target.partly_saved).iter().filter(is_cut).for_each(|reg| this.doomed |= reg.set());
+        }
         for (index, &arg) in args.iter().enumerate() {
             if f[arg].ty.is_data() && !matches!(f[arg].op, op::Imm | op::Nothing) {
                 let allowed = if f[value].op == op::Copy { self.class(arg) } else { f.arg_regs(value, index) };

@@ -90,6 +90,7 @@ impl Walk<'_> {
 
     /// The register of `allowed` that `value` should take. It may be occupied.
     pub fn choose(&self, value: Value, allowed: RegSet, hint: RegSet) -> Reg {
+        let allowed = allowed.prefer(allowed - self.f.target.too_narrow_for(self.f[value].ty));
         let free = allowed - self.occupied;
         if let Some(planned) = self.planned(value).filter(|&planned| allowed.contains(planned))
             && (free.contains(planned) || self.is_squatter(planned))

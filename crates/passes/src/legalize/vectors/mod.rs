@@ -34,8 +34,11 @@ pub fn legalize_vectors(f: &mut Function, _: &dyn Facts) -> Result<()> {
     })?;
     check_passing(f, registers)?;
     convert_signatures(f, |f, signature| {
-        let (params, mut results) =
-            super::classify_each(signature, |ty| registers.is_illegal(ty), |ty| passed_as(registers, signature, ty))?;
+        let (params, mut results) = super::classify_each(
+            signature,
+            |ty| registers.is_illegal(ty),
+            |ty| passed_as(f, registers, signature, ty),
+        )?;
         let parts = signature.results.iter().flat_map(|it| registers.layout(it.ty));
         let words = parts.flat_map(|(ty, _)| split::words(f.target, widen::widened(f.target, ty)));
         let returned: Vec<_> = words.map(|word| word.0).collect();
@@ -53,9 +56,9 @@ pub fn is_fast_in_lanes(f: &Function, op: Op, ty: Type, from: Type) -> bool {
     registers.native_lanes(f, &data, from).is_some() || formulas::has_formula(f, registers, &data, from)
 }
 
-/// LLVM passes each register of a vector. C passes one of 64 bits as a double, which differs on the stack.
-fn passed_as(registers: Registers, signature: &Signature, ty: Type) -> Vec<(Type, u32)> {
-    let is_double = signature.convention == Convention::C && ty.bits() == 64 && registers.holds_lanes(ty);
+/// Each register of a vector is passed by itself. A double would differ on the stack.
+fn passed_as(f: &Function, registers: Registers, signature: &Signature, ty: Type) -> Vec<(Type, u32)> {
+    let is_double = ty.bits() == 64 && f.target.abi.passes_as_double(signature, ty);
     if is_double { vec![(Type::F64, 0)] } else { registers.layout(ty).to_vec() }
 }
 
