@@ -114,6 +114,7 @@ impl Name {
                 prepare: "./configure CC=clang-22 OPT=-O0 && make Python/deepfreeze/deepfreeze.c",
                 sources: "Parser/*.c Objects/*.c Python/*.c Python/deepfreeze/deepfreeze.c \
                           Modules/config.c Modules/gcmodule.c Modules/getbuildinfo.c Modules/getpath.c Modules/main.c \
+                          Modules/xxsubtype.c \
                           $(grep -o '[^ ]*[.]c\\b' Modules/Setup.bootstrap | sed 's|^|Modules/|')",
                 left_out: &["dup2", "dynload_hpux", "dynload_stub", "dynload_win", "emscripten_signal"],
                 include: &["Include", "Include/internal", "Modules/_io"],
