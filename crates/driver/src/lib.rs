@@ -28,6 +28,7 @@
 //! | Work on another thread, until the next edit | [`Session::snapshot`] |
 
 mod assembler;
+mod demangle;
 mod dwarf;
 mod elf;
 mod explain;
@@ -42,6 +43,7 @@ pub use weir_passes::queries::bisect::steps as bisection_steps;
 pub use weir_passes::queries::pass_names;
 
 pub use self::{
+    demangle::{demangle, demangle_all, is_of_rust},
     explain::{Cause, Explanation, Recompiled, explain},
-    session::{Build, Config, Session, Snapshot, Stats},
+    session::{Build, COMPILER, Config, Session, Snapshot, Stats},
 };

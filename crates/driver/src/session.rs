@@ -16,14 +16,14 @@ use weir_ir::{
 use weir_passes::queries;
 
 use crate::{
-    Recompiled, assembler,
+    Recompiled, assembler, demangle,
     explain::History,
     query::suggest,
     schedule::{self, Progress},
 };
 
 /// A hash of the compiler's sources.
-const COMPILER: u128 = u128::from_le_bytes(*include_bytes!(concat!(env!("OUT_DIR"), "/compiler_id")));
+pub const COMPILER: u128 = u128::from_le_bytes(*include_bytes!(concat!(env!("OUT_DIR"), "/compiler_id")));
 /// A query about a function at this level of the call graph nests at most this many callees deep.
 const MAX_LEVEL_ON_DEMAND: u32 = 2000;
 /// Enough for that nesting. Pages that are never touched cost nothing.
@@ -172,15 +172,19 @@ impl Session {
 
     /// Replaces the module with the bitcode or SSA text of the file `input`. A failure leaves the old module.
     pub fn load(&mut self, input: &str, bytes: Vec<u8>) -> Result<()> {
-        let module = if weir_llvm::is_bitcode(&bytes) {
-            self.pool.install(|| weir_llvm::read(bytes))?
+        self.load_module(input, self.read(input, bytes)?)
+    }
+
+    /// The module in the bitcode or SSA text of the file `input`.
+    pub fn read(&self, input: &str, bytes: Vec<u8>) -> Result<Module> {
+        if weir_llvm::is_bitcode(&bytes) {
+            self.pool.install(|| weir_llvm::read(bytes))
         } else {
             let text = str::from_utf8(&bytes).map_err(|_| Error::new("this is neither LLVM bitcode nor SSA text"))?;
             let default = settings(&self.config, None, self.module_relocation)?.target;
             let lookup = |triple: &str| if triple.is_empty() { Some(default) } else { weir_targets::lookup(triple) };
-            weir_ir::text::parse(input, text, lookup)?
-        };
-        self.load_module(input, module)
+            weir_ir::text::parse(input, text, lookup)
+        }
     }
 
     /// Replaces the module. [`explain`](crate::explain) knows its builds by the name `input`.
@@ -307,8 +311,18 @@ impl Session {
     }
 
     pub(crate) fn find_function(&self, name: &str) -> Result<Global> {
-        self.db.find(name).filter(|global| global.is_function(&self.db)).ok_or_else(|| {
-            let defined = self.functions();
+        if let Some(found) = self.db.find(name).filter(|global| global.is_function(&self.db)) {
+            return Ok(found);
+        }
+        let defined = self.functions();
+        let namesakes: Vec<_> = defined.iter().filter(|symbol| demangle::is_called(symbol, name)).collect();
+        if let [first, second, ..] = namesakes[..] {
+            return Err(Error::new(format!(
+                "{} functions are called `{name}`; name one by its symbol, such as {first} or {second}",
+                namesakes.len()
+            )));
+        }
+        namesakes.first().and_then(|symbol| self.db.find(symbol)).ok_or_else(|| {
             let hint = suggest(name, defined.iter().map(|name| &**name), "the query `functions` lists them");
             Error::new(format!("the module defines no function `{name}`; {hint}"))
         })
@@ -369,7 +383,7 @@ impl Clone for Snapshot {
 }
 
 pub(crate) fn in_function(error: Error, name: &str) -> Error {
-    error.within(format_args!("in function `{name}`"))
+    error.within(format_args!("in function `{}`", demangle::demangle(name).as_deref().unwrap_or(name)))
 }
 
 fn settings(config: &Config, module_target: Option<&'static Target>, relocation: RelocationModel) -> Result<Settings> {

@@ -204,6 +204,16 @@ impl Module {
         })
     }
 
+    /// Makes local the definitions that no other module needs, so that they may be dropped.
+    pub fn keep_exports(&mut self, is_needed: impl Fn(&str) -> bool) {
+        for Symbol { name, info, definition } in &mut self.symbols {
+            let is_defined = !matches!(definition, Definition::Function(None) | Definition::Data(None));
+            if is_defined && info.linkage == Linkage::External && !is_needed(name) {
+                (info.linkage, info.visibility, info.dso_local) = (Linkage::Internal, Visibility::Default, true);
+            }
+        }
+    }
+
     pub fn privates(&self) -> Privates<'_> {
         Privates(self.bodies().map(|(name, body)| (name, &*body.privates)).collect())
     }

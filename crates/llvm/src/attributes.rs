@@ -247,7 +247,7 @@ fn refused(kind: u64) -> Option<&'static str> {
         59 => "speculative_load_hardening",
         65 => "preallocated",
         69 => "byref",
-        83 => "presplitcoroutine",
+        83 => "presplitcoroutine (a coroutine)",
         84 => "fn_ret_thunk_extern",
         95 => "hybrid_patchable",
         106.. => "of a newer LLVM",

@@ -66,6 +66,14 @@ impl Weir {
         command.env("WEIR_STATS", self.state.path().join("stats"))
     }
 
+    /// How many functions all modules so far have compiled, and how many they have reused.
+    pub fn totals(&self) -> Result<(u64, u64)> {
+        let lines = std::fs::read_to_string(self.state.path().join("stats"))?;
+        let modules = lines.lines().map(serde_json::from_str).collect::<Result<Vec<serde_json::Value>, _>>()?;
+        let sum = |name| modules.iter().filter_map(|module| module[name].as_u64()).sum();
+        Ok((sum("compiled"), sum("reused")))
+    }
+
     pub fn last_stats(&self) -> Result<Stats> {
         let lines = std::fs::read_to_string(self.state.path().join("stats"))?;
         let last: serde_json::Value = serde_json::from_str(lines.lines().last().unwrap_or_default())?;

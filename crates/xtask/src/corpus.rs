@@ -165,6 +165,16 @@ pub fn download(package: &str, version: &str) -> Result<PathBuf> {
     Ok(folder.with_context(|| format!("cargo did not fetch {package}"))?.to_owned())
 }
 
+/// A copy of a crate that cargo can build in, kept between runs.
+pub fn crate_copy(package: &str, version: &str) -> Result<PathBuf> {
+    crate::keep(crate::kept_folder("crates")?.join(format!("{package}-{version}")), |draft| {
+        copy_folder(&download(package, version)?, draft)?;
+        // It may lie inside this checkout, and is no member of its workspace.
+        let manifest = draft.join("Cargo.toml");
+        Ok(fs::write(&manifest, fs::read_to_string(&manifest)? + "\n[workspace]\n")?)
+    })
+}
+
 pub fn copy_folder(from: &Path, to: &Path) -> Result<()> {
     Command::new("cp").arg("-R").arg(from).arg(to).run().map(drop)
 }

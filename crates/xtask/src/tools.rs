@@ -41,6 +41,9 @@ pub const FOR_TESTS: &[Tool] = &[
     GCC,
     GDB,
     VALGRIND,
+    Tool { name: "g++", package: "g++" },
+    Tool { name: "mlir-translate-22", package: "mlir-22-tools" },
+    Tool { name: "flang-22", package: "flang-22" },
     Tool { name: "chromium", package: "chromium" },
     Tool { name: "python3", package: "python3" },
 ];

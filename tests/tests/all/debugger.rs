@@ -22,7 +22,7 @@ fn build_tour(flags: &str) -> Sandbox {
 
 /// Runs the commands in one gdb. What each prints must hold the text beside it.
 #[track_caller]
-fn session(sandbox: &Sandbox, script: &[(&str, &str)]) {
+pub fn session(sandbox: &Sandbox, script: &[(&str, &str)]) {
     let mut gdb = sandbox.command("timeout", "60 gdb -nx -batch program");
     for (command, _) in script {
         gdb.args(["-ex", command, "-ex", "echo <end>"]);

@@ -11,6 +11,7 @@ mod debugger;
 mod files;
 mod flagged;
 mod incremental;
+mod languages;
 mod legalize;
 mod native;
 mod objects;

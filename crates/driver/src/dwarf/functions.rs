@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use weir_ir::{
     CallSite, Callee, EntityRef, PrimaryMap, Step, VarLocs, Variable,
-    debug_info::{FunctionSource, LocalVariable, ScopeId, SourceLabel, dw},
+    debug_info::{FunctionSource, LocalVariable, NodeFlags, ScopeId, SourceLabel, dw},
 };
 
 use super::{
@@ -88,6 +88,9 @@ impl<'a> Writer<'a> {
             self.set_type(entry, variable.ty);
             self.set_flags(entry, variable.flags);
             variables[id] = entry;
+            if variable.flags.contains(NodeFlags::OBJECT_POINTER) {
+                self.set_reference(function, dw::DW_AT_object_pointer, entry);
+            }
         }
         self.end_parameters(function, &source.subprogram);
         let add_label = |label: &SourceLabel| {

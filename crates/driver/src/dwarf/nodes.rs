@@ -128,6 +128,10 @@ impl<'a> Writer<'a> {
         };
         let entry = self.add(parent, dw::DW_TAG_subprogram);
         self.describe(entry, node);
+        // Its template parameters.
+        for &child in node.children.iter().filter(|&&child| self.info.nodes.is_valid(child)) {
+            self.add_blank(entry, child);
+        }
         entry
     }
 
@@ -172,7 +176,8 @@ impl<'a> Writer<'a> {
             let mut parent = entry;
             if node.tag == dw::DW_TAG_variant_part {
                 parent = self.add(entry, dw::DW_TAG_variant);
-                self.set_value(parent, dw::DW_AT_discr_value, member);
+                let discriminant = nodes.get(node.related).map_or(NodeId::NONE, |member| member.base);
+                self.set_value(parent, dw::DW_AT_discr_value, member, discriminant);
             }
             self.add_blank(parent, child);
         }
@@ -227,9 +232,16 @@ impl<'a> Writer<'a> {
                 self.place_member(entry, node)
             }
             dw::DW_TAG_subrange_type => self.set_count(entry, &node.count),
-            dw::DW_TAG_subprogram => self.nodes.refer(entry, dw::DW_AT_specification, node.related),
+            dw::DW_TAG_subprogram => {
+                self.nodes.refer(entry, dw::DW_AT_specification, node.related);
+                if let Some(index) = node.value {
+                    let mut location = Expression::new();
+                    location.op_constu(index as u64);
+                    self.set(entry, dw::DW_AT_vtable_elem_location, AttributeValue::Exprloc(location));
+                }
+            }
             dw::DW_TAG_member | dw::DW_TAG_variable | dw::DW_TAG_enumerator | dw::DW_TAG_template_value_parameter => {
-                self.set_value(entry, dw::DW_AT_const_value, node);
+                self.set_value(entry, dw::DW_AT_const_value, node, node.base);
                 self.nodes.refer(entry, dw::DW_AT_specification, node.related);
             }
             dw::DW_TAG_ptr_to_member_type => self.nodes.refer(entry, dw::DW_AT_containing_type, node.related),
@@ -257,7 +269,17 @@ impl<'a> Writer<'a> {
         if node.flags.contains(NodeFlags::BIT_FIELD) {
             self.set_number(entry, dw::DW_AT_bit_size, node.size);
             self.set_number(entry, dw::DW_AT_data_bit_offset, node.offset);
-        } else if !node.flags.contains(NodeFlags::VIRTUAL) {
+        } else if node.flags.contains(NodeFlags::VIRTUAL) {
+            // The distance to a virtual base is kept this many bytes before the object's virtual table.
+            let mut location = Expression::new();
+            location.op_pick(0);
+            location.op_deref();
+            location.op_constu(node.offset);
+            location.op(dw::DW_OP_minus);
+            location.op_deref();
+            location.op(dw::DW_OP_plus);
+            self.set(entry, dw::DW_AT_data_member_location, AttributeValue::Exprloc(location));
+        } else {
             self.set_number(entry, dw::DW_AT_data_member_location, node.offset / 8);
         }
     }
@@ -274,8 +296,12 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn set_value(&mut self, entry: UnitEntryId, name: dw::DwAt, node: &Node) {
-        let Some(value) = node.value else { return };
+    fn set_value(&mut self, entry: UnitEntryId, name: dw::DwAt, node: &Node, ty: NodeId) {
+        let Some(mut value) = node.value else { return };
+        // Bitcode gives a constant no sign of its own.
+        if let Some(ty) = self.info.nodes.get(ty).filter(|ty| ty.encoding == dw::DW_ATE_unsigned && ty.size < 128) {
+            value &= (1 << ty.size) - 1;
+        }
         let value = match (u64::try_from(value), i64::try_from(value)) {
             (Ok(unsigned), _) => AttributeValue::Udata(unsigned),
             (_, Ok(signed)) if node.flags.contains(NodeFlags::UNSIGNED) => AttributeValue::Udata(signed as u64),

@@ -152,7 +152,9 @@ impl<'db> Writer<'db> {
             for (priority, function) in functions {
                 // The linker sorts by the suffix. The default priority has none, and comes last.
                 let name: Name = if *priority == 65535 { base.into() } else { format!("{base}.{priority:05}").into() };
-                let section = self.section(name, None, Class::Data)?;
+                // The entry must go if the linker drops the function's comdat.
+                let comdat = self.db.find(function).and_then(|function| function.info(self.db).comdat.clone());
+                let section = self.section(name, comdat, Class::Data)?;
                 let at = self.append(section, &vec![0; size.into()], size.into());
                 let symbol = self.symbol(function)?;
                 self.add_pointer(at, size, false, symbol, 0)?;

@@ -33,7 +33,7 @@ use serde::{Deserialize, Serialize};
 use weir_ir::{Error, Result};
 
 pub use self::{assembly::*, flow::*, module::*, registers::*, remarks::*, source::Place, ssa::*, variables::*};
-use crate::Session;
+use crate::{Session, demangle_all};
 
 /// A question as data.
 #[derive(Clone, Debug, Deserialize)]
@@ -184,12 +184,12 @@ impl Display for Answer {
             Self::Dom(answer) => answer.fmt(out),
             Self::Loops(answer) => answer.fmt(out),
             Self::Liveness(answer) => answer.fmt(out),
-            Self::Reachable(answer) => answer.fmt(out),
-            Self::Callgraph(answer) => answer.fmt(out),
+            Self::Reachable(answer) => out.write_str(&demangle_all(&answer.to_string())),
+            Self::Callgraph(answer) => out.write_str(&demangle_all(&answer.to_string())),
             Self::Regalloc(answer) => answer.fmt(out),
             Self::Varlocs(answer) => answer.fmt(out),
             Self::Asm(answer) => answer.fmt(out),
-            Self::Remarks(answer) => answer.fmt(out),
+            Self::Remarks(answer) => out.write_str(&demangle_all(&answer.to_string())),
         }
     }
 }

@@ -11,11 +11,14 @@ use weir_ir::{Name, Result, SourceIds, Traits};
 use weir_passes::queries;
 
 use super::{Place, digraph, source::Sources};
-use crate::{Session, session::in_function};
+use crate::{Session, demangle_all, session::in_function};
 
 #[derive(Debug, Serialize)]
 pub struct FunctionInfo {
     pub name: Name,
+    /// The name in the source, if the symbol is mangled.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub demangled: Option<String>,
     /// Whether other modules cannot name it.
     pub local: bool,
     pub place: Option<Place>,
@@ -61,7 +64,12 @@ impl Session {
         let (db, f) = (self.db(), self.find_function(function)?);
         let declared = f.source(db).as_ref().map(|source| &source.subprogram);
         let place = declared.and_then(|it| Sources::new(db, f, &SourceIds::default()).place_in(it.file, it.line, 0));
-        Ok(FunctionInfo { name: f.name(db).clone(), local: f.info(db).linkage.is_local(), place })
+        Ok(FunctionInfo {
+            name: f.name(db).clone(),
+            demangled: crate::demangle(f.name(db)),
+            local: f.info(db).linkage.is_local(),
+            place,
+        })
     }
 
     /// The calls in the input, before any is inlined: all of them, or those from and to the function `around`.
@@ -140,20 +148,23 @@ impl CallGraph {
             let label = |count: usize| if count > 1 { count.to_string() } else { String::new() };
             caller.calls.iter().map(move |calls| (&*caller.name, &*calls.callee, label(calls.count)))
         });
-        digraph("calls", self.functions.iter().map(|caller| (&*caller.name, caller.name.to_string())), edges)
+        digraph("calls", self.functions.iter().map(|caller| (&*caller.name, demangle_all(&caller.name))), edges)
     }
 }
 
 impl Reachable {
     pub fn dot(&self) -> String {
         let edges = self.kept.iter().filter_map(|it| Some((it.needed_by.as_deref()?, &*it.name, String::new())));
-        digraph("reachable", self.kept.iter().map(|it| (&*it.name, it.name.to_string())), edges)
+        digraph("reachable", self.kept.iter().map(|it| (&*it.name, demangle_all(&it.name))), edges)
     }
 }
 
 impl Display for FunctionInfo {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        writeln!(out, "{}", self.name)
+        match &self.demangled {
+            Some(demangled) => writeln!(out, "{}  {demangled}", self.name),
+            None => writeln!(out, "{}", self.name),
+        }
     }
 }
 

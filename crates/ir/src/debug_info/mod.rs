@@ -82,7 +82,7 @@ pub struct Node {
     pub size: u64,
     /// In bytes, if the source asks for an alignment.
     pub align: u32,
-    /// Of a member or base class, in bits.
+    /// Of a member or base class, in bits. For a virtual base, how many bytes before the virtual table its offset is.
     pub offset: u64,
     /// The type of a variable or member; what a type points to, qualifies, holds or returns; the `subroutine_type`
     /// of a `subprogram`; what an import names.

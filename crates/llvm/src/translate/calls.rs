@@ -66,9 +66,6 @@ impl<'a> Translator<'a> {
 
     pub(super) fn tail_call(&mut self, call: Call<'a>) -> Result<()> {
         require(matches!(self.listing.instructions[self.b.pos.index() + 1].action, Action::Return))?;
-        if self.b.f.signature.fixed_params.is_some() {
-            return Err(unsupported("a guaranteed tail call (musttail) from a variadic function"));
-        }
         self.final_call(call, op::TailCall, Type::VOID, &[]).map(drop)
     }
 

@@ -1,7 +1,7 @@
 //! Intrinsics on floats: generic ops, work on the bits, or calls of the math library.
 
 use smallvec::{SmallVec, smallvec};
-use weir_ir::{Align, CallTraits, Cond, Op, Type, Value, op};
+use weir_ir::{Align, CallTraits, Cond, FloatCond, Op, Type, Value, op};
 
 use super::calls::{PURE, math_name};
 use super::{Translator, require};
@@ -12,6 +12,9 @@ impl Translator<'_> {
         Ok(Some(match name {
             "fabs" => self.unary(op::FAbs, Type::is_float)?,
             "sqrt" => self.unary(op::FSqrt, Type::is_float)?,
+            "fptosi.sat" | "fptoui.sat" if ty.is_int() && ty.bits() <= 128 => {
+                self.saturated(name == "fptosi.sat", ty)?
+            }
             "copysign" => self.copy_sign()?,
             "is.fpclass" => self.is_in_class()?,
             "fmuladd" => {
@@ -78,6 +81,30 @@ impl Translator<'_> {
         let loaded = stored.iter().zip(&args[1..]).map(|(&ty, &pointer)| self.b.load(ty, pointer, 0, align(ty)));
         let fields: SmallVec<[Value; 2]> = result.some().into_iter().chain(loaded).collect();
         self.make(pair, &fields)
+    }
+
+    /// Converts to the nearest integer that `ty` has, towards zero. A NaN gives zero.
+    fn saturated(&mut self, signed: bool, ty: Type) -> Result<Value> {
+        let [mut value] = self.alike(Type::is_float)?;
+        if self.type_of(value) == Type::F16 {
+            value = self.b.op(op::FConvert, Type::F32, &[value]);
+        }
+        let (float, unused) = (self.type_of(value), 128 - ty.bits());
+        let end = 2f64.powi((ty.bits() - u32::from(signed)) as i32);
+        let (start, least, greatest) =
+            if signed { (-end, i128::MIN >> unused, i128::MAX >> unused) } else { (0.0, 0, -1) };
+        let mut result = self.b.op(if signed { op::FToInt } else { op::FToIntU }, ty, &[value]);
+        let limits = [(FloatCond::Ule, start, least), (FloatCond::Oge, end, greatest), (FloatCond::Uno, 0.0, 0)];
+        for &(cond, bound, limit) in &limits[..2 + usize::from(signed)] {
+            let mut bound = self.b.constant(Type::F64, bound.to_bits() as i64);
+            if float != Type::F64 {
+                bound = self.b.op(op::FConvert, float, &[bound]);
+            }
+            let (is_beyond, limit) =
+                (self.b.op_with(op::FCmp, Type::BOOL, cond as i64, &[value, bound]), self.b.wide_constant(ty, limit));
+            result = self.b.select(is_beyond, limit, result);
+        }
+        Ok(result)
     }
 
     fn with_bits(&mut self, op: Op, value: Value, bits: u128) -> Value {

@@ -15,6 +15,7 @@ use super::{MAX_INLINE_BYTES, after_results, check_signature, copy_bytes, extens
 pub fn expand_calls(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let (mut calls, mut returns, mut va_starts) = (Vec::new(), Vec::new(), Vec::new());
     let mut landings = Vec::new();
+    super::tail_calls::pass_on_variadic(f)?;
     for value in f.value_ids() {
         match f[value].op {
             _ if !f.is_placed(value) => {}

@@ -10,7 +10,8 @@ const MAX_JUMPS: usize = 4;
 
 pub fn make_tail_calls(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let last_calls = f.blocks().filter_map(|block| last_call(f, block));
-    let calls: Vec<_> = last_calls.filter(|&call| is_returned(f, call) && may_jump(f, call)).collect();
+    let calls: Vec<_> =
+        last_calls.filter(|&call| is_returned(f, call) && may_jump(f, call) && !passes_on(f, call)).collect();
     if calls.is_empty() || needs_frame(f) {
         return Ok(());
     }
@@ -26,6 +27,46 @@ pub fn make_tail_calls(f: &mut Function, _: &dyn Facts) -> Result<()> {
             next = f.succs(unreached).first().map(|succ| succ.block);
             f.remove_block(unreached);
         }
+    }
+    Ok(())
+}
+
+/// Whether `call`, as a `TailCall`, hands the callee the variadic arguments that this function got.
+fn passes_on(f: &Function, call: Value) -> bool {
+    f.signature.fixed_params.is_some() && f.call_signature(call).fixed_params.is_some()
+}
+
+/// Makes parameters of the registers that may hold variadic arguments, for the tail calls that pass them on. The
+/// arguments on the stack stay where they are.
+pub(super) fn pass_on_variadic(f: &mut Function) -> Result<()> {
+    let lasts = f.signature.fixed_params.iter().flat_map(|_| f.blocks()).map(|block| f.terminator(block));
+    let calls: Vec<_> = lasts.filter(|&last| f[last].op == op::TailCall && passes_on(f, last)).collect();
+    if calls.is_empty() {
+        return Ok(());
+    }
+    let own = f.signature.clone();
+    if calls
+        .iter()
+        .any(|&call| f.call_signature(call).params.iter().map(|it| it.ty).ne(own.params.iter().map(|it| it.ty)))
+        || f.placed_values().any(|value| f[value].op == op::VaStart)
+    {
+        return Err(Error::unsupported("passing on variadic arguments after `va_start`, or with other parameters"));
+    }
+    let registers = f.target.abi.variadic_registers(&assign(f.target, &own)?);
+    let extended = |signature: &Signature| {
+        let params = signature.params.iter().copied().chain(registers.iter().map(|&(_, ty)| ty.into())).collect();
+        Signature { params, ..signature.clone() }
+    };
+    let values: Vec<_> = super::after_results(f, f.first(Block::ENTRY).unwrap_or_default(), |b| {
+        (own.params.len() as i64..)
+            .zip(&registers)
+            .map(|(index, &(_, ty))| b.op_with(op::Param, ty, index, &[]))
+            .collect()
+    });
+    f.signature = extended(&own).into();
+    for call in calls {
+        f[call].reference = f.add_signature(extended(f.call_signature(call))).into();
+        f.set_args(call, &[f.data_args(call), &values, f.memory_arg(call).as_slice()].concat());
     }
     Ok(())
 }

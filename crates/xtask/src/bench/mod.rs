@@ -3,6 +3,7 @@
 mod cold;
 mod debugger;
 mod edits;
+mod projects;
 mod queries;
 mod rebuild;
 mod run_time;
@@ -51,6 +52,10 @@ enum Part {
     Scaling,
     /// One query, an edit through the server, and the reach and cost of tracing
     Queries,
+    /// A C++ project: cold build, rebuild and run time
+    Ninja,
+    /// The same for a Rust project
+    Ripgrep,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -63,6 +68,8 @@ pub fn run(options: &Options) -> Result<()> {
             Part::Rebuild => rebuild::measure_edits(&weir, options)?,
             Part::Debugger => debugger::measure(&weir, options)?,
             Part::Queries => queries::measure(&weir, options)?,
+            Part::Ninja => projects::measure_ninja(&weir, options)?,
+            Part::Ripgrep => projects::measure_ripgrep(&weir, options)?,
             Part::Scaling => scaling::measure(&weir, options)?,
             Part::Small => rebuild::measure_small_file(&weir, options)?,
         }

@@ -1,6 +1,8 @@
 //! `cargo xtask conformance`: other people's programs and suites, with clang as the judge.
 
+mod crates;
 pub mod csmith;
+mod cxx;
 mod debug_info;
 mod guality;
 mod hashes;
@@ -44,6 +46,18 @@ enum Part {
         /// Run only programs whose names contain one of these
         filters: Vec<String>,
     },
+    /// The programs of g++.dg/eh and g++.dg/torture that run
+    Cxx {
+        /// Run only programs whose names contain one of these
+        filters: Vec<String>,
+    },
+    /// Rust crates, Weir among them, pass their own tests under `weir cargo test --release`
+    Crates {
+        /// Test only crates whose names contain one of these
+        filters: Vec<String>,
+    },
+    /// A Weir built by Weir writes the same objects for the corpus
+    Bootstrap(Selection),
     /// With -g, the corpus has valid DWARF and the same machine code
     DebugInfo(Selection),
     /// gdb shows the programs of gcc.dg/guality at least as well as with clang
@@ -74,6 +88,9 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Text(selection) => text::check(&options.weir.get()?, selection, &levels),
         Part::Packages { filters } => packages::check(&options.weir.get()?, filters, &levels),
         Part::Torture { filters } => torture::check(&options.weir.get()?, filters, &levels),
+        Part::Cxx { filters } => cxx::check(&options.weir.get()?, filters, &levels),
+        Part::Crates { filters } => crates::check(&options.weir.get()?, filters),
+        Part::Bootstrap(selection) => crates::check_bootstrap(&options.weir.get()?, selection, &levels),
         Part::DebugInfo(selection) => debug_info::check(&options.weir.get()?, selection, &levels),
         Part::Guality { filters } => guality::check(&options.weir.get()?, filters, &levels),
         Part::Csmith { from, to } => csmith::check(&options.weir.get()?, *from..=*to, &levels),

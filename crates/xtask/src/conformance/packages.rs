@@ -41,6 +41,12 @@ const PACKAGES: &[Package] = &[
     },
     Package { name: "xxhash", tools: &[MAKE], script: "make check" },
     Package { name: "cjson", tools: &[CMAKE, MAKE], script: WITH_CMAKE },
+    Package {
+        name: "googletest",
+        tools: &[CMAKE, MAKE],
+        script: "cmake -B out -Dgtest_build_tests=ON -DBUILD_GMOCK=OFF && cmake --build out -j2 && \
+                 ctest --test-dir out --no-tests=error --output-on-failure",
+    },
     Package { name: "fribidi", tools: &[MESON], script: WITH_MESON },
     Package {
         name: "python3.11",

@@ -4,11 +4,12 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use weir_driver::{Build, Config, Session, Stats};
+use weir_driver::{Build, Config, Session, Stats, ir::Module};
 
-use crate::frontend::Source;
+use crate::frontend::{Pending, Source};
 use crate::progress::Progress;
 use crate::trace::Tracer;
 use crate::{jobs, output, store, variable};
@@ -50,6 +51,11 @@ impl Compiler {
         self.session.as_mut()
     }
 
+    /// Says whether later builds optimize.
+    pub fn optimize(&mut self, optimize: bool) {
+        self.config.optimize = optimize;
+    }
+
     /// Makes builds write assembler text.
     pub fn write_text(&mut self) {
         self.config.assembler_text = true;
@@ -57,24 +63,44 @@ impl Compiler {
 
     pub fn build(&mut self, source: &Source, object: &Path) -> Result<Build> {
         output::ensure_distinct(&source.path, object)?;
-        let name = source.path.display().to_string();
         self.with_module(source, |session| {
-            append_bisection_steps(session)?;
-            let progress = Progress::show(session, &name);
-            let build = session.build().with_context(|| name.clone())?;
-            drop(progress);
+            let build = build(session, &source.path)?;
             tracing::info_span!("write output").in_scope(|| output::write(object, &build.object))?;
-            tracing::info!(name: "module", input = %name, compiled = build.stats.compiled, reused = build.stats.reused);
-            append_stats(&name, &build.stats)?;
             Ok(build)
         })
     }
 
+    /// The object of `bitcode`, which exports only the symbols that are needed.
+    pub fn build_needed(
+        &mut self,
+        input: &Path,
+        bitcode: Vec<u8>,
+        is_needed: impl Fn(&str) -> bool,
+    ) -> Result<Arc<Vec<u8>>> {
+        let read = || Ok(Pending::Ready(bitcode));
+        let object = self
+            .with_input(input, read, |module| module.keep_exports(is_needed), |session| build(session, input))?
+            .object;
+        // A link may compile hundreds of modules.
+        self.forget_module();
+        Ok(object)
+    }
+
     /// Loads `source` in place of the last module, and hands it to `work`.
     pub fn with_module<T>(&mut self, source: &Source, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
-        let _recording = self.tracer.as_ref().map(|tracer| tracer.record(&source.path)).transpose()?;
+        self.with_input(&source.path, || source.start(), |_| {}, work)
+    }
+
+    fn with_input<T>(
+        &mut self,
+        path: &Path,
+        start: impl FnOnce() -> Result<Pending>,
+        edit: impl FnOnce(&mut Module),
+        work: impl FnOnce(&mut Session) -> Result<T>,
+    ) -> Result<T> {
+        let _recording = self.tracer.as_ref().map(|tracer| tracer.record(path)).transpose()?;
         let front_end = tracing::info_span!("front end").entered();
-        let pending = source.start()?;
+        let pending = start()?;
         // The database and the store open while clang runs.
         let opened = self.session.take().map_or_else(|| Session::new(self.config.clone()), Ok);
         let bytes = pending.finish();
@@ -83,7 +109,10 @@ impl Compiler {
 
         let allowance = jobs::claim(if bytes.len() < BYTES_WORTH_THREADS { NonZeroUsize::new(1) } else { self.jobs });
         session.configure(Config { jobs: allowance.threads, ..self.config.clone() })?;
-        session.load(&store::key(&source.path), bytes).with_context(|| source.path.display().to_string())?;
+        let (input, named) = (store::key(path), || path.display().to_string());
+        let mut module = session.read(&input, bytes).with_context(named)?;
+        edit(&mut module);
+        session.load_module(&input, module).with_context(named)?;
         work(session)
     }
 
@@ -98,6 +127,17 @@ impl Drop for Compiler {
         // The process is about to end, and freeing a large database piece by piece would only delay that.
         std::mem::forget(self.session.take());
     }
+}
+
+fn build(session: &mut Session, input: &Path) -> Result<Build> {
+    let name = input.display().to_string();
+    append_bisection_steps(session)?;
+    let progress = Progress::show(session, &name);
+    let build = session.build().with_context(|| name.clone())?;
+    drop(progress);
+    tracing::info!(name: "module", input = %name, compiled = build.stats.compiled, reused = build.stats.reused);
+    append_stats(&name, &build.stats)?;
+    Ok(build)
 }
 
 fn append_stats(input: &str, stats: &Stats) -> Result<()> {

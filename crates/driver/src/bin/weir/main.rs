@@ -1,6 +1,7 @@
 //! The `weir` command.
 
 mod build;
+mod cargo;
 mod cc;
 mod compile_commands;
 mod compiler;
@@ -35,6 +36,8 @@ enum Command {
     /// Stand in for c++
     #[command(name = "c++")]
     Cxx(Verbatim),
+    /// Run cargo, with Weir making the machine code
+    Cargo(Verbatim),
     /// Compile a .c, .bc, .ll or .ssa file to an object
     Build(build::BuildOptions),
     /// Build, link and run a file
@@ -61,7 +64,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Verbatim {
-    /// A C compiler's flags and files
+    /// The arguments of the program that this stands in for
     arguments: Vec<OsString>,
 }
 
@@ -77,7 +80,7 @@ Environment:
 
 fn main() -> ExitCode {
     jobs::adopt_jobserver();
-    match run(parse()) {
+    match cargo::stand_in().unwrap_or_else(|| run(parse())) {
         Ok(status) => status,
         Err(error) => {
             report(&error);
@@ -92,6 +95,7 @@ fn parse() -> Command {
     match words.next() {
         Some(name) if name == "cc" => Command::Cc(Verbatim { arguments: words.collect() }),
         Some(name) if name == "c++" => Command::Cxx(Verbatim { arguments: words.collect() }),
+        Some(name) if name == "cargo" => Command::Cargo(Verbatim { arguments: words.collect() }),
         _ => Command::parse(),
     }
 }
@@ -100,6 +104,7 @@ fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Cc(line) => cc::run(line.arguments)?,
         Command::Cxx(line) => cc::run([vec!["--driver-mode=g++".into()], line.arguments].concat())?,
+        Command::Cargo(line) => return cargo::run(line.arguments),
         Command::Build(options) => build::build(&options)?,
         Command::Run(options) => return build::run(&options),
         Command::Explain(options) => store::explain(&options)?,

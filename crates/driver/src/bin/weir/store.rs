@@ -34,7 +34,7 @@ pub fn folder() -> Option<PathBuf> {
     crate::variable("WEIR_CACHE_DIR").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("weir")))
 }
 
-fn required_folder() -> Result<PathBuf> {
+pub fn required_folder() -> Result<PathBuf> {
     folder().context("there is no cache folder for the store; set WEIR_CACHE_DIR")
 }
 
@@ -68,5 +68,5 @@ fn describe(Explanation { input, stats, recompiled }: &Explanation) -> String {
     let mut text =
         format!("{input}: compiled {} of {} functions, reused {}\n", stats.compiled, stats.functions, stats.reused);
     text.extend(recompiled.iter().map(|entry| format!("  {}: {}\n", entry.function, entry.cause)));
-    text
+    weir_driver::demangle_all(&text)
 }

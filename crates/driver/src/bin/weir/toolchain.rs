@@ -68,14 +68,7 @@ pub fn check(command: &Command, status: ExitStatus) -> Result<()> {
 
 /// Links with `driver`, a C compiler, which knows the start-up files and the library paths.
 pub fn link(mut driver: Command, arguments: &[OsString], output: &Path) -> Result<()> {
-    let mut response_file = None;
-    if arguments.iter().map(|argument| argument.len()).sum::<usize>() > LONGEST_COMMAND {
-        let file = response_file.insert(tempfile::NamedTempFile::new()?);
-        file.write_all(&arguments.iter().flat_map(|argument| quoted(argument.as_bytes())).collect::<Vec<_>>())?;
-        driver.arg(OsString::from_iter(["@".as_ref(), file.path().as_os_str()]));
-    } else {
-        driver.args(arguments);
-    }
+    let _response_file = add_arguments(&mut driver, arguments)?;
     let mentions = |text: &str| arguments.iter().any(|argument| argument.to_string_lossy().contains(text));
     // The linker's own dependency file has to name the real output.
     let draft = if mentions("--dependency-file") { Draft::in_place(output) } else { Draft::new(output)? };
@@ -87,6 +80,18 @@ pub fn link(mut driver: Command, arguments: &[OsString], output: &Path) -> Resul
     );
     linked?;
     draft.publish()
+}
+
+/// Returns the response file that holds the arguments, if they need one. It must outlive the command.
+pub fn add_arguments(driver: &mut Command, arguments: &[OsString]) -> Result<Option<tempfile::NamedTempFile>> {
+    if arguments.iter().map(|argument| argument.len()).sum::<usize>() <= LONGEST_COMMAND {
+        driver.args(arguments);
+        return Ok(None);
+    }
+    let mut file = tempfile::NamedTempFile::new()?;
+    file.write_all(&arguments.iter().flat_map(|argument| quoted(argument.as_bytes())).collect::<Vec<_>>())?;
+    driver.arg(OsString::from_iter(["@".as_ref(), file.path().as_os_str()]));
+    Ok(Some(file))
 }
 
 /// A driver for [`link`], where no flag of the user's asks for clang in particular.

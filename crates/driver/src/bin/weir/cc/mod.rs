@@ -12,6 +12,7 @@ use weir_driver::Config;
 
 pub use self::arguments::{Argument, CommandLine};
 use self::arguments::{Goal, Input, Kind};
+pub use self::response_files::expand as expand_response_files;
 use crate::compiler::Compiler;
 use crate::frontend::Source;
 use crate::output::{self, Draft};

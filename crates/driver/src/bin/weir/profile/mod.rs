@@ -99,11 +99,19 @@ pub fn run(mut options: Options) -> Result<()> {
         output::write(flame, &flame_graph(&sums, &path)?)?;
     }
     let profile = Profile::new(sums, options.top);
-    if options.json { output::print_json(&profile) } else { output::print(&profile.to_string()) }
+    if options.json {
+        output::print_json(&profile)
+    } else {
+        output::print(&weir_driver::demangle_all(&profile.to_string()))
+    }
 }
 
 fn flame_graph(sums: &Sums, input: &Path) -> Result<Vec<u8>> {
-    let lines: Vec<_> = sums.stacks.iter().map(|(stack, time)| format!("{stack} {}", time.ceil() as u64)).collect();
+    let lines: Vec<_> = sums
+        .stacks
+        .iter()
+        .map(|(stack, time)| format!("{} {}", weir_driver::demangle_all(stack), time.ceil() as u64))
+        .collect();
     let mut style = inferno::flamegraph::Options::default();
     (style.title, style.count_name, style.deterministic) = (input.display().to_string(), "µs".into(), true);
     let mut image = Vec::new();

@@ -1,0 +1,70 @@
+//! Rlibs and static libraries, whose members may be bitcode.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use object::ReadRef;
+use object::read::archive::{ArchiveFile, ArchiveMember};
+
+use crate::{compiler::Compiler, output::Draft, toolchain};
+
+pub struct Archive<'a> {
+    pub bitcode: Vec<ArchiveMember<'a>>,
+    /// Objects, such as those of a C library that a build script made.
+    pub native: Vec<ArchiveMember<'a>>,
+    /// What the members define.
+    pub symbols: Vec<&'a str>,
+}
+
+impl<'a> Archive<'a> {
+    pub fn read(data: impl ReadRef<'a>) -> Result<Self> {
+        let file = ArchiveFile::parse(data)?;
+        let mut archive = Self { bitcode: Vec::new(), native: Vec::new(), symbols: Vec::new() };
+        for member in file.members() {
+            let member = member?;
+            match data.read_bytes_at(member.file_range().0, 4).unwrap_or_default() {
+                start if weir_llvm::is_bitcode(start) => archive.bitcode.push(member),
+                _ if member.name().starts_with(b"lib.rmeta") => {}
+                _ => archive.native.push(member),
+            }
+        }
+        for symbol in file.symbols()?.filter(|_| !archive.bitcode.is_empty()).into_iter().flatten() {
+            archive.symbols.push(str::from_utf8(symbol?.name())?);
+        }
+        Ok(archive)
+    }
+}
+
+/// Replaces the bitcode in a static library, which no linker of Weir's will see.
+pub fn compile_in_place(library: &Path, optimize: bool) -> Result<()> {
+    let bytes = fs::read(library).with_context(|| format!("cannot read {}", library.display()))?;
+    let archive = Archive::read(&*bytes)?;
+    let (mut members, mut compiler) = (Vec::new(), Compiler::new(super::link::config(optimize), None, None)?);
+    for member in &archive.bitcode {
+        let name = library.join(&*String::from_utf8_lossy(member.name()));
+
+        members.push(compiler.build_needed(&name, member.data(&*bytes)?.into(), |_| true)?.to_vec());
+    }
+    for member in &archive.native {
+        members.push(member.data(&*bytes)?.into());
+    }
+    write(library, members)
+}
+
+/// Makes `library` an archive of `objects`.
+pub fn write(library: &Path, objects: Vec<Vec<u8>>) -> Result<()> {
+    let (scratch, draft) = (tempfile::tempdir()?, Draft::new(library)?);
+    let mut ar = Command::new("ar");
+    // A stated format keeps plugins from reading the bitcode that the standard library embeds in its objects.
+    ar.current_dir(&scratch).args(["--target=default", "qcsD", "library.a"]);
+    for (index, object) in objects.into_iter().enumerate() {
+        let name = format!("{index}.o");
+        fs::write(scratch.path().join(&name), object)?;
+        ar.arg(name);
+    }
+    toolchain::run(&mut ar)?;
+    fs::copy(scratch.path().join("library.a"), draft.path())?;
+    draft.publish()
+}

@@ -1,0 +1,81 @@
+//! The programs of GCC's C++ test suite that are meant to be run.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::torture::extract;
+use super::verdict::{Verdict, build_and_run, judge, summarize, verifying_cc};
+use crate::compiler::Weir;
+use crate::tools::CLANG;
+use crate::{files_in, keep, kept_folder, stem};
+
+/// A program is built for the first of these under which clang passes it.
+const STANDARDS: [&str; 3] = ["-std=gnu++17", "-std=gnu++14", "-std=gnu++98"];
+/// The options of a program's own that are passed on. The others tune GCC's passes.
+const OPTIONS: [&str; 9] = [
+    "-std=",
+    "-l",
+    "-g",
+    "-fpic",
+    "-fno-inline",
+    "-fstrict-",
+    "-fcheck-new",
+    "-ffunction-sections",
+    "-Wl,--gc-sections",
+];
+const SECONDS: u32 = 20;
+
+pub fn check(weir: &Weir, filters: &[String], levels: &[String]) -> Result<()> {
+    let folder = extract("g++", &["g++.dg/eh/*", "g++.dg/torture/*"], 4)?;
+    let mut programs = Vec::new();
+    for prefix in ["eh", "torture", "torture/stackalign"] {
+        for source in files_in(&folder.join(prefix), "C")? {
+            let (name, text) =
+                (format!("{prefix}/{}", stem(&source)), String::from_utf8_lossy(&fs::read(&source)?).into_owned());
+            let is_chosen = filters.is_empty() || filters.iter().any(|filter| name.contains(filter));
+            if is_chosen && directives(&text, "dg-do").any(|word| word == "run") {
+                programs.push((name, own_flags(&source, &text), source));
+            }
+        }
+    }
+    eprintln!("Running {} programs from {}", programs.len(), folder.display());
+    let check_one = |(name, flags, source): (String, Vec<String>, PathBuf)| {
+        let run = |compiler: Command, first: &[&str]| {
+            let flags: Vec<_> = ["-w"].iter().chain(first).copied().chain(flags.iter().map(String::as_str)).collect();
+            Ok(build_and_run(compiler, &flags, &source, SECONDS)?.err())
+        };
+        let record = keep(kept_folder("torture/clang++")?.join(name.replace('/', "-")), |draft| {
+            for standard in STANDARDS {
+                let clang = |level: &str| run(CLANG.command(), &["--driver-mode=g++", standard, level]);
+                if clang("-O0")?.is_none() && clang("-O2")?.is_none() {
+                    return Ok(fs::write(draft, standard)?);
+                }
+            }
+            Ok(fs::write(draft, "")?)
+        })?;
+        let verdict = match &*fs::read_to_string(record)? {
+            "" => Verdict::Skipped,
+            standard => judge(levels, |level| run(verifying_cc(weir, level), &["--driver-mode=g++", standard]))?,
+        };
+        Ok((name, verdict))
+    };
+    summarize(&programs.into_par_iter().map(check_one).collect::<Result<Vec<_>>>()?)
+}
+
+fn own_flags(source: &Path, text: &str) -> Vec<String> {
+    let options = directives(text, "dg-options").chain(directives(text, "dg-additional-options"));
+    let options = options.filter(|option| OPTIONS.iter().any(|known| option.starts_with(known))).map(String::from);
+    let others =
+        directives(text, "dg-additional-sources").map(|name| source.with_file_name(name).display().to_string());
+    options.chain(others).collect()
+}
+
+/// The words of each `{ NAME WORDS }`, up to any condition.
+fn directives<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = &'a str> {
+    let words = move |line: &'a str| line.split_once(name)?.1.split(['{', '}']).next();
+    text.lines().filter_map(words).flat_map(|words| words.split([' ', '\t', '"'])).filter(|word| !word.is_empty())
+}

@@ -1,0 +1,183 @@
+//! Front ends other than that of C: C++, Rust, MLIR and Fortran.
+
+use weir_tests::sandbox::{CLANG, Expect, Sandbox, assert_mentions};
+
+use crate::debugger::session;
+use crate::programs::program;
+
+#[test]
+fn exceptions_survive_inlining() {
+    let (sandbox, source) = (Sandbox::new(&[]), program("cxx/exceptions.cc"));
+    sandbox.command(CLANG, "--driver-mode=g++ -w -std=c++14 -o clang").arg(&source).succeeds();
+    let expected = sandbox.run("clang");
+    for flags in ["-O0", "-O2", "-O2 -g -fno-pic -no-pie", "-O2 -S -o text.s"] {
+        sandbox.weir(&format!("c++ -w -std=c++14 {flags}")).arg(&source).succeeds();
+        if flags.contains("-S") {
+            sandbox.command("g++", "text.s").succeeds();
+        }
+        assert_eq!(sandbox.run("a.out"), expected, "{flags}");
+    }
+}
+
+#[test]
+fn objects_mix_with_those_of_gcc_and_share_templates() {
+    let sandbox = Sandbox::new(&[]);
+    for name in ["library", "program"] {
+        let source = program(&format!("cxx/{name}.cc"));
+        sandbox.command("g++", &format!("-std=c++17 -c -o gcc-{name}.o")).arg(&source).succeeds();
+        sandbox.weir("c++ -std=c++17 -O2 -g -c").arg(&source).succeeds();
+    }
+    assert!(sandbox.stats()[1]["reused"].as_u64() > Some(0), "`doubled` is compiled once");
+    sandbox.command("g++", "gcc-program.o gcc-library.o").succeeds();
+    let expected = sandbox.run("a.out");
+    assert_mentions(&expected, &["10 5 1\n", "thread!\n7 ", "direct "]);
+    for objects in ["program.o library.o", "gcc-program.o library.o", "program.o gcc-library.o"] {
+        sandbox.weir(&format!("c++ {objects} -Wl,--fatal-warnings")).succeeds();
+        assert_eq!(sandbox.run("a.out"), expected, "{objects}");
+    }
+}
+
+#[test]
+fn coroutines_are_refused_by_name() {
+    let source = "#include <coroutine>
+        struct Task { struct promise_type {
+            Task get_return_object() { return {}; }
+            std::suspend_never initial_suspend() { return {}; }
+            std::suspend_never final_suspend() noexcept { return {}; }
+            void return_void() {}
+            void unhandled_exception() {}
+        }; };
+        Task wait() { co_return; }";
+    let error = Sandbox::new(&[("task.cc", source)]).weir("c++ -std=c++20 -c task.cc").fails(1);
+    assert_mentions(&error, &["in function `wait()`", "coroutine", "not supported"]);
+}
+
+#[test]
+fn tools_speak_demangled_names() {
+    let source = "namespace n { static int twice(int x) { return 2 * x; } int f(int x) { return twice(x); } int f(char) { return 0; } }";
+    let sandbox = Sandbox::new(&[("a.cc", source)]);
+    assert_mentions(&sandbox.weir("query a.cc functions").succeeds(), &["_ZN1n1fEi  n::f(int)\n"]);
+    assert_mentions(&sandbox.weir("query a.cc remarks --func n::f(int)").succeeds(), &["inlined n::twice(int)"]);
+    assert_mentions(
+        &sandbox.weir("query a.cc callgraph --func n::twice").succeeds(),
+        &["n::f(int):\n  -> n::twice(int)"],
+    );
+    assert_mentions(&sandbox.weir("query a.cc asm --func n::f").fails(1), &["2 functions", "_ZN1n1fEc"]);
+    assert_mentions(&sandbox.weir("profile a.cc").succeeds(), &["n::f(char)"]);
+    assert_mentions(&sandbox.weir("explain").succeeds(), &["n::f(char): it is new"]);
+}
+
+#[test]
+fn gdb_shows_classes() {
+    let source = include_str!("../../gdb/programs/classes.cc");
+    let sandbox = Sandbox::new(&[("classes.cc", source)]);
+    sandbox.weir("c++ -O2 -g classes.cc -o program").succeeds();
+    let script = [
+        (&*format!("break {}", line_with(source, "/* measures */")), ""),
+        ("run", "Polygon<double, 3>::measure (this="),
+        ("print squares", "std::vector of length 3, capacity 4 = {1, 4, 9}"),
+        ("print lengths", "= {1, 2, 3}"),
+        ("print *this", "id = 9, static count = 3}"),
+        ("print kind", "shapes::v1::Kind::Round"),
+        ("print scale * N", "= 4.5"),
+        ("print this->sides()", "= 3"),
+        ("print shapes::Root::count", "= 3"),
+    ];
+    session(&sandbox, &script);
+}
+
+fn line_with(source: &str, text: &str) -> usize {
+    1 + source.lines().position(|line| line.contains(text)).expect("the comment exists")
+}
+
+fn rust_project() -> Sandbox {
+    let sandbox = Sandbox::new(&[]);
+    sandbox.command("cp", "-R").arg(program("rust/.")).arg(".").succeeds();
+    sandbox
+}
+
+fn cargo(sandbox: &Sandbox, arguments: &str) -> std::process::Command {
+    let mut command = sandbox.weir(&format!("cargo {arguments}"));
+    command.env_remove("CARGO_TARGET_DIR").env_remove("RUSTFLAGS");
+    command
+}
+
+const PRINTED: &str = "panic in shapes/src/lib.rs\nSome(\"no area for blob\") 2221 12\n3 485 None -2147483648\n3 42";
+
+#[test]
+fn cargo_builds_again_only_what_changed() {
+    let sandbox = rust_project();
+    let run = || cargo(&sandbox, "run --release").succeeds();
+    assert_eq!(run(), format!("{PRINTED} false\n"));
+    assert!(!sandbox.path("target/release").exists());
+    let symbols = sandbox.command("nm", "target/weir/release/tour").succeeds();
+    assert!(symbols.contains("area") && !symbols.contains("never_called"));
+
+    let main = sandbox.read("src/main.rs");
+    sandbox.command("cp", "target/weir/release/tour program").succeeds();
+    let root = sandbox.command("rustc", "--print sysroot").succeeds();
+    let script = [
+        (&*format!("python sys.path.append('{}/lib/rustlib/etc')", root.trim()), ""),
+        ("python import gdb_lookup; gdb_lookup.register_printers(gdb.current_progspace())", ""),
+        (&format!("break main.rs:{}", line_with(&main, "// inspects")), ""),
+        ("run", "tour::inspect (count="),
+        ("print squares", "Vec(size=3) = {1, 4, 9}"),
+        ("print shape", "shapes::Shape::Box{width: 3, height: 4}"),
+        ("print label", "::None"),
+    ];
+    session(&sandbox, &script);
+
+    let compiled_after = |name: &str, text: String| {
+        sandbox.write(name, text);
+        sandbox.write("stats", "");
+        assert_eq!(run(), format!("{PRINTED} false\n"));
+        let stats = sandbox.stats();
+        let has_library = stats.iter().any(|module| module["input"].as_str().unwrap().contains("libshapes"));
+        (stats.iter().map(|module| module["compiled"].as_u64().unwrap()).sum::<u64>(), has_library)
+    };
+    assert_eq!(compiled_after("src/main.rs", format!("\n{main}")), (0, false));
+    assert_eq!(compiled_after("shapes/src/lib.rs", format!("\n{}", sandbox.read("shapes/src/lib.rs"))), (0, true));
+    assert_eq!(compiled_after("src/main.rs", main.replace("height: 4", "height: 5")), (1, false));
+}
+
+#[test]
+fn cargo_tests_and_keeps_the_users_flags() {
+    let sandbox = rust_project();
+    let tested = cargo(&sandbox, "test --workspace").succeeds();
+    assert_mentions(&tested, &["names_have_no_area - should panic ... ok", "area (line 9) ... ok"]);
+    sandbox.write(".cargo/config.toml", "build.rustflags = ['-Cdebug-assertions=off', '-Ccodegen-units=4']");
+    assert_eq!(cargo(&sandbox, "run").succeeds(), format!("{PRINTED} false\n"));
+
+    cargo(&sandbox, "build -p shapes").succeeds();
+    sandbox.write("use.c", "double circle_area(double); int main(void) { return circle_area(2) != 12; }");
+    sandbox.command("gcc", "use.c target/weir/debug/libshapes.a").succeeds();
+    sandbox.run("a.out");
+    assert_mentions(
+        &cargo(&sandbox, "build").env("RUSTFLAGS", "-Cinstrument-coverage").fails(101),
+        &["instrument-coverage"],
+    );
+}
+
+#[test]
+fn mlir_runs() {
+    let sandbox = Sandbox::new(&[]);
+    let passes =
+        "--convert-scf-to-cf --convert-vector-to-llvm --convert-to-llvm --reconcile-unrealized-casts -o low.mlir";
+    sandbox.command("mlir-opt-22", passes).arg(program("others/sum.mlir")).succeeds();
+    sandbox.command("mlir-translate-22", "--mlir-to-llvmir low.mlir -o sum.ll").succeeds();
+    for level in ["-O0", "-O2"] {
+        // The root of 1240 is 35.2.
+        assert_eq!(sandbox.weir(&format!("run {level} sum.ll")).succeeds(), "#");
+    }
+}
+
+#[test]
+fn fortran_runs() {
+    let sandbox = Sandbox::new(&[]);
+    sandbox.command("flang-22", "-g -c -emit-llvm -o matrix.bc").arg(program("others/matrix.f90")).succeeds();
+    for level in ["-O0", "-O2"] {
+        sandbox.weir(&format!("build {level} matrix.bc")).succeeds();
+        sandbox.command("flang-22", "matrix.o").succeeds();
+        assert_eq!(sandbox.run("a.out"), "trace  285   -5   27\n");
+    }
+}
