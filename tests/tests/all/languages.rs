@@ -77,11 +77,11 @@ fn gdb_shows_classes() {
         ("run", "Polygon<double, 3>::measure (this="),
         ("print squares", "std::vector of length 3, capacity 4 = {1, 4, 9}"),
         ("print lengths", "= {1, 2, 3}"),
-        ("print *this", "id = 9, static count = 3}"),
+        ("print *this", "id = 9, static count = 3"),
         ("print kind", "shapes::v1::Kind::Round"),
         ("print scale * N", "= 4.5"),
         ("print this->sides()", "= 3"),
-        ("print shapes::Root::count", "= 3"),
+        ("print shapes::v1::Root::count", "= 3"),
     ];
     session(&sandbox, &script);
 }
