@@ -10,6 +10,7 @@
 struct triple { long a, b, c; };
 MS double windows(int a, double b, char c, float d, long e, double f, struct triple g);
 MS struct triple windows_triple(long a, long b);
+MS double windows_variadic(double scale, int count, ...);
 MOST int most(int n, void *p, double x);
 MOST void most_void(short n);
 ALL long all(int n);
@@ -22,6 +23,13 @@ MS double windows(int a, double b, char c, float d, long e, double f, struct tri
     return a + 2 * b + 3 * c + 4 * d + 5 * e + 6 * f + g.c;
 }
 MS struct triple windows_triple(long a, long b) { return disturb(), (struct triple){a, b, a - b}; }
+MS double windows_variadic(double scale, int count, ...) {
+    __builtin_ms_va_list list;
+    __builtin_ms_va_start(list, count);
+    double sum = 0;
+    while (count--) disturb(), sum = sum * scale + (count & 1 ? __builtin_va_arg(list, double) : __builtin_va_arg(list, int));
+    return sum;
+}
 MOST int most(int n, void *p, double x) { return disturb(), n + !p + x; }
 MOST void most_void(short n) { if (n) disturb(); }
 ALL long all(int n) { return disturb(), n * 3L; }
@@ -44,11 +52,12 @@ NONE long none(TWELVE, int steps) {
     report(#name); \
 }
 ACROSS(call_windows, windows(1, 2, -3, 4, 5, 6, (struct triple){7, 8, 9}) + windows_triple(a, b).c)
+ACROSS(call_variadic, windows_variadic(3, 5, 1, 2.5, -3, 4.5, 5))
 ACROSS(call_most, (most_void(i), most(i, 0, 2)))
 ACROSS(call_all, all(i))
 ACROSS(call_none, none(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 5))
 
 int main(void) {
-    for (int round = 0; round < OPAQUE(2); round++) call_windows(), call_most(), call_all(), call_none();
+    for (int round = 0; round < OPAQUE(2); round++) call_windows(), call_variadic(), call_most(), call_all(), call_none();
 }
 #endif

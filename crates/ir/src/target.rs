@@ -129,6 +129,9 @@ pub struct Assignment {
     pub extends_bools: bool,
     /// The registers that further parameters could have taken.
     pub unused: RegSet,
+    /// If a `va_list` is a pointer into the stack arguments: the offset of the first that matches the `...`, and the
+    /// registers that the callee stores from there on, a word each.
+    pub variadic_homes: Option<(u32, Vec<Reg>)>,
     /// A constant that the caller must put in a register, such as a count of vector arguments.
     pub extra: Option<(Reg, i64)>,
     /// Where the callee hands its `StructReturn` pointer back.

@@ -10,7 +10,7 @@ use std::{rc::Rc, sync::Arc};
 use smallvec::SmallVec;
 use weir_ir::*;
 
-use super::{MAX_INLINE_BYTES, after_results, check_signature, copy_bytes, extension};
+use super::{MAX_INLINE_BYTES, after_results, check_signature, copy_bytes, extension, variadic};
 
 pub fn expand_calls(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let (mut calls, mut returns, mut va_starts) = (Vec::new(), Vec::new(), Vec::new());
@@ -194,7 +194,7 @@ fn expand_own_signature(f: &mut Function, returns: &[Value], va_starts: &[Value]
     let hidden = hidden.zip(assignment.returned_pointer);
 
     let is_unusual = !matches!(original.convention, Convention::C | Convention::Llvm);
-    if is_unusual && !va_starts.is_empty() {
+    if is_unusual && assignment.variadic_homes.is_none() && !va_starts.is_empty() {
         return Err(Error::unsupported("`va_start` outside the platform's usual calling convention"));
     } else if let Some((_, what)) = assignment.refused_feature.filter(|it| f.attributes.has_feature(it.0)) {
         return Err(Error::unsupported(what));
@@ -207,14 +207,14 @@ fn expand_own_signature(f: &mut Function, returns: &[Value], va_starts: &[Value]
         if let Some((index, _)) = hidden.filter(|&(index, _)| params[index].is_none()) {
             params[index] = b.op(op::Param, target.pointer, &[]);
         }
-        let mut variadic = Vec::new();
-        for (reg, ty) in if va_starts.is_empty() { Vec::new() } else { target.abi.variadic_registers(&assignment) } {
-            variadic.push((reg, b.op_with(op::Param, ty, expanded.params.len() as i64, &[])));
+        let mut arriving = Vec::new();
+        for (reg, ty) in if va_starts.is_empty() { Vec::new() } else { variadic::registers(target, &assignment) } {
+            arriving.push((reg, b.op_with(op::Param, ty, expanded.params.len() as i64, &[])));
             expanded.params.push(in_register(ty, reg));
         }
         preserved = receive_preserved(b, &assignment, &mut params, &mut expanded);
         receive_params(b, &original, &assignment, &params, incoming);
-        (!va_starts.is_empty()).then(|| target.abi.save_variadic(b, &variadic))
+        (!va_starts.is_empty()).then(|| variadic::save(b, &assignment, &arriving, incoming))
     });
 
     expanded.results.extend(hidden.map(|(_, reg)| in_register(target.pointer, reg)));
@@ -235,7 +235,7 @@ fn expand_own_signature(f: &mut Function, returns: &[Value], va_starts: &[Value]
     if let Some(saved) = saved {
         for &start in va_starts {
             let list = f.resolve(f.arg(start, 0));
-            target.abi.va_start(&mut Builder::before(f, start), list, &assignment, saved, incoming);
+            variadic::start(&mut Builder::before(f, start), list, &assignment, saved, incoming);
             f.remove(start);
         }
         f.thread_memory();

@@ -18,6 +18,7 @@ mod stack_guard;
 mod switch_values;
 mod switches;
 mod tail_calls;
+mod variadic;
 mod vectors;
 mod wide_atomics;
 mod widen;

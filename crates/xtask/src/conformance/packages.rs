@@ -51,7 +51,9 @@ const PACKAGES: &[Package] = &[
     Package {
         name: "python3.11",
         tools: &[MAKE],
-        script: "./configure && make -j2 && { ./python -m test -j4 -W --timeout 1200 $TESTS > tests.log 2>&1 || \
+        // One test hangs in a virtual machine, and another only builds Python again, with gcc.
+        script: "./configure && make -j2 && { env --default-signal ./python -m test -j4 -W --timeout 1200 \
+                 --ignore '*VSOCK*' --ignore TestFreeze $TESTS > tests.log 2>&1 || \
                  ! sed -E 's/.*\\] (test_[^ ]+) (failed|crashed|timed out).*/FAIL: file \\1/' tests.log; }",
     },
 ];
