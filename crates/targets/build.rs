@@ -1,5 +1,5 @@
 /// The folder of each target.
-const FOLDERS: &[&str] = &["x86_64"];
+const FOLDERS: &[&str] = &["x86_64", "aarch64"];
 
 fn main() {
     for cpu in FOLDERS {

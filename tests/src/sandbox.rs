@@ -1,10 +1,13 @@
 //! A scratch folder with a store of its own, in which a test runs `weir` and what it builds.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use tempfile::TempDir;
+use weir_ir::Target;
+use weir_targets::is_host;
 
 /// The `weir` binary, brought up to date once for each run of the tests.
 pub static WEIR: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -28,18 +31,34 @@ pub static WEIR: LazyLock<PathBuf> = LazyLock::new(|| {
 /// The clang that tests compare with.
 pub const CLANG: &str = "clang-22";
 
-pub struct Sandbox(TempDir);
+pub struct Sandbox {
+    folder: TempDir,
+    /// What its compilers compile for. Programs for another machine run under QEMU.
+    pub target: &'static Target,
+}
 
 impl Sandbox {
     /// Starts with the given files, each a relative path and its text.
     pub fn new(files: &[(&str, &str)]) -> Self {
-        let sandbox = Self(tempfile::tempdir().unwrap());
+        Self::for_target(weir_targets::host(), files)
+    }
+
+    /// One for each target in turn. A test that fails shows which it was.
+    pub fn for_each_target(files: &[(&str, &str)]) -> impl Iterator<Item = Self> {
+        weir_targets::ALL
+            .iter()
+            .inspect(|target| println!("for {target:?}"))
+            .map(|target| Self::for_target(target, files))
+    }
+
+    pub fn for_target(target: &'static Target, files: &[(&str, &str)]) -> Self {
+        let sandbox = Self { folder: tempfile::tempdir().unwrap(), target };
         files.iter().for_each(|(name, text)| sandbox.write(name, text));
         sandbox
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
@@ -58,13 +77,30 @@ impl Sandbox {
 
     /// `weir` with verification on. `arguments` is split at blanks.
     pub fn weir(&self, arguments: &str) -> Command {
-        self.command(&*WEIR, arguments)
+        let (subcommand, rest) = arguments.split_once(' ').unwrap_or((arguments, ""));
+        self.command(&*WEIR, &format!("{subcommand} {} {rest}", self.target_flag()))
+    }
+
+    pub fn clang(&self, arguments: &str) -> Command {
+        self.command(CLANG, &format!("{} {arguments}", self.target_flag()))
+    }
+
+    fn target_flag(&self) -> String {
+        if is_host(self.target) { String::new() } else { format!("--target={}", self.target.tools.prefix) }
+    }
+
+    /// One of the target's GNU tools, such as `gcc` or `objdump`.
+    pub fn tool(&self, name: &str, arguments: &str) -> Command {
+        self.command(
+            if is_host(self.target) { name.into() } else { format!("{}-{name}", self.target.tools.prefix) },
+            arguments,
+        )
     }
 
     /// Any program, started in the folder and unaffected by the user's own settings of Weir.
     pub fn command(&self, program: impl AsRef<Path>, arguments: &str) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.args(arguments.split_whitespace()).current_dir(&self.0);
+        command.args(arguments.split_whitespace()).current_dir(&self.folder);
         for name in ["WEIR_JOBS", "WEIR_TRACE", "WEIR_LOG", "RUST_LOG", "MAKEFLAGS", "CARGO_MAKEFLAGS"] {
             command.env_remove(name);
         }
@@ -76,7 +112,43 @@ impl Sandbox {
     /// Runs an executable of the folder, which must succeed within a minute, and returns what it prints.
     #[track_caller]
     pub fn run(&self, executable: &str) -> String {
-        self.command("timeout", "60").arg(self.path(executable)).succeeds()
+        self.start(executable).succeeds()
+    }
+
+    /// The command behind [`run`](Self::run).
+    pub fn start(&self, executable: &str) -> Command {
+        self.start_with("", executable)
+    }
+
+    fn start_with(&self, emulator_options: &str, executable: &str) -> Command {
+        let tools = self.target.tools;
+        let emulator = format!("60 {} -L {} {emulator_options}", tools.emulator, tools.root());
+        let mut command = self.command("timeout", if is_host(self.target) { "60" } else { &emulator });
+        command.arg(self.path(executable));
+        command
+    }
+
+    /// Has gdb stop an executable at its first instruction and go on with `arguments`. Returns what gdb prints.
+    #[track_caller]
+    pub fn debug(&self, executable: &str, arguments: &[&str]) -> String {
+        if is_host(self.target) {
+            return self.command("timeout", "120 gdb -nx -batch -ex starti").args(arguments).arg(executable).succeeds();
+        }
+        let socket = self.path("gdb.socket");
+        _ = std::fs::remove_file(&socket);
+        let mut emulator =
+            self.start_with("-g gdb.socket", executable).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        while !socket.exists() && emulator.try_wait().unwrap().is_none() {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        let mut gdb = self.command("timeout", "120 gdb-multiarch -nx -batch");
+        gdb.args(["-ex", &format!("set sysroot {}", self.target.tools.root()), "-ex", "target remote gdb.socket"]);
+        let transcript = gdb
+            .args(arguments)
+            .args(["-ex", "python gdb.selected_inferior().pid and gdb.execute('kill')", executable])
+            .succeeds();
+        emulator.wait().unwrap();
+        transcript
     }
 
     /// The lines of `WEIR_STATS` so far.

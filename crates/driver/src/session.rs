@@ -148,6 +148,11 @@ impl Session {
         Ok(session)
     }
 
+    /// What the loaded module is compiled for.
+    pub fn target(&self) -> &'static Target {
+        self.db.unit().settings(&self.db).target
+    }
+
     pub fn configure(&mut self, mut config: Config) -> Result<()> {
         config.store.take_if(|_| config.bisect.is_some());
         let settings = settings(&config, self.module_target, self.module_relocation)?;
@@ -203,7 +208,7 @@ impl Session {
     /// Replaces or adds each symbol that the SSA text defines, and returns their names. A replaced symbol keeps its
     /// linkage unless the text gives one. A failure changes nothing.
     pub fn update(&mut self, text: &str) -> Result<Vec<Name>> {
-        let target = self.db.unit().settings(&self.db).target;
+        let target = self.target();
         let lookup =
             |triple: &str| (triple.is_empty() || weir_targets::lookup(triple) == Some(target)).then_some(target);
         let module = weir_ir::text::parse("edit", text, lookup)?;

@@ -124,6 +124,11 @@ pub trait Language: Sync {
     /// The text of an operand. `None` if the modifier does not suit it.
     fn operand(&self, operand: Operand, modifier: Option<char>, dialect: usize) -> Option<String>;
 
+    /// Whether an [`Operand::Memory`] may be at any offset from a register or a symbol.
+    fn has_offsets(&self) -> bool {
+        false
+    }
+
     /// The directive that switches to a dialect.
     fn dialect(&self, dialect: usize) -> &'static str;
 
@@ -134,10 +139,14 @@ pub trait Language: Sync {
     fn set_and_jump(&self, to: Reg, value: usize) -> (String, &'static str);
 
     /// The instructions that push a float of type `ty` from memory onto the [`Choice::Stack`], and pop it into memory.
-    fn stack_access(&self, ty: Type) -> Option<(&'static str, &'static str)>;
+    fn stack_access(&self, _ty: Type) -> Option<(&'static str, &'static str)> {
+        None
+    }
 
     /// The instruction that pops it into nothing.
-    fn stack_drop(&self) -> &'static str;
+    fn stack_drop(&self) -> &'static str {
+        ""
+    }
 
     /// The instructions of a function. `relocations` has the offset and the ELF type of each, ascending.
     fn instructions(&self, code: &[u8], relocations: &[(u32, u32)]) -> Result<Vec<Instruction>>;

@@ -40,12 +40,24 @@ pub struct Target {
 /// How another machine builds and runs the target's programs.
 #[derive(Clone, Copy)]
 pub struct Tools {
-    /// What the names of the GNU cross tools start with. The C library is in the folder of that name under `/usr`.
+    /// What the names of the GNU cross tools start with.
     pub prefix: &'static str,
     /// QEMU's emulator of user programs.
     pub emulator: &'static str,
     /// Debian's name for the architecture.
     pub debian: &'static str,
+}
+
+impl Tools {
+    /// The folder that stands for `/` when an emulated program looks for libraries.
+    pub fn root(&self) -> String {
+        format!("/usr/{}", self.prefix)
+    }
+
+    /// Debian's packages of the cross compiler, with its assembler and linker, and of the C library.
+    pub fn packages(&self) -> [String; 2] {
+        [format!("gcc-{}", self.prefix.replace('_', "-")), format!("libc6-dev-{}-cross", self.debian)]
+    }
 }
 
 pub struct ElfInfo {

@@ -1,5 +1,7 @@
 //! The CPUs that Weir generates code for. Each is one folder and one line of [`ALL`].
 
+pub mod aarch64;
+mod encoding;
 mod lowering;
 mod passing;
 pub mod x86_64;
@@ -9,7 +11,7 @@ use target_lexicon::{Environment, Triple};
 use weir_ir::Target;
 
 /// Every target. The first is the default on a host that is not among them.
-pub static ALL: &[&Target] = &[&x86_64::TARGET];
+pub static ALL: &[&Target] = &[&x86_64::TARGET, &aarch64::TARGET];
 
 /// The target that `triple` names, whatever its vendor.
 pub fn lookup(triple: &str) -> Option<&'static Target> {

@@ -247,3 +247,48 @@ pub fn borrowing(cx: &Rewriter, cmp: Value) -> Option<(Value, Value)> {
     }
     .filter(|pair| cx.op(pair.0) != op::Const)
 }
+
+/// Has a load do the sign `extension` that any of its users asks for. The others read only the loaded bits, since
+/// nothing relies on zero upper bits yet. `signed` gives the load's new op and fields, from those of the extension.
+pub fn extend_at_loads(f: &mut Function, extension: Op, signed: fn(i64, &ValueData) -> Option<(Op, i64)>) {
+    for value in f.value_ids() {
+        if f[value].op == extension
+            && f.is_placed(value)
+            && let load = f.arg(value, 0)
+            && let Some(signed) = signed(f[value].aux, &f[load])
+        {
+            (f[load].op, f[load].aux) = signed;
+            if f[load].ty.bits() < f[value].ty.bits() {
+                f[load].ty = f[value].ty;
+            }
+            f.replace(value, load);
+        }
+    }
+}
+
+#[inline]
+pub fn is_vector_or_intrinsic(op: Op) -> bool {
+    (op::VAdd.0..=op::IntrinsicEffect.0).contains(&op.0)
+}
+
+/// The vector that `value` only views with other lanes.
+pub fn uncast(f: &Function, mut value: Value) -> Value {
+    while f[value].op == op::Bitcast && f[f.arg(value, 0)].ty.is_vector() {
+        value = f.arg(value, 0);
+    }
+    value
+}
+
+/// The vector of which `value` is the complement.
+pub fn complemented(f: &Function, value: Value) -> Option<Value> {
+    let value = uncast(f, value);
+    let (op::VXor, &[x, ones]) = (f[value].op, f.args(value)) else { return None };
+    f.constant_lanes(uncast(f, ones))?.iter().all(|&lane| lane == -1).then_some(x)
+}
+
+/// Where each byte of a `VShuffle` comes from, counting through both operands.
+pub fn byte_picks(f: &Function, shuffle: Value) -> smallvec::SmallVec<[Option<u8>; 32]> {
+    let size = f[shuffle].ty.lane().bytes();
+    let bytes = |pick: Option<u32>| (0..size).map(move |byte| pick.map(|lane| (lane * size + byte) as u8));
+    f.shuffle_picks(shuffle).into_iter().flat_map(bytes).collect()
+}

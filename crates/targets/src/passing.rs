@@ -29,6 +29,14 @@ pub fn scalars(f: &Function, ty: Type) -> impl Iterator<Item = (Type, u32)> {
     })
 }
 
+/// Stores the registers that may hold variadic arguments into a new slot of `size` bytes.
+pub fn save_registers(b: &mut Builder, size: u64, values: &[(Reg, Value)], offset: impl Fn(Reg) -> i64) -> Slot {
+    let slot = b.f.add_slot(size, Align::of(16));
+    let area = b.f.slot_addr(slot, 0);
+    values.iter().for_each(|&(reg, value)| _ = b.store(area, offset(reg), value, Align::of(8)));
+    slot
+}
+
 /// How a `va_list` leads to the saved registers of one kind.
 pub struct SaveArea {
     /// The field that counts bytes from the pointer in the field `base`. The registers are used up at `limit`.

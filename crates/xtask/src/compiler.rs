@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
+use crate::machine::Machine;
 use crate::process::Run;
 use crate::tools::CLANG;
 
@@ -36,6 +37,7 @@ fn build_release() -> Result<PathBuf> {
 /// A `weir` binary with a store of its own, which starts empty.
 pub struct Weir {
     pub path: PathBuf,
+    pub machine: Machine,
     state: TempDir,
 }
 
@@ -47,16 +49,20 @@ pub struct Stats {
 
 impl Weir {
     pub fn at(path: PathBuf) -> Result<Self> {
-        Ok(Self { path, state: tempfile::tempdir_in(crate::kept_folder("stores")?)? })
+        Ok(Self { path, machine: Machine::host(), state: tempfile::tempdir_in(crate::kept_folder("stores")?)? })
     }
 
     pub fn with_empty_store(&self) -> Result<Self> {
-        Self::at(self.path.clone())
+        Ok(Self::at(self.path.clone())?.targeting(self.machine))
+    }
+
+    pub fn targeting(self, machine: Machine) -> Self {
+        Self { machine, ..self }
     }
 
     pub fn command(&self, subcommand: &str) -> Command {
         let mut command = Command::new(&self.path);
-        self.configure(command.arg(subcommand));
+        self.configure(command.arg(subcommand).args(self.machine.flag()));
         command
     }
 

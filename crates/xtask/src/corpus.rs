@@ -9,6 +9,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
+use crate::machine::Machine;
 use crate::process::{Run, limited};
 use crate::recipes::{Name, Origin};
 use crate::tools::CLANG;
@@ -23,7 +24,11 @@ pub struct Selection {
 
 impl Selection {
     pub fn fetch(&self) -> Result<Vec<Program>> {
-        self.programs.iter().map(|&name| Program::fetch(name)).collect()
+        self.fetch_for(Machine::host())
+    }
+
+    pub fn fetch_for(&self, machine: Machine) -> Result<Vec<Program>> {
+        self.programs.iter().map(|&name| Ok(Program { machine, ..Program::fetch(name)? })).collect()
     }
 }
 
@@ -35,6 +40,7 @@ pub struct Program {
     pub workload: PathBuf,
     pub flags: Vec<OsString>,
     pub script: Option<PathBuf>,
+    pub machine: Machine,
 }
 
 pub struct Build {
@@ -69,7 +75,7 @@ impl Program {
         flags.extend(recipe.flags.iter().map(OsString::from));
         let workload = workloads().join(recipe.name).with_extension("c");
         let script = recipe.script.map(|script| workloads().join(script));
-        Ok(Self { name: recipe.name, folder, library, workload, flags, script })
+        Ok(Self { name: recipe.name, folder, library, workload, flags, script, machine: Machine::host() })
     }
 
     /// Compiles and links into `folder`, with the C compiler that `cc` starts.
@@ -103,13 +109,13 @@ impl Program {
     /// The build by `clang -O2`, and what it prints. Both are kept until clang or the workload changes.
     pub fn reference(&self) -> Result<(Build, String)> {
         let cc = || {
-            let mut command = CLANG.command();
+            let mut command = self.machine.clang();
             command.arg("-O2");
             command
         };
         let mut hasher = DefaultHasher::new();
         (CLANG.command().arg("--version").run()?, &self.library, &self.flags).hash(&mut hasher);
-        let kept = kept_folder("clang")?;
+        let kept = kept_folder(&format!("clang{}", self.machine.suffix()))?;
         let path = |hasher: &DefaultHasher, kind| kept.join(format!("{}-{:016x}.{kind}", self.name, hasher.finish()));
         let objects = keep(path(&hasher, "objects"), |draft| self.compile_library(&cc, draft).map(drop))?;
         let library = files_in(&objects, "o")?;
@@ -127,13 +133,13 @@ impl Program {
 
     /// Runs the workload.
     pub fn command(&self, executable: &Path) -> Command {
-        let mut command = Command::new(executable);
+        let mut command = self.machine.run(executable);
         command.args(&self.script).current_dir(&self.folder);
         command
     }
 
     pub fn check_output(&self, executable: &Path, expected: &str) -> Result<()> {
-        let output = limited(&self.command(executable), 120).run()?;
+        let output = limited(&self.command(executable), 120 * self.machine.patience()).run()?;
         let agreeing = output.lines().zip(expected.lines()).take_while(|(ours, theirs)| ours == theirs).count();
         let line = |text: &str| text.lines().nth(agreeing).unwrap_or("(the end)").to_owned();
         ensure!(

@@ -9,6 +9,7 @@ mod debian;
 mod demo;
 mod fuzz;
 mod gdb;
+mod machine;
 mod process;
 mod recipes;
 mod tools;
@@ -47,6 +48,7 @@ fn main() -> Result<()> {
         Task::Demo(weir) => demo::run(&weir),
         Task::Test { arguments } => {
             tools::require(tools::FOR_TESTS)?;
+            machine::Machine::all().try_for_each(machine::Machine::require)?;
             cargo().args(["test", "--workspace"]).args(arguments).run_visibly()
         }
         Task::Bench(options) => bench::run(&options),

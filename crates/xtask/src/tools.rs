@@ -40,6 +40,7 @@ pub const FOR_TESTS: &[Tool] = &[
     Tool { name: "clang-19", package: "clang-19" },
     GCC,
     GDB,
+    Tool { name: "gdb-multiarch", package: "gdb-multiarch" },
     VALGRIND,
     Tool { name: "g++", package: "g++" },
     Tool { name: "mlir-translate-22", package: "mlir-22-tools" },
@@ -50,7 +51,14 @@ pub const FOR_TESTS: &[Tool] = &[
 
 /// Installs those of `tools` that are missing.
 pub fn require(tools: &[Tool]) -> Result<()> {
-    let missing: Vec<_> = tools.iter().filter(|tool| !tool.is_present()).map(|tool| tool.package).collect();
+    install(tools.iter().map(|tool| (tool.name, tool.package)))
+}
+
+/// The same for names and packages as in a [`Tool`].
+pub fn install<'a>(tools: impl Iterator<Item = (&'a str, &'a str)>) -> Result<()> {
+    let is_present =
+        |name: &str| if name.starts_with('/') { Path::new(name).exists() } else { which::which(name).is_ok() };
+    let missing: Vec<_> = tools.filter(|tool| !is_present(tool.0)).map(|tool| tool.1).collect();
     if missing.is_empty() {
         return Ok(());
     }
@@ -68,10 +76,6 @@ pub fn require(tools: &[Tool]) -> Result<()> {
 impl Tool {
     pub fn command(&self) -> Command {
         Command::new(self.name)
-    }
-
-    fn is_present(&self) -> bool {
-        if self.name.starts_with('/') { Path::new(self.name).exists() } else { which::which(self.name).is_ok() }
     }
 }
 

@@ -10,8 +10,15 @@ const MAX_ERRORS: usize = 10;
 
 pub fn assemble(db: &dyn Db, text: &str) -> Result<Vec<u8>> {
     let _span = tracing::info_span!("assemble").entered();
-    let program = which::which("as").map_err(|_| {
-        Error::new("this needs an assembler, and no `as` is on PATH; install one (on Debian: apt-get install binutils)")
+    let target = db.unit().settings(db).target;
+    let [name, package] = match weir_targets::is_host(target) {
+        true => ["as".into(), "binutils".into()],
+        false => [format!("{}-as", target.tools.prefix), target.tools.packages().join(" ")],
+    };
+    let program = which::which(&name).map_err(|_| {
+        Error::new(format!(
+            "this needs an assembler, and no `{name}` is on PATH; install one (on Debian: apt-get install {package})"
+        ))
     })?;
     let version = fs::metadata(&program).and_then(|file| Ok((file.len(), file.modified()?))).ok();
     let key = fingerprint(&(program.as_os_str(), version, text));

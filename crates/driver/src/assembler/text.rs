@@ -49,6 +49,7 @@ impl<'a> Printer<'a> {
         {
             put!(printer, "\t.file\t{}", quoted(source.as_bytes()));
         }
+        put!(printer, "\t{}", image.language.dialect(0));
         let is_wanted = |section: &Section| !(section.name.is_empty() || is_measuring && section.is_debug());
         let sections = || image.sections.iter().enumerate().filter(|(_, section)| is_wanted(section));
         if image.db.unit().debug_info(image.db).is_some() {

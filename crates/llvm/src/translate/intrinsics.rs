@@ -15,13 +15,16 @@ impl<'a> Translator<'a> {
     pub(super) fn intrinsic(&mut self, full_name: &str, ty: &'a types::Type, parameters: &Parameters) -> Result<Value> {
         let (name, result) = (base_name(full_name), &ty.function()?.result);
         let unknown = || unsupported(format!("the intrinsic {full_name}"));
-        let of_x86 = full_name.strip_prefix("llvm.x86.");
+        let (family, own_name) = full_name.trim_start_matches("llvm.").split_once('.').unwrap_or_default();
         let is_vector = |ty: &types::Type| matches!(ty.kind, Kind::Vector { .. });
-        if of_x86.is_some() || name != "fake.use" && ty.function()?.parameters.iter().any(|ty| is_vector(ty)) {
+        if matches!(family, "x86" | "aarch64")
+            || name != "fake.use" && ty.function()?.parameters.iter().any(|ty| is_vector(ty))
+        {
             let ty = if let Kind::Void = result.kind { Type::VOID } else { self.ty(result)? };
-            let value = match of_x86 {
-                Some(name) => self.x86_intrinsic(full_name, name, ty)?,
-                None => self.vector_intrinsic(full_name, name, ty)?,
+            let value = match family {
+                "x86" => self.x86_intrinsic(full_name, own_name, ty)?,
+                "aarch64" => self.aarch64_intrinsic(full_name, own_name, ty)?,
+                _ => self.vector_intrinsic(full_name, name, ty)?,
             };
             return require(value.some().map_or(Type::VOID, |value| self.type_of(value)) == ty).map(|()| value);
         }

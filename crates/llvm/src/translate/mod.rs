@@ -6,6 +6,7 @@
 //! A constant offset from a pointer is carried along instead of computed. For `p->x = 1` the pair (`p`, 8) becomes
 //! `Store [8] p`, and a `PtrAdd` appears only where the address itself is used.
 
+mod aarch64;
 mod arithmetic;
 mod assembly;
 mod bindings;

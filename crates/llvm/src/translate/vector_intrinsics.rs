@@ -50,8 +50,9 @@ impl Translator<'_> {
                 self.b.bitcast(bits, ty)
             }
             _ if self.b.f.target.isa.intrinsic(self.b.f, full_name).is_some() => {
-                require(count == args.len())?;
-                self.named_operation(op::Intrinsic, full_name, ty, &args)
+                // A flag that makes some results poison changes nothing here.
+                require(args[count..].iter().all(|&flag| self.type_of(flag) == Type::BOOL))?;
+                self.named_operation(op::Intrinsic, full_name, ty, &args[..count])
             }
             _ => self.each_lane(ty, &args, |this, lanes| this.on_scalars(full_name, name, ty.lane(), lanes))?,
         })
@@ -66,10 +67,13 @@ impl Translator<'_> {
         self.b.add(ValueData::new(op, ty).with_ref(symbol), args)
     }
 
-    /// A function of the math library on floats, if the target has an instruction for it on vectors.
+    /// A function of the math library on floats, if the target has an instruction for it on them or on vectors.
     pub(super) fn in_first_lane(&mut self, name: &str, args: &[Value]) -> Option<Value> {
         let (ty, lanes) = (self.type_of(args[0]), 128 / self.type_of(args[0]).bits());
-        let name = format!("llvm.{name}.v{lanes}{ty}");
+        let (on_scalars, name) = (format!("llvm.{name}.{ty}"), format!("llvm.{name}.v{lanes}{ty}"));
+        if self.b.f.target.isa.intrinsic(self.b.f, &on_scalars).is_some() {
+            return Some(self.named_operation(op::Intrinsic, &on_scalars, ty, args));
+        }
         self.b.f.target.isa.intrinsic(self.b.f, &name)?;
         let args: Lanes = args.iter().map(|&arg| self.b.splat(arg, lanes)).collect();
         let result = self.named_operation(op::Intrinsic, &name, Type::vector(ty, lanes), &args);
@@ -109,7 +113,10 @@ impl Translator<'_> {
         self.b.binary(op::VOr, near, far)
     }
 
-    fn reduction(&mut self, full_name: &str, name: &str, args: &[Value]) -> Result<Value> {
+    pub(super) fn reduction(&mut self, full_name: &str, name: &str, args: &[Value]) -> Result<Value> {
+        if let ([vector], Some(_)) = (args, self.b.f.target.isa.intrinsic(self.b.f, full_name)) {
+            return self.on_registers(full_name, self.type_of(*vector).lane(), args);
+        }
         let vector = args.last().copied().filter(|&it| self.type_of(it).is_vector()).ok_or_else(malformed)?;
         let ty = self.type_of(vector);
         if let Some(op) = integer_op(name) {

@@ -157,7 +157,7 @@ impl Planner<'_> {
                 let is_leaf = f[argument].op == op::StackAddr || known.and_then(|known| known.0).is_some_and(is_near);
                 Some((
                     0,
-                    if is_leaf && !f.is_placed(argument) {
+                    if is_leaf && !f.is_placed(argument) && self.language.has_offsets() {
                         Place::Addressed
                     } else {
                         Place::Register(f.target.word_regs)

@@ -83,14 +83,10 @@ impl Abi for SystemV {
     }
 
     fn save_variadic(&self, builder: &mut Builder, values: &[(Reg, Value)]) -> Slot {
-        let slot = builder.f.add_slot(SAVE_AREA as u64, Align::of(16));
-        let area = builder.f.slot_addr(slot, 0);
-        for &(reg, value) in values {
+        passing::save_registers(builder, SAVE_AREA as u64, values, |reg| {
             let word = WORD_PARAMS.iter().position(|&known| known == reg);
-            let offset = word.map_or_else(|| SAVED_FLOATS + 16 * (reg.index() - XMM0.index()), |index| 8 * index);
-            builder.store(area, offset as i64, value, Align::of(8));
-        }
-        slot
+            word.map_or_else(|| SAVED_FLOATS + 16 * (reg.index() - XMM0.index()), |index| 8 * index) as i64
+        })
     }
 
     fn has_wider_vectors(&self, f: &Function) -> bool {

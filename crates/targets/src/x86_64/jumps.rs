@@ -10,6 +10,7 @@ use super::{
     table::reg::*,
     x87,
 };
+use crate::encoding::{self, Callee};
 
 pub fn call(out: &mut Emitter, value: Value) {
     let (f, signature) = (out.f, out.f.call_signature(value));
@@ -23,26 +24,27 @@ pub fn call(out: &mut Emitter, value: Value) {
 /// Calls or jumps to the first argument, which is a symbol or is in a register.
 pub fn branch_to_operand(facts: &dyn Facts, asm: &mut Assembler, f: &Function, value: Value) {
     let (direct, digit) = if f.is(value, Traits::CALL) { (0xe8, 2) } else { (0xe9, 4) };
-    if let Some(reg) = f.locations.arg(value, 0).reg() {
-        if f[value].reference.signature().is_some_and(|id| f.signatures[id].traits.contains(CallTraits::NO_TRACK)) {
-            hardening::skip_tracking(asm, f);
+    match encoding::callee(f, facts, value) {
+        Callee::Register(reg) => {
+            if f[value].reference.signature().is_some_and(|id| f.signatures[id].traits.contains(CallTraits::NO_TRACK)) {
+                hardening::skip_tracking(asm, f);
+            }
+            asm.instruction(0xff, 4, Field::digit(digit), reg);
         }
-        return asm.instruction(0xff, 4, Field::digit(digit), reg);
+        Callee::InTable(to) => {
+            let entry = Operand::Relative { kind: elf::R_X86_64_GOTPCRELX.0, to, offset: 0 };
+            asm.instruction(0xff, 4, Field::digit(digit), entry);
+        }
+        Callee::Direct(to) => {
+            asm.bytes(&[direct]);
+            asm.relocated(elf::R_X86_64_PLT32.0, to, -4);
+        }
     }
-    let callee = f.direct_callee(value).expect("a callee is a symbol or is in a register");
-    let to = Destination::Symbol(callee);
-    if f.attributes.no_plt && !facts.symbol(&f.symbols[callee]).local {
-        let entry = Operand::Relative { kind: elf::R_X86_64_GOTPCRELX.0, to, offset: 0 };
-        return asm.instruction(0xff, 4, Field::digit(digit), entry);
-    }
-    asm.bytes(&[direct]);
-    asm.relocated(elf::R_X86_64_PLT32.0, to, -4);
 }
 
 pub fn invoke(out: &mut Emitter, value: Value) {
     call(out, value);
-    let results = out.f.call_signature(value).results.iter();
-    leave_in_slot(out, results.filter_map(|result| Some((result.reg?, result.ty))));
+    leave_in_slot(out, encoding::results(out.f, value));
 }
 
 /// The unwinder hands over the exception and the number of its type.
@@ -53,11 +55,8 @@ pub fn landing(out: &mut Emitter, pad: Label) {
 }
 
 fn leave_in_slot(out: &mut Emitter, values: impl Iterator<Item = (Reg, Type)>) {
-    let slot = out.f.slots.iter().rfind(|(_, data)| data.kind == SlotKind::Landing);
-    let (base, start) = out.slot_address(slot.expect("a function with an Invoke has a slot for its results").0);
-    for ((reg, ty), offset) in values.zip((start..).step_by(LANDING_STRIDE as usize)) {
-        let size = ty.bytes().next_power_of_two().max(4) as u8;
-        Assembler(&mut out.code).store(size, Operand::at(base, offset), reg.into());
+    for (reg, size, base, offset) in encoding::landing_places(out, values) {
+        Assembler(&mut out.code).store(size as u8, Operand::at(base, offset), reg.into());
     }
 }
 

@@ -8,6 +8,7 @@ use weir_ir::assembly::{Choice, Instruction, Language, Operand, Reference, SYMBO
 use weir_ir::{Error, Reg, RegSet, Result, Type};
 
 use super::table::{REGISTER_NAMES, reg::*, regs};
+use crate::encoding::{braced, condition};
 
 pub struct Gnu;
 
@@ -99,6 +100,10 @@ impl Language for Gnu {
             (Operand::Symbol(offset), _) => format!("{}{}", if is_intel { "offset " } else { "$" }, symbol(offset)),
             (Operand::Memory(base, offset), _) => memory(base, offset),
         })
+    }
+
+    fn has_offsets(&self) -> bool {
+        true
     }
 
     fn dialect(&self, dialect: usize) -> &'static str {
@@ -226,14 +231,6 @@ impl SymbolResolver for Resolver {
         let is_immediate = !matches!(instruction.op_kind(operand?), OpKind::Memory | OpKind::NearBranch64);
         (self.0.get()? == is_immediate).then(|| SymbolResult::with_string(address, SYMBOL_MARK.into()))
     }
-}
-
-fn braced(code: &str) -> Option<&str> {
-    code.strip_prefix('{')?.strip_suffix('}')
-}
-
-fn condition(code: &str) -> Option<&str> {
-    braced(code)?.strip_prefix("@cc")
 }
 
 /// The register of which `wanted` names a part.

@@ -24,7 +24,7 @@ pub fn lower(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     }
     split_factors(f);
     lowering::select(f, facts, select_any)?;
-    extend_at_loads(f);
+    extend_at_loads(f, op::MOVSX, signed_load);
     rewrite::backward(f, facts, combine);
     lowering::join_halves(
         f,
@@ -54,32 +54,15 @@ fn split_factors(f: &mut Function) {
     }
 }
 
-/// Has a load do the sign extension that any of its users asks for. The others read only the loaded bits, since
-/// nothing relies on zero upper bits yet.
-fn extend_at_loads(f: &mut Function) {
-    for extension in f.value_ids() {
-        if f[extension].op != op::MOVSX || !f.is_placed(extension) {
-            continue;
-        }
-        let (ValueData { ty, aux: wanted, .. }, load) = (f[extension], f.arg(extension, 0));
-        let ValueData { op, aux, .. } = f[load];
-        let (size, to) = (field::MOVSX::size(wanted), field::MOVSX::to(wanted));
-        if matches!(op, op::LOAD | op::LOADSX) && field::LOAD::size(aux) == size {
-            if op == op::LOAD || field::LOADSX::to(aux) < to {
-                let aux = field::LOADSX::pack(field::LOAD::offset(aux), field::LOAD::scale(aux), size, to);
-                (f[load].op, f[load].aux) = (op::LOADSX, aux);
-            }
-            if f[load].ty.bits() < ty.bits() {
-                f[load].ty = ty;
-            }
-            f.replace(extension, load);
-        }
-    }
+fn signed_load(extension: i64, &ValueData { op, aux, .. }: &ValueData) -> Option<(Op, i64)> {
+    let (size, to) = (field::MOVSX::size(extension), field::MOVSX::to(extension).max(field::LOADSX::to(aux)));
+    (matches!(op, op::LOAD | op::LOADSX) && field::LOAD::size(aux) == size)
+        .then(|| (op::LOADSX, field::LOADSX::pack(field::LOAD::offset(aux), field::LOAD::scale(aux), size, to)))
 }
 
 #[inline]
 fn select_any(cx: &mut Rewriter, value: Value) -> bool {
-    if super::vectors::is_selected_here(cx.op(value)) { super::vectors::select(cx, value) } else { select(cx, value) }
+    if is_vector_or_intrinsic(cx.op(value)) { super::vectors::select(cx, value) } else { select(cx, value) }
 }
 
 /// `value` as an immediate, if it is a constant that fits.

@@ -9,8 +9,9 @@ use rayon::prelude::*;
 
 use super::verdict::{Failure, Fault, Verdict, build_and_run, judge, summarize, verifying_cc};
 use crate::compiler::Weir;
+use crate::machine::Machine;
 use crate::process::Run;
-use crate::tools::{self, CLANG, CSMITH, CSMITH_HEADERS};
+use crate::tools::{self, CSMITH, CSMITH_HEADERS};
 use crate::{keep, kept_folder};
 
 const FLAGS: &[&str] = &["-w", "-Wno-error=incompatible-pointer-types", "-I", CSMITH_HEADERS.name];
@@ -26,11 +27,16 @@ pub fn judge_all(weir: &Weir, seeds: RangeInclusive<u32>, levels: &[String]) -> 
     let check_one = |seed: u32| {
         let source = source(seed)?;
         // An empty record marks a program that runs too long, as about one in ten does.
-        let expected = fs::read(keep(source.with_extension("txt"), |draft| {
-            Ok(fs::write(draft, build_and_run(CLANG.command(), FLAGS, &source, 1)?.unwrap_or_default())?)
-        })?)?;
+        let record = |machine: Machine| {
+            let write = |draft: &_| {
+                Ok(fs::write(draft, build_and_run(machine, machine.clang(), FLAGS, &source, 1)?.unwrap_or_default())?)
+            };
+            anyhow::Ok(fs::read(keep(folder.join(format!("{seed}{}.txt", machine.suffix())), write)?)?)
+        };
+        let on_host = record(Machine::host())?;
+        let expected = if on_host.is_empty() { on_host } else { record(weir.machine)? };
         let attempt = |level: &str| {
-            Ok(match build_and_run(verifying_cc(weir, level), FLAGS, &source, 20)? {
+            Ok(match build_and_run(weir.machine, verifying_cc(weir, level), FLAGS, &source, 20)? {
                 Ok(output) if output == expected => None,
                 Ok(_) => Some(Failure { fault: Fault::WrongResult, detail: "the checksum is not clang's".into() }),
                 Err(failure) => Some(failure),

@@ -46,7 +46,7 @@ pub fn check(weir: &Weir, filters: &[String], levels: &[String]) -> Result<()> {
     let check_one = |(name, flags, source): (String, Vec<String>, PathBuf)| {
         let run = |compiler: Command, first: &[&str]| {
             let flags: Vec<_> = ["-w"].iter().chain(first).copied().chain(flags.iter().map(String::as_str)).collect();
-            Ok(build_and_run(compiler, &flags, &source, SECONDS)?.err())
+            Ok(build_and_run(weir.machine, compiler, &flags, &source, SECONDS)?.err())
         };
         let record = keep(kept_folder("torture/clang++")?.join(name.replace('/', "-")), |draft| {
             for standard in STANDARDS {

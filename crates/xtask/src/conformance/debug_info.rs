@@ -14,7 +14,7 @@ use crate::tools::{self, DWARFDUMP};
 pub fn check(weir: &Weir, selection: &Selection, levels: &[String]) -> Result<()> {
     tools::require(&[DWARFDUMP])?;
     let mut checks = super::Checks::default();
-    for program in selection.fetch()? {
+    for program in selection.fetch_for(weir.machine)? {
         for level in levels {
             checks.report(format!("{} {level}", program.name), compare(weir, &program, level));
         }

@@ -17,6 +17,7 @@ use anyhow::{Result, ensure};
 
 use crate::compiler::WeirChoice;
 use crate::corpus::Selection;
+use crate::machine::Machine;
 use crate::tools::{self, CLANG};
 
 #[derive(clap::Args)]
@@ -28,6 +29,9 @@ pub struct Options {
     /// The optimization levels to check
     #[arg(long, global = true, value_delimiter = ',', default_value = "0,2")]
     levels: Vec<String>,
+    /// The target to check, under QEMU unless it is this machine's
+    #[arg(long, global = true, value_name = "TRIPLE", value_parser = Machine::parse)]
+    target: Option<Machine>,
 }
 
 #[derive(clap::Subcommand)]
@@ -83,18 +87,26 @@ enum Part {
 pub fn run(options: &Options) -> Result<()> {
     tools::require(&[CLANG])?;
     let levels: Vec<_> = options.levels.iter().map(|level| format!("-O{level}")).collect();
+    let machine = options.target.unwrap_or_else(Machine::host);
+    let is_portable = matches!(
+        options.part,
+        Part::Corpus(_) | Part::Text(_) | Part::Torture { .. } | Part::Csmith { .. } | Part::DebugInfo(_)
+    );
+    ensure!(is_portable || machine.is_host(), "only corpus, text, torture, csmith and debug-info take another target");
+    machine.require()?;
+    let weir = || anyhow::Ok(options.weir.get()?.targeting(machine));
     match &options.part {
-        Part::Corpus(selection) => programs::check(&options.weir.get()?, selection, &levels),
-        Part::Text(selection) => text::check(&options.weir.get()?, selection, &levels),
-        Part::Packages { filters } => packages::check(&options.weir.get()?, filters, &levels),
-        Part::Torture { filters } => torture::check(&options.weir.get()?, filters, &levels),
-        Part::Cxx { filters } => cxx::check(&options.weir.get()?, filters, &levels),
-        Part::Crates { filters } => crates::check(&options.weir.get()?, filters),
-        Part::Bootstrap(selection) => crates::check_bootstrap(&options.weir.get()?, selection, &levels),
-        Part::DebugInfo(selection) => debug_info::check(&options.weir.get()?, selection, &levels),
-        Part::Guality { filters } => guality::check(&options.weir.get()?, filters, &levels),
-        Part::Csmith { from, to } => csmith::check(&options.weir.get()?, *from..=*to, &levels),
-        Part::Hashes => hashes::check(&options.weir.get()?, &levels),
+        Part::Corpus(selection) => programs::check(&weir()?, selection, &levels),
+        Part::Text(selection) => text::check(&weir()?, selection, &levels),
+        Part::Packages { filters } => packages::check(&weir()?, filters, &levels),
+        Part::Torture { filters } => torture::check(&weir()?, filters, &levels),
+        Part::Cxx { filters } => cxx::check(&weir()?, filters, &levels),
+        Part::Crates { filters } => crates::check(&weir()?, filters),
+        Part::Bootstrap(selection) => crates::check_bootstrap(&weir()?, selection, &levels),
+        Part::DebugInfo(selection) => debug_info::check(&weir()?, selection, &levels),
+        Part::Guality { filters } => guality::check(&weir()?, filters, &levels),
+        Part::Csmith { from, to } => csmith::check(&weir()?, *from..=*to, &levels),
+        Part::Hashes => hashes::check(&weir()?, &levels),
         Part::Install => install::check(),
     }
 }

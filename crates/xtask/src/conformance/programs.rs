@@ -13,11 +13,11 @@ use crate::tools::{self, MAKE};
 pub fn check(weir: &Weir, selection: &Selection, levels: &[String]) -> Result<()> {
     tools::require(&[MAKE])?;
     let mut checks = super::Checks::default();
-    for program in selection.fetch()? {
+    for program in selection.fetch_for(weir.machine)? {
         let (_, expected) = program.reference()?;
         for level in levels {
             checks.report(format!("{} {level}", program.name), compare(weir, &program, level, &expected));
-            if program.name == "bzip2" {
+            if program.name == "bzip2" && weir.machine.is_host() {
                 checks.report(format!("bzip2 {level}, make test"), make_test(weir, &program.folder, level));
             }
         }

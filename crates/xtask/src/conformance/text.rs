@@ -16,7 +16,7 @@ use crate::tools::{self, ASSEMBLER, DWARFDUMP};
 pub fn check(weir: &Weir, selection: &Selection, levels: &[String]) -> Result<()> {
     tools::require(&[ASSEMBLER, DWARFDUMP])?;
     let mut checks = super::Checks::default();
-    for program in selection.fetch()? {
+    for program in selection.fetch_for(weir.machine)? {
         let (_, expected) = program.reference()?;
         for level in levels {
             checks.report(format!("{} {level} -g -S", program.name), compare(weir, &program, level, &expected));

@@ -9,8 +9,9 @@ use rayon::prelude::*;
 
 use super::verdict::{Verdict, build_and_run, judge, summarize, verifying_cc};
 use crate::compiler::Weir;
+use crate::machine::Machine;
 use crate::process::Run;
-use crate::tools::{self, CLANG, GCC_SOURCE, XZ};
+use crate::tools::{self, GCC_SOURCE, XZ};
 use crate::{files_in, keep, kept_folder, stem};
 
 pub const FLAGS: &[&str] = &[
@@ -35,10 +36,11 @@ pub fn check(weir: &Weir, filters: &[String], levels: &[String]) -> Result<()> {
     programs.retain(|(name, _)| filters.is_empty() || filters.iter().any(|filter| name.contains(filter)));
     eprintln!("Running {} programs from {}", programs.len(), folder.display());
     let check_one = |(name, source): (String, PathBuf)| {
-        let verdict =
-            judge(levels, |level| Ok(build_and_run(verifying_cc(weir, level), FLAGS, &source, SECONDS)?.err()))?;
+        let verdict = judge(levels, |level| {
+            Ok(build_and_run(weir.machine, verifying_cc(weir, level), FLAGS, &source, SECONDS)?.err())
+        })?;
         // Clang's opinion matters only where Weir fails.
-        let counts = matches!(verdict, Verdict::Passed) || clang_passes(&name, &source)?;
+        let counts = matches!(verdict, Verdict::Passed) || clang_passes(weir.machine, &name, &source)?;
         Ok((name, if counts { verdict } else { Verdict::Skipped }))
     };
     summarize(&programs.into_par_iter().map(check_one).collect::<Result<Vec<_>>>()?)
@@ -55,12 +57,13 @@ pub fn extract(name: &str, patterns: &[&str], depth: u32) -> Result<PathBuf> {
     })
 }
 
-fn clang_passes(name: &str, source: &Path) -> Result<bool> {
-    let record = keep(kept_folder("torture/clang")?.join(name.replace('/', "-")), |draft| {
-        let verdict = judge(&["-O0".into(), "-O2".into()], |level| {
-            Ok(build_and_run(CLANG.command(), &[FLAGS, &[level]].concat(), source, SECONDS)?.err())
+fn clang_passes(machine: Machine, name: &str, source: &Path) -> Result<bool> {
+    let record =
+        keep(kept_folder(&format!("torture/clang{}", machine.suffix()))?.join(name.replace('/', "-")), |draft| {
+            let verdict = judge(&["-O0".into(), "-O2".into()], |level| {
+                Ok(build_and_run(machine, machine.clang(), &[FLAGS, &[level]].concat(), source, SECONDS)?.err())
+            })?;
+            Ok(fs::write(draft, matches!(verdict, Verdict::Passed).to_string())?)
         })?;
-        Ok(fs::write(draft, matches!(verdict, Verdict::Passed).to_string())?)
-    })?;
     Ok(fs::read_to_string(record)?.parse()?)
 }

@@ -7,6 +7,7 @@ use std::process::{Command, Output};
 use anyhow::{Result, ensure};
 
 use crate::compiler::Weir;
+use crate::machine::Machine;
 use crate::process::{TIMED_OUT, limited};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,14 +32,20 @@ pub fn verifying_cc(weir: &Weir, level: &str) -> Command {
     command
 }
 
-pub fn build_and_run(mut cc: Command, flags: &[&str], source: &Path, seconds: u32) -> Result<Outcome> {
+pub fn build_and_run(
+    machine: Machine,
+    mut cc: Command,
+    flags: &[&str],
+    source: &Path,
+    seconds: u32,
+) -> Result<Outcome> {
     let scratch = tempfile::tempdir()?;
     let executable = scratch.path().join("program");
     let built = limited(cc.args(flags).arg(source).arg("-lm").arg("-o").arg(&executable), 120).output()?;
     if !built.status.success() {
         return Ok(Err(build_failure(&built)));
     }
-    let ran = limited(Command::new(executable).current_dir(&scratch), seconds).output()?;
+    let ran = limited(machine.run(&executable).current_dir(&scratch), seconds * machine.patience()).output()?;
     Ok(if ran.status.success() {
         Ok(ran.stdout)
     } else {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use weir_driver::Config;
@@ -91,10 +91,14 @@ pub fn run(options: &RunOptions) -> Result<ExitCode> {
     let object = scratch.path().join(output::default_object(&source.path));
     let executable = object.with_extension("");
     compiler.build(&source, &object)?;
+    let target = compiler.session().expect("it has just built").target();
     // An executable at a fixed address takes objects of every relocation model.
     let arguments = [vec![object.into(), "-no-pie".into(), "-lm".into()], options.file.link_flags()].concat();
-    toolchain::link(toolchain::any_linker()?, &arguments, &executable)?;
-    let status = Command::new(executable).args(&options.arguments).status().context("cannot start the program")?;
+    toolchain::link(toolchain::any_linker(target)?, &arguments, &executable)?;
+    let status = toolchain::runner(target, &executable)?
+        .args(&options.arguments)
+        .status()
+        .context("cannot start the program")?;
     if let Some(signal) = status.signal() {
         eprintln!("weir: {} was stopped by {status}", source.path.display());
         return Ok(ExitCode::from(128 + signal as u8));

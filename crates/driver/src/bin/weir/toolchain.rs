@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use weir_ir::Target;
 
 use crate::output::Draft;
 
@@ -95,11 +96,32 @@ pub fn add_arguments(driver: &mut Command, arguments: &[OsString]) -> Result<Opt
 }
 
 /// A driver for [`link`], where no flag of the user's asks for clang in particular.
-pub fn any_linker() -> Result<Command> {
+pub fn any_linker(target: &Target) -> Result<Command> {
+    if !weir_targets::is_host(target) {
+        return cross_tool(&format!("{}-gcc", target.tools.prefix), &target.tools.packages().join(" "));
+    }
     which::which("cc")
         .or_else(|_| find_clang())
         .map(Command::new)
         .context("linking needs `cc` or clang on PATH; install one (on Debian: apt-get install clang-22 libc6-dev)")
+}
+
+/// The command that runs `program`: itself, or on another kind of machine an emulator with the cross C library.
+pub fn runner(target: &Target, program: &Path) -> Result<Command> {
+    if weir_targets::is_host(target) {
+        return Ok(Command::new(program));
+    }
+    let mut emulator = cross_tool(target.tools.emulator, "qemu-user")?;
+    if crate::variable("QEMU_LD_PREFIX").is_none() {
+        emulator.arg("-L").arg(target.tools.root());
+    }
+    emulator.arg(program);
+    Ok(emulator)
+}
+
+fn cross_tool(name: &str, packages: &str) -> Result<Command> {
+    let missing = || format!("this target needs `{name}` on PATH; install it (on Debian: apt-get install {packages})");
+    which::which(name).ok().map(Command::new).with_context(missing)
 }
 
 /// One line of a response file.

@@ -14,6 +14,7 @@ use weir_ir::{op as generic, rewrite::Rewriter, *};
 pub use self::intrinsics::intrinsic_kind;
 use self::table::{Form, TABLE, Use};
 use super::table::{field, op};
+use crate::lowering::{byte_picks, complemented, uncast};
 
 /// The bytes of a register.
 type Bytes<T = u8> = SmallVec<[T; 32]>;
@@ -52,11 +53,6 @@ fn float_predicate(aux: i64) -> Option<(u8, bool)> {
     let position = |known: [FloatCond; 8]| known.iter().position(|&it| it == cond).map(|it| it as u8);
     let straight = position([Oeq, Olt, Ole, Uno, Une, Uge, Ugt, Ord]).map(|immediate| (immediate, false));
     straight.or(position([Oeq, Ogt, Oge, Uno, Une, Ule, Ult, Ord]).map(|immediate| (immediate, true)))
-}
-
-#[inline]
-pub fn is_selected_here(op: Op) -> bool {
-    (generic::VAdd.0..=generic::IntrinsicEffect.0).contains(&op.0)
 }
 
 /// Replaces the root, unless the CPU lacks it.
@@ -119,17 +115,14 @@ impl Selector<'_, '_> {
             generic::VMake => self.make(ty, &args),
             generic::VExtract => self.extract(ty, x, index()?),
             generic::VInsert => self.insert(x, ty.lane(), index()?, y),
-            generic::VShuffle => {
-                let size = ty.lane().bytes();
-                let bytes = |pick: Option<u32>| (0..size).map(move |byte| pick.map(|lane| (lane * size + byte) as u8));
-                let picks: Bytes<_> = self.cx.f.shuffle_picks(root).into_iter().flat_map(bytes).collect();
-                self.shuffle([x, args[1]], &picks)
-            }
+            generic::VShuffle => self.shuffle([x, args[1]], &byte_picks(self.cx.f, root)),
             _ if !supports(self.cx.f, &data, self.cx.ty(x)) => return None,
-            generic::VAnd => match [(x, y), (y, x)].into_iter().find_map(|(a, b)| Some((self.inverted(a)?, b))) {
-                Some((inverted, other)) => self.binary("pandn", inverted, other),
-                None => self.binary("pand", x, y),
-            },
+            generic::VAnd => {
+                match [(x, y), (y, x)].into_iter().find_map(|(a, b)| Some((complemented(self.cx.f, a)?, b))) {
+                    Some((inverted, other)) => self.binary("pandn", inverted, other),
+                    None => self.binary("pand", x, y),
+                }
+            }
             generic::VOr => self.binary("por", x, y),
             generic::VXor => self.binary("pxor", x, y),
             generic::VMul if ty.lane() == Type::I64 => self.multiply_quadwords(x, y),
@@ -147,20 +140,6 @@ impl Selector<'_, '_> {
                 }
             }
         })
-    }
-
-    /// What `value` is the complement of.
-    fn inverted(&self, value: Value) -> Option<Value> {
-        let value = self.uncast(value);
-        let (generic::VXor, &[x, ones]) = (self.cx.op(value), self.cx.f.args(value)) else { return None };
-        self.constant_bytes(ones)?.iter().all(|&byte| byte == 0xff).then_some(x)
-    }
-
-    fn uncast(&self, mut value: Value) -> Value {
-        while self.cx.op(value) == generic::Bitcast && self.cx.ty(self.cx.f.arg(value, 0)).is_vector() {
-            value = self.cx.f.arg(value, 0);
-        }
-        value
     }
 
     /// By the row with an immediate count, or by the one before it.
@@ -294,7 +273,7 @@ impl Selector<'_, '_> {
     }
 
     fn constant_bytes(&self, value: Value) -> Option<Bytes> {
-        let (f, value) = (&*self.cx.f, self.uncast(value));
+        let (f, value) = (&*self.cx.f, uncast(self.cx.f, value));
         if f[value].op == op::VCONST {
             return Some(f.args(value).iter().flat_map(|&word| f[word].aux.to_le_bytes()).collect());
         }

@@ -49,7 +49,7 @@ const UNSUPPORTED: &[Feature] = &[
 ];
 
 /// What Weir's objects satisfy anyway, though a pattern above matches.
-const ALWAYS_TRUE: [&str; 1] = ["-Wa,--noexecstack"];
+const ALWAYS_TRUE: [&str; 2] = ["-Wa,--noexecstack", "-mtls-dialect=desc"];
 
 /// Fails if `flags`, read in order, leave an unsupported feature turned on.
 pub fn check(flags: &[&str]) -> Result<()> {

@@ -1,0 +1,169 @@
+//! arm64 Linux, with the AAPCS64 calling convention and the small code model.
+
+mod abi;
+mod assembler;
+mod atomics;
+mod conditions;
+mod constants;
+mod encode;
+mod frame;
+mod jumps;
+mod language;
+mod neon;
+mod pairs;
+mod select;
+mod vectors;
+
+use object::elf;
+use weir_ir::{op as generic, *};
+
+use self::table::{reg::*, *};
+
+/// The ops, their fields and the registers, by name.
+pub mod table {
+    use weir_ir::{Order, Rmw};
+
+    use super::{atomics::Sequence, encode::Encoding};
+
+    include!(concat!(env!("OUT_DIR"), "/aarch64_ops.rs"));
+}
+
+pub static TARGET: Target = Target {
+    triple: "aarch64-unknown-linux-gnu",
+    tools: Tools { prefix: "aarch64-linux-gnu", emulator: "qemu-aarch64", debian: "arm64" },
+    pointer: Type::ptr(64),
+    big_endian: false,
+    strict_alignment: false,
+    int_widths: &[8, 16, 32, 64],
+    float_widths: &[16, 32, 64, 128],
+    ops: &ROWS,
+    register_names: REGISTER_NAMES,
+    word_regs: regs::GP,
+    float_regs: regs::FP,
+    callee_saved: regs::SAVED,
+    partly_saved: regs::SAVED_FLOATS,
+    tail_call_regs: regs::TAIL,
+    frame_pointer: X29,
+    base_pointer: X19,
+    stack_align: Align::of(16),
+    function_align: Align::of(4),
+    elf: ElfInfo {
+        architecture: object::Architecture::Aarch64,
+        data_relocation,
+        thread_offset_relocation: None,
+        padding: 0,
+    },
+    unwind: UnwindInfo {
+        dwarf_registers: &DWARF_REGISTERS,
+        return_address: DWARF_REGISTERS[X30.index()],
+        code_alignment: 4,
+        data_alignment: -8,
+        initial: &[Unwind::Cfa(DWARF_REGISTERS[SP.index()], 0)],
+    },
+    abi: &abi::Aapcs,
+    isa: &Arm64,
+};
+
+/// The vector registers start at 64.
+const DWARF_REGISTERS: [u16; 64] = {
+    let (mut numbers, mut index) = ([0; 64], 0);
+    while index < 64 {
+        numbers[index] = (index + (index & 32)) as u16;
+        index += 1;
+    }
+    numbers
+};
+
+fn data_relocation(size: u8, relative: bool) -> Option<u32> {
+    let kinds = if relative {
+        [elf::R_AARCH64_PREL32, elf::R_AARCH64_PREL64]
+    } else {
+        [elf::R_AARCH64_ABS32, elf::R_AARCH64_ABS64]
+    };
+    matches!(size, 4 | 8).then(|| kinds[usize::from(size / 8)].0)
+}
+
+struct Arm64;
+
+impl Isa for Arm64 {
+    fn supports(&self, _: &Function, op: Op, ty: Type) -> bool {
+        match op {
+            generic::Rem | generic::RemU | generic::MulOverflows | generic::MulOverflowsU => false,
+            generic::MulHi
+            | generic::MulHiU
+            | generic::Rotl
+            | generic::Clz
+            | generic::Ctz
+            | generic::Popcount
+            | generic::AddOverflows
+            | generic::SubOverflows => ty.bits() >= 32,
+            generic::Bswap => ty.bits() >= 16,
+            _ => ty != Type::BOOL,
+        }
+    }
+
+    fn computes_with(&self, float: Type) -> bool {
+        matches!(float, Type::F32 | Type::F64)
+    }
+
+    fn converts_halves(&self) -> bool {
+        true
+    }
+
+    fn supports_rmw(&self, _: &Function, rmw: Rmw, _: Type) -> bool {
+        !matches!(rmw, Rmw::Max | Rmw::Min | Rmw::Maxu | Rmw::Minu)
+    }
+
+    fn vector_bits(&self, _: &Function) -> u32 {
+        128
+    }
+
+    fn supports_vector(&self, _: &Function, data: &ValueData, from: Type) -> bool {
+        vectors::supports(data, from)
+    }
+
+    fn intrinsic(&self, f: &Function, name: &str) -> Option<IntrinsicKind> {
+        neon::intrinsic_kind(f, name)
+    }
+
+    fn lower(&self, f: &mut Function, facts: &dyn Facts) -> Result<()> {
+        select::lower(f, facts)
+    }
+
+    fn prologue(&self, out: &mut Emitter) {
+        frame::prologue(out);
+    }
+
+    fn encode(&self, out: &mut Emitter, value: Value) {
+        encode::encode(out, value);
+    }
+
+    fn encode_landing(&self, out: &mut Emitter, pad: Label) -> Result<()> {
+        jumps::landing(out, pad);
+        Ok(())
+    }
+
+    fn lay_out_frame(&self, _: &Function, needs: FrameNeeds) -> Frame {
+        frame::lay_out(needs)
+    }
+
+    fn encode_branch(&self, code: &mut Vec<u8>, kind: u32, form: usize, distance: i64) {
+        jumps::encode_branch(code, kind, form, distance);
+    }
+
+    fn branch_forms(&self, kind: u32) -> &'static [BranchForm] {
+        jumps::branch_forms(kind)
+    }
+
+    fn language(&self) -> Option<&'static dyn assembly::Language> {
+        Some(&language::Gnu)
+    }
+
+    fn pad(&self, code: &mut Vec<u8>, size: usize) {
+        (0..size.div_ceil(4)).for_each(|_| code.extend(assembler::NOP.to_le_bytes()));
+    }
+
+    fn disassemble(&self, code: &[u8]) -> Vec<(usize, String)> {
+        language::disassemble(code)
+    }
+}

@@ -1,0 +1,47 @@
+//! The parts of encoding and of assembler text that are the same for every CPU.
+
+use weir_ir::*;
+
+/// How a call or a jump reaches its first argument.
+pub enum Callee {
+    Register(Reg),
+    /// Through the PLT, if the symbol needs it.
+    Direct(Destination),
+    /// Through the symbol's entry in the GOT.
+    InTable(Destination),
+}
+
+pub fn callee(f: &Function, facts: &dyn Facts, call: Value) -> Callee {
+    if let Some(reg) = f.locations.arg(call, 0).reg() {
+        return Callee::Register(reg);
+    }
+    let symbol = f.direct_callee(call).expect("a callee is a symbol or is in a register");
+    let avoids_plt = f.attributes.no_plt && !facts.symbol(&f.symbols[symbol]).local;
+    if avoids_plt { Callee::InTable(Destination::Symbol(symbol)) } else { Callee::Direct(Destination::Symbol(symbol)) }
+}
+
+/// Where the results of a call arrive.
+pub fn results(f: &Function, call: Value) -> impl Iterator<Item = (Reg, Type)> {
+    f.call_signature(call).results.iter().filter_map(|result| Some((result.reg?, result.ty)))
+}
+
+/// Each of `values` with its size and its address in the `Landing` slot.
+pub fn landing_places<I: Iterator<Item = (Reg, Type)>>(
+    out: &Emitter,
+    values: I,
+) -> impl Iterator<Item = (Reg, u32, Reg, i32)> + use<I> {
+    let slot = out.f.slots.iter().rfind(|(_, data)| data.kind == SlotKind::Landing);
+    let (base, start) = out.slot_address(slot.expect("a function with an Invoke has a slot for its results").0);
+    let places = values.zip((start..).step_by(LANDING_STRIDE as usize));
+    places.map(move |((reg, ty), offset)| (reg, ty.bytes().next_power_of_two().max(4), base, offset))
+}
+
+/// The name in a constraint's `{name}`.
+pub fn braced(code: &str) -> Option<&str> {
+    code.strip_prefix('{')?.strip_suffix('}')
+}
+
+/// The condition in a constraint's `{@ccname}`.
+pub fn condition(code: &str) -> Option<&str> {
+    braced(code)?.strip_prefix("@cc")
+}

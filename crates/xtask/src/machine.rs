@@ -1,0 +1,73 @@
+//! The target that programs are built for, with the tools that build and run them on this machine.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use weir_ir::Target;
+
+use crate::tools::{self, CLANG};
+
+#[derive(Clone, Copy)]
+pub struct Machine(pub &'static Target);
+
+impl Machine {
+    pub fn host() -> Self {
+        Self(weir_targets::host())
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        weir_targets::ALL.iter().copied().map(Self)
+    }
+
+    pub fn parse(triple: &str) -> Result<Self> {
+        weir_targets::lookup(triple).map(Self).context("Weir has no such target")
+    }
+
+    pub fn is_host(self) -> bool {
+        weir_targets::is_host(self.0)
+    }
+
+    /// Installs the cross compilers, the C library and the emulator, if any is missing.
+    pub fn require(self) -> Result<()> {
+        let (prefix, [gcc, libc]) = (self.0.tools.prefix, self.0.tools.packages());
+        let needed = [
+            (format!("{prefix}-gcc"), gcc.clone()),
+            (format!("{prefix}-g++"), gcc.replacen("gcc", "g++", 1)),
+            (format!("{}/include/stdio.h", self.0.tools.root()), libc),
+            (self.0.tools.emulator.into(), "qemu-user".into()),
+        ];
+        tools::install(needed.iter().filter(|_| !self.is_host()).map(|(name, package)| (&**name, &**package)))
+    }
+
+    /// What makes clang or Weir compile for it.
+    pub fn flag(self) -> Option<String> {
+        (!self.is_host()).then(|| format!("--target={}", self.0.tools.prefix))
+    }
+
+    /// Tells apart the names of what is kept for it.
+    pub fn suffix(self) -> String {
+        if self.is_host() { String::new() } else { format!("-{}", self.0.tools.prefix) }
+    }
+
+    pub fn clang(self) -> Command {
+        let mut clang = CLANG.command();
+        clang.args(self.flag());
+        clang
+    }
+
+    pub fn run(self, executable: &Path) -> Command {
+        if self.is_host() { Command::new(executable) } else { self.emulate(&[], executable) }
+    }
+
+    pub fn emulate(self, options: &[&str], executable: &Path) -> Command {
+        let mut emulator = Command::new(self.0.tools.emulator);
+        emulator.args(["-L", &self.0.tools.root()]).args(options).arg(executable);
+        emulator
+    }
+
+    /// How many times longer than natively a program may take.
+    pub fn patience(self) -> u32 {
+        if self.is_host() { 1 } else { 10 }
+    }
+}
