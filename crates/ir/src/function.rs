@@ -72,6 +72,8 @@ pub struct Attributes {
     pub no_plt: bool,
     /// The body has a `SetJump`.
     pub sets_jump: bool,
+    /// The source works through layers of small functions and wrapped values, as C++ and Rust do.
+    pub layered: bool,
     /// The CPU features that the code may use, as in `+sse2,+popcnt`.
     pub features: Arc<str>,
 }

@@ -25,6 +25,7 @@ pub struct FunctionAttributes {
     /// What holds for each call that the function makes.
     pub call_traits: CallTraits,
     pub is_naked: bool,
+    pub cpu: String,
     /// The CPU may keep a second stack of return addresses.
     pub shadows_stack: bool,
     /// An attribute that asks for code which Weir does not make.
@@ -43,6 +44,7 @@ pub struct Parameters {
 pub struct Parameter {
     pub passing: Passing,
     pub no_alias: bool,
+    pub non_null: bool,
     pub align: Option<Align>,
     /// The size of what an indirect operand of assembly points to.
     pub element_size: u64,
@@ -140,6 +142,7 @@ impl Parameter {
             kind::ALIGN => self.align = Some(Align::of(value)),
             kind::ELEMENT_TYPE => self.element_size = types.get(value)?.size,
             kind::NO_ALIAS => self.no_alias = true,
+            kind::NON_NULL | kind::DEREFERENCEABLE => self.non_null = true,
             kind::SIGN_EXTEND => self.passing = Passing::SignExtend,
             kind::ZERO_EXTEND => self.passing = Passing::ZeroExtend,
             kind::STRUCT_RETURN => self.passing = Passing::StructReturn,
@@ -194,6 +197,7 @@ impl FunctionAttributes {
     fn add_named(&mut self, name: &str, value: &str) {
         match (name, value) {
             ("target-features", _) => self.code.features = value.into(),
+            ("target-cpu", _) => self.cpu = value.into(),
             ("probe-stack", "inline-asm") => self.code.probe_stack = true,
             ("stack-probe-size", _) if value.parse().is_ok_and(|size: u64| size >= 4096) => {}
             // Named attributes come after the numbered ones.
@@ -226,7 +230,6 @@ const ADVISORY: &[&str] = &[
     "prefer-vector-width",
     "reciprocal-estimates",
     "sample-profile-suffix-elision-policy",
-    "target-cpu",
     "tune-cpu",
     "warn-stack-size",
 ];
@@ -279,6 +282,8 @@ mod kind {
     pub const ZERO_EXTEND: u64 = 34;
     pub const COLD: u64 = 36;
     pub const OPTIMIZE_NONE: u64 = 37;
+    pub const NON_NULL: u64 = 39;
+    pub const DEREFERENCEABLE: u64 = 41;
     pub const STRICT_FLOATS: u64 = 54;
     pub const NO_TRACK: u64 = 56;
     pub const WILL_RETURN: u64 = 61;

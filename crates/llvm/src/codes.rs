@@ -128,6 +128,7 @@ pub mod metadata_kind {
     pub const DEBUG: u64 = 0;
     pub const TBAA: u64 = 1;
     pub const PROFILE: u64 = 2;
+    pub const NON_NULL: u64 = 11;
 }
 
 /// Records of a function block.

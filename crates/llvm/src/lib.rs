@@ -14,6 +14,7 @@ mod data;
 mod debug;
 mod digest;
 mod error;
+mod features;
 mod file;
 mod flags;
 mod globals;

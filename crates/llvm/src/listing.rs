@@ -49,6 +49,7 @@ pub enum Action<'a> {
     },
     Cast {
         operator: u8,
+        flags: u8,
         to: &'a Type,
     },
     Compare {
@@ -124,6 +125,8 @@ pub struct Access {
     pub order: Option<Order>,
     /// One more than an index of [`Listing::alias_tags`], or zero.
     pub tag: u16,
+    /// What a load reads is not null.
+    pub non_null: bool,
 }
 
 #[derive(Clone, Copy, Hash, PartialEq, Eq)]

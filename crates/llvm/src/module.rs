@@ -8,18 +8,26 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use weir_ir::{Body, Decoder, Definition, Error, Function, Module, Name, Place, Symbol, Target};
 
+use crate::attributes::FunctionAttributes;
 use crate::constants::Form;
 use crate::data::{self, Sum};
 use crate::digest::{digest, digest_with};
 use crate::error::{Result, corrupt, unsupported};
 use crate::file::File;
 use crate::globals::{Global, GlobalKind};
-use crate::{debug, flags, parse, translate};
+use crate::{debug, features, flags, parse, translate};
 
 pub fn build(mut file: File) -> weir_ir::Result<Module> {
     let flags = flags::read(&file)?;
     // As attributes, they are part of each function's fingerprint.
+    let is_layered = file.globals.iter().any(|global| global.name.starts_with("_Z") || global.name.starts_with("_RN"));
+    let mut completed = FxHashMap::default();
     for list in &mut file.attributes {
+        let FunctionAttributes { code, cpu, .. } = &mut list.function;
+        let complete = |(cpu, listed): &(String, Arc<str>)| features::complete(&file.triple, cpu, listed);
+        code.features =
+            completed.entry((std::mem::take(cpu), code.features.clone())).or_insert_with_key(complete).clone();
+        code.layered = is_layered;
         (list.function.code.no_plt, list.function.code.mark_branch_targets) = (flags.no_plt, flags.tracks_branches);
         list.function.shadows_stack = flags.shadows_stack;
     }

@@ -42,9 +42,11 @@ pub static PASSES: &[Pass] = &[
     pass("early-rules", Simplify, Optimizing, opt::rules::rewrite),
     pass("locals", Simplify, Optimizing, opt::promote_locals),
     pass("early-cfg", Simplify, Optimizing, opt::clean_cfg),
+    pass("melt", Simplify, Optimizing, opt::melt_layers),
     pass("early-dead-code", Simplify, Optimizing, opt::remove_dead_code),
 
     // Rewrite: the optimizations that pay only once inlining is over.
+    pass("marks", Rewrite, Always, opt::drop_last_marks),
     pass("halves", Rewrite, Optimizing, opt::separate_halves),
     pass("square-roots", Rewrite, Optimizing, opt::inline_square_roots),
     pass("early-cse", Rewrite, Optimizing, opt::remove_redundancy),
@@ -100,6 +102,7 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("early-locals", "inline", "constant arguments and known callees show only once locals are values"),
     ("inline", "locals", "a local whose address went to an inlined callee no longer escapes"),
     ("early-rules", "locals", "a test of a local's address against null would keep it in memory"),
+    ("early-cfg", "melt", "a phi must be in the block of the branch that it decides"),
     ("early-cse", "rules", "rules need equal operands to be one value, and remove the branches that were decided"),
     ("rules", "answer", "folding may make an operand constant or an object known"),
     ("cfg", "thread", "a phi must be in the block of the branch that it decides"),

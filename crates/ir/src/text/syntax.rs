@@ -44,7 +44,7 @@ keywords! {
 }
 
 /// The attributes that are on when their word is there.
-pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str, &mut bool); 9] {
+pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str, &mut bool); 10] {
     let Attributes {
         no_optimize,
         optimize_size,
@@ -55,6 +55,7 @@ pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str,
         mark_branch_targets,
         no_plt,
         sets_jump,
+        layered,
         stack_protector: _,
         inline: _,
         features: _,
@@ -69,6 +70,7 @@ pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str,
         ("mark_branch_targets", mark_branch_targets),
         ("no_plt", no_plt),
         ("sets_jump", sets_jump),
+        ("layered", layered),
     ]
 }
 

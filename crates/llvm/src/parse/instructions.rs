@@ -105,7 +105,11 @@ impl<'a> Parser<'a> {
             }
             code::CAST => {
                 self.push_typed(fields)?;
-                Action::Cast { to: self.ty(fields)?, operator: fields.next()? as u8 }
+                Action::Cast {
+                    to: self.ty(fields)?,
+                    operator: fields.next()? as u8,
+                    flags: fields.next_or_zero() as u8,
+                }
             }
             code::COMPARE => {
                 self.push_typed(fields)?;
@@ -404,11 +408,11 @@ fn access(fields: &mut Fields) -> Result<Access> {
         0 => (volatile != 0).then_some(Order::Volatile),
         ordering => Some(order(ordering)?),
     };
-    Ok(Access { align: alignment(align)?.unwrap_or_default(), order, tag: 0 })
+    Ok(Access { align: alignment(align)?.unwrap_or_default(), order, tag: 0, non_null: false })
 }
 
 fn atomic_access(align: u64, order: Order) -> Result<Access> {
-    Ok(Access { align: alignment(align)?.unwrap_or_default(), order: Some(order), tag: 0 })
+    Ok(Access { align: alignment(align)?.unwrap_or_default(), order: Some(order), tag: 0, non_null: false })
 }
 
 fn order(ordering: u64) -> Result<Order> {

@@ -172,6 +172,7 @@ impl Parser<'_> {
                     (metadata_kind::TBAA, Action::Load(_, access) | Action::Store(access)) => {
                         access.tag = *tag_numbers.entry(node).or_insert_with(|| number_tag(node).unwrap_or(0));
                     }
+                    (metadata_kind::NON_NULL, Action::Load(_, access)) => access.non_null = true,
                     (metadata_kind::PROFILE, Action::Branch(hint)) => {
                         *hint = annotations::branch_hint(&metadata, node).unwrap_or(Hint::None);
                     }

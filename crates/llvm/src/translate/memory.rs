@@ -66,6 +66,7 @@ impl<'a> Translator<'a> {
     pub(super) fn store(&mut self, access: Access) -> Result<()> {
         let (place, stored) = (self.place(0)?, self.operand(1)?);
         require(!matches!(access.order, Some(Order::Acquire | Order::AcqRel)))?;
+        let stored = self.marked(stored);
         self.store_at(place, stored, access);
         Ok(())
     }
@@ -195,7 +196,7 @@ impl<'a> Translator<'a> {
                 self.b.add(whole(op::Zero, size), &[to]);
             }
             (_, Some(size)) if size <= if inline { MAX_INLINE } else { MAX_UNROLLED } => {
-                let access = Access { align, order: volatile.then_some(Order::Volatile), tag: 0 };
+                let access = Access { align, order: volatile.then_some(Order::Volatile), tag: 0, non_null: false };
                 self.unrolled(kind, access, [to, source], size as i32);
             }
             _ if inline => {

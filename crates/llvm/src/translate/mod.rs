@@ -17,6 +17,7 @@ mod floats;
 mod integers;
 mod intrinsics;
 mod memory;
+mod non_null;
 mod strict;
 mod values;
 mod vector_intrinsics;
@@ -58,6 +59,7 @@ struct Translator<'a> {
     /// For each instruction, if there are bindings or statement marks.
     starts: Vec<bindings::Start>,
     has_indirect_jump: bool,
+    non_null_stores: Vec<u32>,
     /// What stands in for the operands: those of a constrained intrinsic read anew at its place, or one lane of each.
     pinned: Vec<Value>,
     /// A lifetime marker names no particular slot, so none of the others can be trusted.
@@ -117,6 +119,7 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
         library: FxHashMap::default(),
         starts: vec![Default::default(); if has_events { listing.instructions.len() } else { 0 }],
         has_indirect_jump: false,
+        non_null_stores: if listing.attributes.code.layered { non_null::stores(listing) } else { Vec::new() },
         pinned: Vec::new(),
         has_vague_lifetime: false,
     };
@@ -173,9 +176,15 @@ impl Translator<'_> {
                 let [left, right] = self.alike(|_| true)?;
                 self.binary(operator, flags, left, right)?
             }
-            Action::Cast { operator, to } => {
+            Action::Cast { operator, flags, to } => {
                 let (value, to) = (self.operand(0)?, self.ty(to)?);
-                self.cast(operator, value, to)?
+                let cast = self.cast(operator, value, to)?;
+                // The first flag of a `trunc` says that it drops only zeros.
+                if u64::from(operator) == crate::codes::cast::TRUNC && flags & 1 != 0 && self.b.f[cast].op == op::Trunc
+                {
+                    self.b.f[cast].flags |= weir_ir::Flags::NUW;
+                }
+                cast
             }
             Action::Compare { predicate } => self.compare(predicate)?,
             Action::Negate => self.negate()?,

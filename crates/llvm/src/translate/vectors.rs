@@ -99,13 +99,27 @@ impl Translator<'_> {
         self.b.resize_lanes(op::VTrunc, mask, Type::vector(Type::BOOL, ty.lanes()))
     }
 
+    /// The vector whose signs the lanes of `i1` in `value` are. Clang compares, and rustc shifts them down.
+    fn signs_behind(&self, value: Value) -> Option<Value> {
+        let f = &*self.b.f;
+        let wide = (f[value].op == op::VTrunc && f[value].ty.lane() == Type::BOOL).then(|| f.arg(value, 0))?;
+        let is_last = |count| {
+            f.constant_lanes(count)
+                .is_some_and(|lanes| lanes.iter().all(|&lane| lane + 1 == f[wide].ty.lane().bits().into()))
+        };
+        if f[wide].op == op::VShr && is_last(f.arg(wide, 1)) {
+            Some(f.arg(wide, 0))
+        } else {
+            self.is_truncated_mask(value).then_some(wide)
+        }
+    }
+
     /// A cast to or from a vector.
     pub(super) fn vector_cast(&mut self, operator: u8, value: Value, to: Type) -> Result<Value> {
         let from = self.type_of(value);
         if u64::from(operator) == cast::BITCAST {
             require(from.as_aggregate().or(to.as_aggregate()).is_none() && from.bits() == to.bits())?;
-            let mask = self.b.f.args(value).first().copied().filter(|_| self.is_truncated_mask(value) && to.is_int());
-            return Ok(match mask.filter(|_| !self.b.f.target.big_endian) {
+            return Ok(match self.signs_behind(value).filter(|_| to.is_int() && !self.b.f.target.big_endian) {
                 Some(mask) => self.b.op(op::VSignBits, to, &[mask]),
                 None => self.b.bitcast(value, to),
             });

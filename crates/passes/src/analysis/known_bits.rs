@@ -136,6 +136,9 @@ fn from_operands(f: &Function, value: Value, depth: u32) -> (u64, u64) {
             let a = known(0);
             (a.ty.sext(a.possible as i64) as u64, a.ty.sext(a.ones as i64) as u64)
         }
+        op::Bitcast if let Some(slot) = f[args[0]].reference.slot().filter(|_| f[args[0]].op == op::StackAddr) => {
+            (!(f.slots[slot].align.at_offset(f[args[0]].aux).bytes() - 1), 0)
+        }
         op::Select => either(f, &args[1..], depth),
         op::Phi if counts_up(f, value) => (mask(ty) >> 1, 0),
         op::Phi if (1..=MAX_PHI_ARGS).contains(&args.len()) => either(f, args, depth.min(1)),

@@ -9,6 +9,7 @@ mod halves;
 mod inline;
 mod locals;
 mod loops;
+mod melt;
 mod merge_stores;
 mod range_tests;
 mod reassociate;
@@ -32,6 +33,7 @@ pub use self::{
         hoist_invariants, reduce_strength, replace_loop_idioms, rotate_loops, unroll_loops, vectorize_loops,
         widen_counters,
     },
+    melt::{drop_last_marks, melt_layers},
     merge_stores::merge_stores,
     range_tests::merge_range_tests,
     reassociate::reassociate,

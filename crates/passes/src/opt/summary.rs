@@ -102,7 +102,7 @@ fn weighted_size(f: &Function) -> u32 {
 /// About how many machine instructions `value` becomes.
 pub(super) fn cost(f: &Function, value: Value) -> u32 {
     match f[value].op {
-        op::Entry | op::Param | op::Result | op::Phi | op::Copy | op::Freeze | op::Expect => 0,
+        op::Entry | op::Param | op::Result | op::Phi | op::Copy | op::Freeze | op::Expect | op::NonNull => 0,
         op::Trunc | op::Bitcast | op::LifetimeStart | op::LifetimeEnd | op::IsConstant | op::ObjectSize => 0,
         op::Jump | op::Return | op::Unreachable | op::CatchNumber => 0,
         op::PtrAdd if f.constant(f.arg(value, 1)).is_some() => 0,

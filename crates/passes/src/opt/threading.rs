@@ -14,25 +14,19 @@ use weir_ir::*;
 use super::{
     cfg::{clean_cfg, successor_for},
     duplicate::{Duplicator, copy_cost, copy_edge, copy_succs, move_edge},
+    rules::fold_words,
 };
 use crate::analysis::conditions::{Comparison, Conditions};
 
 const MAX_COPIED: u32 = 8;
+/// How deep the ops between a phi and a branch may be for constants to be followed through them.
+const MAX_FOLDED: u32 = 5;
 /// Each round takes an edge past one more branch.
 const MAX_ROUNDS: usize = 2;
 
 pub fn thread_jumps(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     for _ in 0..MAX_ROUNDS {
-        let mut threads = find_threads(f);
-        threads.sort_by_key(|thread| (thread.through, thread.taken));
-        let mut duplicator = Duplicator::default();
-        // All blocks are copied before edges move, so each edge of a copy leads where the original's did.
-        let groups = threads.chunk_by(|a, b| a.through == b.through && a.taken == b.taken && a.taken.is_some());
-        let copies: Vec<_> = groups.map(|group| (copy(f, &mut duplicator, &group[0]), group)).collect();
-        for (copy, group) in copies {
-            group.iter().for_each(|thread| move_edge(f, thread.from, thread.succ, copy));
-        }
-        if !duplicator.finish(f) {
+        if !apply(f, find_threads(f)) {
             break;
         }
         clean_cfg(f, facts)?;
@@ -40,7 +34,41 @@ pub fn thread_jumps(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     Ok(())
 }
 
+/// Threads once, and only the edges whose constants decide a branch. Says whether there were any.
+pub(super) fn thread_constants(f: &mut Function) -> bool {
+    let mut threads = Vec::new();
+    for through in f.blocks().filter(|&block| is_candidate(f, block)) {
+        for (index, pred) in (0..).zip(f.preds(through)) {
+            let (from, edge) = (pred.block, Edge { block: through, index });
+            let taken = successor_by_constants(f, edge);
+            if taken.is_some() || f.succs(from).len() == 1 && only_tests_comparison(f, edge) {
+                threads.push(Thread { from, succ: pred.index as usize, through, taken });
+            }
+        }
+    }
+    if !threads.is_empty() {
+        let dominators = f.dominators();
+        let is_header = |block| f.preds(block).iter().any(|pred| dominators.dominates(block, pred.block));
+        let by_block = threads.chunk_by(|a, b| a.through == b.through).filter(|group| !is_header(group[0].through));
+        threads = by_block.flatten().copied().collect();
+    }
+    apply(f, threads)
+}
+
+fn apply(f: &mut Function, mut threads: Vec<Thread>) -> bool {
+    threads.sort_by_key(|thread| (thread.through, thread.taken));
+    let mut duplicator = Duplicator::default();
+    // All blocks are copied before edges move, so each edge of a copy leads where the original's did.
+    let groups = threads.chunk_by(|a, b| a.through == b.through && a.taken == b.taken && a.taken.is_some());
+    let copies: Vec<_> = groups.map(|group| (copy(f, &mut duplicator, &group[0]), group)).collect();
+    for (copy, group) in copies {
+        group.iter().for_each(|thread| move_edge(f, thread.from, thread.succ, copy));
+    }
+    duplicator.finish(f)
+}
+
 /// The successor `succ` of `from` leads to `through`.
+#[derive(Clone, Copy)]
 struct Thread {
     from: Block,
     succ: usize,
@@ -61,13 +89,14 @@ fn copy(f: &mut Function, duplicator: &mut Duplicator, thread: &Thread) -> Block
     copy
 }
 
+fn is_candidate(f: &Function, block: Block) -> bool {
+    f.preds(block).len() > 1
+        && matches!(f[f.terminator(block)].op, op::If | op::Switch)
+        && copy_cost(f, block, MAX_COPIED + f.succs(block).len().min(32) as u32).is_some()
+}
+
 fn find_threads(f: &Function) -> Vec<Thread> {
-    let is_candidate = |block| {
-        f.preds(block).len() > 1
-            && matches!(f[f.terminator(block)].op, op::If | op::Switch)
-            && copy_cost(f, block, MAX_COPIED + f.succs(block).len().min(32) as u32).is_some()
-    };
-    let mut candidates: Vec<bool> = f.block_ids().map(is_candidate).collect();
+    let mut candidates: Vec<bool> = f.block_ids().map(|block| is_candidate(f, block)).collect();
     let mut threads = Vec::new();
     if !candidates.contains(&true) {
         return threads;
@@ -98,6 +127,11 @@ fn incoming(f: &Function, value: Value, edge: Edge) -> Value {
 fn successor_after(f: &Function, conditions: &mut Conditions, succ: usize, edge: Edge) -> Option<usize> {
     let branch = f.terminator(edge.block);
     let tested = f.arg(branch, 0);
+    if f.attributes.layered
+        && let Some(taken) = successor_by_constants(f, edge)
+    {
+        return Some(taken);
+    }
     if f[branch].op == op::Switch {
         return successor_for(f, branch, incoming(f, tested, edge));
     }
@@ -113,6 +147,38 @@ fn successor_after(f: &Function, conditions: &mut Conditions, succ: usize, edge:
         _ => Comparison::of(f, incoming(f, tested, edge)),
     };
     conditions.decide_after(f, succ, question).map(|holds| usize::from(!holds))
+}
+
+/// The same, from what the block computes of the constants that `edge` brings.
+fn successor_by_constants(f: &Function, edge: Edge) -> Option<usize> {
+    let branch = f.terminator(edge.block);
+    let tested = constant_after(f, f.arg(branch, 0), edge, MAX_FOLDED)?;
+    Some(match f[branch].op {
+        op::If => usize::from(tested == 0),
+        _ => f.args(branch)[1..].iter().position(|&case| f[case].aux == tested).map_or(0, |case| case + 1),
+    })
+}
+
+fn constant_after(f: &Function, value: Value, edge: Edge, depth: u32) -> Option<i64> {
+    if f[value].op == op::Phi || f[value].block() != edge.block {
+        return f.constant(incoming(f, value, edge));
+    }
+    let (depth, args) = (depth.checked_sub(1)?, f.args(value));
+    let operand = |index: usize| constant_after(f, args[index], edge, depth);
+    match (f[value].op, args) {
+        (op::Select, _) => operand(if operand(0)? == 0 { 2 } else { 1 }),
+        (op::Cmp, &[pointer, null])
+            if matches!(f[incoming(f, pointer, edge)].op, op::NonNull | op::StackAddr)
+                && f.constant(null) == Some(0)
+                && Cond::from_aux(f[value].aux).is_equality() =>
+        {
+            Some((Cond::from_aux(f[value].aux) == Cond::Ne).into())
+        }
+        _ if f.is(value, Traits::PINNED | Traits::READS_MEMORY) => None,
+        (_, [_]) => fold_words(f, value, [operand(0)?; 2]),
+        (_, [_, _]) => fold_words(f, value, [operand(0)?, operand(1)?]),
+        _ => None,
+    }
 }
 
 /// Whether `edge.block` does nothing but branch on a phi, to which `edge` brings a comparison.

@@ -12,6 +12,7 @@
 
 use rustc_hash::FxHashMap;
 use weir_db::{Content, Db, Global};
+use weir_ir::Linkage;
 
 /// Symbols are numbered by their place in the module.
 #[derive(Debug, PartialEq, Eq)]
@@ -106,6 +107,10 @@ pub fn graph(db: &dyn Db) -> Graph {
             nodes[target].is_alias_target |= matches!(content, Content::Alias { .. });
             if is_function[number] && is_function[target] {
                 callees[number].push(target);
+            } else if is_function[number] && is_table(db, symbols[target]) {
+                // A call through Rust's table of a trait's methods may become direct.
+                let methods = links(db, symbols[target]).iter().map(|link| numbers[&link.0] as usize);
+                callees[number].extend(methods.filter(|&method| is_function[method]));
             }
         }
     }
@@ -127,6 +132,13 @@ pub fn graph(db: &dyn Db) -> Graph {
     });
     Graph { numbers, nodes, roots }
 }
+
+fn is_table(db: &dyn Db, global: Global) -> bool {
+    global.info(db).linkage == Linkage::Private
+        && matches!(global.content(db), Content::Data(data) if data.read_only && data.pointers.len() <= MAX_METHODS)
+}
+
+const MAX_METHODS: usize = 4;
 
 /// Orders the members of a component without decoding them: helpers that refer to little come first.
 fn inlining_rank(db: &dyn Db, function: Global) -> (bool, u32, &str) {

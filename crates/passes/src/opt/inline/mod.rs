@@ -17,7 +17,10 @@ use self::{
     splice::Splicer,
 };
 use super::{cfg, summary, unwinding};
-use crate::analysis::loops::Loops;
+use crate::analysis::{
+    alias::{Base, Location},
+    loops::Loops,
+};
 
 /// A caller may grow by this much, plus its own size times `GROWTH_FACTOR`.
 const GROWTH_ALLOWANCE: u32 = 1500;
@@ -103,6 +106,7 @@ impl<'a> Inliner<'a> {
     /// Returns the callee's name and body if `call` is to be inlined.
     fn consider(&mut self, f: &mut Function, call: Value) -> Result<Option<(Name, &'a Function)>> {
         f.resolve_args(call);
+        self.look_up_callee(f, call);
         let Some(symbol) = f.direct_callee(call) else { return Ok(None) };
         self.summaries.resize(f.symbols.len(), None);
         let summary = self.summaries[symbol.index()].get_or_insert_with(|| self.facts.summary(&f.symbols[symbol]));
@@ -133,6 +137,21 @@ impl<'a> Inliner<'a> {
             self.add_traits(f, call, traits);
         }
         Ok(None)
+    }
+
+    /// Makes a call through a constant table of functions direct.
+    fn look_up_callee(&self, f: &mut Function, call: Value) {
+        let load = f.arg(call, 0);
+        if self.optimize
+            && f.attributes.layered
+            && f[load].op == op::Load
+            && let Location { base: Base::Start(table), offset: offset @ 0.., size, .. } = Location::of(f, load)
+            && let Some(table) = table.symbol()
+            && let Some(Constant::Pointer(name, 0)) = self.facts.constant(&f.symbols[table], offset as u64, size as u32)
+        {
+            let callee = f.add_symbol(SymbolRef::Named(name));
+            f.args_mut(call)[0] = f.symbol_addr(callee, 0);
+        }
     }
 
     fn decide(&mut self, f: &Function, call: Value, callee: SymbolId, summary: Summary) -> Decision {

@@ -38,6 +38,7 @@ impl Splicer {
         callee: &Function,
         new_calls: &mut Vec<Value>,
     ) -> bool {
+        f.attributes.layered |= callee.attributes.layered;
         self.values.clear();
         self.values.resize(callee.value_count(), Value::NONE);
         self.references.clear();
@@ -81,7 +82,7 @@ impl Splicer {
                 self.args.extend(args.iter().map(|arg| self.values[arg.index()]));
             }
             f.set_args(copy, &self.args);
-            if callee.is(value, Traits::CALL) && callee[args[0]].op == op::Param {
+            if callee.is(value, Traits::CALL) && is_chosen_by_caller(callee, args[0]) {
                 new_calls.push(copy);
             }
             for binding in callee.bindings_before(value) {
@@ -193,6 +194,12 @@ impl Splicer {
             f.add_edge(f[exit].block(), tail);
         }
     }
+}
+
+/// Whether the target of a call is a parameter, or an entry of the table that one points to.
+fn is_chosen_by_caller(callee: &Function, target: Value) -> bool {
+    let is_in_table = callee.attributes.layered && callee[target].op == op::Load;
+    callee[if is_in_table { callee.arg(target, 0) } else { target }].op == op::Param
 }
 
 /// Makes room for the callee's positions and variables, and returns the first of each.

@@ -23,6 +23,16 @@ pub fn fold(cx: &mut Rewriter, value: Value) -> Option<Value> {
     (ty == Type::I128 && op != op::Concat).then(|| cx.builder().wide_constant(ty, number))
 }
 
+/// The bits of `value` if its first and last operand had these, where all are integers or pointers of up to 64 bits.
+pub fn fold_words(f: &Function, value: Value, operands: [i64; 2]) -> Option<i64> {
+    let (ValueData { op, ty, aux, .. }, args) = (f[value], f.args(value));
+    let [a, b] = [(args[0], operands[0]), (args[args.len() - 1], operands[1])]
+        .map(|(arg, bits)| Number { ty: f[arg].ty, bits: bits as u128 });
+    [ty, a.ty, b.ty].iter().all(|ty| ty.is_word() && ty.bits() <= 64).then_some(())?;
+    let bits = if op == op::Bitcast { a.unsigned() } else { fold_integers(op, aux, a, b)? };
+    Some(ty.normalize(bits as i64))
+}
+
 /// A constant of any type. The bits above the type's width mean nothing.
 #[derive(Clone, Copy)]
 pub struct Number {

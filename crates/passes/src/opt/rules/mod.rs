@@ -18,6 +18,8 @@ use weir_ir::{
     *,
 };
 
+pub(super) use self::fold::fold_words;
+
 mod generated {
     use std::cmp::Ordering;
 
@@ -58,6 +60,10 @@ pub fn generic(cx: &mut Rewriter, value: Value) -> bool {
     let op = cx.op(value);
     if op.is_vector() || op == op::Bitcast && (cx.ty(value).is_vector() || cx.ty(cx.f.arg(value, 0)).is_vector()) {
         return vectors::simplify(cx, value) || op == op::Bitcast && generated::narrow(cx, value);
+    }
+    if op == op::NonNull && cx.f.is(cx.f.arg(value, 0), Traits::LEAF) {
+        cx.replace(value, cx.f.arg(value, 0));
+        return true;
     }
     let is_wide = |&value: &Value| cx.ty(value).bits() > 64 && cx.ty(value).is_int();
     let computes_wide = is_wide(&value) && !matches!(cx.op(value), op::Load | op::Field);

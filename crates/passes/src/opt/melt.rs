@@ -1,0 +1,55 @@
+//! What a layered function needs beyond inlining, before its own callers copy it.
+//!
+//! Its callees wrap their results, as in an `Option`, and it unwraps them at once. Once locals are values, that is a
+//! phi of constants and a branch on it. Each round folds what the last one showed and threads those branches.
+
+use weir_ir::*;
+
+use super::{clean_cfg, promote_locals, rules, threading};
+
+const MAX_ROUNDS: usize = 6;
+
+pub fn melt_layers(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    if !f.attributes.layered {
+        return Ok(());
+    }
+    let mut changed = false;
+    for _ in 0..MAX_ROUNDS {
+        if !threading::thread_constants(f) {
+            break;
+        }
+        changed = true;
+        rules::rewrite(f, facts)?;
+        clean_cfg(f, facts)?;
+    }
+    // A caller may still test what is returned.
+    let returns_pointer = f.signature.results.iter().any(|result| result.ty.is_ptr());
+    changed |= drop_marks(f, returns_pointer);
+    if changed {
+        // The address of a local may have been all that a phi or a mark held.
+        promote_locals(f, facts)?;
+    }
+    Ok(())
+}
+
+pub fn drop_last_marks(f: &mut Function, _: &dyn Facts) -> Result<()> {
+    drop_marks(f, false);
+    Ok(())
+}
+
+/// Removes each `NonNull`, or with `spares_phis` those that no phi takes. Says whether there was any.
+fn drop_marks(f: &mut Function, spares_phis: bool) -> bool {
+    let values = f.value_ids().filter(|_| f.attributes.layered);
+    let mut marks: Vec<_> = values.filter(|&value| f[value].op == op::NonNull && f.is_placed(value)).collect();
+    if spares_phis && !marks.is_empty() {
+        let mut is_merged = vec![false; f.value_count()];
+        f.block_ids()
+            .flat_map(|block| f.phis(block))
+            .flat_map(|phi| f.args(phi))
+            .for_each(|arg| is_merged[arg.index()] = true);
+        marks.retain(|mark| !is_merged[mark.index()]);
+    }
+    marks.iter().for_each(|&mark| f.replace(mark, f.arg(mark, 0)));
+    f.forward_copies();
+    !marks.is_empty()
+}
