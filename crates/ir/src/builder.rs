@@ -126,9 +126,18 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// The same bits as type `ty`.
+    /// The same bits as type `ty`. Those of a `ref` hold only until the next collection.
     pub fn bitcast(&mut self, value: Value, ty: Type) -> Value {
-        if self.f[value].ty == ty { value } else { self.op(op::Bitcast, ty, &[value]) }
+        let from = self.f[value].ty;
+        match (from.is_ref() || ty.is_ref(), from.is_word() && ty.is_word()) {
+            _ if from == ty => value,
+            (false, _) => self.op(op::Bitcast, ty, &[value]),
+            (true, true) => self.op(op::RefCast, ty, &[value]),
+            (true, false) => {
+                let word = self.bitcast(value, Type::int(ty.bits()));
+                self.bitcast(word, ty)
+            }
+        }
     }
 
     #[inline]
@@ -187,7 +196,8 @@ impl<'a> Builder<'a> {
     /// Calls a function of the C library or the compiler's runtime.
     pub fn call_library(&mut self, name: &str, args: &[Value], results: &[Type]) -> SmallVec<[Value; 2]> {
         let params: SmallVec<[Type; 4]> = args.iter().map(|&arg| self.f[arg].ty).collect();
-        let traits = CallTraits::NO_UNWIND | CallTraits::WILL_RETURN | CallTraits::NO_INLINE;
+        let mut traits = CallTraits::NO_UNWIND | CallTraits::WILL_RETURN | CallTraits::NO_INLINE;
+        traits.set(CallTraits::NO_COLLECT, self.f.attributes.collected);
         let signature = self.f.add_signature(Signature { traits, ..Signature::new(&params, results) });
         let symbol = self.f.add_symbol(SymbolRef::Named(name.into()));
         let callee = self.f.symbol_addr(symbol, 0);

@@ -102,6 +102,7 @@ impl Function {
             attributes: self.attributes.clone(),
             stage: self.stage,
             slots: self.slots.clone(),
+            stack_objects: self.stack_objects.clone(),
             symbols: self.symbols.clone(),
             signatures: self.signatures.clone(),
             aggregates: self.aggregates.clone(),

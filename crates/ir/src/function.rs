@@ -20,6 +20,8 @@ pub struct Function {
     pub attributes: Attributes,
     pub stage: Stage,
     pub slots: PrimaryMap<Slot, SlotData>,
+    /// The slots that hold `ref`s, with the offsets of those, ascending.
+    pub stack_objects: std::collections::BTreeMap<Slot, Arc<[u32]>>,
     pub symbols: PrimaryMap<SymbolId, SymbolRef>,
     pub signatures: PrimaryMap<SignatureId, Arc<Signature>>,
     pub aggregates: PrimaryMap<AggregateId, Aggregate>,
@@ -70,6 +72,10 @@ pub struct Attributes {
     pub mark_branch_targets: bool,
     /// Call other modules' functions through the GOT.
     pub no_plt: bool,
+    /// May hold `ref`s, and has a stack map for each call that may collect.
+    pub collected: bool,
+    /// Tell the collector of each `Store` of a `ref`.
+    pub write_barriers: bool,
     /// The body has a `SetJump`.
     pub sets_jump: bool,
     /// The source works through layers of small functions and wrapped values, as C++ and Rust do.
@@ -287,6 +293,7 @@ impl Function {
             attributes: Default::default(),
             stage: Stage::Generic,
             slots: Default::default(),
+            stack_objects: Default::default(),
             symbols: Default::default(),
             signatures: Default::default(),
             aggregates: Default::default(),

@@ -3,6 +3,7 @@
 // Generated op tables name this crate the same way from inside and outside it.
 extern crate self as weir_ir;
 
+mod aggregates;
 pub mod assembly;
 mod bindings;
 mod builder;
@@ -19,9 +20,11 @@ mod function;
 pub mod interpret;
 mod lineage;
 mod list;
+mod locals;
 mod memory;
 mod module;
 mod ops;
+mod register_abi;
 mod registers;
 pub mod rewrite;
 mod signature;
@@ -34,6 +37,7 @@ mod verify;
 
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 
+pub use self::{aggregates::Shape, locals::Local, register_abi::RegisterAbi};
 pub use self::{
     bindings::*, builder::*, code::*, entities::*, error::*, facts::*, function::*, module::*, ops::*, registers::*,
     signature::*, target::*, types::*, var_locs::*, vectors::*, verify::verify,

@@ -22,6 +22,8 @@ pub enum Convention {
     C,
     /// The platform's C ABI as front ends have lowered it for LLVM: each scalar of an aggregate goes by itself.
     Llvm,
+    /// Each scalar takes the next register of its kind, as a parameter and as a result; see [`RegisterAbi`](crate::RegisterAbi).
+    Weir,
     /// Like `Llvm`, with the registers of Windows.
     Windows,
     /// Like `Llvm`, but the callee also keeps nearly all word registers.
@@ -58,6 +60,8 @@ pub enum Passing {
         size: u32,
         align: Align,
     },
+    /// A closure's environment: the last parameter under [`Convention::Weir`], in a register of its own.
+    Context,
     /// A pointer to where the callee puts its result.
     StructReturn,
     /// The first of `parts` consecutive parameters that were split from one wide integer.
@@ -78,6 +82,11 @@ impl From<Type> for Param {
 }
 
 impl Signature {
+    /// Whether a collector may run, and move objects, during such a call.
+    pub fn may_collect(&self) -> bool {
+        !self.traits.intersects(CallTraits::NO_COLLECT | CallTraits::NO_WRITE)
+    }
+
     /// A C signature of plain parameters and results.
     pub fn new(params: &[Type], results: &[Type]) -> Self {
         let plain = |types: &[Type]| types.iter().map(|&ty| ty.into()).collect();
@@ -87,10 +96,10 @@ impl Signature {
 
 /// What is promised about a call, or about every call of a function.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct CallTraits(u16);
+pub struct CallTraits(u32);
 
 bitflags::bitflags! {
-    impl CallTraits: u16 {
+    impl CallTraits: u32 {
         const NO_RETURN = 1;
         const RETURNS_TWICE = 1 << 1;
         const COLD = 1 << 2;
@@ -108,6 +117,8 @@ bitflags::bitflags! {
         const ALWAYS_INLINE = 1 << 10;
         /// Must not become a tail call.
         const NO_TAIL = 1 << 11;
+        /// Runs no collector.
+        const NO_COLLECT = 1 << 24;
         /// An indirect call that may reach code without a mark for branch targets.
         const NO_TRACK = 1 << 12;
         /// After call expansion: of the callee-saved registers, only the frame pointer survives.

@@ -34,6 +34,7 @@ pub struct Target {
     pub elf: ElfInfo,
     pub unwind: UnwindInfo,
     pub abi: &'static dyn Abi,
+    pub register_abi: RegisterAbi,
     pub isa: &'static dyn Isa,
 }
 
@@ -306,6 +307,12 @@ impl Target {
     pub fn all_ops(&self) -> impl Iterator<Item = Op> {
         let machine = Op::FIRST_MACHINE..Op::FIRST_MACHINE + self.ops.len();
         (0..crate::ops::ROWS.len()).chain(machine).map(|number| Op(number as u16))
+    }
+
+    /// The type `ref`.
+    #[inline]
+    pub fn reference(&self) -> Type {
+        Type::reference(self.pointer.bits())
     }
 
     /// The integer type as wide as a pointer.

@@ -59,6 +59,11 @@ impl Type {
         Self::new(TypeKind::Ptr, bits)
     }
 
+    /// A pointer that a collector may change.
+    pub const fn reference(bits: u32) -> Self {
+        Self(Self::ptr(bits).0 | 1 << Self::LANE_SHIFT)
+    }
+
     pub const fn float(bits: u32) -> Self {
         Self::new(TypeKind::Float, bits)
     }
@@ -132,6 +137,12 @@ impl Type {
     }
 
     #[inline]
+    pub fn is_ref(self) -> bool {
+        self.is_ptr() && self.0 >> Self::LANE_SHIFT != 0
+    }
+
+    /// A `ptr` or a `ref`.
+    #[inline]
     pub fn is_ptr(self) -> bool {
         self.kind() == TypeKind::Ptr
     }
@@ -201,7 +212,7 @@ impl std::fmt::Display for Type {
             TypeKind::Void => out.write_str("void"),
             TypeKind::Mem => out.write_str("mem"),
             TypeKind::Flags => out.write_str("flags"),
-            TypeKind::Ptr => out.write_str("ptr"),
+            TypeKind::Ptr => out.write_str(if self.is_ref() { "ref" } else { "ptr" }),
             TypeKind::Int => write!(out, "i{}", self.bits()),
             TypeKind::Float => write!(out, "f{}", self.bits()),
             TypeKind::Vector => write!(out, "{}x{}", self.lane(), self.lanes()),

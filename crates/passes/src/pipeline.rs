@@ -35,6 +35,7 @@ use {Phase::*, When::*};
 #[rustfmt::skip]
 pub static PASSES: &[Pass] = &[
     // Simplify: what callers inline.
+    pass("checks", Simplify, Always, crate::legalize::expand_checks),
     pass("decompose", Simplify, Always, crate::legalize::decompose),
     pass("limbs", Simplify, Always, crate::legalize::cut_into_limbs),
     pass("early-locals", Simplify, Optimizing, opt::promote_locals),
@@ -53,6 +54,7 @@ pub static PASSES: &[Pass] = &[
     pass("rules", Rewrite, Optimizing, opt::rules::rewrite),
     pass("answer", Rewrite, Always, opt::rules::answer_queries),
     pass("cfg", Rewrite, Optimizing, opt::clean_cfg),
+    pass("prove", Rewrite, Optimizing, opt::prove),
     pass("thread", Rewrite, Optimizing, opt::thread_jumps),
     pass("ranges", Rewrite, Optimizing, opt::merge_range_tests),
     pass("selects", Rewrite, Optimizing, opt::form_selects),
@@ -96,6 +98,7 @@ pub static PASSES: &[Pass] = &[
 
 /// (earlier, later, why). A test checks the table against these.
 pub static ORDER: &[(&str, &str, &str)] = &[
+    ("checks", "decompose", "no other pass knows the ops of checks"),
     ("decompose", "early-locals", "locals are promoted as scalars"),
     ("decompose", "limbs", "the scalars of an aggregate may be very wide"),
     ("limbs", "early-locals", "the optimizer computes with at most 128 bits"),
@@ -105,6 +108,8 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("early-cfg", "melt", "a phi must be in the block of the branch that it decides"),
     ("early-cse", "rules", "rules need equal operands to be one value, and remove the branches that were decided"),
     ("rules", "answer", "folding may make an operand constant or an object known"),
+    ("early-cse", "prove", "a length that is loaded twice must be one value"),
+    ("prove", "rotate", "a loop without checks is often one block, which the loop passes want"),
     ("cfg", "thread", "a phi must be in the block of the branch that it decides"),
     ("thread", "selects", "a phi of constants that decides a branch is better gone than selected"),
     ("cfg", "ranges", "two tests must leave for the same block, not for empty ones before it"),

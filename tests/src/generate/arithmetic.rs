@@ -189,6 +189,7 @@ impl Generator {
                 return self.value(op, &BOOL, both.join(" "));
             }
             (_, Ty::Float(_)) => ("FCmp", format!("[{}] ", self.choose(weir_ir::FloatCond::NAMES))),
+            (7, _) => (self.choose(&["IsInBounds", "IsSliceInBounds"]), String::new()),
             (5..7, _) => {
                 (self.choose(&["AddOverflows", "SubOverflows", "MulOverflows", "MulOverflowsU"]), String::new())
             }
@@ -201,6 +202,11 @@ impl Generator {
     fn shift(&mut self, width: u32) -> Operand {
         let (ty, op) = (Ty::Int(width), self.choose(&["Shl", "Shr", "Sar", "Rotl"]));
         let (value, count) = (self.pick(&ty), self.pick(&ty));
+        if op != "Rotl" && self.chance(25) {
+            let count_type = Ty::Int(self.any_width());
+            let count = self.pick(&count_type);
+            return self.value(&format!("{op}Full"), &ty, format!("{value} {count}"));
+        }
         let count = match self.rng.u32(..4) {
             0 | 1 => self.rng.u32(..width).to_string(),
             2 => self.temporary("And", &ty, format!("{count} {}", (1 << width.ilog2()) - 1)),

@@ -25,7 +25,7 @@ impl Generator {
         {
             return Callee { name, ..last };
         }
-        let (count, convention) = (self.choose(&[0, 1, 2, 2, 3, 4, 8, 20]), self.choose(&["c", "llvm"]));
+        let (count, convention) = (self.choose(&[0, 1, 2, 2, 3, 4, 8, 20]), self.choose(&["c", "llvm", "weir"]));
         let param = |g: &mut Self| match g.any_type() {
             ty @ Ty::Int(..32) => (ty, g.choose(&["", "signext", "zeroext"])),
             ty => (ty, ""),
@@ -35,8 +35,8 @@ impl Generator {
             let array = (I64, self.choose(&[ARRAY, ARRAY, ARRAY_COPY]));
             params.insert(self.rng.usize(..=count), array);
         }
-        let mut results: Vec<_> = (0..self.choose(&[0, 1, 1, 1, 2])).map(|_| param(self)).collect();
-        if results.iter().any(|(ty, _)| matches!(ty, Ty::Struct(_) | Ty::Int(65..))) {
+        let mut results: Vec<_> = (0..self.choose(&[0, 1, 1, 1, 2, if convention == "weir" { 9 } else { 2 }])).map(|_| param(self)).collect();
+        if convention != "weir" && results.iter().any(|(ty, _)| matches!(ty, Ty::Struct(_) | Ty::Int(65..))) {
             results.truncate(1);
         }
         Callee { name, params, results, convention }
@@ -100,6 +100,7 @@ impl Generator {
     /// Lets `observe` change part of an array for a while.
     pub(super) fn escape(&mut self) {
         let address = self.element_address(8, 8);
+        self.emit(format!("NilCheck {address}"));
         self.emit(format!("Call @watch {address}"));
         for _ in 0..2 {
             self.access_array();

@@ -16,6 +16,7 @@ mod legalize;
 mod native;
 mod objects;
 mod programs;
+mod prove;
 mod random;
 mod selection;
 mod text;

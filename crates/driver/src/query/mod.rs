@@ -73,7 +73,7 @@ pub enum Kind {
     Varlocs,
     /// Machine code, disassembled
     Asm,
-    /// What was and was not inlined, and what was spilled in loops
+    /// What was and was not inlined, which checks remain, and what was spilled in loops
     Remarks,
 }
 

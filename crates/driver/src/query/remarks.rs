@@ -1,4 +1,4 @@
-//! Why the code is as it is: what was and was not inlined, and what loops keep on the stack.
+//! Why the code is as it is: what was and was not inlined, which checks remain, and what loops keep on the stack.
 
 use std::{
     collections::BTreeMap,
@@ -6,9 +6,10 @@ use std::{
 };
 
 use serde::Serialize;
-use weir_ir::{EntityRef, Function, Name, Result, Traits};
+use weir_ir::{Cond, EntityRef, Function, Name, Result, Traits, op};
 use weir_passes::{
-    analysis::loops::{Loops, ROOT},
+    analysis::{checks::passing_value, loops::{Loops, ROOT}},
+    pipeline::Phase,
     queries,
 };
 
@@ -38,6 +39,12 @@ pub enum Event {
     NotInlined {
         callee: Name,
     },
+    /// A branch that ends the program or throws on one side.
+    Check {
+        /// `nil`, `bounds` or `other`.
+        of: &'static str,
+        depth: u32,
+    },
     /// A loop, not counting those inside it, stores a value to its spill slot or reads it from there.
     Spilled {
         value: String,
@@ -49,7 +56,7 @@ pub enum Event {
 }
 
 impl Session {
-    /// The fate of each direct call in a function, then its spills in loops.
+    /// The fate of each direct call in a function, then the checks that remain, then its spills in loops.
     pub fn remarks(&self, function: &str) -> Result<Remarks> {
         self.query(function, |db, f| {
             let (calls, ids) = queries::inlining(db, f)?;
@@ -60,11 +67,32 @@ impl Session {
             };
             let mut remarks: Vec<_> = calls.into_iter().map(remark).collect();
             remarks.sort_by(|a, b| a.place.cmp(&b.place));
+            let optimized = queries::after_phase(db, f, Phase::Rewrite)?;
+            remarks.extend(checks(&optimized, &Sources::new(db, f, &optimized.source)));
             let allocated = queries::allocated(db, f)?;
             remarks.extend(spills(&allocated, &Sources::new(db, f, &allocated.source)));
             Ok(Remarks { name: function.into(), remarks })
         })
     }
+}
+
+fn checks(f: &Function, sources: &Sources) -> Vec<Remark> {
+    let loops = Loops::new(f, &f.dominators());
+    let remark = |block| {
+        let branch = f.terminator(block);
+        let condition = f.arg(branch, 0);
+        let comparison = (f[condition].op == op::Cmp).then(|| (Cond::from_aux(f[condition].aux), f.arg(condition, 1)));
+        let (of, reason) = match comparison {
+            Some((_, right)) if f[right].ty.is_ptr() && f.constant(right) == Some(0) => ("nil", "the pointer may be null"),
+            Some((cond, _)) if !cond.is_equality() => ("bounds", "the number may be out of range"),
+            _ => ("other", "the condition may fail"),
+        };
+        let place = sources.place(f[branch].pos).or_else(|| sources.place(f[condition].pos));
+        Remark { event: Event::Check { of, depth: loops.depth(block) }, reason, place }
+    };
+    let mut remarks: Vec<_> = f.blocks().filter(|&block| passing_value(f, block).is_some()).map(remark).collect();
+    remarks.sort_by(|a, b| a.place.cmp(&b.place));
+    remarks
 }
 
 fn spills(f: &Function, sources: &Sources) -> Vec<Remark> {
@@ -116,6 +144,10 @@ impl Display for Event {
         match self {
             Self::Inlined { callee } => write!(out, "inlined {callee}"),
             Self::NotInlined { callee } => write!(out, "did not inline {callee}"),
+            Self::Check { of, depth } => {
+                write!(out, "kept a {}check", if *of == "other" { String::new() } else { format!("{of} ") })?;
+                if *depth == 0 { Ok(()) } else { write!(out, " in a loop of depth {depth}") }
+            }
             Self::Spilled { value, variables, depth, stores, loads } => {
                 let subject = if variables.is_empty() { value.clone() } else { variables.join(" = ") };
                 write!(out, "spilled {subject} in a loop of depth {depth} (stores {stores}, loads {loads})")

@@ -94,6 +94,15 @@ fn bitwise(data: &ValueData, from: Type, a: Scalar, b: Scalar) -> Option<Scalar>
         }
         op::Shr => shifted(a.map(|bits| bits >> count), is_inexact),
         op::Sar => shifted(a.map(|bits| (signed(from, bits) >> count) as u128), is_inexact),
+        op::ShlFull | op::ShrFull | op::SarFull => {
+            let count = b.bits.min(width.into()) as u32;
+            let shift = |bits: u128| match data.op {
+                op::ShlFull => bits.unbounded_shl(count),
+                op::ShrFull => bits.unbounded_shr(count),
+                _ => signed(from, bits).unbounded_shr(count) as u128,
+            };
+            tainted(from, a.map(shift), &[b], false)
+        }
         op::Rotl => {
             tainted(from, a.map(|bits| bits << count | bits.checked_shr(width - count).unwrap_or(0)), &[b], false)
         }
@@ -103,7 +112,7 @@ fn bitwise(data: &ValueData, from: Type, a: Scalar, b: Scalar) -> Option<Scalar>
             let is_broken = breaks(flags, signed(data.ty, kept) != signed(from, a.bits), kept != a.bits);
             Scalar { is_poison: a.is_poison || is_broken, ..a }
         }
-        op::Zext | op::Bitcast => a,
+        op::Zext | op::Bitcast | op::RefCast => a,
         op::Sext => a.map(|bits| signed(from, bits) as u128),
         op::Concat => a.join(b.map(|bits| bits << width)),
         op::FNeg => Scalar { bits: a.bits ^ 1 << (width - 1), ..a },
@@ -141,6 +150,8 @@ fn integer(data: &ValueData, from: Type, a: u128, b: u128) -> Option<(u128, bool
         op::SubOverflows => overflows(sa.checked_sub(sb)).into(),
         op::MulOverflows => overflows(sa.checked_mul(sb)).into(),
         op::MulOverflowsU => carries(a.checked_mul(b)).into(),
+        op::IsInBounds => (a < b).into(),
+        op::IsSliceInBounds => (a <= b).into(),
         op::Cmp => {
             let cond = Cond::from_aux(data.aux);
             cond.accepts(if cond.is_signed() { sa.cmp(&sb) } else { a.cmp(&b) }).into()

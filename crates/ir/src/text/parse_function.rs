@@ -212,12 +212,17 @@ impl<'a, 'm> Parser<'a, 'm> {
         Ok(value)
     }
 
-    /// `name size=8 align=8 kind`
+    /// `name size=8 align=8 kind refs=(0, 8)`
     fn slot(&mut self, s: &mut Scanner<'a>) -> Parsed<()> {
         let name = s.name("the slot's name")?;
         let size = if s.eat_key("size") { s.size()? } else { s.expected("`size=`")? };
         let align = if s.eat_key("align") { s.align()? } else { Align::of(size | 16) };
         let slot = self.f.slots.push(SlotData { size, align, kind: s.try_keyword().unwrap_or(SlotKind::Local) });
+        if s.eat_key("refs") {
+            let ((), mut offsets) = (s.expect("(")?, Vec::new());
+            s.list(")", |s| s.u32().map(|offset| offsets.push(offset)))?;
+            self.f.stack_objects.insert(slot, offsets.into());
+        }
         self.slots.define(name, slot)
     }
 

@@ -256,7 +256,8 @@ impl<'a> Parser<'a, '_> {
         let row = self.f.target.row(data.op);
         let is_like = |index| row.operand(index, operands.len()).is_some_and(|it| it.class == Class::LikeResult);
         let first = || self.known_type(operands.first()?);
-        let inferred = sole_type(self.f.target, row.result.class).or_else(|| match data.op {
+        let stays_ref = first().filter(|ty| data.op == op::PtrAdd && ty.is_ref());
+        let inferred = stays_ref.or(sole_type(self.f.target, row.result.class)).or_else(|| match data.op {
             op::Copy => first(),
             op::Field => Some(self.types.aggregates[first()?.as_aggregate()?].fields.get(data.aux as usize)?.0),
             _ => {
@@ -386,7 +387,7 @@ impl<'a> Parser<'a, '_> {
             }
             (Term::Name(name), _) => self.values.find(name).or_else(|missing| match name.text {
                 "true" | "false" => Ok(self.f.make_const(Type::BOOL, (name.text == "true").into())),
-                "null" => Ok(self.f.make_const(self.f.target.pointer, 0)),
+                "null" => Ok(self.f.make_const(implied.filter(|ty| ty.is_ref()).unwrap_or(self.f.target.pointer), 0)),
                 _ => Err(missing),
             }),
         }

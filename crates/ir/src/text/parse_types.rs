@@ -51,9 +51,34 @@ impl<'a, 'm> Types<'a, 'm> {
             return too_deep(s.at);
         }
         self.depth += 1;
-        let ty = if s.sees("{") { self.aggregate(s, false) } else { self.named(s.name("a type")?) };
+        let ty = if s.sees("{") { self.aggregate(s, false) } else { self.shaped_or_named(s) };
         self.depth -= 1;
         ty
+    }
+
+    /// `slice(ref)`, `array(f32, 4)` or a name.
+    fn shaped_or_named(&mut self, s: &mut Scanner<'a>) -> Parsed<Type> {
+        let name = s.name("a type")?;
+        let (mut shape, suits, wanted): (_, fn(Type) -> bool, _) = match name.text {
+            "array" => (Shape::Array(0), Type::is_data, "data"),
+            "complex" => (Shape::Complex, Type::is_float, "a float"),
+            "string" => (Shape::String, Type::is_ptr, "`ptr` or `ref`"),
+            "slice" => (Shape::Slice, Type::is_ptr, "`ptr` or `ref`"),
+            "interface" => (Shape::Interface, Type::is_ptr, "`ptr` or `ref`"),
+            _ => return self.named(name),
+        };
+        if !s.eat("(") {
+            return self.named(name);
+        }
+        let (at, part) = (s.at, self.parse(s)?);
+        if !suits(part) {
+            return fail(at, format!("`{}` is made from {wanted}", name.text));
+        } else if let Shape::Array(count) = &mut shape {
+            s.expect(",")?;
+            *count = s.integer_in(0, MAX_FIELDS.into())? as u32;
+        }
+        s.expect(")")?;
+        self.intern(name.at, Aggregate::of(&self.aggregates, shape.fields(self.target, part)), false)
     }
 
     fn named(&mut self, name: Token<'a>) -> Parsed<Type> {
@@ -73,15 +98,12 @@ impl<'a, 'm> Types<'a, 'm> {
     fn aggregate(&mut self, s: &mut Scanner<'a>, is_distinct: bool) -> Parsed<Type> {
         let at = s.at;
         s.expect("{")?;
-        let (mut fields, mut end, mut align, mut depth, mut count) = (Vec::new(), 0u64, Align::BYTE, 1, 0);
+        let (mut fields, mut end, mut align) = (Vec::new(), 0u64, Align::BYTE);
         // C pads a field such as an `f80` to its alignment.
         let mut padded_end = 0u64;
         s.list("}", |s| {
             let (field_at, ty) = (s.at, self.parse(s)?);
-            let natural = Align::of(ty.bytes().next_power_of_two().into());
-            let (size, field_align, weight) = ty.as_aggregate().map_or((ty.bytes(), natural, (0, 0)), |id| {
-                (self.aggregates[id].size, self.aggregates[id].align, self.weights[id])
-            });
+            let (size, field_align) = Aggregate::footprint(&self.aggregates, ty);
             let offset =
                 if s.eat_word("at") { s.u32()?.into() } else { padded_end.next_multiple_of(field_align.bytes()) };
             if !ty.is_data() || offset < end {
@@ -90,22 +112,25 @@ impl<'a, 'm> Types<'a, 'm> {
             fields.push((ty, offset as u32));
             padded_end = offset + u64::from(size).next_multiple_of(field_align.bytes());
             (end, align) = (offset + u64::from(size), align.max(field_align));
-            (depth, count) = (depth.max(weight.0 + 1), count + weight.1 + 1);
-            if count > MAX_FIELDS {
-                fail(at, format!("an aggregate may have at most {MAX_FIELDS} fields in all"))
-            } else {
-                Ok(())
-            }
+            if fields.len() > MAX_FIELDS as usize { too_many_fields(at) } else { Ok(()) }
         })?;
         let size = if s.eat_key("size") { Some(s.u32()?.into()) } else { None };
         let align = if s.eat_key("align") { s.align()? } else { align };
         let size = size.unwrap_or(end.next_multiple_of(align.bytes()));
-        if depth > MAX_NESTING {
+        let size = u32::try_from(size).ok().filter(|_| size >= end).unwrap_or(u32::MAX);
+        self.intern(at, Aggregate { fields, size, align }, is_distinct)
+    }
+
+    fn intern(&mut self, at: usize, aggregate: Aggregate, is_distinct: bool) -> Parsed<Type> {
+        let weights = aggregate.fields.iter().map(|field| field.0.as_aggregate().map_or((0, 0), |id| self.weights[id]));
+        let (depth, count) = weights.fold((1, 0), |(depth, count), inner| (depth.max(inner.0 + 1), count + inner.1 + 1));
+        if count > MAX_FIELDS {
+            return too_many_fields(at);
+        } else if depth > MAX_NESTING {
             return too_deep(at);
-        } else if size < end || size > i32::MAX as u64 {
+        } else if aggregate.size > i32::MAX as u32 {
             return fail(at, "an aggregate's size must cover its fields and be less than 2 GiB");
         }
-        let aggregate = Aggregate { fields, size: size as u32, align };
         let known = self.shapes.get(&aggregate).copied().filter(|_| !is_distinct);
         let id = known.unwrap_or_else(|| self.aggregates.push(aggregate.clone()));
         self.shapes.entry(aggregate).or_insert(id);
@@ -190,7 +215,7 @@ pub(super) fn type_name<'a>(s: &mut Scanner<'a>, target: &Target) -> Parsed<Toke
 
 pub(super) fn builtin_type(name: &str, target: &Target) -> Option<Type> {
     if let Some((lane, lanes)) = name.split_once('x') {
-        let lane = builtin_type(lane, target).filter(|lane| lane.is_data())?;
+        let lane = builtin_type(lane, target).filter(|lane| lane.is_data() && !lane.is_ref())?;
         return lanes
             .parse()
             .ok()
@@ -204,9 +229,14 @@ pub(super) fn builtin_type(name: &str, target: &Target) -> Option<Type> {
         "mem" => Type::MEM,
         "flags" => Type::FLAGS,
         "ptr" => target.pointer,
+        "ref" => target.reference(),
         _ => width("i").map(Type::int).or(width("f").map(Type::float))?,
     };
     ty.has_valid_width().then_some(ty)
+}
+
+fn too_many_fields<T>(at: usize) -> Parsed<T> {
+    fail(at, format!("an aggregate may have at most {MAX_FIELDS} fields in all"))
 }
 
 fn too_deep<T>(at: usize) -> Parsed<T> {

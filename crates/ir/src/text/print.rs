@@ -81,7 +81,11 @@ fn declarations(out: &mut Formatter, f: &Function) -> Result {
     }
     for (id, SlotData { size, align, kind }) in f.slots.iter() {
         let kind = if *kind == SlotKind::Local { String::new() } else { format!(" {}", kind.word()) };
-        writeln!(out, "    slot {id} size={size} align={}{kind}", align.bytes())?;
+        write!(out, "    slot {id} size={size} align={}{kind}", align.bytes())?;
+        match f.stack_objects.get(&id) {
+            Some(refs) => writeln!(out, " refs=({})", list(refs, |out, offset| write!(out, "{offset}")))?,
+            None => writeln!(out)?,
+        }
     }
     for (index, tag) in f.alias_tags.iter().enumerate() {
         let path = list(&tag.0, |out, (name, offset)| write!(out, "{name:#x} at {offset}"));

@@ -28,10 +28,10 @@ keywords! {
     SlotKind { Local "local" Spill "spill" Incoming "incoming" Outgoing "outgoing" Buffer "buffer" Guard "guard" Landing "landing" }
     StackProtector { None "none" Basic "basic" Strong "strong" All "all" }
     Convention {
-        C "c" Llvm "llvm" Registers "registers" Windows "windows"
+        C "c" Weir "weir" Llvm "llvm" Registers "registers" Windows "windows"
         PreserveMost "preserve_most" PreserveAll "preserve_all" PreserveNone "preserve_none" Interrupt "interrupt"
     }
-    Passing { Plain "plain" SignExtend "signext" ZeroExtend "zeroext" StructReturn "sret" }
+    Passing { Plain "plain" SignExtend "signext" ZeroExtend "zeroext" StructReturn "sret" Context "context" }
     RelocationModel { Static "static" Pie "pie" Pic "pic" }
     Visibility { Default "default" Hidden "hidden" Protected "protected" }
     TlsModel {
@@ -44,7 +44,7 @@ keywords! {
 }
 
 /// The attributes that are on when their word is there.
-pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str, &mut bool); 10] {
+pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str, &mut bool); 12] {
     let Attributes {
         no_optimize,
         optimize_size,
@@ -56,6 +56,8 @@ pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str,
         no_plt,
         sets_jump,
         layered,
+        collected,
+        write_barriers,
         stack_protector: _,
         inline: _,
         features: _,
@@ -71,6 +73,8 @@ pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str,
         ("no_plt", no_plt),
         ("sets_jump", sets_jump),
         ("layered", layered),
+        ("collected", collected),
+        ("write_barriers", write_barriers),
     ]
 }
 

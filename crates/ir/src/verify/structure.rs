@@ -27,7 +27,7 @@ pub(crate) fn check_structure(f: &Function) -> Check {
 
 pub(super) fn is_valid_type(f: &Function, ty: Type) -> bool {
     match ty.kind() {
-        TypeKind::Ptr => ty == f.target.pointer,
+        TypeKind::Ptr => ty == f.target.pointer || ty == f.target.reference(),
         TypeKind::Aggregate => (ty.bits() as usize) < f.aggregates.len(),
         _ => ty.has_valid_width(),
     }
@@ -44,6 +44,16 @@ fn check_tables(f: &Function) -> Check {
         }
         require!(end <= aggregate.size.into(), Value::NONE, "the fields of {id} do not fit in its size");
     }
+    for (&slot, refs) in &f.stack_objects {
+        let (data, word) = (f.slots.get(slot).filter(|_| f.attributes.collected), u64::from(f.target.pointer.bytes()));
+        let Some(data) = data.filter(|data| data.kind == SlotKind::Local || data.kind == SlotKind::Buffer) else {
+            return Err(super::Fault { value: Value::NONE, message: "only a local of a `collected` function can list refs".into() });
+        };
+        let fits = |&at: &u32| u64::from(at) % word == 0 && u64::from(at) + word <= data.size;
+        let are_valid = data.align.bytes() >= word && refs.is_sorted_by(|a, b| a < b) && refs.iter().all(fits);
+        require!(are_valid || data.size == 0, Value::NONE, "the refs of {slot} must be aligned, ascending and inside it");
+    }
+    require!(f.attributes.collected || !f.attributes.write_barriers, Value::NONE, "`write_barriers` needs `collected`");
     let inlined = &f.source.inlined;
     require!(inlined.is_sorted_by_key(|call| call.first_pos), Value::NONE, "the inlined calls are out of order");
     for call in inlined {
@@ -58,6 +68,8 @@ pub(super) fn check_signature(f: &Function, signature: &Signature, at: Value) ->
     let is_expanded = signature.convention == Convention::Registers;
     let is_counted = signature.fixed_params.is_none_or(|fixed| fixed as usize <= signature.params.len());
     require!(is_counted || is_expanded, at, "the signature has more fixed parameters than parameters");
+    let is_weir = signature.convention == Convention::Weir;
+    require!(!is_weir || signature.fixed_params.is_none(), at, "the convention `weir` has no variadic functions");
     for (list, are_params) in [(&signature.params, true), (&signature.results, false)] {
         for (index, &Param { ty, passing, reg, .. }) in list.iter().enumerate() {
             require!(ty.is_data() && is_valid_type(f, ty), at, "a signature cannot pass {ty}");
@@ -70,8 +82,9 @@ pub(super) fn check_signature(f: &Function, signature: &Signature, at: Value) ->
             );
             let suits = match passing {
                 Passing::Plain => true,
+                Passing::Context => is_weir && ty.is_ptr() && are_params && index + 1 == list.len(),
                 Passing::SignExtend | Passing::ZeroExtend => ty.is_int(),
-                Passing::ByVal { .. } | Passing::StructReturn => ty.is_ptr() && are_params,
+                Passing::ByVal { .. } | Passing::StructReturn => ty == f.target.pointer && are_params,
                 Passing::Split { parts } | Passing::Group { parts, .. } => {
                     parts > 0 && index + usize::from(parts) <= list.len()
                 }

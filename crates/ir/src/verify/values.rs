@@ -11,6 +11,8 @@ pub(super) fn check_value(f: &Function, value: Value, is_exact: bool) -> Check {
     let (row, ty, args) = (f.row(value), f[value].ty, f.args(value));
     require!(is_valid_type(f, ty), value, "there is no type {ty}");
     require!(admits(f, value, row.result.class, ty, is_exact), value, "{} cannot have the type {ty}", row.name);
+    let holds_ref = || ty.is_ref() || ty.as_aggregate().is_some() && !f.ref_offsets(ty).is_empty();
+    require!(f.attributes.collected || !holds_ref(), value, "only a `collected` function can hold a ref");
     check_fields(f, value)?;
     check_reference(f, value)?;
 
@@ -178,6 +180,11 @@ fn check_meaning(f: &Function, value: Value) -> Check {
         op::Trunc => (ty.bits() < arg_ty(0).bits(), "must narrow its operand"),
         op::Zext | op::Sext => (ty.bits() > arg_ty(0).bits(), "must widen its operand"),
         op::Concat => (ty.bits() == 2 * arg_ty(0).bits(), "must be twice as wide as its operands"),
+        op::Addr | op::StackAddr | op::TlsAddr | op::FrameAddr | op::ReturnAddr => (!ty.is_ref(), "gives no ref"),
+        op::RefCast => {
+            (ty.is_ref() != arg_ty(0).is_ref() && ty.bits() == arg_ty(0).bits(), "must convert between a ref and a word")
+        }
+        op::Bitcast if ty.is_ref() || arg_ty(0).is_ref() => (false, "cannot convert a ref; RefCast does"),
         op::Bitcast => {
             let are_scalars = ty.as_aggregate().or(arg_ty(0).as_aggregate()).is_none();
             (are_scalars && ty.bits() == arg_ty(0).bits(), "must keep the width of a scalar or a vector")

@@ -194,7 +194,8 @@ impl<'a> Aliases<'a> {
     fn call_may_write(&self, f: &Function, call: Value, location: &Location) -> bool {
         let traits = f.call_signature(call).traits;
         let reaches = |&arg: &Value| f[arg].ty.is_ptr() && self.may_be_one(f, Object::of(f, arg), location.object);
-        !traits.contains(CallTraits::NO_WRITE)
+        // A collector changes the `ref`s in any object.
+        f.attributes.collected && f.call_signature(call).may_collect() || !traits.contains(CallTraits::NO_WRITE)
             && !self.is_private(f, location.object)
             && (!traits.contains(CallTraits::ARG_MEMORY) || f.data_args(call)[1..].iter().any(reaches))
     }

@@ -10,13 +10,13 @@ const MAX_FACTS: usize = 6;
 /// `left cond right`, with a constant on the right, or else the lower id on the left.
 #[derive(Clone, Copy)]
 pub struct Comparison {
-    cond: Cond,
-    left: Value,
-    right: Operand,
+    pub cond: Cond,
+    pub left: Value,
+    pub right: Operand,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Operand {
+pub enum Operand {
     Value(Value),
     Const(i64),
     /// A float, and the orders between the two (see [`FloatCond::orders`]) for which `Cond::Eq` holds.
@@ -93,7 +93,7 @@ impl<'a> Conditions<'a> {
 }
 
 /// Reports what holds when the successor `edge.index` of `edge.block` is taken.
-fn facts_of_edge(f: &Function, edge: Edge, report: &mut impl FnMut(Comparison)) {
+pub fn facts_of_edge(f: &Function, edge: Edge, report: &mut impl FnMut(Comparison)) {
     let branch = f.terminator(edge.block);
     match (f[branch].op, edge.index as usize) {
         (op::If, succ) => facts_of_condition(f, f.resolve(f.arg(branch, 0)), succ == 0, 2, report),
@@ -102,7 +102,8 @@ fn facts_of_edge(f: &Function, edge: Edge, report: &mut impl FnMut(Comparison)) 
     }
 }
 
-fn facts_of_condition(f: &Function, condition: Value, holds: bool, depth: u32, report: &mut impl FnMut(Comparison)) {
+/// Reports what follows if `condition` is `holds`, looking through `depth` levels of `And` or `Or`.
+pub fn facts_of_condition(f: &Function, condition: Value, holds: bool, depth: u32, report: &mut impl FnMut(Comparison)) {
     let comparison = Comparison::of(f, condition);
     report(if holds { comparison } else { Comparison { cond: comparison.cond.negated(), ..comparison } });
     if depth > 0 && f[condition].op == if holds { op::And } else { op::Or } {

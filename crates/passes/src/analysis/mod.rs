@@ -2,6 +2,7 @@
 
 pub mod alias;
 pub use weir_ir::dominators;
+pub mod checks;
 pub mod conditions;
 pub mod groups;
 pub mod known_bits;

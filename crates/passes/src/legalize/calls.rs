@@ -12,7 +12,7 @@ use weir_ir::*;
 
 use super::{MAX_INLINE_BYTES, after_results, check_signature, copy_bytes, extension, variadic};
 
-pub fn expand_calls(f: &mut Function, _: &dyn Facts) -> Result<()> {
+pub fn expand_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     let (mut calls, mut returns, mut va_starts) = (Vec::new(), Vec::new(), Vec::new());
     let mut landings = Vec::new();
     super::tail_calls::pass_on_variadic(f)?;
@@ -33,7 +33,7 @@ pub fn expand_calls(f: &mut Function, _: &dyn Facts) -> Result<()> {
     }
     super::landings::lower(f, landings);
     let mut caller = Caller::default();
-    calls.into_iter().try_for_each(|call| caller.expand(f, call))?;
+    calls.into_iter().try_for_each(|call| caller.expand(f, call, facts))?;
     caller.finish(f);
     expand_own_signature(f, &returns, &va_starts)?;
     f.forward_copies();
@@ -44,7 +44,7 @@ pub fn expand_calls(f: &mut Function, _: &dyn Facts) -> Result<()> {
 /// Where the parameters and results of a signature of legal types go.
 pub(super) fn assign(target: &Target, signature: &Signature) -> Result<Assignment> {
     check_signature(target, signature)?;
-    let assignment = target.abi.assign(signature)?;
+    let assignment = target.assign(signature)?;
     let mut places = signature.params.iter().zip(&assignment.params);
     if places.any(|(param, place)| matches!((param.passing, place), (Passing::ByVal { .. }, ArgLoc::Reg(_)))) {
         return Err(Error::unsupported("an argument by value that is not on the stack"));
@@ -55,7 +55,7 @@ pub(super) fn assign(target: &Target, signature: &Signature) -> Result<Assignmen
 /// Whether a callee that returns straight to this function's caller keeps the registers that it expects.
 pub(super) fn keeps_promises(own: &Signature, callee: &Signature) -> bool {
     match own.convention {
-        Convention::C | Convention::Llvm => callee.convention != Convention::PreserveNone,
+        Convention::C | Convention::Llvm | Convention::Weir => callee.convention != Convention::PreserveNone,
         convention => convention == Convention::PreserveNone,
     }
 }
@@ -69,14 +69,17 @@ struct Caller {
 }
 
 impl Caller {
-    fn expand(&mut self, f: &mut Function, call: Value) -> Result<()> {
+    fn expand(&mut self, f: &mut Function, call: Value, facts: &dyn Facts) -> Result<()> {
         let (signature, assignment) = (f.call_signature(call).clone(), self.assignment(f, call)?);
         if let Some(what) = assignment.refused_call {
             return Err(Error::unsupported(what));
         }
-        let callee = f.direct_callee(call).map(|symbol| f.leaf(op::Imm, f.target.pointer, 0, symbol));
+        // The dynamic linker's lazy binding would destroy the context register.
+        let has_context = signature.params.last().is_some_and(|param| param.passing == Passing::Context);
+        let direct = f.direct_callee(call).filter(|&symbol| !has_context || facts.symbol(&f.symbols[symbol]).local);
+        let callee = direct.map(|symbol| f.leaf(op::Imm, f.target.pointer, 0, symbol));
         let callee = callee.unwrap_or(f.arg(call, 0));
-        let incoming = if f[call].op == op::TailCall { self.prepare_tail_call(f, call, &assignment)? } else { None };
+        let incoming = if f[call].op == op::TailCall { self.prepare_tail_call(f, call, &assignment, facts)? } else { None };
         let area = |this: &mut Self, f: &mut Function, offset: u32, align| match incoming {
             Some(slot) => f.slot_addr(slot, offset.into()),
             None => this.outgoing(f, &assignment, offset, align),
@@ -92,7 +95,7 @@ impl Caller {
                     if uses_stack(&*self.assignment(b.f, copy)?) {
                         return Err(Error::unsupported("a large argument by value on this target"));
                     }
-                    self.expand(b.f, copy)?;
+                    self.expand(b.f, copy, facts)?;
                 }
             }
         }
@@ -130,7 +133,7 @@ impl Caller {
 
     /// The stack arguments of a tail call take the place of this function's own, so what is passed by value is first
     /// copied aside. Returns the slot for those arguments, if there are any.
-    fn prepare_tail_call(&mut self, f: &mut Function, call: Value, assignment: &Assignment) -> Result<Option<Slot>> {
+    fn prepare_tail_call(&mut self, f: &mut Function, call: Value, assignment: &Assignment, facts: &dyn Facts) -> Result<Option<Slot>> {
         if !keeps_promises(&f.signature, f.call_signature(call)) {
             return Err(Error::unsupported("a tail call that changes which registers are kept"));
         } else if assignment.stack_size == 0 {
@@ -144,7 +147,7 @@ impl Caller {
             let (aside, original) = (f.slot_addr(slot, 0), f.arg(call, index));
             let memory = copy_bytes(&mut Builder::before(f, call), aside, original, size.into(), align);
             if i64::from(size) > MAX_INLINE_BYTES {
-                self.expand(f, memory)?;
+                self.expand(f, memory, facts)?;
             }
             let args = f.args_mut(call);
             (args[index], args[args.len() - 1]) = (aside, memory);
@@ -302,7 +305,7 @@ fn receive_params(b: &mut Builder, signature: &Signature, assignment: &Assignmen
 /// A parameter that came on the stack stays there, even if it is never loaded. Only a tail call may overwrite it.
 fn bind_to_stack(f: &mut Function, params: &[(Value, i64)], incoming: Slot) {
     let is_overwritten = || f.slots.iter().any(|(slot, data)| slot != incoming && data.kind == SlotKind::Incoming);
-    if params.is_empty() || f.target.big_endian || is_overwritten() {
+    if params.is_empty() || f.target.big_endian || f.attributes.collected || is_overwritten() {
         return;
     }
     for id in f.binding_ids() {

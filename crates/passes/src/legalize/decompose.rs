@@ -54,7 +54,7 @@ impl Scalars {
 
     fn classify(&self, f: &Function, signature: &Signature) -> Option<Classes> {
         let has_aggregate = signature.params.iter().chain(&signature.results).any(|param| self.is_illegal(param.ty));
-        let overflows = self.overflows_registers(f.target, &signature.results);
+        let overflows = self.overflows_registers(f.target, signature.convention, &signature.results);
         if !has_aggregate && !overflows {
             return None;
         }
@@ -73,7 +73,7 @@ impl Scalars {
             _ => vec![*result],
         });
         if results.contains(&Classified::Memory)
-            || !self.overflows_registers(f.target, &in_registers.collect::<Vec<_>>())
+            || !self.overflows_registers(f.target, signature.convention, &in_registers.collect::<Vec<_>>())
         {
             return Some((params, results));
         }
@@ -85,13 +85,13 @@ impl Scalars {
     }
 
     /// Whether scalar results, once they are legal, are too many for the return registers.
-    fn overflows_registers(&self, target: &Target, results: &[Param]) -> bool {
+    fn overflows_registers(&self, target: &Target, convention: Convention, results: &[Param]) -> bool {
         let is_simple = matches!(results, [] | [_]) && results.iter().all(|result| !split::is_wide(target, result.ty));
         if is_simple || results.iter().any(|result| self.is_illegal(result.ty) || is_missing_float(target, result.ty)) {
             return false;
         }
         let legal = results.iter().flat_map(|result| split::words(target, widen::widened(target, result.ty)));
-        target.abi.assign(&Signature::new(&[], &legal.map(|word| word.0).collect::<Vec<_>>())).is_err()
+        !target.returns_in_registers(convention, &legal.map(|word| word.0).collect::<Vec<_>>())
     }
 }
 

@@ -5,6 +5,7 @@ mod assembly_stack;
 mod bits;
 mod boundary;
 mod calls;
+mod checks;
 mod decompose;
 mod expand;
 mod formulas;
@@ -25,6 +26,7 @@ mod widen;
 
 use weir_ir::*;
 
+pub use self::checks::expand_checks;
 pub use self::vectors::{is_fast_in_lanes, legalize_vectors};
 pub use self::{
     assembly::expand_assembly, calls::expand_calls, decompose::decompose, expand::expand_ops, limbs::cut_into_limbs,

@@ -11,6 +11,7 @@ mod locals;
 mod loops;
 mod melt;
 mod merge_stores;
+mod prove;
 mod range_tests;
 mod reassociate;
 pub mod rules;
@@ -35,6 +36,7 @@ pub use self::{
     },
     melt::{drop_last_marks, melt_layers},
     merge_stores::merge_stores,
+    prove::prove,
     range_tests::merge_range_tests,
     reassociate::reassociate,
     selects::form_selects,

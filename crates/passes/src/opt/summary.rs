@@ -103,7 +103,7 @@ fn weighted_size(f: &Function) -> u32 {
 pub(super) fn cost(f: &Function, value: Value) -> u32 {
     match f[value].op {
         op::Entry | op::Param | op::Result | op::Phi | op::Copy | op::Freeze | op::Expect | op::NonNull => 0,
-        op::Trunc | op::Bitcast | op::LifetimeStart | op::LifetimeEnd | op::IsConstant | op::ObjectSize => 0,
+        op::Trunc | op::Bitcast | op::RefCast | op::LifetimeStart | op::LifetimeEnd | op::IsConstant | op::ObjectSize => 0,
         op::Jump | op::Return | op::Unreachable | op::CatchNumber => 0,
         op::PtrAdd if f.constant(f.arg(value, 1)).is_some() => 0,
         op::Call | op::Invoke | op::Asm | op::Switch => 1 + f.args(value).len() as u32,
@@ -116,6 +116,8 @@ fn infer_traits(f: &Function) -> CallTraits {
     let memory = CallTraits::NO_WRITE | CallTraits::NO_READ | CallTraits::ARG_MEMORY;
     let inherited = memory | CallTraits::WILL_RETURN | CallTraits::NO_UNWIND;
     let mut traits = inherited | CallTraits::NO_RETURN;
+    let may_collect = |value: Value| f.is(value, Traits::CALL) && f.call_signature(value).may_collect();
+    traits.set(CallTraits::NO_COLLECT, f.attributes.collected && !f.placed_values().any(may_collect));
     for value in f.placed_values() {
         let access = |index: usize, broken: CallTraits| traits_broken_through(f, f.arg(value, index), broken);
         traits -= match f[value].op {
@@ -124,6 +126,7 @@ fn infer_traits(f: &Function) -> CallTraits {
             op::Store | op::Zero => access(0, CallTraits::NO_WRITE),
             op::Move => access(0, CallTraits::NO_WRITE) | access(1, CallTraits::NO_READ),
             op::Return => CallTraits::NO_RETURN,
+            op::RefCast => CallTraits::NO_READ,
             op::Call | op::Invoke => {
                 let mut callee = f.call_signature(value).traits;
                 if f[value].op == op::Invoke

@@ -112,6 +112,8 @@ impl Writer<'_> {
             let wanted = match self.class(node, index) {
                 "=" => Some(ty.into()),
                 "int" if node.op == "PtrAdd" => Some(POINTER_WIDE.into()),
+                // A `PtrAdd` of a `ref` is one too.
+                "ptr" if matches!(arg, Term::Node(inner) if inner.op == "PtrAdd") => None,
                 "^" => args.first().map(|first| format!("cx.ty({first})")),
                 class => types::literal(class).or_else(|| self.type_among(node, "^").filter(|_| index == 0)),
             };
@@ -134,7 +136,7 @@ impl Writer<'_> {
     /// The type that `node` has wherever it stands.
     fn own_type(&self, node: &Node) -> Option<String> {
         let fixed = || types::literal(&self.ops.of(node).1.result.class);
-        node.ty.as_deref().map(stated_type).or_else(fixed).or_else(|| self.type_among(node, "="))
+        node.ty.as_deref().map(stated_type).or_else(|| self.type_among(node, "=")).or_else(fixed)
     }
 
     /// The type of some operand of this class.

@@ -63,6 +63,11 @@ pub static TARGET: Target = Target {
         initial: &[Unwind::Cfa(DWARF_REGISTERS[RSP.index()], 8), Unwind::Saved(DWARF_RETURN_ADDRESS, -8)],
     },
     abi: &abi::SystemV,
+    register_abi: RegisterAbi {
+        words: &[RAX, RDI, RSI, RDX, RCX, R8, R9],
+        floats: &[XMM0, XMM1, XMM2, XMM3, XMM4, XMM5, XMM6, XMM7],
+        context: R10,
+    },
     isa: &X86,
 };
 

@@ -42,7 +42,7 @@ pub fn legalize_vectors(f: &mut Function, _: &dyn Facts) -> Result<()> {
         let parts = signature.results.iter().flat_map(|it| registers.layout(it.ty));
         let words = parts.flat_map(|(ty, _)| split::words(f.target, widen::widened(f.target, ty)));
         let returned: Vec<_> = words.map(|word| word.0).collect();
-        if f.target.abi.assign(&Signature::new(&[], &returned)).is_err() {
+        if !f.target.returns_in_registers(signature.convention, &returned) {
             results.fill(Classified::Memory);
         }
         Some((params, results))

@@ -130,7 +130,7 @@ impl<'a> Inliner<'a> {
                 self.facts.note_inlining(&f.symbols[symbol], pos, decision);
                 return Ok(Some((name.clone(), body)));
             }
-            decision = Keep("its signature, CPU features or personality do not fit the call");
+            decision = Keep("its signature, CPU features, personality or collector do not fit the call");
         }
         self.facts.note_inlining(&f.symbols[symbol], pos, decision);
         if self.optimize {
@@ -250,6 +250,8 @@ fn fits(f: &Function, call: Value, callee: &Function) -> bool {
     let mut features = callee.attributes.features.split(',').filter_map(|feature| feature.strip_prefix('+'));
     let loses_guard = callee.attributes.stack_protector > f.attributes.stack_protector;
     (!loses_guard || callee.attributes.inline == Inline::Always)
+        && (!callee.attributes.collected
+            || f.attributes.collected && f.attributes.write_barriers == callee.attributes.write_barriers)
         && agree(&passed.params, &expected.params)
         && agree(&passed.results, &expected.results)
         && (f.attributes.features == callee.attributes.features

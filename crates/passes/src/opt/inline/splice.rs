@@ -122,6 +122,7 @@ impl Splicer {
         *self.references.entry(old).or_insert_with(|| {
             if let Some(slot) = old.slot() {
                 let new = f.slots.push(callee.slots[slot]);
+                f.stack_objects.extend(callee.stack_objects.get(&slot).map(|refs| (new, refs.clone())));
                 self.unmarked_slots.push(new);
                 new.into()
             } else if let Some(symbol) = old.symbol() {

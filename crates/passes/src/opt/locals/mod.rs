@@ -140,7 +140,15 @@ fn shape_of_use(f: &Function, user: Value, index: usize, slot: Slot, offset: i64
         _ => return Shape::Fixed,
     };
     let is_inside = offset >= 0 && (offset as u64).saturating_add(size) <= f.slots[slot].size;
-    if is_inside { shape } else { Shape::Fixed }
+    if is_inside && !hides_ref(f, slot, shape) { shape } else { Shape::Fixed }
+}
+
+/// Whether an access takes a `ref` of the slot as another type, in which no collector would find it.
+fn hides_ref(f: &Function, slot: Slot, access: Shape) -> bool {
+    let (Some(refs), Shape::Scalar { offset, ty }) = (f.stack_objects.get(&slot), access) else { return false };
+    let first = refs.partition_point(|&at| i64::from(at + f.target.pointer.bytes()) <= offset);
+    let overlapped = refs.get(first).map(|&at| i64::from(at)).filter(|&at| at < offset + i64::from(f.size_of(ty)));
+    overlapped.is_some_and(|at| at != offset || !ty.is_ref())
 }
 
 /// Replaces a constant offset from a slot's address by a leaf.

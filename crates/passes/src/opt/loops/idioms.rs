@@ -60,7 +60,7 @@ fn recognize(f: &Function, nest: &Nest, id: LoopId, aliases: &Aliases) -> Option
     }
     let (stored, ty) = (f.arg(store, 1), accessed_type(f, store));
     let is_dense = |access| stride(f, nest, id, f.arg(access, 0)) == Some(ty.bytes().into());
-    if !is_dense(store) || ty.bits() % 8 != 0 {
+    if !is_dense(store) || ty.bits() % 8 != 0 || ty.is_ref() && f.attributes.write_barriers {
         return None;
     }
     let repeats_byte =
