@@ -25,6 +25,7 @@
 //! | Edit | [`Session::update`], [`Session::set_function`], [`Session::set_symbol`], [`Session::remove_symbol`] |
 //! | Ask | The methods behind the types of [`query`], or [`Session::ask`] |
 //! | Get an object file | [`Session::build`] |
+//! | Run the code in this process | [`Jit`] |
 //! | Work on another thread, until the next edit | [`Session::snapshot`] |
 
 mod assembler;
@@ -33,6 +34,7 @@ mod dwarf;
 mod elf;
 mod explain;
 mod explorer;
+pub mod jit;
 pub mod query;
 mod schedule;
 mod session;
@@ -45,5 +47,6 @@ pub use weir_passes::queries::pass_names;
 pub use self::{
     demangle::{demangle, demangle_all, is_of_rust},
     explain::{Cause, Explanation, Recompiled, explain},
+    jit::Jit,
     session::{Build, COMPILER, Config, Session, Snapshot, Stats},
 };

@@ -18,6 +18,7 @@ pub struct Code {
     /// The statements that need the assembler, ascending.
     pub fragments: Vec<assembly::Fragment>,
     pub handlers: Option<Handlers>,
+    pub stack_maps: StackMaps,
 }
 
 /// How an unwinder finds a function's landing pads.

@@ -20,6 +20,7 @@ mod function;
 pub mod interpret;
 mod lineage;
 mod list;
+mod loader;
 mod locals;
 mod memory;
 mod module;
@@ -28,6 +29,7 @@ mod register_abi;
 mod registers;
 pub mod rewrite;
 mod signature;
+mod stack_maps;
 mod target;
 pub mod text;
 mod types;
@@ -37,7 +39,7 @@ mod verify;
 
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 
-pub use self::{aggregates::Shape, locals::Local, register_abi::RegisterAbi};
+pub use self::{aggregates::Shape, loader::*, locals::Local, register_abi::RegisterAbi, stack_maps::*};
 pub use self::{
     bindings::*, builder::*, code::*, entities::*, error::*, facts::*, function::*, module::*, ops::*, registers::*,
     signature::*, target::*, types::*, var_locs::*, vectors::*, verify::verify,

@@ -33,6 +33,7 @@ pub struct Target {
 
     pub elf: ElfInfo,
     pub unwind: UnwindInfo,
+    pub loader: Loader,
     pub abi: &'static dyn Abi,
     pub register_abi: RegisterAbi,
     pub isa: &'static dyn Isa,

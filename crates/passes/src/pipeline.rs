@@ -72,6 +72,7 @@ pub static PASSES: &[Pass] = &[
     pass("reassociate", Rewrite, Optimizing, opt::reassociate),
     pass("dead-code", Rewrite, Optimizing, opt::remove_dead_code),
     pass("late-cfg", Rewrite, Optimizing, opt::clean_cfg),
+    pass("barriers", Rewrite, Always, crate::legalize::add_write_barriers),
 
     // Lower: from generic ops to the target's.
     pass("stack-guard", Lower, Always, crate::legalize::guard_stack),
@@ -85,6 +86,7 @@ pub static PASSES: &[Pass] = &[
     pass("expand-ops", Lower, Always, crate::legalize::expand_ops),
     pass("tail-calls", Lower, Optimizing, crate::legalize::make_tail_calls),
     pass("expand-calls", Lower, Always, crate::legalize::expand_calls),
+    pass("roots", Lower, Always, crate::legalize::save_roots),
     pass("shrink-wrap", Lower, Optimizing, crate::codegen::shrink_wrap::run),
     pass("critical-edges", Lower, Always, crate::codegen::critical_edges::run),
     pass("predict", Lower, Always, crate::codegen::predict::run),
@@ -143,6 +145,9 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("expand-ops", "expand-calls", "some ops become library calls"),
     ("tail-calls", "expand-calls", "expansion hides how arguments and results are passed"),
     ("expand-calls", "select", "the target lowers the loads, stores and extensions around calls"),
+    ("dead-stores", "barriers", "a store that is gone needs no barrier"),
+    ("expand-calls", "roots", "no call may be added, and nothing may come between a stack map and its call"),
+    ("roots", "shrink-wrap", "roots need the frame"),
     ("expand-calls", "shrink-wrap", "stack arguments need the frame"),
     ("shrink-wrap", "critical-edges", "copying a return changes which blocks are joins"),
     ("critical-edges", "predict", "an edge has a frequency only through a block of its own"),

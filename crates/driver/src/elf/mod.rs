@@ -3,6 +3,7 @@
 mod debug;
 mod relocate;
 mod sections;
+mod stack_maps;
 mod symbols;
 mod unwind;
 
@@ -48,6 +49,7 @@ pub fn write(db: &dyn Db, layout: &Layout) -> Result<Vec<u8>> {
     }
     writer.write_initializers()?;
     writer.write_unwind_tables()?;
+    writer.write_stack_maps()?;
     writer.write_debug_sections(layout)?;
     writer.finish()
 }

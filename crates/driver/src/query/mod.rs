@@ -25,6 +25,7 @@ mod registers;
 mod remarks;
 pub(crate) mod source;
 mod ssa;
+mod stack_maps;
 mod variables;
 
 use std::fmt::{self, Display, Formatter};
@@ -32,7 +33,7 @@ use std::fmt::{self, Display, Formatter};
 use serde::{Deserialize, Serialize};
 use weir_ir::{Error, Result};
 
-pub use self::{assembly::*, flow::*, module::*, registers::*, remarks::*, source::Place, ssa::*, variables::*};
+pub use self::{assembly::*, flow::*, module::*, registers::*, remarks::*, source::Place, ssa::*, stack_maps::*, variables::*};
 use crate::{Session, demangle_all};
 
 /// A question as data.
@@ -71,6 +72,8 @@ pub enum Kind {
     Regalloc,
     /// Where a debugger finds each variable
     Varlocs,
+    /// Where a collector finds the references in each frame
+    Stackmaps,
     /// Machine code, disassembled
     Asm,
     /// What was and was not inlined, which checks remain, and what was spilled in loops
@@ -109,6 +112,7 @@ pub enum Answer {
     Callgraph(CallGraph),
     Regalloc(Each<Allocation>),
     Varlocs(Each<Variables>),
+    Stackmaps(Each<FrameMaps>),
     Asm(Each<Assembly>),
     Remarks(Each<Remarks>),
 }
@@ -145,6 +149,7 @@ impl Session {
             Kind::Callgraph => Answer::Callgraph(self.call_graph(func)?),
             Kind::Regalloc => Answer::Regalloc(self.each(func, Self::allocation)?),
             Kind::Varlocs => Answer::Varlocs(self.each(func, Self::variables)?),
+            Kind::Stackmaps => Answer::Stackmaps(self.each(func, Self::stack_maps)?),
             Kind::Asm => Answer::Asm(self.each(func, Self::asm)?),
             Kind::Remarks => Answer::Remarks(self.each(func, Self::remarks)?),
         })
@@ -188,6 +193,7 @@ impl Display for Answer {
             Self::Callgraph(answer) => out.write_str(&demangle_all(&answer.to_string())),
             Self::Regalloc(answer) => answer.fmt(out),
             Self::Varlocs(answer) => answer.fmt(out),
+            Self::Stackmaps(answer) => answer.fmt(out),
             Self::Asm(answer) => answer.fmt(out),
             Self::Remarks(answer) => out.write_str(&demangle_all(&answer.to_string())),
         }

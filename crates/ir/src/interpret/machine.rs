@@ -125,7 +125,7 @@ impl<'p> Machine<'p, '_> {
             (op::Addr | op::Imm | op::TlsAddr, Some(SymbolRef::Named(name)), _) => {
                 self.memory.address_of(name).bits as u64
             }
-            (op::StackAddr, _, Some(slot)) => frame.slots[slot.index()],
+            (op::StackAddr | op::Imm, _, Some(slot)) => frame.slots[slot.index()],
             (op::LabelAddr, ..) => {
                 let address = self.memory.place(&Place { symbol: name.clone(), label: Some(data.aux as u32) });
                 return Ok(self.memory.pointer(address).into());
@@ -204,7 +204,7 @@ impl<'p> Machine<'p, '_> {
                 return self.access_in_order(f, value, args);
             }
             op::Fence | op::DebugTrap => self.record(f, value, f.row(value).name.into(), args),
-            op::Prefetch => {}
+            op::Prefetch | op::StackMap => {}
             op::LifetimeStart | op::LifetimeEnd => {
                 let slot = reference.slot().unwrap_or_default();
                 self.memory

@@ -167,6 +167,7 @@ fn check_placed(f: &Function, value: Value, is_selected: bool) -> Check {
         _ => !is_selected || !data.op.is_generic() || f.is(value, Traits::PORTABLE),
     };
     let suits_stage = suits_stage && (data.op != op::Transfer || f.stage == Stage::Allocated);
+    let suits_stage = suits_stage && (data.op != op::StackMap || f.stage != Stage::Generic);
     require!(suits_stage, value, "{} cannot appear at the stage {:?}", f.row(value).name, f.stage);
     let is_known = data.pos.some().is_none_or(|pos| pos.as_u32() < f.source.positions);
     require!(is_known, value, "the function has only {} positions", f.source.positions);

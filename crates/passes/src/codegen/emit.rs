@@ -9,7 +9,7 @@ use super::{
     assemble::assemble,
     flags, frame,
     handlers::{self, CallSite},
-    layout, shrink_wrap, statements,
+    layout, shrink_wrap, stack_maps, statements,
 };
 
 const LOOP_ALIGNMENT: Gap = Gap::Align { align: Align::of(16), max: 15 };
@@ -56,6 +56,7 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
         flags_live: flags::live_before(f),
         blocks: Vec::new(),
         invokes: Vec::new(),
+        safepoints: Vec::new(),
         marks: Vec::new(),
         statements: Vec::new(),
     };
@@ -124,7 +125,12 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
     let slots = f.slots.keys().filter(|_| f.has_bindings()).map(address).collect();
     let words = writer.statements.iter().map(|&(value, mark)| Ok((mark, statements::words(&writer.out, value)?)));
     let words = words.collect::<Result<Vec<_>>>()?;
+    let maps = stack_maps::describe(&writer.out, writer.safepoints.iter().map(|safepoint| safepoint.0))?;
     let (mut code, offsets) = assemble(f, writer.out.code, &labels)?;
+    code.stack_maps = maps;
+    for (call, &(_, end)) in code.stack_maps.calls.iter_mut().zip(&writer.safepoints) {
+        call.returns_to = offsets.offset(end);
+    }
     words.into_iter().for_each(|(mark, words)| statements::add(&mut code, offsets.offset(mark), words));
     handlers::add_table(f, &mut code, &sites, &offsets)?;
     let emitted = |&(value, start, end, has_frame)| Emitted {
@@ -143,6 +149,8 @@ struct Writer<'a> {
     marks: Vec<(Value, Mark, Mark, bool)>,
     statements: Vec<(Value, Mark)>,
     invokes: Vec<(Value, Mark, Mark)>,
+    /// Each `StackMap`, and the end of its call.
+    safepoints: Vec<(Value, Mark)>,
 }
 
 impl Writer<'_> {
@@ -158,7 +166,9 @@ impl Writer<'_> {
                 op::Prologue => frames.set_up(&mut self.out),
                 _ => f.target.isa.encode(&mut self.out, value),
             }
-            if f[value].op == op::Invoke {
+            if let Some(map) = f.memory_arg(value).filter(|&map| f[value].op == op::Call && f[map].op == op::StackMap) {
+                self.safepoints.push((map, self.out.code.mark()));
+            } else if f[value].op == op::Invoke {
                 self.invokes.push((value, start, self.out.code.mark()));
             }
             if f.has_bindings() {

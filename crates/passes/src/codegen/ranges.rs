@@ -1,6 +1,9 @@
 //! Sets of program positions. In a renumbered function, position `n` is the gap after value `n`.
 
 use smallvec::SmallVec;
+use weir_ir::{EntityRef, Function, op};
+
+use crate::analysis::liveness::Liveness;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Range {
@@ -62,6 +65,29 @@ impl Ranges {
             self.0.extend_from_slice(rest);
         }
     }
+}
+
+/// Where each value is live.
+pub fn live_ranges(f: &Function, liveness: &Liveness) -> Vec<Ranges> {
+    let mut ranges = vec![Ranges::default(); f.value_count()];
+    // Where each value was last needed. Blocks come in order, so this only grows.
+    let mut ends = vec![0; f.value_count()];
+    for block in f.blocks() {
+        let (start, end) = (f.first(block).unwrap_or_default().as_u32(), f.terminator(block).as_u32() + 1);
+        for value in f.values(block).filter(|&value| f[value].op != op::Phi) {
+            f.args(value).iter().for_each(|arg| ends[arg.index()] = value.as_u32());
+        }
+        liveness.for_each_live_out(f, block, |value| ends[value.index()] = end);
+        for &value in liveness.live_in(block) {
+            ranges[value.index()].push(Range { start, end: ends[value.index()] });
+        }
+        for value in f.values(block).filter(|&value| f[value].ty.is_data()) {
+            // Phis and parameters all exist from the start of their block.
+            let start = if matches!(f[value].op, op::Phi | op::Param) { start } else { value.as_u32() };
+            ranges[value.index()].push(Range { start, end: ends[value.index()].max(value.as_u32() + 1) });
+        }
+    }
+    ranges
 }
 
 /// Hands out places, such as stack slots, so that users whose ranges do not overlap share one.

@@ -2,6 +2,7 @@
 
 mod assembly;
 mod assembly_stack;
+mod barriers;
 mod bits;
 mod boundary;
 mod calls;
@@ -13,6 +14,7 @@ mod landings;
 mod limb_formulas;
 mod limbs;
 mod parts;
+mod roots;
 mod soft_floats;
 mod split;
 mod stack_guard;
@@ -26,7 +28,7 @@ mod widen;
 
 use weir_ir::*;
 
-pub use self::checks::expand_checks;
+pub use self::{barriers::add_write_barriers, checks::expand_checks, roots::save_roots};
 pub use self::vectors::{is_fast_in_lanes, legalize_vectors};
 pub use self::{
     assembly::expand_assembly, calls::expand_calls, decompose::decompose, expand::expand_ops, limbs::cut_into_limbs,

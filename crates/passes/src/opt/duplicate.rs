@@ -108,11 +108,7 @@ impl Duplicator {
                 .filter(|&value| f.is_placed(value))
                 .for_each(|value| ssa.define(f[value].block(), value));
             for &(user, index) in uses {
-                let block = f[user].block();
-                f.args_mut(user)[index as usize] = match f[user].op {
-                    op::Phi => ssa.at_end(f, f.preds(block)[index as usize].block),
-                    _ => ssa.at_start(f, block),
-                };
+                f.args_mut(user)[index as usize] = ssa.at_use(f, user, index as usize);
             }
             phis.extend(ssa.finish(f));
             for &(block, stand_in) in bound_uses {

@@ -17,7 +17,7 @@ mod reassociate;
 pub mod rules;
 mod selects;
 mod square_roots;
-mod ssa;
+pub(crate) mod ssa;
 mod summary;
 mod threading;
 mod unwinding;

@@ -93,6 +93,14 @@ impl<'a> SsaUpdater<'a> {
         self.materialize(f, source)
     }
 
+    /// The variable's value for argument `index` of `user`, which no definition in its block precedes.
+    pub fn at_use(&mut self, f: &mut Function, user: Value, index: usize) -> Value {
+        match f[user].op {
+            op::Phi => self.at_end(f, f.preds(f[user].block())[index].block),
+            _ => self.at_start(f, f[user].block()),
+        }
+    }
+
     /// Like `at_start`, but makes no value. It is for bindings, after `finish`.
     pub fn existing_at_start(&mut self, f: &Function, block: Block) -> Option<Value> {
         match self.source_at_start(f, block) {

@@ -9,6 +9,7 @@ mod encode;
 mod frame;
 mod jumps;
 mod language;
+mod loader;
 mod neon;
 mod pairs;
 mod select;
@@ -60,7 +61,13 @@ pub static TARGET: Target = Target {
         data_alignment: -8,
         initial: &[Unwind::Cfa(DWARF_REGISTERS[SP.index()], 0)],
     },
+    loader: loader::LOADER,
     abi: &abi::Aapcs,
+    register_abi: RegisterAbi {
+        words: &[X0, X1, X2, X3, X4, X5, X6, X7],
+        floats: &[V0, V1, V2, V3, V4, V5, V6, V7],
+        context: X15,
+    },
     isa: &Arm64,
 };
 

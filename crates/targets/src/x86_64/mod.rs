@@ -9,6 +9,7 @@ mod hardening;
 mod interrupts;
 mod jumps;
 mod language;
+mod loader;
 mod select;
 #[cfg(test)]
 mod tests;
@@ -62,6 +63,7 @@ pub static TARGET: Target = Target {
         data_alignment: -8,
         initial: &[Unwind::Cfa(DWARF_REGISTERS[RSP.index()], 8), Unwind::Saved(DWARF_RETURN_ADDRESS, -8)],
     },
+    loader: loader::LOADER,
     abi: &abi::SystemV,
     register_abi: RegisterAbi {
         words: &[RAX, RDI, RSI, RDX, RCX, R8, R9],

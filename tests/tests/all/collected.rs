@@ -1,0 +1,316 @@
+//! Collected pointers, through all passes and on every target, under a collector that moves everything at each
+//! allocation. `WEIR_SEEDS` chooses the programs, as in `random.rs`.
+
+use fastrand::Rng;
+use weir_tests::sandbox::{Expect, Sandbox, assert_mentions};
+
+use crate::random::seeds;
+
+const COLLECTOR: &str = include_str!("../../collected/collector.c");
+
+#[test]
+fn a_collection_changes_no_result() {
+    let seeds: Vec<u64> = seeds(25).collect();
+    for seeds in seeds.chunks(50) {
+        let table: String = seeds.iter().map(|seed| format!("ptr @p{seed}_main, ")).collect();
+        let text: String = seeds.iter().map(|&seed| Writer::program(seed)).collect();
+        let text = format!("{PRELUDE}{text}data @programs align=8 {{ {table}i64 0 }}\n");
+        for sandbox in Sandbox::for_each_target(&[("collector.c", COLLECTOR), ("programs.ssa", &text)]) {
+            sandbox.clang("-O1 -fno-omit-frame-pointer -c collector.c").succeeds();
+            let mut expected = None;
+            for level in ["-O0", "-O2"] {
+                sandbox.weir(&format!("build {level} --no-cache programs.ssa -o programs.o")).succeeds();
+                sandbox.clang("collector.o programs.o -o programs").succeeds();
+                let expected = expected.get_or_insert_with(|| sandbox.run("programs"));
+                let output = sandbox.start("programs").env("COLLECT", "1").output().unwrap();
+                let found = String::from_utf8_lossy(&output.stdout);
+                let mut lines = found.lines();
+                for (seed, expected) in seeds.iter().zip(expected.lines()) {
+                    assert_eq!(lines.next(), Some(expected), "seed {seed} at {level}:\n{}", Writer::program(*seed));
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn the_query_lists_roots_and_objects() {
+    let text = "func @f(a: ref, b: ref) -> i64 collected {
+        slot pair size=16 refs=(8)
+        Store [8] &pair a
+        inner = PtrAdd b 4096
+        Call @first
+        address = RefCast <ref> &pair
+        Call @second address
+        Call {() no_collect} @third
+        x = Load <i64> [-4096] inner
+        Return x\n}\n";
+    let sandbox = Sandbox::new(&[("f.ssa", text)]);
+    let maps = &sandbox.weir("query f.ssa stackmaps --json").json()["functions"][0];
+    assert_eq!(maps["objects"][0]["refs"].to_string(), "[8]");
+    let count = |call: &serde_json::Value| ["roots", "objects"].map(|list| call[list].as_array().unwrap().len());
+    assert_eq!(maps["calls"].as_array().unwrap().iter().map(count).collect::<Vec<_>>(), [[1, 1], [1, 0]]);
+    assert_mentions(&sandbox.weir("query f.ssa stackmaps").succeeds(), &["16 bytes, refs at [8]", "live objects none"]);
+}
+
+#[test]
+fn what_would_hide_a_ref_is_refused() {
+    for (text, message) in [
+        ("func @f(a: ref) {\nReturn\n}", "only a `collected` function"),
+        ("func @f(a: ref) -> i64 collected {\nx = Bitcast <i64> a\nReturn x\n}", "RefCast does"),
+        ("func @f() collected {\nslot s size=8 refs=(4)\nReturn\n}", "aligned, ascending and inside"),
+        ("func @f() collected {\nslot s size=64 align=64\nCall @g &s\nReturn\n}", "aligned beyond the stack"),
+        ("func @f() collected {\nCall {() returns_twice} @g\nReturn\n}", "returning twice"),
+    ] {
+        let sandbox = Sandbox::new(&[("f.ssa", text)]);
+        assert_mentions(&sandbox.weir("build f.ssa -o f.o").fails(1), &[message]);
+    }
+}
+
+#[test]
+fn the_register_convention_and_c_call_each_other() {
+    let files = [("main.c", include_str!("../../collected/conventions.c")), ("half.ssa", include_str!("../../collected/conventions.ssa"))];
+    for sandbox in Sandbox::for_each_target(&files) {
+        for level in ["-O0", "-O2"] {
+            sandbox.weir(&format!("build {level} half.ssa -o half.o")).succeeds();
+            // In a library, calls go through the PLT.
+            sandbox.clang("-shared half.o -Wl,-z,lazy -o half.so").succeeds();
+            sandbox.clang("main.c ./half.so -o program").succeeds();
+            assert_eq!(sandbox.run("program"), "9 25 123456 1046\n3 4.5 two 4 5 -6 5 7 8\n1.5 4 one 1 -2 3 3 2 4\n");
+        }
+    }
+}
+
+const PRELUDE: &str = "type record = {ref, ref, i64}\nfunc @allocate(i64) -> ref\n";
+
+/// Writes functions that pass objects, a `record` and a pointer to a `record` on some stack.
+///
+/// Each variable is a slot. `o0` to `o3` hold objects, `d0` and `d1` point to one of an object's first four numbers,
+/// `r0` and `r1` are records, `borrowed` points to a record, and `hash` is of all that was read.
+struct Writer {
+    rng: Rng,
+    text: String,
+    names: u32,
+    /// The name of each, and how many objects it takes.
+    callees: Vec<(String, usize)>,
+    budget: u32,
+}
+
+impl Writer {
+    fn program(seed: u64) -> String {
+        let mut w = Self { rng: Rng::with_seed(seed), text: String::new(), names: 0, callees: Vec::new(), budget: 0 };
+        for index in 0..w.rng.u32(1..4) {
+            w.function(format!("p{seed}_f{index}"));
+        }
+        let (callee, count) = w.callees.last().cloned().unwrap();
+        w.line(format!(
+            "func @p{seed}_main(seed: i64) -> i64 collected {{\nslot r size=24 refs=(0, 8)\na = Call @allocate seed
+            b = Call @allocate 7\nv = Make <record> a b seed\nStore &r v\np = RefCast <ref> &r
+            all = Call @{callee} {}v p\nhash = Field [2] all\nReturn hash\n}}",
+            "b ".repeat(count)
+        ));
+        w.text
+    }
+
+    fn function(&mut self, name: String) {
+        let count = self.choose(&[1, 2, 2, 10]);
+        let params: String = (0..count).map(|index| format!("a{index}: ref, ")).collect();
+        let convention = self.choose(&["weir", "weir", "c"]);
+        let words = self.choose(&["internal", "internal inline=never", "internal inline=always"]);
+        self.line(format!("func @{name}({params}whole: record, outer: ref) -> record {convention} {words} collected write_barriers {{"));
+        for slot in ["o0", "o1", "o2", "o3", "d0", "d1", "borrowed"] {
+            self.line(format!("slot {slot} size=8 refs=(0)"));
+        }
+        self.line("slot r0 size=24 refs=(0, 8)\nslot r1 size=24 refs=(0, 8)\nslot hash size=8".into());
+        (0..4).for_each(|index| self.line(format!("Store &o{index} a{}", count - 1 - index % count)));
+        self.line("d = PtrAdd a0 16\nStore &d0 d\nStore &d1 d\nStore &r0 whole\nStore &r1 whole\nStore &borrowed outer".into());
+        self.line("start = Field [2] whole\nStore &hash start".into());
+        self.budget = self.choose(&[3, 10, 25]);
+        while self.budget > 0 {
+            self.statement(2);
+        }
+        let result = match self.callees.is_empty() || self.rng.bool() {
+            true => self.record(),
+            false => self.call(),
+        };
+        self.line(format!("Return {result}\n}}"));
+        self.callees.push((name, count));
+    }
+
+    fn line(&mut self, line: String) {
+        self.text += &(line + "\n");
+    }
+
+    fn name(&mut self) -> String {
+        self.names += 1;
+        format!("n{}", self.names)
+    }
+
+    fn value(&mut self, definition: String) -> String {
+        let name = self.name();
+        self.line(format!("{name} = {definition}"));
+        name
+    }
+
+    fn choose<T: Copy>(&mut self, options: &[T]) -> T {
+        options[self.rng.usize(..options.len())]
+    }
+
+    fn object(&mut self) -> String {
+        let slot = self.rng.u32(..4);
+        self.value(format!("Load <ref> &o{slot}"))
+    }
+
+    /// A hash that depends on all so far, and is at most `mask`.
+    fn number(&mut self, mask: i64) -> String {
+        let hash = self.value("Load <i64> &hash".into());
+        let high = self.value(format!("Shr {hash} 7"));
+        self.value(format!("And {high} {mask}"))
+    }
+
+    fn mix(&mut self, number: &str) {
+        let hash = self.value("Load <i64> &hash".into());
+        let scaled = self.value(format!("Mul {hash} 1000003"));
+        let mixed = self.value(format!("Add {scaled} {number}"));
+        self.line(format!("Store &hash {mixed}"));
+    }
+
+    fn mix_word(&mut self, address: &str) {
+        let number = self.value(format!("Load <i64> {address}"));
+        self.mix(&number);
+    }
+
+    fn condition(&mut self) -> String {
+        let [a, b] = if self.rng.u32(..3) == 0 { [self.object(), self.object()] } else { [self.number(1), "0".into()] };
+        self.value(format!("Cmp [eq] {a} {b}"))
+    }
+
+    fn record(&mut self) -> String {
+        let (a, b, hash) = (self.object(), self.object(), self.value("Load <i64> &hash".into()));
+        self.value(format!("Make <record> {a} {b} {hash}"))
+    }
+
+    fn record_address(&mut self) -> String {
+        match self.choose(&["&r0", "&r1", ""]) {
+            "" => self.value("Load <ref> &borrowed".into()),
+            slot => slot.into(),
+        }
+    }
+
+    fn borrow(&mut self) -> String {
+        let address = self.record_address();
+        if address.starts_with('&') { self.value(format!("RefCast <ref> {address}")) } else { address }
+    }
+
+    fn call(&mut self) -> String {
+        let (callee, count) = self.callees[self.rng.usize(..self.callees.len())].clone();
+        let objects: String = (0..count).map(|_| self.object() + " ").collect();
+        let (record, borrowed) = (self.record(), self.borrow());
+        self.value(format!("Call @{callee} {objects}{record} {borrowed}"))
+    }
+
+    fn allocate(&mut self) {
+        let (seed, slot) = (self.number(255), self.rng.u32(..4));
+        let object = self.value(format!("Call @allocate {seed}"));
+        self.line(format!("Store &o{slot} {object}"));
+    }
+
+    fn statements(&mut self, depth: u32) {
+        (0..self.rng.u32(..4)).for_each(|_| self.statement(depth));
+    }
+
+    fn statement(&mut self, depth: u32) {
+        self.budget = self.budget.saturating_sub(1);
+        let (slot, two, field) = (self.rng.u32(..4), self.rng.u32(..2), self.choose(&[0, 8]));
+        match self.rng.u32(..if depth == 0 { 13 } else { 19 }) {
+            0..3 => self.allocate(),
+            3 => {
+                let to = if self.rng.bool() { self.object() } else { self.record_address() };
+                let object = self.object();
+                self.line(format!("Store [{field}] {to} {object}"));
+            }
+            4 | 5 => {
+                let from = if self.rng.bool() { self.object() } else { self.record_address() };
+                let object = self.value(format!("Load <ref> [{field}] {from}"));
+                self.line(format!("Store &o{slot} {object}"));
+                self.mix_word(&format!("[16] {object}"));
+            }
+            6 => {
+                let (object, offset) = (self.object(), self.number(24));
+                let inner = self.value(format!("PtrAdd {object} {offset}"));
+                let inner = self.value(format!("PtrAdd {inner} 16"));
+                let (condition, other) = (self.condition(), self.value(format!("Load <ref> &d{}", 1 - two)));
+                let chosen = self.value(format!("Select {condition} {inner} {other}"));
+                self.line(format!("Store &d{two} {}", if field == 0 { chosen } else { inner }));
+            }
+            7 | 8 => {
+                let (inner, number) = (self.value(format!("Load <ref> &d{two}")), self.number(1023));
+                self.mix_word(&inner);
+                self.line(format!("Store [8] {inner} {number}"));
+            }
+            9 => {
+                let from = if self.rng.bool() { self.object() } else { self.record_address() };
+                let size = self.choose(&[8, 16, 24]);
+                self.line(format!("Move [{size}] &r{two} {from} align=8"));
+            }
+            10 => {
+                let borrowed = self.borrow();
+                self.line(format!("Store &borrowed {borrowed}"));
+            }
+            11 | 12 if !self.callees.is_empty() && depth > 0 => {
+                let result = self.call();
+                let (object, hash) = (self.value(format!("Field [{two}] {result}")), self.value(format!("Field [2] {result}")));
+                self.line(format!("Store &o{slot} {object}\nStore &r{two} {result}"));
+                self.mix(&hash);
+            }
+            11 | 12 => {
+                let object = self.object();
+                self.mix_word(&format!("[{}] {object}", 16 + 8 * slot));
+            }
+            13 => {
+                // A pointer that is far outside its object for a while.
+                let (object, distance) = (self.object(), self.number(0xfff000));
+                let far = self.value(format!("PtrAdd {object} {distance}"));
+                self.allocate();
+                self.statements(depth - 1);
+                let back = self.value(format!("Neg {distance}"));
+                let near = self.value(format!("PtrAdd {far} {back}"));
+                self.mix_word(&format!("[24] {near}"));
+            }
+            14 | 15 => {
+                let (condition, yes, no, join) = (self.condition(), self.name(), self.name(), self.name());
+                self.line(format!("If {condition} -> {yes} {no}"));
+                for arm in [yes, no] {
+                    self.line(format!("{arm}:"));
+                    self.statements(depth - 1);
+                    self.line(format!("Jump {join}"));
+                }
+                self.line(format!("{join}:"));
+            }
+            _ => self.walk(depth),
+        }
+    }
+
+    /// Adds the numbers of one object to those of another, by an index and by a pointer that ends past its object.
+    fn walk(&mut self, depth: u32) {
+        let (from, to, count) = (self.object(), self.object(), self.number(3));
+        let [before, head, latch, done, index, next, pointer, further] = [(); 8].map(|()| self.name());
+        let (count, start) = (self.value(format!("Add {count} 3")), self.value(format!("PtrAdd {to} 16")));
+        self.line(format!("Jump {before}\n{before}:\nJump {head}\n{head}:"));
+        self.line(format!("{index} = Phi <i64> {before}: 0, {latch}: {next}"));
+        self.line(format!("{pointer} = Phi <ref> {before}: {start}, {latch}: {further}"));
+        let offset = self.value(format!("Shl {index} 3"));
+        let source = self.value(format!("PtrAdd {from} {offset}"));
+        let number = self.value(format!("Load <i64> [16] {source}"));
+        if self.rng.u32(..4) > 0 {
+            self.statements(depth - 1);
+        }
+        let old = self.value(format!("Load <i64> {pointer}"));
+        let sum = self.value(format!("Add {old} {number}"));
+        self.line(format!("Store {pointer} {sum}\nJump {latch}\n{latch}:\n{next} = Add {index} 1\n{further} = PtrAdd {pointer} 8"));
+        let more = self.value(format!("Cmp [lt] {next} {count}"));
+        self.line(format!("If {more} -> {head} {done}\n{done}:"));
+        self.statements(0);
+        self.mix_word(&format!("[-8] {further}"));
+    }
+}
