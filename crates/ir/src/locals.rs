@@ -50,14 +50,21 @@ impl Builder<'_> {
     /// Goes on in a new block if `condition` holds, and else leaves for `failure`, which is taken to be rare.
     pub fn check(&mut self, condition: Value, failure: Block) {
         let success = self.f.add_block();
-        self.terminate(ValueData::new(op::If, Type::VOID).with_aux(Hint::Likely as i64), &[condition], &[success, failure]);
+        self.terminate(
+            ValueData::new(op::If, Type::VOID).with_aux(Hint::Likely as i64),
+            &[condition],
+            &[success, failure],
+        );
         self.switch_to(success);
     }
 
     /// Completes a function that was built across blocks. Those that the entry does not reach need no terminator.
     pub fn finish(self) {
         let dominators = self.f.dominators();
-        self.f.block_ids().filter(|&block| !dominators.is_reachable(block)).for_each(|block| self.f.remove_block(block));
+        self.f
+            .block_ids()
+            .filter(|&block| !dominators.is_reachable(block))
+            .for_each(|block| self.f.remove_block(block));
         self.f.thread_memory();
     }
 }

@@ -35,7 +35,8 @@ impl Generator {
             let array = (I64, self.choose(&[ARRAY, ARRAY, ARRAY_COPY]));
             params.insert(self.rng.usize(..=count), array);
         }
-        let mut results: Vec<_> = (0..self.choose(&[0, 1, 1, 1, 2, if convention == "weir" { 9 } else { 2 }])).map(|_| param(self)).collect();
+        let mut results: Vec<_> =
+            (0..self.choose(&[0, 1, 1, 1, 2, if convention == "weir" { 9 } else { 2 }])).map(|_| param(self)).collect();
         if convention != "weir" && results.iter().any(|(ty, _)| matches!(ty, Ty::Struct(_) | Ty::Int(65..))) {
             results.truncate(1);
         }

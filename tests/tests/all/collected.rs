@@ -69,7 +69,10 @@ fn what_would_hide_a_ref_is_refused() {
 
 #[test]
 fn the_register_convention_and_c_call_each_other() {
-    let files = [("main.c", include_str!("../../collected/conventions.c")), ("half.ssa", include_str!("../../collected/conventions.ssa"))];
+    let files = [
+        ("main.c", include_str!("../../collected/conventions.c")),
+        ("half.ssa", include_str!("../../collected/conventions.ssa")),
+    ];
     for sandbox in Sandbox::for_each_target(&files) {
         for level in ["-O0", "-O2"] {
             sandbox.weir(&format!("build {level} half.ssa -o half.o")).succeeds();
@@ -117,13 +120,18 @@ impl Writer {
         let params: String = (0..count).map(|index| format!("a{index}: ref, ")).collect();
         let convention = self.choose(&["weir", "weir", "c"]);
         let words = self.choose(&["internal", "internal inline=never", "internal inline=always"]);
-        self.line(format!("func @{name}({params}whole: record, outer: ref) -> record {convention} {words} collected write_barriers {{"));
+        self.line(format!(
+            "func @{name}({params}whole: record, outer: ref) -> record {convention} {words} collected write_barriers {{"
+        ));
         for slot in ["o0", "o1", "o2", "o3", "d0", "d1", "borrowed"] {
             self.line(format!("slot {slot} size=8 refs=(0)"));
         }
         self.line("slot r0 size=24 refs=(0, 8)\nslot r1 size=24 refs=(0, 8)\nslot hash size=8".into());
         (0..4).for_each(|index| self.line(format!("Store &o{index} a{}", count - 1 - index % count)));
-        self.line("d = PtrAdd a0 16\nStore &d0 d\nStore &d1 d\nStore &r0 whole\nStore &r1 whole\nStore &borrowed outer".into());
+        self.line(
+            "d = PtrAdd a0 16\nStore &d0 d\nStore &d1 d\nStore &r0 whole\nStore &r1 whole\nStore &borrowed outer"
+                .into(),
+        );
         self.line("start = Field [2] whole\nStore &hash start".into());
         self.budget = self.choose(&[3, 10, 25]);
         while self.budget > 0 {
@@ -259,7 +267,8 @@ impl Writer {
             }
             11 | 12 if !self.callees.is_empty() && depth > 0 => {
                 let result = self.call();
-                let (object, hash) = (self.value(format!("Field [{two}] {result}")), self.value(format!("Field [2] {result}")));
+                let (object, hash) =
+                    (self.value(format!("Field [{two}] {result}")), self.value(format!("Field [2] {result}")));
                 self.line(format!("Store &o{slot} {object}\nStore &r{two} {result}"));
                 self.mix(&hash);
             }
@@ -307,7 +316,9 @@ impl Writer {
         }
         let old = self.value(format!("Load <i64> {pointer}"));
         let sum = self.value(format!("Add {old} {number}"));
-        self.line(format!("Store {pointer} {sum}\nJump {latch}\n{latch}:\n{next} = Add {index} 1\n{further} = PtrAdd {pointer} 8"));
+        self.line(format!(
+            "Store {pointer} {sum}\nJump {latch}\n{latch}:\n{next} = Add {index} 1\n{further} = PtrAdd {pointer} 8"
+        ));
         let more = self.value(format!("Cmp [lt] {next} {count}"));
         self.line(format!("If {more} -> {head} {done}\n{done}:"));
         self.statements(0);

@@ -49,7 +49,8 @@ fn an_edit_compiles_one_function_and_keeps_addresses_and_data() {
     let stats = jit.edit(|session| session.update(NEW_STEP)).unwrap();
     assert_eq!((stats.compiled, stats.reused, entry(10)), (1, 1, 3060));
 
-    let error = jit.edit(|session| session.update("func @step(x: i64) -> i64 {\n y = Call <i64> @nowhere x\n Return y\n}"));
+    let error =
+        jit.edit(|session| session.update("func @step(x: i64) -> i64 {\n y = Call <i64> @nowhere x\n Return y\n}"));
     assert_mentions(&error.unwrap_err().to_string(), &["defines `nowhere`"]);
     assert_eq!(entry(10), 4060);
     jit.edit(|session| session.update(&format!("{NEW_STEP}\ndata @calls align=8 {{ i64 50 }}"))).unwrap();
@@ -107,7 +108,8 @@ fn the_linker_serves_every_target() {
         let mut session = Session::new(Linker::config(Config::default(), sandbox.target)).unwrap();
         let (mut linker, mut file) = (Linker::new(sandbox.target, BASE), Vec::new());
         // `imported` stands for `step`, which it reaches through the GOT.
-        let through_import = "func @step2(x: i64) -> i64 {\n Store @table @imported\n y = Call <i64> @imported x\n Return y\n}";
+        let through_import =
+            "func @step2(x: i64) -> i64 {\n Store @table @imported\n y = Call <i64> @imported x\n Return y\n}";
         for (text, name) in [(PROGRAM, "entry"), (NEW_STEP, "entry"), (through_import, "step2"), ("", "entry")] {
             session.update(text).unwrap();
             let step = linker.address("step");

@@ -156,7 +156,8 @@ impl Writer<'_> {
     }
 
     fn compare(&mut self, a: &str, b: &str) -> String {
-        let [a, b] = if self.rng.u32(..8) == 0 { [a, b].map(|narrow| self.widen(narrow)) } else { [a, b].map(String::from) };
+        let [a, b] =
+            if self.rng.u32(..8) == 0 { [a, b].map(|narrow| self.widen(narrow)) } else { [a, b].map(String::from) };
         let cond = self.choose(Cond::NAMES);
         self.value(format!("Cmp [{cond}] {a} {b}"))
     }
@@ -198,7 +199,8 @@ impl Writer<'_> {
     /// Most failures are reported and the run goes on, so that later checks are reached.
     fn check(&mut self) {
         let condition = if self.rng.bool() {
-            let (op, index, length) = (self.choose(&["IsInBounds", "IsSliceInBounds"]), self.expression(2), self.operand());
+            let (op, index, length) =
+                (self.choose(&["IsInBounds", "IsSliceInBounds"]), self.expression(2), self.operand());
             self.value(format!("{op} {index} {length}"))
         } else {
             self.condition()
@@ -206,7 +208,8 @@ impl Writer<'_> {
         let (next, failure) = (self.name(), self.name());
         match self.rng.u32(..3) {
             0 => self.line(format!("If {condition} -> {next} fail\n{next}:")),
-            _ => self.line(format!("If {condition} -> {next} {failure}\n{failure}:\nCall @{failure}\nJump {next}\n{next}:")),
+            _ => self
+                .line(format!("If {condition} -> {next} {failure}\n{failure}:\nCall @{failure}\nJump {next}\n{next}:")),
         }
     }
 
@@ -224,8 +227,10 @@ impl Writer<'_> {
         self.statements(depth - 1);
         let forwards = if cond.starts_with('g') { -1 } else { 1 };
         let moves_bound = self.rng.u32(..4) == 0;
-        for (variable, step) in [(counter, forwards), (bound, -forwards)].into_iter().take(1 + usize::from(moves_bound)) {
-            let (old, flags, step) = (self.read(variable), self.flags(), step * [1, 1, 1, 1, 2, -1][self.rng.usize(..6)]);
+        for (variable, step) in [(counter, forwards), (bound, -forwards)].into_iter().take(1 + usize::from(moves_bound))
+        {
+            let (old, flags, step) =
+                (self.read(variable), self.flags(), step * [1, 1, 1, 1, 2, -1][self.rng.usize(..6)]);
             let next = self.value(format!("Add{flags} {old} {step}"));
             self.line(format!("Store &s{variable} {next}"));
         }

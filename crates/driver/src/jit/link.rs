@@ -7,8 +7,8 @@
 use std::collections::BTreeMap;
 
 use object::{
-    Endianness, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionFlags, SymbolFlags, SymbolKind,
-    SymbolSection, elf,
+    Endianness, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionFlags, SymbolFlags,
+    SymbolKind, SymbolSection, elf,
     read::{File, Section, Symbol},
 };
 use rustc_hash::FxHashMap;
@@ -172,10 +172,13 @@ impl<'a> Job<'a> {
     fn place_of(&mut self, symbol: &Symbol, name: &str) -> Result<Option<u64>> {
         let (linker, state) = (&mut *self.linker, &mut self.state);
         Ok(match symbol.section() {
-            _ if matches!(symbol.flags(), SymbolFlags::Elf { st_info, .. } if st_info.st_type() == elf::STT_GNU_IFUNC) => {
+            _ if matches!(symbol.flags(), SymbolFlags::Elf { st_info, .. } if st_info.st_type() == elf::STT_GNU_IFUNC) =>
+            {
                 return Err(Error::unsupported(format_args!("the indirect function `{name}` in a JIT")));
             }
-            SymbolSection::Section(index) => state.offsets.get(&index).map(|start| linker.base + start + symbol.address()),
+            SymbolSection::Section(index) => {
+                state.offsets.get(&index).map(|start| linker.base + start + symbol.address())
+            }
             SymbolSection::Common => {
                 let (key, size) = (fingerprint(&(name, symbol.size())), symbol.size());
                 let known = state.old_data.get(&key).map(|known| Ok(known.0));
@@ -192,7 +195,10 @@ impl<'a> Job<'a> {
                 let bound = start.or(named("__stop_").next_back().map(|placed| placed.1 + placed.0.size()));
                 let address = bound.map(|offset| linker.base + offset).or_else(|| (self.import)(name));
                 let address = address.or(symbol.is_weak().then_some(0));
-                Some(address.ok_or_else(|| Error::new(format!("neither the module nor the process defines `{name}`")))?)
+                Some(
+                    address
+                        .ok_or_else(|| Error::new(format!("neither the module nor the process defines `{name}`")))?,
+                )
             }
             _ => None,
         })
@@ -247,7 +253,9 @@ impl<'a> Job<'a> {
     }
 
     fn apply(&mut self, field: &mut [u8], place: u64, relocation: &object::Relocation) -> Result<()> {
-        let (RelocationFlags::Elf { r_type }, RelocationTarget::Symbol(index)) = (relocation.flags(), relocation.target()) else {
+        let (RelocationFlags::Elf { r_type }, RelocationTarget::Symbol(index)) =
+            (relocation.flags(), relocation.target())
+        else {
             return Err(Error::unsupported("a relocation without a symbol in a JIT"));
         };
         let name = || self.file.symbol_by_index(index).and_then(|symbol| symbol.name()).unwrap_or_default();

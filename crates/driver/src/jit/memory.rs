@@ -49,7 +49,8 @@ impl Memory {
     pub fn reserve() -> Result<Self> {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a new mapping at an address that the kernel chooses disturbs nothing.
-        let start = unsafe { libc::mmap(std::ptr::null_mut(), END as usize, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        let start =
+            unsafe { libc::mmap(std::ptr::null_mut(), END as usize, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
         if start == libc::MAP_FAILED { Err(os_error()) } else { Ok(Self { start: start.cast(), tables: None }) }
     }
 

@@ -33,7 +33,9 @@ use std::fmt::{self, Display, Formatter};
 use serde::{Deserialize, Serialize};
 use weir_ir::{Error, Result};
 
-pub use self::{assembly::*, flow::*, module::*, registers::*, remarks::*, source::Place, ssa::*, stack_maps::*, variables::*};
+pub use self::{
+    assembly::*, flow::*, module::*, registers::*, remarks::*, source::Place, ssa::*, stack_maps::*, variables::*,
+};
 use crate::{Session, demangle_all};
 
 /// A question as data.

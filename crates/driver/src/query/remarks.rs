@@ -8,7 +8,10 @@ use std::{
 use serde::Serialize;
 use weir_ir::{Cond, EntityRef, Function, Name, Result, Traits, op};
 use weir_passes::{
-    analysis::{checks::passing_value, loops::{Loops, ROOT}},
+    analysis::{
+        checks::passing_value,
+        loops::{Loops, ROOT},
+    },
     pipeline::Phase,
     queries,
 };
@@ -83,7 +86,9 @@ fn checks(f: &Function, sources: &Sources) -> Vec<Remark> {
         let condition = f.arg(branch, 0);
         let comparison = (f[condition].op == op::Cmp).then(|| (Cond::from_aux(f[condition].aux), f.arg(condition, 1)));
         let (of, reason) = match comparison {
-            Some((_, right)) if f[right].ty.is_ptr() && f.constant(right) == Some(0) => ("nil", "the pointer may be null"),
+            Some((_, right)) if f[right].ty.is_ptr() && f.constant(right) == Some(0) => {
+                ("nil", "the pointer may be null")
+            }
             Some((cond, _)) if !cond.is_equality() => ("bounds", "the number may be out of range"),
             _ => ("other", "the condition may fail"),
         };

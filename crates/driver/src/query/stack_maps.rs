@@ -36,7 +36,11 @@ impl Display for FrameMaps {
         }
         for CallMap { returns_to, roots, objects } in &self.maps.calls {
             write!(out, "  call returning to {returns_to:#x}: roots{}", places(roots))?;
-            if self.maps.objects.is_empty() { writeln!(out) } else { writeln!(out, "; live objects{}", places(objects)) }?;
+            if self.maps.objects.is_empty() {
+                writeln!(out)
+            } else {
+                writeln!(out, "; live objects{}", places(objects))
+            }?;
         }
         Ok(())
     }

@@ -123,7 +123,8 @@ impl<'a, 'm> Types<'a, 'm> {
 
     fn intern(&mut self, at: usize, aggregate: Aggregate, is_distinct: bool) -> Parsed<Type> {
         let weights = aggregate.fields.iter().map(|field| field.0.as_aggregate().map_or((0, 0), |id| self.weights[id]));
-        let (depth, count) = weights.fold((1, 0), |(depth, count), inner| (depth.max(inner.0 + 1), count + inner.1 + 1));
+        let (depth, count) =
+            weights.fold((1, 0), |(depth, count), inner| (depth.max(inner.0 + 1), count + inner.1 + 1));
         if count > MAX_FIELDS {
             return too_many_fields(at);
         } else if depth > MAX_NESTING {

@@ -47,11 +47,18 @@ fn check_tables(f: &Function) -> Check {
     for (&slot, refs) in &f.stack_objects {
         let (data, word) = (f.slots.get(slot).filter(|_| f.attributes.collected), u64::from(f.target.pointer.bytes()));
         let Some(data) = data.filter(|data| data.kind == SlotKind::Local || data.kind == SlotKind::Buffer) else {
-            return Err(super::Fault { value: Value::NONE, message: "only a local of a `collected` function can list refs".into() });
+            return Err(super::Fault {
+                value: Value::NONE,
+                message: "only a local of a `collected` function can list refs".into(),
+            });
         };
         let fits = |&at: &u32| u64::from(at) % word == 0 && u64::from(at) + word <= data.size;
         let are_valid = data.align.bytes() >= word && refs.is_sorted_by(|a, b| a < b) && refs.iter().all(fits);
-        require!(are_valid || data.size == 0, Value::NONE, "the refs of {slot} must be aligned, ascending and inside it");
+        require!(
+            are_valid || data.size == 0,
+            Value::NONE,
+            "the refs of {slot} must be aligned, ascending and inside it"
+        );
     }
     require!(f.attributes.collected || !f.attributes.write_barriers, Value::NONE, "`write_barriers` needs `collected`");
     let inlined = &f.source.inlined;

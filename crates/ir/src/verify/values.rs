@@ -181,9 +181,10 @@ fn check_meaning(f: &Function, value: Value) -> Check {
         op::Zext | op::Sext => (ty.bits() > arg_ty(0).bits(), "must widen its operand"),
         op::Concat => (ty.bits() == 2 * arg_ty(0).bits(), "must be twice as wide as its operands"),
         op::Addr | op::StackAddr | op::TlsAddr | op::FrameAddr | op::ReturnAddr => (!ty.is_ref(), "gives no ref"),
-        op::RefCast => {
-            (ty.is_ref() != arg_ty(0).is_ref() && ty.bits() == arg_ty(0).bits(), "must convert between a ref and a word")
-        }
+        op::RefCast => (
+            ty.is_ref() != arg_ty(0).is_ref() && ty.bits() == arg_ty(0).bits(),
+            "must convert between a ref and a word",
+        ),
         op::Bitcast if ty.is_ref() || arg_ty(0).is_ref() => (false, "cannot convert a ref; RefCast does"),
         op::Bitcast => {
             let are_scalars = ty.as_aggregate().or(arg_ty(0).as_aggregate()).is_none();

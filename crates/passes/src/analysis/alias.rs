@@ -195,9 +195,10 @@ impl<'a> Aliases<'a> {
         let traits = f.call_signature(call).traits;
         let reaches = |&arg: &Value| f[arg].ty.is_ptr() && self.may_be_one(f, Object::of(f, arg), location.object);
         // A collector changes the `ref`s in any object.
-        f.attributes.collected && f.call_signature(call).may_collect() || !traits.contains(CallTraits::NO_WRITE)
-            && !self.is_private(f, location.object)
-            && (!traits.contains(CallTraits::ARG_MEMORY) || f.data_args(call)[1..].iter().any(reaches))
+        f.attributes.collected && f.call_signature(call).may_collect()
+            || !traits.contains(CallTraits::NO_WRITE)
+                && !self.is_private(f, location.object)
+                && (!traits.contains(CallTraits::ARG_MEMORY) || f.data_args(call)[1..].iter().any(reaches))
     }
 
     /// Whether reading `location` cannot trap, wherever that is done.

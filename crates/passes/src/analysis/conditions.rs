@@ -103,7 +103,13 @@ pub fn facts_of_edge(f: &Function, edge: Edge, report: &mut impl FnMut(Compariso
 }
 
 /// Reports what follows if `condition` is `holds`, looking through `depth` levels of `And` or `Or`.
-pub fn facts_of_condition(f: &Function, condition: Value, holds: bool, depth: u32, report: &mut impl FnMut(Comparison)) {
+pub fn facts_of_condition(
+    f: &Function,
+    condition: Value,
+    holds: bool,
+    depth: u32,
+    report: &mut impl FnMut(Comparison),
+) {
     let comparison = Comparison::of(f, condition);
     report(if holds { comparison } else { Comparison { cond: comparison.cond.negated(), ..comparison } });
     if depth > 0 && f[condition].op == if holds { op::And } else { op::Or } {

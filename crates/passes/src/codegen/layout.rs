@@ -69,6 +69,13 @@ pub fn jump_targets(f: &Function) -> Vec<Block> {
 pub fn has_code(f: &Function, value: Value) -> bool {
     !matches!(
         f[value].op,
-        op::Phi | op::Entry | op::Param | op::Result | op::LifetimeStart | op::LifetimeEnd | op::StackMap | op::Unreachable
+        op::Phi
+            | op::Entry
+            | op::Param
+            | op::Result
+            | op::LifetimeStart
+            | op::LifetimeEnd
+            | op::StackMap
+            | op::Unreachable
     )
 }

@@ -79,7 +79,8 @@ impl Caller {
         let direct = f.direct_callee(call).filter(|&symbol| !has_context || facts.symbol(&f.symbols[symbol]).local);
         let callee = direct.map(|symbol| f.leaf(op::Imm, f.target.pointer, 0, symbol));
         let callee = callee.unwrap_or(f.arg(call, 0));
-        let incoming = if f[call].op == op::TailCall { self.prepare_tail_call(f, call, &assignment, facts)? } else { None };
+        let incoming =
+            if f[call].op == op::TailCall { self.prepare_tail_call(f, call, &assignment, facts)? } else { None };
         let area = |this: &mut Self, f: &mut Function, offset: u32, align| match incoming {
             Some(slot) => f.slot_addr(slot, offset.into()),
             None => this.outgoing(f, &assignment, offset, align),
@@ -133,7 +134,13 @@ impl Caller {
 
     /// The stack arguments of a tail call take the place of this function's own, so what is passed by value is first
     /// copied aside. Returns the slot for those arguments, if there are any.
-    fn prepare_tail_call(&mut self, f: &mut Function, call: Value, assignment: &Assignment, facts: &dyn Facts) -> Result<Option<Slot>> {
+    fn prepare_tail_call(
+        &mut self,
+        f: &mut Function,
+        call: Value,
+        assignment: &Assignment,
+        facts: &dyn Facts,
+    ) -> Result<Option<Slot>> {
         if !keeps_promises(&f.signature, f.call_signature(call)) {
             return Err(Error::unsupported("a tail call that changes which registers are kept"));
         } else if assignment.stack_size == 0 {

@@ -28,13 +28,13 @@ mod widen;
 
 use weir_ir::*;
 
-pub use self::{barriers::add_write_barriers, checks::expand_checks, roots::save_roots};
 pub use self::vectors::{is_fast_in_lanes, legalize_vectors};
 pub use self::{
     assembly::expand_assembly, calls::expand_calls, decompose::decompose, expand::expand_ops, limbs::cut_into_limbs,
     soft_floats::soften_floats, split::split_integers, stack_guard::guard_stack, switch_values::compute_switch_values,
     switches::lower_switches, tail_calls::make_tail_calls, widen::widen_integers,
 };
+pub use self::{barriers::add_write_barriers, checks::expand_checks, roots::save_roots};
 
 /// The largest `Move` or `Zero` that targets lower themselves.
 const MAX_INLINE_BYTES: i64 = 128;

@@ -103,7 +103,13 @@ fn weighted_size(f: &Function) -> u32 {
 pub(super) fn cost(f: &Function, value: Value) -> u32 {
     match f[value].op {
         op::Entry | op::Param | op::Result | op::Phi | op::Copy | op::Freeze | op::Expect | op::NonNull => 0,
-        op::Trunc | op::Bitcast | op::RefCast | op::LifetimeStart | op::LifetimeEnd | op::IsConstant | op::ObjectSize => 0,
+        op::Trunc
+        | op::Bitcast
+        | op::RefCast
+        | op::LifetimeStart
+        | op::LifetimeEnd
+        | op::IsConstant
+        | op::ObjectSize => 0,
         op::Jump | op::Return | op::Unreachable | op::CatchNumber => 0,
         op::PtrAdd if f.constant(f.arg(value, 1)).is_some() => 0,
         op::Call | op::Invoke | op::Asm | op::Switch => 1 + f.args(value).len() as u32,

@@ -25,7 +25,8 @@ struct Walk<'a> {
 }
 
 pub fn follow_moves(f: &mut Function, roots: &Roots, safepoints: &[Safepoint]) {
-    let mut walk = Walk { roots, safepoints, is_bound: vec![false; f.value_count()], is_used: vec![false; f.value_count()] };
+    let mut walk =
+        Walk { roots, safepoints, is_bound: vec![false; f.value_count()], is_used: vec![false; f.value_count()] };
     for value in f.placed_values() {
         f.args(value).iter().for_each(|arg| walk.is_used[arg.index()] = true);
         f.bindings_before(value).filter_map(|it| moving(f, it.bound)).for_each(|it| walk.is_bound[it.index()] = true);
@@ -80,7 +81,9 @@ impl Walk<'_> {
         let mut shown = Vec::new();
         for value in f.values(block) {
             for binding @ Binding { piece, bound } in f.bindings_before(value) {
-                let is_apart = |other: &Piece| piece.offset + piece.size <= other.offset || other.offset + other.size <= piece.offset;
+                let is_apart = |other: &Piece| {
+                    piece.offset + piece.size <= other.offset || other.offset + other.size <= piece.offset
+                };
                 state.pieces.retain(|other, _| other.variable != piece.variable || is_apart(other));
                 if moving(f, bound).is_some() {
                     state.pieces.insert(piece, bound);
@@ -111,7 +114,9 @@ impl Walk<'_> {
             } else if let Some(root) = root.filter(|_| f[value].op == op::Load && self.is_used[value.index()]) {
                 // Other paths into the next join may have the root only in a register.
                 let holders = state.pieces.iter().filter(|(_, bound)| bound.value() == Some(root));
-                shown.extend(holders.map(|(&piece, bound)| (Binding { piece, bound: bound.map(|_| Some(value)) }, Slot::NONE)));
+                shown.extend(
+                    holders.map(|(&piece, bound)| (Binding { piece, bound: bound.map(|_| Some(value)) }, Slot::NONE)),
+                );
             }
         }
         state
@@ -119,7 +124,9 @@ impl Walk<'_> {
 
     fn show(&self, state: &State, piece: Piece, bound: Bound) -> Shown {
         match bound {
-            Bound::Value(root) | Bound::At(root) if state.fresh.contains(&root) => (Binding { piece, bound }, Slot::NONE),
+            Bound::Value(root) | Bound::At(root) if state.fresh.contains(&root) => {
+                (Binding { piece, bound }, Slot::NONE)
+            }
             Bound::Value(root) if state.saved.contains(&root) => (Binding { piece, bound }, self.roots.slots[root]),
             _ => (Binding { piece, bound: Bound::Unknown }, Slot::NONE),
         }

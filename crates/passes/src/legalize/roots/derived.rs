@@ -21,7 +21,8 @@ pub fn rebuild_at_uses(f: &mut Function, safepoints: &[Safepoint]) {
     let found: Vec<Value> = crossing.iter().map(|&pointer| bases.of(f, pointer)).collect();
     bases.finish(f);
 
-    let distances: Vec<_> = crossing.iter().zip(&found).map(|(&pointer, &base)| distance(f, pointer, f.resolve(base))).collect();
+    let distances: Vec<_> =
+        crossing.iter().zip(&found).map(|(&pointer, &base)| distance(f, pointer, f.resolve(base))).collect();
     for ((pointer, base), distance) in crossing.into_iter().zip(found).zip(distances) {
         for &(user, index) in uses.get(pointer.index()) {
             let is_phi = f[user].op == op::Phi;

@@ -23,7 +23,10 @@ use self::objects::Objects;
 use super::{after_results, find};
 use crate::{
     analysis::{groups::Groups, liveness::Liveness},
-    codegen::{predict, ranges::{Sharing, live_ranges}},
+    codegen::{
+        predict,
+        ranges::{Sharing, live_ranges},
+    },
     opt::ssa::SsaUpdater,
 };
 

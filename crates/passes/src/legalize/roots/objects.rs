@@ -19,7 +19,8 @@ pub fn add_tokens(f: &mut Function) {
     let mut users: BTreeMap<Slot, Vec<Value>> = BTreeMap::new();
     for user in f.placed_values() {
         let slots = f.args(user).iter().filter(|&&arg| f[arg].op == op::StackAddr);
-        let objects = slots.filter_map(|&arg| f[arg].reference.slot()).filter(|slot| f.stack_objects.contains_key(slot));
+        let objects =
+            slots.filter_map(|&arg| f[arg].reference.slot()).filter(|slot| f.stack_objects.contains_key(slot));
         objects.for_each(|slot| users.entry(slot).or_default().push(user));
     }
     f.stack_objects.retain(|slot, _| users.contains_key(slot));

@@ -67,12 +67,14 @@ pub(super) fn split(f: &mut Function, scan: &Scan) -> bool {
         let ops = ops(index).chain(std::mem::take(&mut added[index])).filter(|&op| f.is_placed(op));
         let (markers, ops): (Vec<Value>, Vec<Value>) = ops.partition(|&op| f[op].reference.slot().is_some());
         let uses: Vec<Use> = ops.into_iter().map(|op| describe(f, op, slot)).collect();
-        let Some(mut cells) = plan_with_refs(f, slot, &uses).filter(|cells| cells.len() * markers.len() <= MAX_MARKERS) else {
+        let Some(mut cells) = plan_with_refs(f, slot, &uses).filter(|cells| cells.len() * markers.len() <= MAX_MARKERS)
+        else {
             continue;
         };
         for cell in &mut cells {
             cell.slot = f.add_slot(cell.ty.bytes().into(), Align::of(cell.ty.bytes().into()));
-            f.stack_objects.extend((cell.ty.is_ref() && f.stack_objects.contains_key(&slot)).then(|| (cell.slot, [0].into())));
+            f.stack_objects
+                .extend((cell.ty.is_ref() && f.stack_objects.contains_key(&slot)).then(|| (cell.slot, [0].into())));
         }
         for used in &uses {
             rewrite_use(f, used, overlapping(&cells, &used.bytes), &mut |other, op| {
@@ -117,7 +119,8 @@ fn describe(f: &Function, value: Value, slot: Slot) -> Use {
 fn plan_with_refs(f: &Function, slot: Slot, uses: &[Use]) -> Option<Vec<Cell>> {
     let Some(refs) = f.stack_objects.get(&slot) else { return plan(f, uses) };
     let ty = f.target.reference();
-    let store = |&at: &u32| Use { value: Value::NONE, bytes: at.into()..(at + ty.bytes()).into(), ty: Some(ty), writes: true };
+    let store =
+        |&at: &u32| Use { value: Value::NONE, bytes: at.into()..(at + ty.bytes()).into(), ty: Some(ty), writes: true };
     let cells = plan(f, &uses.iter().cloned().chain(refs.iter().map(store)).collect::<Vec<_>>())?;
     refs.iter().all(|at| matches!(overlapping(&cells, &store(at).bytes), [cell] if cell.ty == ty)).then_some(cells)
 }

@@ -36,7 +36,8 @@ pub fn prove(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     let known = Known::new(f, &dominators);
     let mut prover = Prover::new(f, &dominators, &known);
     // All answers are about the function as it was, so none can rest on another.
-    let answers: Vec<_> = questions.iter().filter_map(|question| Some((question, answer(f, &mut prover, question)?))).collect();
+    let answers: Vec<_> =
+        questions.iter().filter_map(|question| Some((question, answer(f, &mut prover, question)?))).collect();
     for &(&Question { comparison, place, .. }, holds) in &answers {
         let answer = f.make_const(Type::BOOL, holds.into());
         if place == comparison { f.replace(comparison, answer) } else { f.args_mut(place)[0] = answer }

@@ -67,9 +67,8 @@ impl<'a> Prover<'a> {
 
     fn compares(&mut self, cond: Cond, a: Value, b: Value) -> bool {
         let f = self.f;
-        let ordered = |this: &mut Self, is_signed, gap| {
-            this.holds(Term::of(f, a, is_signed) + gap, -Term::of(f, b, is_signed))
-        };
+        let ordered =
+            |this: &mut Self, is_signed, gap| this.holds(Term::of(f, a, is_signed) + gap, -Term::of(f, b, is_signed));
         match cond {
             Cond::Gt | Cond::Ge | Cond::Gtu | Cond::Geu => self.compares(cond.swapped(), b, a),
             Cond::Lt | Cond::Le => ordered(self, true, (cond == Cond::Lt).into()),
@@ -185,7 +184,9 @@ impl<'a> Prover<'a> {
             let other = Term::of(this.f, value, !is_signed);
             this.is_at_most_zero(if is_signed { other + (1 - sign_bit) } else { -other })
         };
-        self.f[value].ty.is_int() && self.search(x.read_as(!is_signed), y, both) && (is_signed != is_negated || agree(self))
+        self.f[value].ty.is_int()
+            && self.search(x.read_as(!is_signed), y, both)
+            && (is_signed != is_negated || agree(self))
     }
 
     fn by_definition(&mut self, x: Term, y: Term, both: bool) -> bool {
@@ -215,7 +216,9 @@ impl<'a> Prover<'a> {
             op::Or if !is_signed && is_negated => (0..2).any(|index| self.search(x.with(arg(index)), y, both)),
             op::RemU if is_upper => self.search(x.with(arg(1) + -1), y, both) || self.search(x.with(arg(0)), y, both),
             // A quotient or a remainder of numbers that are not negative is the unsigned one.
-            op::Rem if is_signed && is_negated => self.search(x.with(Term::default()), y, both) && self.is_at_most_zero(-arg(0)),
+            op::Rem if is_signed && is_negated => {
+                self.search(x.with(Term::default()), y, both) && self.is_at_most_zero(-arg(0))
+            }
             op::Rem if is_signed => self.search(x.with(arg(1) + -1), y, both) && self.is_at_most_zero(-arg(1)),
             op::Sar if is_signed => {
                 let bound = if is_negated { Term::default() } else { arg(0) };
@@ -265,9 +268,7 @@ impl<'a> Prover<'a> {
         let (f, phi, other) = (self.f, x.atom.value, y.atom.value);
         let head = f[phi].block();
         let is_twin = other.some().is_some_and(|other| f[other].op == op::Phi && f[other].block() == head);
-        let is_open = |assumption: &Assumption| {
-            matches!(assumption, Assumption::Hypothesis(a, b) if (a.atom, b.atom) == (x.atom, y.atom))
-        };
+        let is_open = |assumption: &Assumption| matches!(assumption, Assumption::Hypothesis(a, b) if (a.atom, b.atom) == (x.atom, y.atom));
         if !is_twin && !self.is_fixed_in(other, head)
             || f.args(phi).len() > MAX_PHI_ARGS
             || self.assumptions[self.first_assumption..].iter().any(is_open)
@@ -297,9 +298,10 @@ impl<'a> Prover<'a> {
         for index in assumptions {
             let held = match self.assumptions[index] {
                 Assumption::Fact(subject, Fact::Compares(_, Operand::Const(_))) => self.is_fixed_in(subject, head),
-                Assumption::Fact(subject, Fact::Compares(_, Operand::Value(other) | Operand::Float(other, _)) | Fact::Sum(other)) => {
-                    self.is_fixed_in(subject, head) && self.is_fixed_in(other, head)
-                }
+                Assumption::Fact(
+                    subject,
+                    Fact::Compares(_, Operand::Value(other) | Operand::Float(other, _)) | Fact::Sum(other),
+                ) => self.is_fixed_in(subject, head) && self.is_fixed_in(other, head),
                 Assumption::Hypothesis(phi, _) => self.dominators.dominates(f[phi.atom.value].block(), edge.block),
             };
             self.assumptions.extend(held.then_some(self.assumptions[index]));
