@@ -1,39 +1,42 @@
 //! Front ends other than that of C: C++, Rust, MLIR and Fortran.
 
-use weir_tests::sandbox::{CLANG, Expect, Sandbox, assert_mentions};
+use weir_tests::sandbox::{Expect, Sandbox, assert_mentions};
 
 use crate::debugger::session;
 use crate::programs::program;
 
 #[test]
 fn exceptions_survive_inlining() {
-    let (sandbox, source) = (Sandbox::new(&[]), program("cxx/exceptions.cc"));
-    sandbox.command(CLANG, "--driver-mode=g++ -w -std=c++14 -o clang").arg(&source).succeeds();
-    let expected = sandbox.run("clang");
-    for flags in ["-O0", "-O2", "-O2 -g -fno-pic -no-pie", "-O2 -S -o text.s"] {
-        sandbox.weir(&format!("c++ -w -std=c++14 {flags}")).arg(&source).succeeds();
-        if flags.contains("-S") {
-            sandbox.command("g++", "text.s").succeeds();
+    let source = program("cxx/exceptions.cc");
+    for sandbox in Sandbox::for_each_target(&[]) {
+        sandbox.clang("--driver-mode=g++ -w -std=c++14 -o clang").arg(&source).succeeds();
+        let expected = sandbox.run("clang");
+        for flags in ["-O0", "-O2", "-O2 -g -fno-pic -no-pie", "-O2 -S -o text.s"] {
+            sandbox.weir(&format!("c++ -w -std=c++14 {flags}")).arg(&source).succeeds();
+            if flags.contains("-S") {
+                sandbox.tool("g++", "text.s").succeeds();
+            }
+            assert_eq!(sandbox.run("a.out"), expected, "{flags}");
         }
-        assert_eq!(sandbox.run("a.out"), expected, "{flags}");
     }
 }
 
 #[test]
 fn objects_mix_with_those_of_gcc_and_share_templates() {
-    let sandbox = Sandbox::new(&[]);
-    for name in ["library", "program"] {
-        let source = program(&format!("cxx/{name}.cc"));
-        sandbox.command("g++", &format!("-std=c++17 -c -o gcc-{name}.o")).arg(&source).succeeds();
-        sandbox.weir("c++ -std=c++17 -O2 -g -c").arg(&source).succeeds();
-    }
-    assert!(sandbox.stats()[1]["reused"].as_u64() > Some(0), "`doubled` is compiled once");
-    sandbox.command("g++", "gcc-program.o gcc-library.o").succeeds();
-    let expected = sandbox.run("a.out");
-    assert_mentions(&expected, &["10 5 1\n", "thread!\n7 ", "direct "]);
-    for objects in ["program.o library.o", "gcc-program.o library.o", "program.o gcc-library.o"] {
-        sandbox.weir(&format!("c++ {objects} -Wl,--fatal-warnings")).succeeds();
-        assert_eq!(sandbox.run("a.out"), expected, "{objects}");
+    for sandbox in Sandbox::for_each_target(&[]) {
+        for name in ["library", "program"] {
+            let source = program(&format!("cxx/{name}.cc"));
+            sandbox.tool("g++", &format!("-std=c++17 -c -o gcc-{name}.o")).arg(&source).succeeds();
+            sandbox.weir("c++ -std=c++17 -O2 -g -c").arg(&source).succeeds();
+        }
+        assert!(sandbox.stats()[1]["reused"].as_u64() > Some(0), "`doubled` is compiled once");
+        sandbox.tool("g++", "gcc-program.o gcc-library.o").succeeds();
+        let expected = sandbox.run("a.out");
+        assert_mentions(&expected, &["10 5 1\n", "thread!\n7 ", "direct "]);
+        for objects in ["program.o library.o", "gcc-program.o library.o", "program.o gcc-library.o"] {
+            sandbox.weir(&format!("c++ {objects} -Wl,--fatal-warnings")).succeeds();
+            assert_eq!(sandbox.run("a.out"), expected, "{objects}");
+        }
     }
 }
 
@@ -156,6 +159,28 @@ fn cargo_tests_and_keeps_the_users_flags() {
         &cargo(&sandbox, "build").env("RUSTFLAGS", "-Cinstrument-coverage").fails(101),
         &["instrument-coverage"],
     );
+}
+
+#[test]
+fn iterators_and_intrinsics_leave_no_calls() {
+    let source = "use std::arch::x86_64::*;
+        #[unsafe(no_mangle)] pub fn sum(rows: &[Vec<u32>]) -> u32 {
+            let mut total = 0u32;
+            for (index, row) in rows.iter().enumerate() {
+                total ^= row.iter().filter_map(|x| x.checked_sub(index as u32)).fold(0, u32::wrapping_add);
+            }
+            total
+        }
+        #[inline(always)] unsafe fn signs(x: __m256i) -> i32 { unsafe { _mm256_movemask_epi8(_mm256_add_epi8(x, x)) } }
+        #[unsafe(no_mangle)] #[target_feature(enable = \"avx2\")] pub unsafe fn scan(p: &__m256i) -> i32 { unsafe { signs(*p) } }";
+    let sandbox = Sandbox::new(&[("a.rs", source)]);
+    sandbox
+        .command("rustc", "a.rs --edition 2024 --crate-type lib -O -Cno-prepopulate-passes --emit llvm-bc")
+        .succeeds();
+    let scan = sandbox.weir("query a.bc asm --func scan").succeeds();
+    assert!(scan.contains("vpmovmskb") && !scan.contains("call") && !scan.contains("rsp"), "{scan}");
+    let sum = sandbox.weir("query a.bc ssa --func sum --after late-cfg").succeeds();
+    assert!(!sum.contains("Call") && !sum.contains("Store") && !sum.contains("0:ptr"), "{sum}");
 }
 
 #[test]

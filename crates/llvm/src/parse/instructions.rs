@@ -306,6 +306,7 @@ impl<'a> Parser<'a> {
         if let Some(Form::Assembly(_)) = self.constants().find(callee.into()).map(|constant| &constant.form) {
             return self.assembly(callee, ty, &site.parameters, fields).map(Some);
         }
+        let callee = self.behind_alias(callee);
         let global = self.file.globals.get(callee as usize);
         let intrinsic = global.filter(|global| global.reserved).map(|global| &global.name);
         if std::mem::take(&mut self.has_bundle) && intrinsic.is_none_or(|name| &**name != "llvm.assume") {
@@ -345,6 +346,19 @@ impl<'a> Parser<'a> {
             self.push_typed(fields)?;
         }
         Ok(Some((action, !matches!(function.result.kind, Kind::Void))))
+    }
+
+    /// C++ makes one constructor or destructor an alias of another, and only a function can be inlined.
+    fn behind_alias(&self, callee: u32) -> u32 {
+        let is_final = |global: &&Global| !global.info.linkage.is_replaceable() && !global.info.indirect;
+        match self.file.globals.get(callee as usize).filter(is_final) {
+            Some(&Global { kind: GlobalKind::Alias { target }, ref name, .. })
+                if name.starts_with("_Z") && self.file.globals.get(target as usize).filter(is_final).is_some() =>
+            {
+                target as u32
+            }
+            _ => callee,
+        }
     }
 
     fn assembly_goto(&mut self, fields: &mut Fields) -> Result<(Action<'a>, bool)> {

@@ -29,7 +29,9 @@ pub fn verdict(f: &Function) -> Result<Verdict, &'static str> {
         Inline::Never => return Err("it is marked noinline"),
         _ if !can_be_inlined(f) => return Err("it needs a frame of its own"),
         Inline::Always => return Ok(Verdict::Always),
-        _ if f.source.inlined.len() > MAX_INLINED_CALLS => return Err("it holds too many inlined calls"),
+        _ if f.source.inlined.len() > MAX_INLINED_CALLS[usize::from(f.attributes.layered)] => {
+            return Err("it holds too many inlined calls");
+        }
         Inline::Hint if decisive_params(f) != 0 => (2 * SMALL, 2 * PROFITABLE),
         Inline::Hint => (2 * SMALL, PROFITABLE + PROFITABLE / 2),
         Inline::Auto => (SMALL, PROFITABLE),
@@ -70,7 +72,8 @@ fn decisive_params(f: &Function) -> u8 {
 }
 
 /// Each caller copies the list of inlined calls, which would make a long chain of small functions quadratic.
-const MAX_INLINED_CALLS: usize = 200;
+/// The second limit is for layered functions.
+const MAX_INLINED_CALLS: [usize; 2] = [200, 1000];
 
 /// A larger local would swell the caller's frame, which may be part of a deep recursion.
 const MAX_INLINED_SLOT: u64 = 1024;

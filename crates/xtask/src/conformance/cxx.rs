@@ -10,10 +10,9 @@ use rayon::prelude::*;
 use super::torture::extract;
 use super::verdict::{Verdict, build_and_run, judge, summarize, verifying_cc};
 use crate::compiler::Weir;
-use crate::tools::CLANG;
 use crate::{files_in, keep, kept_folder, stem};
 
-/// A program is built for the first of these under which clang passes it.
+/// The first of these under which Weir or clang passes a program decides.
 const STANDARDS: [&str; 3] = ["-std=gnu++17", "-std=gnu++14", "-std=gnu++98"];
 /// The options of a program's own that are passed on. The others tune GCC's passes.
 const OPTIONS: [&str; 9] = [
@@ -48,20 +47,22 @@ pub fn check(weir: &Weir, filters: &[String], levels: &[String]) -> Result<()> {
             let flags: Vec<_> = ["-w"].iter().chain(first).copied().chain(flags.iter().map(String::as_str)).collect();
             Ok(build_and_run(weir.machine, compiler, &flags, &source, SECONDS)?.err())
         };
-        let record = keep(kept_folder("torture/clang++")?.join(name.replace('/', "-")), |draft| {
-            for standard in STANDARDS {
-                let clang = |level: &str| run(CLANG.command(), &["--driver-mode=g++", standard, level]);
-                if clang("-O0")?.is_none() && clang("-O2")?.is_none() {
-                    return Ok(fs::write(draft, standard)?);
-                }
+        for standard in STANDARDS {
+            let verdict = judge(levels, |level| run(verifying_cc(weir, level), &["--driver-mode=g++", standard]))?;
+            // Clang's opinion matters only where Weir fails.
+            let clang_passes = || -> Result<bool> {
+                let folder = kept_folder(&format!("torture/clang++{}", weir.machine.suffix()))?;
+                let record = keep(folder.join(name.replace('/', "-") + standard), |draft| {
+                    let clang = |level: &str| run(weir.machine.clang(), &["--driver-mode=g++", standard, level]);
+                    Ok(fs::write(draft, (clang("-O0")?.is_none() && clang("-O2")?.is_none()).to_string())?)
+                })?;
+                Ok(fs::read_to_string(record)?.parse()?)
+            };
+            if matches!(verdict, Verdict::Passed) || clang_passes()? {
+                return Ok((name, verdict));
             }
-            Ok(fs::write(draft, "")?)
-        })?;
-        let verdict = match &*fs::read_to_string(record)? {
-            "" => Verdict::Skipped,
-            standard => judge(levels, |level| run(verifying_cc(weir, level), &["--driver-mode=g++", standard]))?,
-        };
-        Ok((name, verdict))
+        }
+        Ok((name, Verdict::Skipped))
     };
     summarize(&programs.into_par_iter().map(check_one).collect::<Result<Vec<_>>>()?)
 }

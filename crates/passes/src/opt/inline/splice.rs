@@ -29,7 +29,7 @@ impl Splicer {
         Self { symbols, signatures, tags, values, references, tag_numbers, unmarked_slots, args }
     }
 
-    /// Adds the calls that became direct to `new_calls`, and says whether the callee has a `Return`.
+    /// Adds the calls that may now be inlined to `new_calls`, and says whether the callee has a `Return`.
     pub fn splice(
         &mut self,
         f: &mut Function,
@@ -57,6 +57,8 @@ impl Splicer {
         let memory = self.pass_arguments(f, call, callee);
         self.values[callee.first(Block::ENTRY).unwrap_or_default().index()] = memory;
 
+        // A callee may have lacked the CPU features to inline its own callees.
+        let gains_features = callee.attributes.layered && f.attributes.features != callee.attributes.features;
         let mut returns = SmallVec::<[Value; 2]>::new();
         for block in callee.block_ids() {
             for value in callee.values(block).filter(|&value| !matches!(callee[value].op, op::Entry | op::Param)) {
@@ -82,7 +84,7 @@ impl Splicer {
                 self.args.extend(args.iter().map(|arg| self.values[arg.index()]));
             }
             f.set_args(copy, &self.args);
-            if callee.is(value, Traits::CALL) && is_chosen_by_caller(callee, args[0]) {
+            if callee.is(value, Traits::CALL) && (gains_features || is_chosen_by_caller(callee, args[0])) {
                 new_calls.push(copy);
             }
             for binding in callee.bindings_before(value) {

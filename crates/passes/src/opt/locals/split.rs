@@ -117,16 +117,16 @@ fn describe(f: &Function, value: Value, slot: Slot) -> Use {
 
 /// Each `ref` of the slot gets a cell of that type, even if it is only ever copied.
 fn plan_with_refs(f: &Function, slot: Slot, uses: &[Use]) -> Option<Vec<Cell>> {
-    let Some(refs) = f.stack_objects.get(&slot) else { return plan(f, uses) };
+    let Some(refs) = f.stack_objects.get(&slot) else { return plan(f, slot, uses) };
     let ty = f.target.reference();
     let store =
         |&at: &u32| Use { value: Value::NONE, bytes: at.into()..(at + ty.bytes()).into(), ty: Some(ty), writes: true };
-    let cells = plan(f, &uses.iter().cloned().chain(refs.iter().map(store)).collect::<Vec<_>>())?;
+    let cells = plan(f, slot, &uses.iter().cloned().chain(refs.iter().map(store)).collect::<Vec<_>>())?;
     refs.iter().all(|at| matches!(overlapping(&cells, &store(at).bytes), [cell] if cell.ty == ty)).then_some(cells)
 }
 
 /// The cells, in order, unless the slot should stay whole.
-fn plan(f: &Function, uses: &[Use]) -> Option<Vec<Cell>> {
+fn plan(f: &Function, slot: Slot, uses: &[Use]) -> Option<Vec<Cell>> {
     let covered = |keep: fn(&Use) -> bool| union(uses.iter().filter(|used| keep(used)).map(|used| used.bytes.clone()));
     let stored = covered(|used| used.writes && used.ty.is_some());
     let typed = covered(|used| used.ty.is_some());
@@ -147,6 +147,17 @@ fn plan(f: &Function, uses: &[Use]) -> Option<Vec<Cell>> {
         if range_at(&typed, start).is_some() {
             cells.push(cell(start, end - start));
         } else if range_at(&read, start).is_some() && range_at(&written, start).is_some() {
+            // Rust hands vectors from one layer to the next as bytes, and only their alignment tells.
+            let vector = f.slots[slot].align.bytes().min(64) as i64;
+            while f.attributes.layered
+                && vector >= 16
+                && start % vector == 0
+                && end - start >= vector
+                && copied <= MAX_COPIED_BYTES
+            {
+                cells.push(Cell { ty: Type::vector(Type::I64, vector as u32 / 8), ..cell(start, 8) });
+                (start, copied) = (start + vector, copied + 8);
+            }
             copied += end - start;
             while start < end && copied <= MAX_COPIED_BYTES {
                 let size = Align::of(f.target.pointer.bytes().into()).at_offset(start).bytes() as i64;

@@ -50,6 +50,10 @@ fn simpler(cx: &mut Rewriter, value: Value) -> Option<Value> {
     Some(match op {
         op::VAdd | op::VSub | op::VOr | op::VXor | op::VShlBy | op::VShrBy | op::VSarBy if constant == Some(0) => x,
         op::VAnd if constant == Some(-1) => x,
+        op::VSignBits if cx.op(x) == op::VCmp && Cond::from_aux(cx.f[x].aux) == Cond::Lt => {
+            let (tested, zero) = (cx.f.arg(x, 0), cx.f.arg(x, 1));
+            (cx.ty(tested) == from && cx.f.constant(zero) == Some(0)).then(|| cx.builder().op(op, ty, &[tested]))?
+        }
         op::VMul if constant? > 0 && constant?.count_ones() == 1 => {
             cx.builder().shift_lanes(op::VShlBy, x, constant?.ilog2())
         }
@@ -65,6 +69,13 @@ fn simpler(cx: &mut Rewriter, value: Value) -> Option<Value> {
             (0..).zip(mask).map(|(at, lane)| Some(if lane == 0 { at + ty.lanes() } else { at })),
         ),
         op::VMake if args.iter().all(|&lane| lane == x) => cx.builder().splat(x, ty.lanes()),
+        op::VMake if cx.op(x) == op::VExtract => {
+            let (f, whole) = (&*cx.f, cx.f.arg(x, 0));
+            let is_in_place = |(index, &lane): (i64, &Value)| {
+                f[lane].op == op::VExtract && f.arg(lane, 0) == whole && f.constant(f.arg(lane, 1)) == Some(index)
+            };
+            (f[whole].ty == ty && (0..).zip(&args).all(is_in_place)).then_some(whole)?
+        }
         op::VInsert if is_known(cx, x) && ty.lanes() <= MAX_TRACKED_LANES => {
             let (index, mut b) = (index()?, cx.builder());
             let lanes: Lanes = (0..ty.lanes()).map(|at| if at == index { args[2] } else { b.extract(x, at) }).collect();
