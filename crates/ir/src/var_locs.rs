@@ -81,6 +81,8 @@ pub struct Row {
     /// `Pos::NONE` for code that belongs to no place in the source.
     pub pos: Pos,
     pub is_statement: bool,
+    /// It starts inside a call, to give an outer frame its line. The row before it is at the start of that call.
+    pub is_in_call: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -13,6 +13,7 @@ const X86_LEVELS: [&str; 4] = [
 /// the architecture demands is known.
 pub fn complete(triple: &str, cpu: &str, listed: &str) -> Arc<str> {
     let implied = match (triple.split('-').next(), cpu) {
+        (_, "") => &[][..],
         (Some("x86_64"), "x86-64-v2") => &X86_LEVELS[..2],
         (Some("x86_64"), "x86-64-v3") => &X86_LEVELS[..3],
         (Some("x86_64"), "x86-64-v4") => &X86_LEVELS[..],

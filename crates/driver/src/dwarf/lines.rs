@@ -6,7 +6,6 @@ use gimli::{
     Encoding, LineEncoding,
     write::{self, FileInfo, LineProgram, LineString, LineStringTable},
 };
-use smallvec::SmallVec;
 use weir_ir::{
     PrimaryMap,
     debug_info::{DebugInfo, FileId, Position, SourceFile},
@@ -63,22 +62,9 @@ pub fn add(program: &mut LineProgram, files: &Files, function: &Function, scopes
     };
     add_row(0, opening, true, false);
     let mut in_prologue = true;
-    // gdb forgets a statement whose address goes on in another file, as when it starts with a header's inline function.
-    // Such a statement begins again with the first code of its own.
-    let mut hidden: SmallVec<[(usize, u32); 8]> = SmallVec::new();
-    let resolve = |row: &weir_ir::Row| scopes.resolve(row.pos).filter(|(_, position)| position.line != 0);
-    for rows in function.var_locs.rows.chunk_by(|a, b| a.offset == b.offset) {
-        let last_file = rows.iter().rev().find_map(resolve).map(|(_, position)| position.file);
-        for (row, (scope, position)) in rows.iter().filter_map(|row| Some((row, resolve(row)?))) {
-            let is_statement = row.is_statement || hidden.contains(&(scope, position.line));
-            if is_statement {
-                hidden.retain(|other| other.0 != scope);
-                if last_file != Some(position.file) {
-                    hidden.truncate(hidden.inline_size() - 1);
-                    hidden.insert(0, (scope, position.line));
-                }
-            }
-            add_row(row.offset, position, is_statement, is_statement && std::mem::take(&mut in_prologue));
+    for row in &*scopes.rows {
+        if let Some((_, position)) = scopes.resolve(row.pos).filter(|(_, position)| position.line != 0) {
+            add_row(row.offset, position, row.is_statement, row.is_statement && std::mem::take(&mut in_prologue));
         }
     }
     program.end_sequence(function.size.into());

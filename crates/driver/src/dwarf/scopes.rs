@@ -1,9 +1,11 @@
 //! The scopes of one function's code, those of inlined calls included, and the bytes that each covers.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use weir_ir::{
-    EntityRef, Pos, Variable,
+    EntityRef, Pos, Row, Variable,
     debug_info::{Position, ScopeId},
 };
 
@@ -17,6 +19,7 @@ pub struct Scopes<'a> {
     pub instances: Vec<Instance<'a>>,
     /// Those of each instance in turn. A parent comes before its children.
     pub all: Vec<Scope>,
+    pub rows: Cow<'a, [Row]>,
     /// The offset of each statement, sorted by position. It is empty unless there are labels.
     statements: Vec<(Pos, u32)>,
 }
@@ -45,11 +48,17 @@ pub struct Scope {
 
 impl<'a> Scopes<'a> {
     pub fn new(function: &Function<'a>, statics: &FxHashSet<(&str, ScopeId)>) -> Self {
-        let mut scopes = Self { instances: Vec::new(), all: Vec::new(), statements: Vec::new() };
+        let mut scopes = Self {
+            instances: Vec::new(),
+            all: Vec::new(),
+            rows: Cow::Borrowed(&function.var_locs.rows),
+            statements: Vec::new(),
+        };
         scopes.add_instance(Some(function.own), Pos::NONE, (0, 0), statics);
         for (call, &callee) in function.var_locs.source.inlined.iter().zip(&function.inlined) {
             scopes.add_instance(callee, call.call, (call.first_pos, call.first_variable), statics);
         }
+        scopes.repeat_hidden_statements(&function.var_locs.rows);
         scopes.cover(function);
         if scopes.instances.iter().filter_map(|instance| instance.source).any(|own| !own.source.labels.is_empty()) {
             let statements = function.var_locs.rows.iter().filter(|row| row.is_statement);
@@ -89,7 +98,7 @@ impl<'a> Scopes<'a> {
         (self.all[0].is_open, self.all[0].entry) = (true, Some(0));
         self.all[0].spans.push((0, function.size));
         let mut current = 0;
-        let rows = &function.var_locs.rows;
+        let rows = std::mem::take(&mut self.rows);
         // Of the rows at one offset, the last describes the code.
         for row in rows.chunk_by(|a, b| a.offset == b.offset).filter_map(|rows| rows.last()) {
             let Some((next, _)) = self.resolve(row.pos).filter(|(_, position)| position.line != 0) else { continue };
@@ -109,6 +118,40 @@ impl<'a> Scopes<'a> {
             while row.is_statement && self.all[entered].entry.is_none() {
                 (self.all[entered].entry, entered) = (Some(row.offset), self.all[entered].parent);
             }
+        }
+        self.rows = rows;
+    }
+
+    /// gdb forgets a statement whose address goes on in another file, as when it starts with an inline function of a
+    /// header. Such a statement begins again with the first code of its own.
+    fn repeat_hidden_statements(&mut self, rows: &[Row]) {
+        if self.instances.len() == 1 {
+            return;
+        }
+        // The scope and the line of the latest.
+        let mut hidden: SmallVec<[(usize, u32); 8]> = SmallVec::new();
+        let mut start = 0;
+        for group in rows.chunk_by(|a, b| a.offset == b.offset) {
+            let resolve = |row: &Row| self.resolve(row.pos).filter(|(_, position)| position.line != 0);
+            let places: SmallVec<[_; 8]> =
+                (start..).zip(group).filter_map(|(index, row)| Some((index, resolve(row)?))).collect();
+            let last_file = places.last().map(|(_, (_, position))| position.file);
+            for (index, (scope, position)) in places {
+                let row = rows[index];
+                if !row.is_statement && hidden.contains(&(scope, position.line)) {
+                    // A breakpoint must be at the start of an instruction.
+                    let offset = rows[index - usize::from(row.is_in_call)].offset;
+                    self.rows.to_mut()[index] = Row { offset, is_statement: true, is_in_call: false, ..row };
+                }
+                if self.rows[index].is_statement {
+                    hidden.retain(|other| other.0 != scope);
+                    if last_file != Some(position.file) {
+                        hidden.truncate(hidden.inline_size() - 1);
+                        hidden.insert(0, (scope, position.line));
+                    }
+                }
+            }
+            start += group.len();
         }
     }
 

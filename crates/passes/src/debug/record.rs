@@ -129,19 +129,23 @@ impl Recorder<'_, '_> {
         for binding in self.waiting.drain(..before_stop) {
             match binding.bound {
                 // A breakpoint on this line should not slide to one that other paths lead to.
-                Bound::Statement(pos) => self.describer.out.rows.push(Row { offset: start, pos, is_statement: true }),
+                Bound::Statement(pos) => {
+                    self.describer.out.rows.push(Row { offset: start, pos, is_statement: true, is_in_call: false })
+                }
                 _ => self.state.bind(binding),
             }
         }
         self.update(start);
         self.waiting.drain(..).for_each(|binding| self.state.bind(binding));
-        self.row(start, statement.map_or(f[value].pos, |(_, pos)| pos), statement.is_some());
+        self.row(start, statement.map_or(f[value].pos, |(_, pos)| pos), statement.is_some(), false);
 
         self.execute(value);
         if f.is(value, Traits::CALL) {
             // An outer frame is looked up at the return address less one, where the callee's damage is already done.
-            self.update(end - 1);
-            self.row(end - 1, f[value].pos, false);
+            // The code of an `Invoke` goes on after its call.
+            let inside = if f[value].op == op::Invoke { start + 1 } else { end - 1 };
+            self.update(inside);
+            self.row(inside, f[value].pos, false, true);
         } else if matches!(f[value].op, op::Return | op::TailCall) {
             // The epilogue takes the frame and the saved registers away.
             self.state.restore(&Snapshot::default());
@@ -152,10 +156,10 @@ impl Recorder<'_, '_> {
         }
     }
 
-    fn row(&mut self, offset: u32, pos: Pos, is_statement: bool) {
+    fn row(&mut self, offset: u32, pos: Pos, is_statement: bool, is_in_call: bool) {
         let rows = &mut self.describer.out.rows;
         if is_statement || !pos.is_none() && rows.last().is_none_or(|last| last.pos != pos) {
-            rows.push(Row { offset, pos, is_statement });
+            rows.push(Row { offset, pos, is_statement, is_in_call });
         }
     }
 
