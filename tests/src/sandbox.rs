@@ -10,7 +10,10 @@ use weir_ir::Target;
 use weir_targets::is_host;
 
 /// The `weir` binary, brought up to date once for each run of the tests.
-pub static WEIR: LazyLock<PathBuf> = LazyLock::new(|| {
+pub static WEIR: LazyLock<PathBuf> = LazyLock::new(|| built("--bin", "weir"));
+
+/// Builds the driver's `--bin` or `--example` of this name.
+pub fn built(kind: &str, name: &str) -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     // Naming this package too gives the dependencies the features that they were just built with.
     cargo.args([
@@ -19,14 +22,14 @@ pub static WEIR: LazyLock<PathBuf> = LazyLock::new(|| {
         "weir-driver",
         "-p",
         "weir-tests",
-        "--bin",
-        "weir",
+        kind,
+        name,
         "--message-format=json-render-diagnostics",
     ]);
     let messages = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).succeeds();
     let executable = |line| Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into());
     messages.lines().rev().find_map(executable).expect("cargo built the binary")
-});
+}
 
 /// The clang that tests compare with.
 pub const CLANG: &str = "clang-22";

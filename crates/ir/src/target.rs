@@ -284,6 +284,8 @@ pub struct FrameNeeds {
     pub dynamic: bool,
     pub frame_pointer: bool,
     pub base_pointer: bool,
+    /// Stack maps want the locals addressed by the frame pointer. An over-aligned frame ignores this.
+    pub has_stack_maps: bool,
 }
 
 /// Where the parts of a frame start, after the prologue, each as a register and an offset.

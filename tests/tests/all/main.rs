@@ -4,6 +4,7 @@ mod abi;
 mod allocation;
 mod assembly;
 mod bitcode;
+mod brook;
 mod cc;
 mod collected;
 mod commands;

@@ -43,6 +43,7 @@ impl Usage {
                 || traits.contains(Traits::FRAME_POINTER)
                 || f.attributes.frame_pointer && (traits.contains(Traits::CALL) || !f.attributes.no_leaf_frame),
             base_pointer: dynamic && over_aligned,
+            has_stack_maps: f.attributes.collected && traits.contains(Traits::FRAME_POINTER),
             ..FrameNeeds::default()
         };
         Self { needs, used_slots }

@@ -38,7 +38,7 @@ pub fn add_write_barriers(f: &mut Function, _: &dyn Facts) -> Result<()> {
         let mut b = Builder::at_end(f, block);
         b.pos = pos;
         let base = b.bitcast(pointer, word);
-        let address = b.binary_const(op::Add, base, if op == op::Store { aux } else { 0 });
+        let address = if op == op::Store && aux != 0 { b.binary_const(op::Add, base, aux) } else { base };
         let [start, size] = [0, word.bytes()].map(|at| b.load(word, range, at.into(), Align::of(word.bytes().into())));
         let distance = b.binary(op::Sub, address, start);
         let is_watched = b.cmp(Cond::Ltu, distance, size);

@@ -125,7 +125,11 @@ fn infer_traits(f: &Function) -> CallTraits {
     let memory = CallTraits::NO_WRITE | CallTraits::NO_READ | CallTraits::ARG_MEMORY;
     let inherited = memory | CallTraits::WILL_RETURN | CallTraits::NO_UNWIND;
     let mut traits = inherited | CallTraits::NO_RETURN;
-    let may_collect = |value: Value| f.is(value, Traits::CALL) && f.call_signature(value).may_collect();
+    // A function that looks at its frame may be the collector itself.
+    let may_collect = |value: Value| match f[value].op {
+        op::Call | op::Invoke => f.call_signature(value).may_collect(),
+        op => op == op::Asm || f.is(value, Traits::FRAME_POINTER | Traits::DYNAMIC_STACK),
+    };
     traits.set(CallTraits::NO_COLLECT, f.attributes.collected && !f.placed_values().any(may_collect));
     for value in f.placed_values() {
         let access = |index: usize, broken: CallTraits| traits_broken_through(f, f.arg(value, index), broken);

@@ -20,7 +20,7 @@ pub fn lay_out(needs: FrameNeeds) -> Frame {
     let size = (outgoing + needs.locals).next_multiple_of(16);
     let locals = match () {
         _ if needs.base_pointer => (X19, outgoing as i32),
-        _ if needs.dynamic => (X29, outgoing as i32 - size as i32),
+        _ if needs.dynamic || needs.has_stack_maps && stack_align(needs) == 16 => (X29, outgoing as i32 - size as i32),
         _ => (SP, outgoing as i32),
     };
     let depth = Saved::new(needs).depth;

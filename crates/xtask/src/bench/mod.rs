@@ -7,6 +7,7 @@ mod projects;
 mod queries;
 mod rebuild;
 mod run_time;
+mod safe_languages;
 mod scaling;
 
 use anyhow::Result;
@@ -56,22 +57,29 @@ enum Part {
     Ninja,
     /// The same for a Rust project
     Ripgrep,
+    /// Kernels in the example language, against Go
+    Brook,
+    /// The JIT, against Cranelift's
+    Jit,
 }
 
 pub fn run(options: &Options) -> Result<()> {
     tools::require(&[CLANG, LLC])?;
-    let weir = options.weir.get()?;
+    // Not every part needs the command, which takes minutes to build.
+    let weir = || options.weir.get();
     for part in &options.parts {
         match part {
-            Part::Cold => cold::measure(&weir, options)?,
-            Part::Run => run_time::measure(&weir, options)?,
-            Part::Rebuild => rebuild::measure_edits(&weir, options)?,
-            Part::Debugger => debugger::measure(&weir, options)?,
-            Part::Queries => queries::measure(&weir, options)?,
-            Part::Ninja => projects::measure_ninja(&weir, options)?,
-            Part::Ripgrep => projects::measure_ripgrep(&weir, options)?,
-            Part::Scaling => scaling::measure(&weir, options)?,
-            Part::Small => rebuild::measure_small_file(&weir, options)?,
+            Part::Cold => cold::measure(&weir()?, options)?,
+            Part::Run => run_time::measure(&weir()?, options)?,
+            Part::Rebuild => rebuild::measure_edits(&weir()?, options)?,
+            Part::Debugger => debugger::measure(&weir()?, options)?,
+            Part::Queries => queries::measure(&weir()?, options)?,
+            Part::Ninja => projects::measure_ninja(&weir()?, options)?,
+            Part::Ripgrep => projects::measure_ripgrep(&weir()?, options)?,
+            Part::Brook => safe_languages::measure_brook(options)?,
+            Part::Jit => safe_languages::measure_jit()?,
+            Part::Scaling => scaling::measure(&weir()?, options)?,
+            Part::Small => rebuild::measure_small_file(&weir()?, options)?,
         }
     }
     Ok(())
