@@ -107,7 +107,7 @@ fn gdb_prints_a_slice_and_a_struct_whose_objects_have_moved() {
         // The two settings are what BROOK_STRESS=all makes.
         let commands = [
             "break slices", "continue", "set var *(long *)&'runtime.stress' = 97", "set var *(long *)&'runtime.young_limit' = 0",
-            "break weigh", "continue", "tbreak collect", "continue", "frame function weigh", "echo during\\n", "info args",
+            "break weigh", "continue", "tbreak collect", "continue", "up 2", "echo during\\n", "info args",
             "print *numbers.data@numbers.len", &stop, "continue", "echo after\\n", "print numbers", "print corner",
             "print *numbers.data@numbers.len",
         ];

@@ -236,6 +236,10 @@ impl Writer {
                 let to = if self.rng.bool() { self.object() } else { self.record_address() };
                 let object = self.object();
                 self.line(format!("Store [{field}] {to} {object}"));
+                if two == 0 {
+                    let other = self.object();
+                    self.line(format!("Store [{}] {to} {other}", 8 - field));
+                }
             }
             4 | 5 => {
                 let from = if self.rng.bool() { self.object() } else { self.record_address() };

@@ -102,6 +102,19 @@ fn code_calls_the_process_and_imports() {
 }
 
 #[test]
+fn a_panic_unwinds_through_the_code() {
+    extern "C-unwind" fn give_up(_: i64) -> i64 {
+        std::panic::resume_unwind(Box::new(7))
+    }
+    let mut jit = start(PROGRAM);
+    jit.import("give_up", give_up as *const ());
+    jit.edit(|session| session.update("func @step(x: i64) -> i64 {\n y = Call <i64> @give_up x\n Return y\n}")).unwrap();
+    // SAFETY: it has this type, and is called between edits.
+    let entry: extern "C-unwind" fn(i64) -> i64 = unsafe { jit.function("entry").unwrap() };
+    assert_eq!(std::panic::catch_unwind(|| entry(1)).unwrap_err().downcast_ref(), Some(&7));
+}
+
+#[test]
 fn the_linker_serves_every_target() {
     const BASE: u64 = 0x20_0000_0000;
     for sandbox in Sandbox::for_each_target(&[("load.c", include_str!("../../collected/load_image.c"))]) {

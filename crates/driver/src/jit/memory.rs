@@ -27,7 +27,7 @@ impl Jit {
     ///
     /// # Safety
     ///
-    /// `F` must be an `extern "C" fn` type that matches the function in every version that is called, and the code
+    /// `F` must be a C function pointer type that matches the function in every version that is called, and the code
     /// must be sound. It must not run, on any thread, during an edit or after the `Jit` is dropped.
     pub unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
         const { assert!(size_of::<F>() == size_of::<*mut u8>()) };

@@ -11,11 +11,12 @@ use crate::process::Run;
 /// A name, the full size, and the C text for a size.
 type Shape = (&'static str, usize, fn(usize) -> String);
 
-const SHAPES: [Shape; 8] = [
+const SHAPES: [Shape; 9] = [
     ("straight-line statements", 50_000, straight_line),
     ("branches", 20_000, branches),
     ("cases of a switch in a loop", 20_000, switch_in_loop),
     ("loops", 20_000, loops),
+    ("loops with a bounds check", 20_000, checked_loops),
     ("levels of nesting", 2_000, nesting),
     ("calls in a chain", 20_000, call_chain),
     ("small functions", 100_000, small_functions),
@@ -76,6 +77,11 @@ fn switch_in_loop(size: usize) -> String {
 
 fn loops(size: usize) -> String {
     function(&lines(size, |n| format!("for (int i = 0; i < n; i++) {{ a += p[i] ^ {n}; b ^= a; }}")))
+}
+
+fn checked_loops(count: usize) -> String {
+    let checked = |n| format!("for (long i = 0; i < n; i++) {{ if ((unsigned long)i >= n) __builtin_trap(); p[i] += p[{n}]; }}");
+    format!("void f(long *p, long n) {{\n{}}}\n", lines(count, checked))
 }
 
 fn nesting(size: usize) -> String {
