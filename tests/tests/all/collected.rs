@@ -230,7 +230,7 @@ impl Writer {
     fn statement(&mut self, depth: u32) {
         self.budget = self.budget.saturating_sub(1);
         let (slot, two, field) = (self.rng.u32(..4), self.rng.u32(..2), self.choose(&[0, 8]));
-        match self.rng.u32(..if depth == 0 { 13 } else { 19 }) {
+        match self.rng.u32(..if depth == 0 { 13 } else { 20 }) {
             0..3 => self.allocate(),
             3 => {
                 let to = if self.rng.bool() { self.object() } else { self.record_address() };
@@ -290,7 +290,8 @@ impl Writer {
                 let near = self.value(format!("PtrAdd {far} {back}"));
                 self.mix_word(&format!("[24] {near}"));
             }
-            14 | 15 => {
+            14 => self.copy_aside(),
+            15 | 16 => {
                 let (condition, yes, no, join) = (self.condition(), self.name(), self.name(), self.name());
                 self.line(format!("If {condition} -> {yes} {no}"));
                 for arm in [yes, no] {
@@ -302,6 +303,25 @@ impl Writer {
             }
             _ => self.walk(depth),
         }
+    }
+
+    /// Keeps objects for a while in a slot that is only copied, or that an index keeps in memory.
+    fn copy_aside(&mut self) {
+        let (slot, from, size) = (self.name(), self.object(), self.choose(&[8, 16]));
+        self.line(format!("slot {slot} size=16 refs=(0, 8)\nMove [{size}] &{slot} {from} align=8"));
+        if self.rng.bool() {
+            let (offset, object) = (self.number(8), self.object());
+            let element = self.value(format!("PtrAdd &{slot} {offset}"));
+            self.line(format!("Store {element} {object}"));
+        }
+        for _ in 0..2 {
+            self.allocate();
+            let to = self.record_address();
+            self.line(format!("Move [{size}] {to} &{slot} align=8"));
+        }
+        let from = self.record_address();
+        let object = self.value(format!("Load <ref> {from}"));
+        self.mix_word(&format!("[16] {object}"));
     }
 
     /// Adds the numbers of one object to those of another, by an index and by a pointer that ends past its object.
