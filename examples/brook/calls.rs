@@ -15,7 +15,9 @@ const WORD: Align = Align::of(8);
 impl Lowering<'_> {
     pub fn call(&mut self, callee: &Expr, args: &[Expr]) -> Result<Typed> {
         let (place, ty) = match callee {
-            Expr::Name(name) if !self.variables.iter().any(|it| it.name == *name) => return self.call_by_name(name, args),
+            Expr::Name(name) if !self.variables.iter().any(|it| it.name == *name) => {
+                return self.call_by_name(name, args);
+            }
             Expr::Field(receiver, name) => {
                 let (place, ty) = self.place(receiver)?;
                 if self.program.types.methods(&ty).is_some() || self.method(&ty, name).is_some() {
@@ -105,7 +107,8 @@ impl Lowering<'_> {
             return self.call_item(&item, &args);
         }
         let mut methods = self.program.types.methods(&ty).unwrap_or_default().iter().cloned().enumerate();
-        let (index, (_, method)) = methods.find(|it| it.1.0 == name).with_context(|| format!("a `{ty}` has no `{name}`"))?;
+        let (index, (_, method)) =
+            methods.find(|it| it.1.0 == name).with_context(|| format!("a `{ty}` has no `{name}`"))?;
         let ((params, result), table) = (parts(&method)?, self.b.field(receiver, 0));
         let args = [vec![self.b.field(receiver, 1)], self.arguments(args, params)?].concat();
         let signature = self.program.types.signature(self.b.f, &[&[Ty::Nil], params].concat(), result)?;
@@ -179,7 +182,9 @@ impl Lowering<'_> {
                 let frame = b.op(op::FrameAddr, pointer, &[]);
                 b.bitcast(frame, Type::I64)
             }
-            ("run_program", None) => return self.call_item(&self.program.items[&(Origin::Program, "main".into())].clone(), &[]),
+            ("run_program", None) => {
+                return self.call_item(&self.program.items[&(Origin::Program, "main".into())].clone(), &[]);
+            }
             _ => bail!("there is no `{name}`"),
         };
         Ok((number, Ty::Int))

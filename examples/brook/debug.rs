@@ -57,7 +57,9 @@ impl Debugging {
             }
             _ => {
                 let mut children = Vec::new();
-                for ((name, member), (_, offset)) in members(types, ty).into_iter().zip(self.scratch.fields(lowered).to_vec()) {
+                for ((name, member), (_, offset)) in
+                    members(types, ty).into_iter().zip(self.scratch.fields(lowered).to_vec())
+                {
                     let (base, offset) = (self.describe(types, &member)?, 8 * u64::from(offset));
                     children.push(self.info.nodes.push(Node { base, offset, ..Node::named(dw::DW_TAG_member, &name) }));
                 }

@@ -38,7 +38,9 @@ impl Lowering<'_> {
         let is_interface = self.program.types.methods(wanted).is_some();
         match (&ty, wanted) {
             _ if ty == *wanted => Ok(value),
-            (Ty::Nil, _) if is_interface || matches!(wanted, Ty::Pointer(_) | Ty::Slice(_) | Ty::Function(..)) => self.zero(wanted),
+            (Ty::Nil, _) if is_interface || matches!(wanted, Ty::Pointer(_) | Ty::Slice(_) | Ty::Function(..)) => {
+                self.zero(wanted)
+            }
             (Ty::Pointer(target), Ty::Borrow(borrowed)) if target == borrowed => Ok(value),
             (Ty::Pointer(target), _) if is_interface && let Ty::Named(name) = &**target => {
                 let table = self.program.method_table(name, wanted)?;
@@ -55,11 +57,14 @@ impl Lowering<'_> {
             Expr::Int(number) => (self.b.constant(Type::I64, *number), Ty::Int),
             Expr::Float(number) => (self.b.constant(Type::F64, number.to_bits() as i64), Ty::Float),
             Expr::String(text) => (self.string(text), Ty::String),
-            Expr::Name(name) if name == "true" || name == "false" => (self.b.constant(Type::BOOL, (name == "true").into()), Ty::Bool),
+            Expr::Name(name) if name == "true" || name == "false" => {
+                (self.b.constant(Type::BOOL, (name == "true").into()), Ty::Bool)
+            }
             Expr::Name(name) if name == "nil" => (self.zero(&Ty::Nil)?, Ty::Nil),
             Expr::Name(name) => self.function_value(name)?,
             Expr::Tuple(items) => {
-                let (values, types): (Vec<_>, _) = items.iter().map(|item| self.storable(item)).collect::<Result<_>>()?;
+                let (values, types): (Vec<_>, _) =
+                    items.iter().map(|item| self.storable(item)).collect::<Result<_>>()?;
                 (self.b.make(&values), Ty::Tuple(types))
             }
             Expr::Array(items) => {
@@ -88,7 +93,9 @@ impl Lowering<'_> {
                 let right = self.expr_as(right, &ty)?;
                 self.arithmetic(operator, left, right, &ty)?
             }
-            Expr::Convert(operand, ty) => (self.expr(operand).and_then(|operand| self.convert(operand, ty))?, ty.clone()),
+            Expr::Convert(operand, ty) => {
+                (self.expr(operand).and_then(|operand| self.convert(operand, ty))?, ty.clone())
+            }
             Expr::Slice(whole, from, to) => self.slice(whole, from, to)?,
             Expr::Make(ty, length) => self.allocate_slice(ty, length)?,
             Expr::Call(callee, args) => self.call(callee, args)?,

@@ -10,11 +10,18 @@ mod statements;
 mod syntax;
 mod types;
 
-use std::{ffi::{CString, c_char}, path::PathBuf};
+use std::{
+    ffi::{CString, c_char},
+    path::PathBuf,
+};
 
 use anyhow::{Context, Result};
 use clap::Parser;
-use weir_driver::{Config, Jit, Session, ir::Module, query::{Kind, Request}};
+use weir_driver::{
+    Config, Jit, Session,
+    ir::Module,
+    query::{Kind, Request},
+};
 
 /// Runs a Brook program in this process, or compiles it
 #[derive(Parser)]
@@ -52,7 +59,8 @@ fn main() -> Result<()> {
         print!("{}", session.ask(&Request { query, func, after: None })?);
     } else if let Some(output) = output {
         session.load_module("brook", module)?;
-        std::fs::write(&output, &*session.build()?.object).with_context(|| format!("cannot write {}", output.display()))?;
+        std::fs::write(&output, &*session.build()?.object)
+            .with_context(|| format!("cannot write {}", output.display()))?;
     } else {
         run(config, module, number)?;
     }

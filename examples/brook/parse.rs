@@ -11,19 +11,15 @@ const PUNCTUATION: &[&str] = &[
 ];
 
 /// From the loosest binding to the tightest, as in Go.
-const OPERATORS: &[&[&str]] = &[
-    &["||"],
-    &["&&"],
-    &["==", "!=", "<", "<=", ">", ">="],
-    &["+", "-", "|", "^"],
-    &["*", "/", "%", "<<", ">>", "&"],
-];
+const OPERATORS: &[&[&str]] =
+    &[&["||"], &["&&"], &["==", "!=", "<", "<=", ">", ">="], &["+", "-", "|", "^"], &["*", "/", "%", "<<", ">>", "&"]];
 
 /// How deep the tree may be. Each later step recurses over it.
 const MAX_DEPTH: u32 = 200;
 
 pub fn parse(text: &str) -> Result<File> {
-    let mut parser = Parser { rest: text.trim_start_matches('\u{feff}'), token: "", line: 1, depth: 0, names: Vec::new() };
+    let mut parser =
+        Parser { rest: text.trim_start_matches('\u{feff}'), token: "", line: 1, depth: 0, names: Vec::new() };
     parser.advance();
     parser.file().map_err(|error| anyhow!("{}: {error}", parser.line))
 }
@@ -49,7 +45,9 @@ impl<'a> Parser<'a> {
         let word = |text: &str| text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len());
         let is_number = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
         let length = match text[word(text)..].strip_prefix('.') {
-            Some(fraction) if is_number(text) && is_number(fraction) && self.token != "." => word(text) + 1 + word(fraction),
+            Some(fraction) if is_number(text) && is_number(fraction) && self.token != "." => {
+                word(text) + 1 + word(fraction)
+            }
             _ if word(text) > 0 => word(text),
             _ if text.starts_with('"') => text[1..].find('"').map_or(1, |end| end + 2),
             _ => match PUNCTUATION.iter().find(|known| text.starts_with(**known)) {
@@ -76,7 +74,11 @@ impl<'a> Parser<'a> {
     }
 
     fn name(&mut self) -> Result<String> {
-        ensure!(self.token.starts_with(|c: char| c.is_alphanumeric() || c == '_'), "expected a name, not `{}`", self.token);
+        ensure!(
+            self.token.starts_with(|c: char| c.is_alphanumeric() || c == '_'),
+            "expected a name, not `{}`",
+            self.token
+        );
         Ok(self.advance().into())
     }
 
@@ -207,7 +209,9 @@ impl<'a> Parser<'a> {
             Some("break") => Statement::Break,
             Some(_) => Statement::Return(if self.token == ";" { Expr::Tuple(Vec::new()) } else { self.expr()? }),
             None => match (self.expr()?, self.eat_any(&["=", "+=", "-=", "*="])) {
-                (place, Some(operator)) => Statement::Assign(place, (operator != "=").then(|| &operator[..1]), self.expr()?),
+                (place, Some(operator)) => {
+                    Statement::Assign(place, (operator != "=").then(|| &operator[..1]), self.expr()?)
+                }
                 (expr, None) => Statement::Evaluate(expr),
             },
         };
@@ -266,14 +270,16 @@ impl<'a> Parser<'a> {
                 let ((), ty, (), length) = (self.expect("(")?, self.ty()?, self.expect(",")?, self.expr()?);
                 self.expect(")").map(|()| Expr::Make(ty, length.into()))?
             }
-            text if text.len() > 1 && text.starts_with('"') => Expr::String(text[1..text.len() - 1].replace("\\n", "\n")),
+            text if text.len() > 1 && text.starts_with('"') => {
+                Expr::String(text[1..text.len() - 1].replace("\\n", "\n"))
+            }
             text if text.starts_with("0x") => Expr::Int(u64::from_str_radix(&text[2..], 16)? as i64),
             text if text.starts_with(char::is_numeric) && text.contains('.') => Expr::Float(text.parse()?),
             text if text.starts_with(char::is_numeric) => Expr::Int(text.parse()?),
             text if text.starts_with(|c: char| c.is_alphabetic() || c == '_') => {
- self.names.push(text);
- Expr::Name(text.into())
-}
+                self.names.push(text);
+                Expr::Name(text.into())
+            }
             text => bail!("expected an expression, not `{text}`"),
         })
     }

@@ -22,9 +22,10 @@ pub enum Place {
 impl Lowering<'_> {
     pub fn place(&mut self, expr: &Expr) -> Result<(Place, Ty)> {
         match expr {
-            Expr::Name(name) if let Some(found) = self.variables.iter().rfind(|it| it.name == *name).cloned() => {
-                Ok((if found.is_mutable { Place::Variable(found.local) } else { Place::Value(self.b.read(found.local)) }, found.ty))
-            }
+            Expr::Name(name) if let Some(found) = self.variables.iter().rfind(|it| it.name == *name).cloned() => Ok((
+                if found.is_mutable { Place::Variable(found.local) } else { Place::Value(self.b.read(found.local)) },
+                found.ty,
+            )),
             Expr::Name(name) if let Some(item) = self.item(name).filter(|item| item.kind == Kind::Global) => {
                 Ok((Place::At(self.address(&item.symbol)), item.ty))
             }
@@ -87,7 +88,8 @@ impl Lowering<'_> {
             (place, ty) = self.follow((pointer, ty))?;
         }
         let mut fields = self.program.types.fields(&ty).into_iter().enumerate();
-        let (index, (_, field)) = fields.find(|it| it.1.0 == name).with_context(|| format!("a `{ty}` has no `{name}`"))?;
+        let (index, (_, field)) =
+            fields.find(|it| it.1.0 == name).with_context(|| format!("a `{ty}` has no `{name}`"))?;
         let lowered = self.lower(&ty)?;
         let part = match self.address_of(place) {
             Some(address) => Place::At(self.b.offset(address, self.b.f.fields(lowered)[index].1.into())),
@@ -101,7 +103,11 @@ impl Lowering<'_> {
         let (start, length, item) = match &ty {
             Ty::Array(length, item) => {
                 let home = if let Place::Value(array) = place { Place::Variable(self.b.declare(array)) } else { place };
-                (self.address_of(home).unwrap_or_default(), self.b.constant(Type::I64, (*length).into()), Ty::clone(item))
+                (
+                    self.address_of(home).unwrap_or_default(),
+                    self.b.constant(Type::I64, (*length).into()),
+                    Ty::clone(item),
+                )
             }
             _ => {
                 let (item, slice) = (item_of(&ty)?, self.read(place, &ty)?);
@@ -125,7 +131,8 @@ impl Lowering<'_> {
             let is_inside = self.b.op(op::IsSliceInBounds, Type::BOOL, &bounds);
             self.check(is_inside, "the slice is out of range")?;
         }
-        let parts = [self.advance(start, from, &item)?, self.b.binary(op::Sub, to, from), self.b.binary(op::Sub, room, from)];
+        let parts =
+            [self.advance(start, from, &item)?, self.b.binary(op::Sub, to, from), self.b.binary(op::Sub, room, from)];
         Ok((self.b.make(&parts[..if ty == Ty::String { 2 } else { 3 }]), ty))
     }
 
@@ -138,7 +145,8 @@ impl Lowering<'_> {
     /// A new object on the heap that holds `value`.
     pub fn allocate(&mut self, value: Value) -> Result<Value> {
         let size = self.b.f.size_of(self.b.f[value].ty).max(1).next_multiple_of(8);
-        let (header, total) = (self.header(self.b.f[value].ty, size, false)?, self.b.constant(Type::I64, (8 + size).into()));
+        let (header, total) =
+            (self.header(self.b.f[value].ty, size, false)?, self.b.constant(Type::I64, (8 + size).into()));
         let address = self.call_runtime("allocate", &[header, total])?;
         let object = self.b.op(op::RefCast, self.b.f.target.reference(), &[address]);
         self.write(Place::At(object), value).map(|()| object)
@@ -148,7 +156,8 @@ impl Lowering<'_> {
     pub fn allocate_slice(&mut self, ty: &Ty, length: &Expr) -> Result<Typed> {
         let Ty::Slice(item) = ty else { bail!("`make` needs a slice type") };
         let (item, length) = (self.lower(item)?, self.expr_as(length, &Ty::Int)?);
-        let (header, line) = (self.header(item, self.b.f.size_of(item), true)?, self.b.constant(Type::I64, self.line.into()));
+        let (header, line) =
+            (self.header(item, self.b.f.size_of(item), true)?, self.b.constant(Type::I64, self.line.into()));
         let address = self.call_runtime("allocate_array", &[header, length, line])?;
         let start = self.b.op(op::RefCast, self.b.f.target.reference(), &[address]);
         Ok((self.b.make(&[start, length, length]), ty.clone()))

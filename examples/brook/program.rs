@@ -33,7 +33,9 @@ pub enum Kind {
     Global,
     Function,
     /// A function with C's convention.
-    Extern { is_variadic: bool },
+    Extern {
+        is_variadic: bool,
+    },
 }
 
 pub struct Program {
@@ -46,7 +48,8 @@ pub struct Program {
 
 pub fn compile(path: &Path, text: &str, target: &'static Target) -> Result<Module> {
     let debugging = Debugging::new(path, target);
-    let mut program = Program { target, types: Types::default(), items: BTreeMap::new(), debugging, symbols: BTreeMap::new() };
+    let mut program =
+        Program { target, types: Types::default(), items: BTreeMap::new(), debugging, symbols: BTreeMap::new() };
     let in_file = |origin, error| match origin {
         Origin::Program => anyhow!("{}:{error:#}", path.display()),
         Origin::Runtime => anyhow!("runtime.brook:{error:#}"),
@@ -58,11 +61,16 @@ pub fn compile(path: &Path, text: &str, target: &'static Target) -> Result<Modul
         files.push((origin, file));
     }
     let main = program.item(Origin::Program, "main").map(|main| main.ty.clone());
-    ensure!(main == Some(Ty::Function(Vec::new(), Ty::default().into())), "{}: there is no `fn main()`", path.display());
+    ensure!(
+        main == Some(Ty::Function(Vec::new(), Ty::default().into())),
+        "{}: there is no `fn main()`",
+        path.display()
+    );
     for (origin, file) in &files {
         for function in file.functions.iter().filter(|function| function.body.is_some()) {
             let symbol = program.items[&(*origin, function.name.clone())].symbol.clone();
-            statements::define(&mut program, *origin, &symbol, function, None).map_err(|error| in_file(*origin, error))?;
+            statements::define(&mut program, *origin, &symbol, function, None)
+                .map_err(|error| in_file(*origin, error))?;
         }
     }
     Ok(Module {
@@ -88,10 +96,12 @@ impl Program {
         for (name, members) in file.structs.iter().chain(&file.interfaces) {
             let Types { structs, interfaces } = &mut self.types;
             ensure!(!structs.contains_key(name) && !interfaces.contains_key(name), "the type `{name}` exists already");
-            if file.structs.iter().any(|it| it.0 == *name) { structs } else { interfaces }.insert(name.clone(), members.clone());
+            if file.structs.iter().any(|it| it.0 == *name) { structs } else { interfaces }
+                .insert(name.clone(), members.clone());
         }
         for global in &file.globals {
-            let (symbol, ty) = (self.add_item(origin, &global.name, global.is_extern, global.ty.clone(), Kind::Global)?, &global.ty);
+            let (symbol, ty) =
+                (self.add_item(origin, &global.name, global.is_extern, global.ty.clone(), Kind::Global)?, &global.ty);
             let mut scratch = Function::new(self.target, Signature::default());
             let ty = self.types.lower(&mut scratch, ty)?;
             ensure!(scratch.ref_offsets(ty).is_empty(), "the global `{}` cannot point to the heap", global.name);
@@ -100,7 +110,10 @@ impl Program {
         }
         for function @ syntax::Function { name, modifier, is_variadic, .. } in &file.functions {
             let is_extern = modifier == "extern";
-            ensure!(is_extern || function.body.is_some() && !is_variadic, "`{name}` needs a body and all its parameters");
+            ensure!(
+                is_extern || function.body.is_some() && !is_variadic,
+                "`{name}` needs a body and all its parameters"
+            );
             let kind = if is_extern { Kind::Extern { is_variadic: *is_variadic } } else { Kind::Function };
             self.add_item(origin, name, is_extern, function.ty(), kind)?;
             if modifier == "pub" {

@@ -69,7 +69,8 @@ pub fn define(
     let (b, params) = Builder::start(&mut f);
     let (variables, closures, loop_exit) = Default::default();
     let (result, scope) = (&function.result, ScopeId::FUNCTION);
-    let mut lowering = Lowering { b, program, origin, symbol, line, variables, closures, result, loop_exit, source, scope };
+    let mut lowering =
+        Lowering { b, program, origin, symbol, line, variables, closures, result, loop_exit, source, scope };
     lowering.body(function, &params, captures).map_err(|error| match error.downcast::<Located>() {
         Ok(located) => located.into(),
         Err(error) => anyhow!(Located(lowering.line, format!("{error:#}"))),
@@ -145,7 +146,8 @@ impl Lowering<'_> {
         ensure!(ty != Ty::Nil, "`{name}` needs a type");
         let (local, node) = (self.b.declare(value), self.program.debugging.describe(&self.program.types, &ty)?);
         let (scope, file, line) = (self.scope, self.origin.file(), self.line);
-        let variable = LocalVariable { name: Some(name.into()), ty: node, scope, file, line, argument, ..Default::default() };
+        let variable =
+            LocalVariable { name: Some(name.into()), ty: node, scope, file, line, argument, ..Default::default() };
         self.b.show_as(local, self.source.variables.push(variable));
         self.variables.push(Named { name: name.into(), ty, local, is_mutable });
         Ok(local)

@@ -31,8 +31,14 @@ pub enum Ty {
     Function(Vec<Ty>, Rc<Ty>),
 }
 
-const BUILT_IN: [(&str, Ty); 6] =
-    [("int", Ty::Int), ("byte", Ty::Byte), ("float", Ty::Float), ("bool", Ty::Bool), ("complex", Ty::Complex), ("string", Ty::String)];
+const BUILT_IN: [(&str, Ty); 6] = [
+    ("int", Ty::Int),
+    ("byte", Ty::Byte),
+    ("float", Ty::Float),
+    ("bool", Ty::Bool),
+    ("complex", Ty::Complex),
+    ("string", Ty::String),
+];
 
 impl Ty {
     pub fn named(name: String) -> Self {
@@ -63,7 +69,9 @@ impl Types {
     pub fn fields(&self, ty: &Ty) -> Vec<(String, Ty)> {
         match ty {
             Ty::Complex => vec![("re".into(), Ty::Float), ("im".into(), Ty::Float)],
-            Ty::Tuple(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item.clone())).collect(),
+            Ty::Tuple(items) => {
+                items.iter().enumerate().map(|(index, item)| (index.to_string(), item.clone())).collect()
+            }
             Ty::Named(name) => self.structs.get(name).cloned().unwrap_or_default(),
             _ => Vec::new(),
         }

@@ -41,3 +41,5 @@ long keeps_down_from_length(slice s) SUM(for (long i = s.len; i >= 0; i--) t += 
 long keeps_short_of_the_mask(slice s, long i) SUM(if (s.len >= 255) t = AT(s, i & 255))
 long keeps_wrapping_step(slice s) SUM(for (long i = 0; i < s.len; i = (size_t)i + 2) t += AT(s, i))
 long keeps_first_of_two(struct node *p) SUM(t = OF(p).value; t += OF(p).next != 0)
+long keeps_length_that_changes(slice s, const size_t *lengths)
+    SUM(size_t i = 0; do s.len = *lengths++ | 1, t += AT(s, i); while (++i < (size_t)s.len))

@@ -35,7 +35,8 @@ impl Compiler for Jit {
         let entry = b.create_block();
         b.append_block_params_for_function_params(entry);
         b.switch_to_block(entry);
-        let mut builder = Builder { values: b.block_params(entry).to_vec(), b, variables: Vec::new(), blocks: Vec::new() };
+        let mut builder =
+            Builder { values: b.block_params(entry).to_vec(), b, variables: Vec::new(), blocks: Vec::new() };
         let result = kernel.build(&mut builder, salt);
         let Builder { mut b, values, .. } = builder;
         b.ins().return_(&[values[result.0]]);

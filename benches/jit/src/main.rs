@@ -30,7 +30,8 @@ fn main() -> Result<()> {
     let mut products = [1.0; 2];
     for kernel in KERNELS {
         let mut compilers: [Box<dyn Compiler>; 2] = [Box::new(cranelift::Jit::new()?), Box::new(weir::Jit::new()?)];
-        let (mut compiles, mut runs, mut code) = ([(); 2].map(|()| Vec::new()), [(); 2].map(|()| Vec::new()), Vec::new());
+        let (mut compiles, mut runs, mut code) =
+            ([(); 2].map(|()| Vec::new()), [(); 2].map(|()| Vec::new()), Vec::new());
         // A new salt makes a new function, which no compiler has seen.
         for salt in 1..=COMPILES {
             code.clear();

@@ -29,7 +29,9 @@ const PROGRAMS: &[(&str, &str, &str)] = &[
 
 fn build(sandbox: &Sandbox, source: &str, flags: &str) {
     sandbox.write("program.brook", source);
-    sandbox.command(&*BROOK, &format!("program.brook --verify --target {} -o program.o {flags}", sandbox.target.triple)).succeeds();
+    sandbox
+        .command(&*BROOK, &format!("program.brook --verify --target {} -o program.o {flags}", sandbox.target.triple))
+        .succeeds();
     sandbox.clang("program.o -o program").succeeds();
 }
 
@@ -49,7 +51,8 @@ fn programs_are_right_with_a_collection_at_every_allocation() {
 
 #[test]
 fn the_jit_runs_programs() {
-    let sandbox = Sandbox::new(&[("trees.brook", TREES), ("tour.brook", &format!("\u{feff}{}", TOUR.replace('\n', "\r\n")))]);
+    let sandbox =
+        Sandbox::new(&[("trees.brook", TREES), ("tour.brook", &format!("\u{feff}{}", TOUR.replace('\n', "\r\n")))]);
     assert_mentions(&sandbox.command(&*BROOK, "trees.brook 15").succeeds(), &["the kept tree has 65535 nodes"]);
     assert_eq!(sandbox.command(&*BROOK, "tour.brook").env("BROOK_STRESS", "all").succeeds(), "all is well\n");
 }
@@ -61,7 +64,9 @@ fn a_failed_check_stops_the_program() {
     for sandbox in Sandbox::for_each_target(&[]) {
         build(&sandbox, source, "");
         let index = "line 4: the index is out of range";
-        for (argument, message) in [("3", index), ("-1", index), ("2", "nil"), ("4", "line 5: the slice"), ("5", "line 6: the divisor")] {
+        for (argument, message) in
+            [("3", index), ("-1", index), ("2", "nil"), ("4", "line 5: the slice"), ("5", "line 6: the divisor")]
+        {
             assert_mentions(&sandbox.start("program").arg(argument).fails(1), &[message]);
         }
     }
@@ -106,13 +111,29 @@ fn gdb_prints_a_slice_and_a_struct_whose_objects_have_moved() {
         let stop = format!("break program.brook:{line}");
         // The two settings are what BROOK_STRESS=all makes.
         let commands = [
-            "break slices", "continue", "set var *(long *)&'runtime.stress' = 97", "set var *(long *)&'runtime.young_limit' = 0",
-            "break weigh", "continue", "tbreak collect", "continue", "up 2", "echo during\\n", "info args",
-            "print *numbers.data@numbers.len", &stop, "continue", "echo after\\n", "print numbers", "print corner",
+            "break slices",
+            "continue",
+            "set var *(long *)&'runtime.stress' = 97",
+            "set var *(long *)&'runtime.young_limit' = 0",
+            "break weigh",
+            "continue",
+            "tbreak collect",
+            "continue",
+            "up 2",
+            "echo during\\n",
+            "info args",
+            "print *numbers.data@numbers.len",
+            &stop,
+            "continue",
+            "echo after\\n",
+            "print numbers",
+            "print corner",
             "print *numbers.data@numbers.len",
         ];
-        let transcript = sandbox.debug("program", &commands.iter().flat_map(|command| ["-ex", command]).collect::<Vec<_>>());
-        let (during, after) = transcript.split_once("during\n").and_then(|it| it.1.split_once("after\n")).expect(&transcript);
+        let transcript =
+            sandbox.debug("program", &commands.iter().flat_map(|command| ["-ex", command]).collect::<Vec<_>>());
+        let (during, after) =
+            transcript.split_once("during\n").and_then(|it| it.1.split_once("after\n")).expect(&transcript);
         for part in [during, after] {
             assert_mentions(part, &["len = 3, cap = 7}", "{x = 2, y = 5}", "= {9, 16, 25}"]);
         }

@@ -108,7 +108,8 @@ fn a_panic_unwinds_through_the_code() {
     }
     let mut jit = start(PROGRAM);
     jit.import("give_up", give_up as *const ());
-    jit.edit(|session| session.update("func @step(x: i64) -> i64 {\n y = Call <i64> @give_up x\n Return y\n}")).unwrap();
+    jit.edit(|session| session.update("func @step(x: i64) -> i64 {\n y = Call <i64> @give_up x\n Return y\n}"))
+        .unwrap();
     // SAFETY: it has this type, and is called between edits.
     let entry: extern "C-unwind" fn(i64) -> i64 = unsafe { jit.function("entry").unwrap() };
     assert_eq!(std::panic::catch_unwind(|| entry(1)).unwrap_err().downcast_ref(), Some(&7));

@@ -11,7 +11,8 @@ use crate::{cargo, checkout, files_in, kept_folder, process::Run, stem, tools::C
 const GO: &str = "go-nocgo=1.26";
 
 pub fn measure_brook(options: &Options) -> Result<()> {
-    let (go, scratch, kernels) = (install_go()?, tempfile::tempdir()?, checkout().join("crates/xtask/workloads/kernels"));
+    let (go, scratch, kernels) =
+        (install_go()?, tempfile::tempdir()?, checkout().join("crates/xtask/workloads/kernels"));
     let mut sources = files_in(&kernels, "brook")?;
     sources.push(checkout().join("examples/brook/trees.brook"));
     let version = Command::new(&go).args(["env", "GOVERSION"]).run()?;

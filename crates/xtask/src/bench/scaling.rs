@@ -80,7 +80,8 @@ fn loops(size: usize) -> String {
 }
 
 fn checked_loops(count: usize) -> String {
-    let checked = |n| format!("for (long i = 0; i < n; i++) {{ if ((unsigned long)i >= n) __builtin_trap(); p[i] += p[{n}]; }}");
+    let checked =
+        |n| format!("for (long i = 0; i < n; i++) {{ if ((unsigned long)i >= n) __builtin_trap(); p[i] += p[{n}]; }}");
     format!("void f(long *p, long n) {{\n{}}}\n", lines(count, checked))
 }
 
