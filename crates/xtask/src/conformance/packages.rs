@@ -94,7 +94,7 @@ fn judge(weir: &Weir, package: &Package, source: &Path, level: &str) -> Result<(
     let theirs = build(shell, package, source, level, &log.with_extension("clang.log"))?;
     let only_ours: Vec<_> = ours.difference(&theirs).collect();
     ensure!(only_ours.is_empty(), "unlike with clang: {only_ours:#?}; see {}", log.display());
-    println!("{} fails with clang as with Weir: {ours:#?}", package.name);
+    println!("{} reports {} failures, and clang's build has them too; see {}", package.name, ours.len(), log.display());
     Ok(())
 }
 
