@@ -41,9 +41,15 @@ def read_by_stepping(output: str) -> None:
 def start() -> None:
     # The C library's own debug information, if it is installed, is not under test.
     gdb.execute("set debug-file-directory")
+    gdb.execute("set breakpoint always-inserted on")
+    connection = gdb.selected_inferior().connection
+    if connection is not None and connection.type == "remote":
+        # An emulator has started the program already.
+        gdb.execute("tbreak main", to_string=True)
+        gdb.execute("continue", to_string=True)
+        return
     # Values that derive from addresses then differ between two runs, which gives them away.
     gdb.execute("set disable-randomization off")
-    gdb.execute("set breakpoint always-inserted on")
     gdb.execute("start", to_string=True)
 
 

@@ -1,9 +1,16 @@
 /* The other calling conventions. With SIDE defined, this is only the callers or only the callees. */
 #include "check.h"
 
-#define MS __attribute__((ms_abi, noinline))
 #define MOST __attribute__((preserve_most, noinline))
+#ifdef __x86_64__
+#define MS __attribute__((ms_abi, noinline))
 #define ALL __attribute__((preserve_all, noinline))
+#else
+#define MS NOINLINE
+#define ALL MOST
+#define __builtin_ms_va_list __builtin_va_list
+#define __builtin_ms_va_start __builtin_va_start
+#endif
 #define NONE __attribute__((preserve_none, noinline))
 #define TWELVE long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k, long l
 

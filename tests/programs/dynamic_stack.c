@@ -50,7 +50,7 @@ NOINLINE static int trace(int size) {
 }
 
 NOINLINE static int large_frame(int index) {
-  char bytes[300000];
+  _Alignas(16) char bytes[300000];
   _Alignas(64) int last;
   fill(bytes, sizeof bytes, 16, 5), fill(&last, sizeof last, 64, 0);
   return bytes[index] + last;

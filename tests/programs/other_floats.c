@@ -5,6 +5,11 @@
 
 #include "check.h"
 
+#ifndef __SIZEOF_FLOAT128__
+#define __float128 long double
+#endif
+#define LONG_BYTES (__LDBL_MANT_DIG__ == 64 ? 10 : sizeof(long double))
+
 #define MIX(T, SIZE, ...) do { T mixed = (__VA_ARGS__); uint64_t words[2] = {0}; \
     if (mixed != mixed) mix(7); else memcpy(words, &mixed, SIZE), mix(words[0]), mix(words[1]); } while (0)
 
@@ -14,7 +19,7 @@
     static void name(void) { \
         EACH(i, name##_values) { \
             T a = OPAQUE(name##_values[i]); \
-            MIX(T, SIZE, -a); MIX(float, 4, a); MIX(double, 8, a); MIX(long double, 10, a); \
+            MIX(T, SIZE, -a); MIX(float, 4, a); MIX(double, 8, a); MIX(long double, LONG_BYTES, a); \
             MIX(__float128, 16, a); MIX(_Float16, 2, a); \
             mix(__builtin_isnan(a) | __builtin_isinf(a) << 1 | __builtin_isnormal(a) << 2 | __builtin_isfinite(a) << 3 \
                 | __builtin_issubnormal(a) << 4 | __builtin_iszero(a) << 5 | __builtin_issignaling(a) << 6); \
@@ -36,7 +41,7 @@
         report(#name); \
     }
 
-SUITE(extended, long double, 10)
+SUITE(extended, long double, LONG_BYTES)
 SUITE(quad, __float128, 16)
 SUITE(half, _Float16, 2)
 
@@ -54,7 +59,7 @@ SUITE(half, _Float16, 2)
 
 COMPLEX_SUITE(complex_float, float, 4)
 COMPLEX_SUITE(complex_double, double, 8)
-COMPLEX_SUITE(complex_extended, long double, 10)
+COMPLEX_SUITE(complex_extended, long double, LONG_BYTES)
 COMPLEX_SUITE(complex_quad, __float128, 16)
 
 NOINLINE static long double sum(int count, ...) {
@@ -84,5 +89,5 @@ int main(void) {
     printf("%La %La %La %La\n", fmodl(x, 2), fmaxl(x, 1), __builtin_powil(x, OPAQUE(3)), cabsl(x + I));
     printf("%La %La\n", frexpl(x, &exponent), modfl(x, &whole));
     printf("%d %La %ld %d\n", exponent, whole, lroundl(x), !!signbit(x));
-    printf("%a %a\n", (double)__builtin_copysignf128(3, x), (double)__builtin_floorf16((_Float16)x));
+    printf("%a %a\n", (double)__builtin_elementwise_copysign((__float128)3, (__float128)x), (double)__builtin_floorf16((_Float16)x));
 }

@@ -1,4 +1,4 @@
-/* The addresses of callers' frames, and GCC's own non-local jump. */
+/* The addresses of callers' frames, and GCC's own non-local jump where clang has it. */
 #include "check.h"
 
 NOINLINE static void inner(void *frame, void *return_address) {
@@ -10,6 +10,7 @@ NOINLINE static void outer(void) {
     mix(1);
 }
 
+#ifdef __x86_64__
 static void *buffer[5];
 
 NOINLINE static void dive(int depth, long a, long b, long c) {
@@ -27,10 +28,13 @@ NOINLINE static long returns_twice(long kept, double too) {
     CHECK(strcmp(bytes, "here") == 0);
     return kept + visits + too;
 }
+#endif
 
 int main(void) {
     outer();
+#ifdef __x86_64__
     long total = 0;
     for (int i = 0; i < OPAQUE(3); i++) total += returns_twice(100 + i, 2);
     CHECK(total == 303 + 3 * 36);
+#endif
 }

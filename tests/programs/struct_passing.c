@@ -20,7 +20,7 @@
     x.a += y.a, x.b += y.b, y.a = 0; \
     return x; \
   } \
-  NOINLINE struct name late_##name(long i, long j, long k, long l, long m, struct name x, char c, struct name y, double d) { \
+  NOINLINE struct name late_##name(long i, long j, long k, long l, long m, struct name x, signed char c, struct name y, double d) { \
     x.a += i + j + k + l + m + c + d; \
     return add_##name(y, x); \
   } \

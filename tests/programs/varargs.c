@@ -56,7 +56,7 @@ static int print(const char *format, ...) {
 int main(void) {
   struct pair pair = {3, 0.5};
   struct large large = {.at[8] = 7};
-  CHECK(total("") == 0 && total("id", (char)-1, 0.25f) == -1.75 && total("pLs", pair, large, "abc") == 31);
+  CHECK(total("") == 0 && total("id", (signed char)-1, 0.25f) == -1.75 && total("pLs", pair, large, "abc") == 31);
   CHECK(total("iiiiiiiii", 1, 0, 0, 0, 0, 0, 1, 0, 1) == 261);
   CHECK(OPAQUE(&total)("dddddddddd", 1., 0., 0., 0., 0., 0., 0., 0., 1., 1.) == 515);
   CHECK(after_named(1, 1, 1, 1, 1, 1, 1, 0.5, large, "dl", 1.0, 1l << 40) == 16.5 + (1l << 40));

@@ -88,6 +88,11 @@ impl Sandbox {
         self.command(CLANG, &format!("{} {arguments}", self.target_flag()))
     }
 
+    /// The first part of the triple, which also names the folder of the programs that only this CPU runs.
+    pub fn cpu(&self) -> &'static str {
+        self.target.triple.split('-').next().unwrap()
+    }
+
     fn target_flag(&self) -> String {
         if is_host(self.target) { String::new() } else { format!("--target={}", self.target.tools.prefix) }
     }

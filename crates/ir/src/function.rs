@@ -163,6 +163,8 @@ bitflags::bitflags! {
         const NSW = 1;
         const NUW = 1 << 1;
         const EXACT = 1 << 2;
+        /// No promise, but leave for a sum that uses this `FMul` to do without its rounding.
+        const FUSES = 1 << 3;
     }
 }
 

@@ -209,6 +209,14 @@ pub trait Isa: Sync {
     /// Rewrites every generic op that is not portable into machine ops, or names one that it cannot.
     fn lower(&self, f: &mut Function, facts: &dyn Facts) -> Result<()>;
 
+    /// How many instructions make a leaf in a register, if that can be worth a register throughout a loop.
+    fn leaf_cost(&self) -> Option<fn(&Function, Value) -> u32> {
+        None
+    }
+
+    /// After scheduling, moves next to each other the values that the encoder can merge.
+    fn arrange(&self, _f: &mut Function) {}
+
     /// What [`CodeBuffer::mode`] is while `f` is encoded.
     fn encoding_mode(&self, _f: &Function) -> u8 {
         0

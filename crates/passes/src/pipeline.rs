@@ -95,6 +95,8 @@ pub static PASSES: &[Pass] = &[
 
     // Schedule: the final order of values.
     pass("schedule", Schedule, Optimizing, crate::codegen::schedule::run),
+    pass("keep-leaves", Schedule, Optimizing, crate::codegen::keep_leaves::run),
+    pass("arrange", Schedule, Optimizing, arrange),
     pass("flags", Schedule, Always, crate::codegen::flags::run),
 ];
 
@@ -154,6 +156,8 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("critical-edges", "equalities", "what a branch shows holds only in a block that no other edge enters"),
     ("equalities", "select", "they are read from generic ops"),
     ("predict", "select", "the estimates read generic comparisons"),
+    ("schedule", "keep-leaves", "a use that leaves its loop no longer counts"),
+    ("schedule", "arrange", "a value that moves may land between two that belong together"),
     ("schedule", "flags", "a value that moves may land between a comparison and its user"),
 ];
 
@@ -162,6 +166,11 @@ fn select_instructions(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     let widths = crate::debug::widths::OperandWidths::note(f);
     f.target.isa.lower(f, facts)?;
     widths.restore(f);
+    Ok(())
+}
+
+fn arrange(f: &mut Function, _: &dyn Facts) -> Result<()> {
+    f.target.isa.arrange(f);
     Ok(())
 }
 

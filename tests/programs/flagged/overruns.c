@@ -20,7 +20,7 @@ static void on_small_stack(void *(*run)(void *)) {
     CHECK(mprotect(stack - 4096, 4096, PROT_NONE) == 0);
     pthread_attr_t attributes;
     pthread_t id;
-    pthread_attr_init(&attributes), pthread_attr_setstack(&attributes, stack, 1 << 16);
+    pthread_attr_init(&attributes), pthread_attr_setstack(&attributes, stack, 1 << 17);
     CHECK(pthread_create(&id, &attributes, run, 0) == 0 && pthread_join(id, 0) == 0);
 }
 

@@ -4,6 +4,9 @@
 #include "../check.h"
 
 static _Atomic unsigned __int128 counter;
+#ifndef __SIZEOF_FLOAT128__
+#define __float128 long double
+#endif
 static _Atomic __float128 quad;
 static _Atomic long double extended;
 #define STEP (((unsigned __int128)1 << 64) + UINT64_MAX)

@@ -22,20 +22,23 @@ fn c_signatures_agree_with_gcc() {
 fn ssa_aggregates_agree_with_gcc() {
     let suite = Suite::new(&mut Rng::with_seed(2), false);
     agree_with_gcc(&suite, |sandbox, side, level| {
-        sandbox.write("weir.ssa", suite.ssa(side == "callers"));
+        let long_double = if sandbox.target.float_widths.contains(&80) { "f80" } else { "f128" };
+        sandbox.write("weir.ssa", suite.ssa(side == "callers").replace("f80", long_double));
         sandbox.weir(&format!("build {level} weir.ssa -o weir.o")).succeeds();
     });
 }
 
 fn agree_with_gcc(suite: &Suite, compile: impl Fn(&Sandbox, &str, &str)) {
     let [callers, callees, driver] = suite.c();
-    let sandbox = Sandbox::new(&[("callers.c", &callers), ("callees.c", &callees), ("driver.c", &driver)]);
-    // A weak definition steps back where Weir supplies one.
-    sandbox.command("gcc", "-w -c -DWEAK=__attribute__((weak)) callers.c callees.c driver.c").succeeds();
-    for (side, level) in [("callers", "-O0"), ("callers", "-O2"), ("callees", "-O0"), ("callees", "-O2")] {
-        compile(&sandbox, side, level);
-        sandbox.command("gcc", "weir.o callers.o callees.o driver.o").succeeds();
-        assert_eq!(sandbox.run("a.out"), "intact\n", "with {side} from Weir at {level}");
+    for sandbox in Sandbox::for_each_target(&[("callers.c", &callers), ("callees.c", &callees), ("driver.c", &driver)])
+    {
+        // A weak definition steps back where Weir supplies one.
+        sandbox.tool("gcc", "-w -c -DWEAK=__attribute__((weak)) callers.c callees.c driver.c").succeeds();
+        for (side, level) in [("callers", "-O0"), ("callers", "-O2"), ("callees", "-O0"), ("callees", "-O2")] {
+            compile(&sandbox, side, level);
+            sandbox.tool("gcc", "weir.o callers.o callees.o driver.o").succeeds();
+            assert_eq!(sandbox.run("a.out"), "intact\n", "with {side} from Weir at {level}");
+        }
     }
 }
 
@@ -75,7 +78,10 @@ impl Shape {
 
     fn aggregate(rng: &mut Rng, depth: u32, has_unions: bool) -> Self {
         let count = if rng.u8(..6) == 0 { rng.usize(3..8) } else { rng.usize(1..4) };
+        // Some conventions treat aggregates of one type of float or vector apart.
+        let only = (rng.u8(..3) == 0).then(|| SCALARS[*rng.choice(&[3, 8, 10, 11, 12, 13]).unwrap()]);
         let field = |_| match rng.u8(..8) {
+            _ if let Some((c, ssa)) = only => Self::Scalar(c, ssa),
             0 if depth > 0 => Self::aggregate(rng, depth - 1, has_unions),
             1 => Self::Array(Box::new(Self::scalar(rng, 1)), [1, 2, 3, 5, 20][rng.usize(..5)]),
             _ => Self::scalar(rng, 1),
@@ -224,7 +230,7 @@ const DRIVER: &str = r#"
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#define SAME(sent, got) same(&sent, &got, _Generic(sent, long double: 10, default: sizeof sent), #got)
+#define SAME(sent, got) same(&sent, &got, _Generic(sent, long double: __LDBL_MANT_DIG__ == 64 ? 10 : sizeof sent, default: sizeof sent), #got)
 static void same(void *sent, void *got, size_t size, char *name) { if (memcmp(sent, got, size)) puts(name); }
 static void fill(void *to, size_t size) { while (size--) ((char *)to)[size] = rand(); }
 "#;

@@ -1,33 +1,34 @@
-//! Inline assembly and assembler text. `programs/assembly.c` has the constraints.
-
-use std::path::Path;
+//! Inline assembly and assembler text. Each CPU's `assembly.c` in `programs` has the constraints.
 
 use weir_tests::sandbox::{Expect, Sandbox, assert_mentions};
 
 #[test]
 fn text_assembles_to_a_program_that_does_the_same() {
-    let sandbox = Sandbox::new(&[]);
-    for name in ["assembly", "computed_goto", "globals", "other_floats", "thread_locals", "unwinding"] {
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("programs/{name}.c"));
-        sandbox.weir("cc -w -O2 -g -fPIC -lm -o direct").arg(&source).succeeds();
-        sandbox.weir("cc -w -O2 -g -fPIC -S").arg(&source).succeeds();
-        sandbox.weir(&format!("cc {name}.s -lm -o assembled")).succeeds();
-        assert_eq!(sandbox.run("assembled"), sandbox.run("direct"), "{name}");
+    for sandbox in Sandbox::for_each_target(&[]) {
+        for name in ["assembly", "computed_goto", "globals", "intrinsics", "other_floats", "thread_locals", "unwinding"]
+        {
+            let source = crate::programs::program_for(&sandbox, &format!("{name}.c"));
+            sandbox.weir("cc -w -O2 -g -fPIC -lm -o direct").arg(&source).succeeds();
+            sandbox.weir("cc -w -O2 -g -fPIC -S").arg(&source).succeeds();
+            sandbox.weir(&format!("cc {name}.s -lm -o assembled")).succeeds();
+            assert_eq!(sandbox.run("assembled"), sandbox.run("direct"), "{name}");
+        }
     }
 }
 
 #[test]
 fn exceptions_are_caught_behind_a_long_statement() {
     let source = "static int cleaned; struct Guard { ~Guard() { cleaned++; } };
-                  __attribute__((noinline)) inline void fail(int x) { Guard g; asm(\".nops 200\"); if (x) throw x; }
+                  __attribute__((noinline)) inline void fail(int x) { Guard g; asm(\".rept 200; nop; .endr\"); if (x) throw x; }
                   int main(int count, char **) {
-                      try { asm(\".nops 300\"); fail(count + 6); } catch (long) { return 1; } catch (int x) { return x + cleaned - 8; }
+                      try { asm(\".rept 300; nop; .endr\"); fail(count + 6); } catch (long) { return 1; } catch (int x) { return x + cleaned - 8; }
                       return 2;
                   }";
-    let sandbox = Sandbox::new(&[("a.CXX", source)]);
-    for flags in ["-O0", "-O2 -g -fPIC -ffunction-sections -Wl,--gc-sections"] {
-        sandbox.weir(&format!("c++ {flags} a.CXX")).succeeds();
-        sandbox.run("a.out");
+    for sandbox in Sandbox::for_each_target(&[("a.CXX", source)]) {
+        for flags in ["-O0", "-O2 -g -fPIC -ffunction-sections -Wl,--gc-sections"] {
+            sandbox.weir(&format!("c++ {flags} a.CXX")).succeeds();
+            sandbox.run("a.out");
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde_json::Value;
-use weir_tests::sandbox::{CLANG, Expect, Sandbox, assert_mentions};
+use weir_tests::sandbox::{Expect, Sandbox, assert_mentions};
 
 const TOUR: &str = include_str!("../../gdb/programs/tour.c");
 const BUILDS: [&str; 4] = ["-O0", "-O2", "-O2 -gdwarf-4", "-O2 -ffunction-sections -fdata-sections -fPIC"];
@@ -14,20 +14,20 @@ fn line(comment: &str) -> usize {
     1 + TOUR.lines().position(|line| line.ends_with(&format!("/* {comment} */"))).expect("the comment exists")
 }
 
-fn build_tour(flags: &str) -> Sandbox {
-    let sandbox = Sandbox::new(&[("tour.c", TOUR)]);
-    sandbox.weir(&format!("cc -g {flags} tour.c -o program")).succeeds();
-    sandbox
+/// For each target.
+fn build_tour(flags: &str) -> impl Iterator<Item = Sandbox> {
+    let build = move |sandbox: &Sandbox| _ = sandbox.weir(&format!("cc -g {flags} tour.c -o program")).succeeds();
+    Sandbox::for_each_target(&[("tour.c", TOUR)]).inspect(build)
 }
 
 /// Runs the commands in one gdb. What each prints must hold the text beside it.
 #[track_caller]
 pub fn session(sandbox: &Sandbox, script: &[(&str, &str)]) {
-    let mut gdb = sandbox.command("timeout", "60 gdb -nx -batch program");
-    for (command, _) in script {
-        gdb.args(["-ex", command, "-ex", "echo <end>"]);
-    }
-    let transcript = gdb.succeeds();
+    // The program has already started.
+    let commands = script
+        .iter()
+        .flat_map(|&(command, _)| ["-ex", if command == "run" { "continue" } else { command }, "-ex", "echo <end>"]);
+    let transcript = sandbox.debug("program", &commands.collect::<Vec<_>>());
     for ((command, expected), printed) in script.iter().zip(transcript.split("<end>")) {
         assert!(printed.contains(expected), "`{command}` did not print `{expected}`:\n{transcript}");
     }
@@ -56,7 +56,7 @@ fn breaks_steps_and_finishes() {
             ("continue", "/* main goes on */"),
             ("step", "shapes (corner="),
         ];
-        session(&build_tour(flags), &script);
+        build_tour(flags).for_each(|sandbox| session(&sandbox, &script));
     }
 }
 
@@ -77,41 +77,45 @@ fn prints_each_kind_of_value() {
             ("whatis first.next", "= const struct packet *"),
             ("whatis formatter", "= int (*)(const char *, ...)"),
             ("whatis shapes", "= double (point, float, _Bool)"),
-            ("print per_thread", "= 77\n"),
             ("print leaf::calls", "= 41\n"),
+            ("print per_thread", "= 77\n"),
         ];
-        session(&build_tour(flags), &script);
+        for sandbox in build_tour(flags) {
+            let locates_thread_locals = sandbox.target.elf.thread_offset_relocation.is_some();
+            session(&sandbox, &script[..script.len() - usize::from(!locates_thread_locals)]);
+        }
     }
 }
 
 #[test]
 fn a_variable_without_a_value_hides_the_one_that_it_shadows() {
     let script = [(&*format!("break {}", line("shadowed")), ""), ("run", ""), ("print name", "<optimized out>")];
-    session(&build_tour("-O2"), &script);
+    build_tour("-O2").for_each(|sandbox| session(&sandbox, &script));
 }
 
 #[test]
 fn an_overwritten_argument_comes_from_the_call_site() {
     for flags in &BUILDS[..3] {
         let script = [("break forget", ""), ("run", ""), ("break leaf", ""), ("continue", ""), ("up", "=21)")];
-        session(&build_tour(flags), &script);
+        build_tour(flags).for_each(|sandbox| session(&sandbox, &script));
     }
 }
 
 #[test]
 fn other_tools_read_it() {
-    for flags in BUILDS {
-        let sandbox = build_tour(flags);
+    for (flags, sandbox) in BUILDS.into_iter().flat_map(|flags| build_tour(flags).map(move |built| (flags, built))) {
         assert_mentions(
             &sandbox.command("timeout", "60 llvm-dwarfdump-22 --verify program").succeeds(),
             &["No errors."],
         );
-        let code = sandbox.command("objdump", "--disassemble=main program").succeeds();
+        let code = sandbox.tool("objdump", "--disassemble=main program").succeeds();
         let call = code.lines().find(|line| line.contains("<leaf>")).and_then(|line| line.split(':').next());
         if flags == "-O2" {
-            let frames = sandbox.command("addr2line", "-fips -e program").arg(call.unwrap().trim()).succeeds();
+            let frames = sandbox.tool("addr2line", "-fips -e program").arg(call.unwrap().trim()).succeeds();
             let expected = ["inner", "outer", "main"].map(|f| format!("{f} at tour.c:{}", line(&format!("{f} calls"))));
             assert_eq!(frames, expected.join("\n (inlined by) ") + "\n");
+        }
+        if flags == "-O2" && weir_targets::is_host(sandbox.target) {
             let report = sandbox.command("valgrind", "-q --error-exitcode=9 ./program overrun").fails(9);
             assert_mentions(&report, &["Invalid read", &format!("main (tour.c:{})", line("overrun"))]);
         }
@@ -146,25 +150,25 @@ fn stepping_through_calls() {
 }
 
 fn shows_the_truth_at_each_line(source: &str) {
-    let sandbox = Sandbox::new(&[("program.c", source)]);
-    let read = |mut cc: std::process::Command| {
-        cc.args("-g -ftrivial-auto-var-init=zero -fno-optimize-sibling-calls program.c -o program".split(' '))
-            .succeeds();
-        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("gdb/variables.py");
-        let mut gdb = sandbox.command("timeout", "120 gdb -nx -batch program -x");
-        gdb.arg(script).args(["-ex", "python read_by_stepping('stops')"]).succeeds();
-        sandbox.read("stops").lines().map(Stop::parse).collect::<Vec<_>>()
-    };
-    let truth = read(sandbox.command(CLANG, "-O0"));
-    let unoptimized = read(sandbox.weir("cc -O0"));
-    assert!(unoptimized.iter().all(|stop| stop.unavailable == 0), "-O0 loses variables: {unoptimized:#?}");
-    let [(_, wrong_unoptimized), (right, wrong), (right_with_gcc, _)] =
-        [unoptimized, read(sandbox.weir("cc -O2")), read(sandbox.command("gcc", "-O2"))]
-            .map(|stops| follow(stops, &truth));
-    assert!(wrong_unoptimized.is_empty(), "at -O0 these stops never happen in the source: {wrong_unoptimized:#?}");
-    assert!(wrong.is_empty(), "these stops never happen in the source: {wrong:#?}");
-    println!("{right} values are right, and {right_with_gcc} with gcc");
-    assert!(right >= right_with_gcc);
+    for sandbox in Sandbox::for_each_target(&[("program.c", source)]) {
+        let read = |mut cc: std::process::Command| {
+            cc.args("-g -ftrivial-auto-var-init=zero -fno-optimize-sibling-calls program.c -o program".split(' '))
+                .succeeds();
+            let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("gdb/variables.py");
+            sandbox.debug("program", &["-x", script.to_str().unwrap(), "-ex", "python read_by_stepping('stops')"]);
+            sandbox.read("stops").lines().map(Stop::parse).collect::<Vec<_>>()
+        };
+        let truth = read(sandbox.clang("-O0"));
+        let unoptimized = read(sandbox.weir("cc -O0"));
+        assert!(unoptimized.iter().all(|stop| stop.unavailable == 0), "-O0 loses variables: {unoptimized:#?}");
+        let [(_, wrong_unoptimized), (right, wrong), (right_with_gcc, _)] =
+            [unoptimized, read(sandbox.weir("cc -O2")), read(sandbox.tool("gcc", "-O2"))]
+                .map(|stops| follow(stops, &truth));
+        assert!(wrong_unoptimized.is_empty(), "at -O0 these stops never happen in the source: {wrong_unoptimized:#?}");
+        assert!(wrong.is_empty(), "these stops never happen in the source: {wrong:#?}");
+        println!("{right} values are right, and {right_with_gcc} with gcc");
+        assert!(right >= right_with_gcc);
+    }
 }
 
 #[derive(Debug)]

@@ -2,21 +2,32 @@
 
 use std::os::unix::process::ExitStatusExt;
 
-use weir_tests::sandbox::{CLANG, Expect, Sandbox, assert_mentions};
+use weir_tests::sandbox::{Expect, Sandbox, assert_mentions};
 
 use crate::programs::program;
 
-const HARDENED: &str = "-fstack-protector-strong -fstack-clash-protection -fcf-protection -fno-plt";
+const HARDENED: &str = "-fstack-protector-strong -fstack-clash-protection -fno-plt {own}";
 const ABORT: Option<i32> = Some(6);
 const SEGMENTATION_FAULT: Option<i32> = Some(11);
 
+/// `{own}` stands for the CPU's own flag: for atomics in `flags`, and for hardening in a variant.
 fn agrees_with_clang(name: &str, flags: &str, variants: &[&str]) {
-    let sandbox = Sandbox::new(&[]);
-    sandbox.command(CLANG, "-w -o clang").arg(program(name)).args(flags.split(' ')).succeeds();
-    let expected = sandbox.run("clang");
-    for variant in variants {
-        sandbox.weir(&format!("cc -w {variant}")).arg(program(name)).args(flags.split(' ')).succeeds();
-        assert_eq!(sandbox.run("a.out"), expected, "{name} with {variant}");
+    for sandbox in Sandbox::for_each_target(&[]) {
+        let [hardening, atomics] = match sandbox.cpu() {
+            "x86_64" => ["-fcf-protection", "-mcx16"],
+            _ => ["", "-march=armv8.1-a"],
+        };
+        let flags = flags.replace("{own}", atomics);
+        sandbox.clang("-w -o clang").arg(program(name)).args(flags.split(' ')).succeeds();
+        let expected = sandbox.run("clang");
+        for variant in variants {
+            sandbox
+                .weir(&format!("cc -w {}", variant.replace("{own}", hardening)))
+                .arg(program(name))
+                .args(flags.split(' '))
+                .succeeds();
+            assert_eq!(sandbox.run("a.out"), expected, "{name} with {variant}");
+        }
     }
 }
 
@@ -34,7 +45,8 @@ fn exceptions_reach_their_catch_clauses() {
 
 #[test]
 fn wide_atomics_use_the_cpu_or_the_library() {
-    agrees_with_clang("flagged/wide_atomics.c", "-pthread -mcx16", &["-O0", "-O2"]);
+    agrees_with_clang("flagged/wide_atomics.c", "-pthread {own}", &["-O0", "-O2"]);
+    agrees_with_clang("atomics.c", "-pthread {own}", &["-O2"]);
     agrees_with_clang("flagged/wide_atomics.c", "-pthread -latomic", &["-O0", "-O2"]);
 }
 
@@ -55,22 +67,23 @@ fn hardening_changes_no_result() {
 
 #[test]
 fn hardening_stops_overruns() {
-    let sandbox = Sandbox::new(&[]);
-    let cases = [
-        ("-O0 -fstack-protector", &["array"][..], ABORT),
-        ("-O2 -fstack-protector-strong", &["array", "small"], ABORT),
-        ("-O2 -D_FORTIFY_SOURCE=2", &["checked"], ABORT),
-        ("-O2 -D_FORTIFY_SOURCE=3", &["checked"], ABORT),
-        ("-O0 -fstack-clash-protection", &["large", "aligned", "dynamic"], SEGMENTATION_FAULT),
-        ("-O2 -fstack-clash-protection", &["large", "aligned", "dynamic"], SEGMENTATION_FAULT),
-        ("-O2", &["large", "aligned", "dynamic"], None),
-    ];
-    for (flags, ways, signal) in cases {
-        sandbox.weir(&format!("cc -w -pthread {flags}")).arg(program("flagged/overruns.c")).succeeds();
-        assert_eq!(sandbox.run("a.out"), "survived\n", "{flags}");
-        for way in ways {
-            let status = sandbox.command(sandbox.path("a.out"), way).output().unwrap().status;
-            assert_eq!(status.signal(), signal, "{way} with {flags}");
+    for sandbox in Sandbox::for_each_target(&[]) {
+        let cases = [
+            ("-O0 -fstack-protector", &["array"][..], ABORT),
+            ("-O2 -fstack-protector-strong", &["array", "small"], ABORT),
+            ("-O2 -D_FORTIFY_SOURCE=2", &["checked"], ABORT),
+            ("-O2 -D_FORTIFY_SOURCE=3", &["checked"], ABORT),
+            ("-O0 -fstack-clash-protection", &["large", "aligned", "dynamic"], SEGMENTATION_FAULT),
+            ("-O2 -fstack-clash-protection", &["large", "aligned", "dynamic"], SEGMENTATION_FAULT),
+            ("-O2", &["large", "aligned", "dynamic"], None),
+        ];
+        for (flags, ways, signal) in cases {
+            sandbox.weir(&format!("cc -w -pthread {flags}")).arg(program("flagged/overruns.c")).succeeds();
+            assert_eq!(sandbox.run("a.out"), "survived\n", "{flags}");
+            for way in ways {
+                let status = sandbox.start("a.out").arg(way).output().unwrap().status;
+                assert_eq!(status.signal(), signal, "{way} with {flags}");
+            }
         }
     }
 }
@@ -89,13 +102,15 @@ fn branch_targets_are_marked_and_the_plt_is_bypassed() {
 
 #[test]
 fn other_conventions_agree_with_clang_in_both_directions() {
-    let (sandbox, source) = (Sandbox::new(&[]), program("conventions.c"));
-    sandbox.command(CLANG, "-w -o clang").arg(&source).succeeds();
-    for (ours, theirs) in [(1, 2), (2, 1)] {
-        sandbox.command(CLANG, &format!("-w -O2 -DSIDE={theirs} -c -o theirs.o")).arg(&source).succeeds();
-        for level in ["-O0", "-O2"] {
-            sandbox.weir(&format!("cc -w {level} -DSIDE={ours} theirs.o")).arg(&source).succeeds();
-            assert_eq!(sandbox.run("a.out"), sandbox.run("clang"), "side {ours} at {level}");
+    for sandbox in Sandbox::for_each_target(&[]) {
+        let source = program("conventions.c");
+        sandbox.clang("-w -o clang").arg(&source).succeeds();
+        for (ours, theirs) in [(1, 2), (2, 1)] {
+            sandbox.clang(&format!("-w -O2 -DSIDE={theirs} -c -o theirs.o")).arg(&source).succeeds();
+            for level in ["-O0", "-O2"] {
+                sandbox.weir(&format!("cc -w {level} -DSIDE={ours} theirs.o")).arg(&source).succeeds();
+                assert_eq!(sandbox.run("a.out"), sandbox.run("clang"), "side {ours} at {level}");
+            }
         }
     }
 }
@@ -129,15 +144,16 @@ fn the_va_arg_instruction_reads_registers_and_then_the_stack() {
     let module = "define i64 @word(ptr %list) { %x = va_arg ptr %list, i64\n ret i64 %x }
         define double @real(ptr %list) { %x = va_arg ptr %list, double\n ret double %x }";
     let source = "#include <stdarg.h>
-        long word(va_list); double real(va_list);
+        long word(void *); double real(void *);
         int differs(int n, ...) {
             va_list list; va_start(list, n);
-            for (long i = 0; i < n; i++) if (word(list) != i || real(list) != i) return 1;
+            for (long i = 0; i < n; i++) if (word(&list) != i || real(&list) != i) return 1;
             return 0;
         }
         #define P(n) n##L, n##.0
         int main(void) { return differs(10, P(0), P(1), P(2), P(3), P(4), P(5), P(6), P(7), P(8), P(9)); }";
-    let sandbox = Sandbox::new(&[("take.ll", module), ("main.c", source)]);
-    sandbox.weir("cc -O2 take.ll main.c").succeeds();
-    assert_eq!(sandbox.run("a.out"), "");
+    for sandbox in Sandbox::for_each_target(&[("take.ll", module), ("main.c", source)]) {
+        sandbox.weir("cc -O2 take.ll main.c").succeeds();
+        assert_eq!(sandbox.run("a.out"), "");
+    }
 }

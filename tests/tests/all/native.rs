@@ -5,7 +5,7 @@ use weir_ir::interpret::Outcome;
 use weir_tests::{
     externals,
     generate::{ARRAY_BYTES, RandomProgram},
-    sandbox::{CLANG, Expect, Sandbox},
+    sandbox::{Expect, Sandbox},
     stages::{decode, parse, program},
 };
 
@@ -25,23 +25,26 @@ fn unoptimized_code_agrees_with_the_interpreter() {
 
 fn check_programs(optimize: bool) {
     let seeds: Vec<u64> = seeds(50).collect();
-    let check =
-        |seeds: &[u64]| check_object(&seeds.iter().copied().map(RandomProgram::new).collect::<Vec<_>>(), optimize);
-    let failures: Vec<String> = seeds.chunks(PROGRAMS_PER_OBJECT).flat_map(check).take(20).collect();
+    let check = |sandbox: Sandbox| -> Vec<_> {
+        let programs = |seeds: &[u64]| seeds.iter().copied().map(RandomProgram::new).collect::<Vec<_>>();
+        seeds.chunks(PROGRAMS_PER_OBJECT).flat_map(|seeds| check_object(&sandbox, &programs(seeds), optimize)).collect()
+    };
+    let failures: Vec<String> = Sandbox::for_each_target(&[]).flat_map(check).take(20).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 /// Returns a message for each program that fails.
-fn check_object(programs: &[RandomProgram], optimize: bool) -> Vec<String> {
-    let module = parse("random.ssa", &programs.iter().map(|random| &*random.text).collect::<String>()).unwrap();
+fn check_object(sandbox: &Sandbox, programs: &[RandomProgram], optimize: bool) -> Vec<String> {
+    let text: String = programs.iter().map(|random| &*random.text).collect();
+    let module = parse("random.ssa", &format!("target \"{:?}\"\n{text}", sandbox.target)).unwrap();
     let mut session = Session::new(Config { optimize, verify: true, ..Config::default() }).unwrap();
     let object = match session.load_module("random.ssa", module.clone()).and_then(|()| session.build()) {
         Ok(build) => build.object,
         Err(error) => return vec![error.to_string()],
     };
-    let sandbox = Sandbox::new(&[("driver.c", &driver(programs))]);
+    sandbox.write("driver.c", driver(programs));
     sandbox.write("random.o", &*object);
-    sandbox.command(CLANG, "driver.c random.o -o random").succeeds();
+    sandbox.clang("driver.c random.o -o random").succeeds();
     let printed = sandbox.run("random");
 
     let interpreted = program(&module, &decode(&module).unwrap()).unwrap();

@@ -12,7 +12,7 @@ macro_rules! programs {
 }
 
 programs! {
-    assembly atomics bitcode_constructs builtins computed_goto conventions dynamic_stack floats globals
+    assembly atomics bitcode_constructs builtins computed_goto conventions dynamic_stack far floats globals
     indirect_functions inlining integers intrinsics long_integers loops memory odd_integers other_floats outer_frames
     pressure setjmp small_structs stores strict_floats struct_passing switches tail_calls thread_locals unwinding varargs
     vectorized_loops vectors wide_integers
@@ -27,13 +27,22 @@ fn every_program_is_listed() {
 }
 
 fn agrees_with_clang(name: &str) {
-    let (sandbox, source) = (Sandbox::new(&[]), program(&format!("{name}.c")));
-    sandbox.command(CLANG, "-w -lm -o clang").arg(&source).succeeds();
-    let expected = sandbox.run("clang");
+    Sandbox::for_each_target(&[]).for_each(|sandbox| agrees_on(&sandbox, name));
+}
+
+fn agrees_on(sandbox: &Sandbox, name: &str) {
+    // By default, clang has the widest integers only on some CPUs.
+    const COMMON: &str = "-w -Xclang -fexperimental-max-bitint-width=65535";
+    let source = program_for(sandbox, &format!("{name}.c"));
+    // Its back ends for the others cannot convert those to floats.
+    let on_x86 = (name == "long_integers").then(|| Sandbox::for_target(&weir_targets::x86_64::TARGET, &[]));
+    let judge = on_x86.as_ref().unwrap_or(sandbox);
+    judge.clang(&format!("{COMMON} -lm -o clang")).arg(&source).succeeds();
+    let expected = judge.run("clang");
     // The last takes in the oldest front end, the other relocation model and debug information all at once.
     for (clang, flags) in [(CLANG, "-O0"), (CLANG, "-O2"), ("clang-19", "-O2 -g -fno-pic -no-pie")] {
         let executable = format!("{clang} {flags}");
-        let mut cc = sandbox.weir(&format!("cc -w {flags}"));
+        let mut cc = sandbox.weir(&format!("cc {COMMON} {flags}"));
         cc.env("WEIR_CLANG", clang).arg(&source).args(["-lm", "-o", &executable]).succeeds();
         assert_eq!(sandbox.run(&executable), expected, "{name}.c with {executable}");
     }
@@ -41,30 +50,37 @@ fn agrees_with_clang(name: &str) {
 
 #[test]
 fn objects_link_into_each_kind_of_executable() {
-    let sandbox = Sandbox::new(&[]);
-    let sections = "-ffunction-sections -fdata-sections -Wl,--gc-sections";
-    for flags in ["-fPIE -pie", "-fPIC", "-fno-pic -no-pie", "-fno-pic -static", "-fPIE -static-pie", sections] {
-        for level in ["-O0", "-O2"] {
-            let mut cc = sandbox.weir(&format!("cc {level} {flags} -Wl,--fatal-warnings"));
-            cc.args([program("linking/program.c"), program("linking/library.c")]).succeeds();
-            assert_eq!(sandbox.run("a.out"), "linked\n", "{level} {flags}");
+    for sandbox in Sandbox::for_each_target(&[]) {
+        let sections = "-ffunction-sections -fdata-sections -Wl,--gc-sections";
+        for flags in ["-fPIE -pie", "-fPIC", "-fno-pic -no-pie", "-fno-pic -static", "-fPIE -static-pie", sections] {
+            for level in ["-O0", "-O2"] {
+                let mut cc = sandbox.weir(&format!("cc {level} {flags} -Wl,--fatal-warnings"));
+                cc.args([program("linking/program.c"), program("linking/library.c")]).succeeds();
+                assert_eq!(sandbox.run("a.out"), "linked\n", "{level} {flags}");
+            }
         }
     }
 }
 
 #[test]
 fn programs_use_shared_libraries_and_archives() {
-    let sandbox = Sandbox::new(&[]);
-    for level in ["-O0", "-O2"] {
-        sandbox.weir(&format!("cc {level} -fPIC -c")).arg(program("linking/library.c")).succeeds();
-        sandbox.weir("cc -shared -Wl,-z,text library.o -o libshared.so").succeeds();
-        sandbox.command("ar", "rc libarchive.a library.o").succeeds();
-        for flags in ["-lshared", "-lshared -fno-pic -no-pie", "-lshared -fPIC -fno-plt", "libarchive.a"] {
-            let mut cc = sandbox.weir(&format!("cc {level} -L. -Wl,-rpath,$ORIGIN"));
-            cc.arg(program("linking/program.c")).args(flags.split(' ')).succeeds();
-            assert_eq!(sandbox.run("a.out"), "linked\n", "{level} {flags}");
+    for sandbox in Sandbox::for_each_target(&[]) {
+        for level in ["-O0", "-O2"] {
+            sandbox.weir(&format!("cc {level} -fPIC -c")).arg(program("linking/library.c")).succeeds();
+            sandbox.weir("cc -shared -Wl,-z,text library.o -o libshared.so").succeeds();
+            sandbox.command("ar", "rc libarchive.a library.o").succeeds();
+            for flags in ["-lshared", "-lshared -fno-pic -no-pie", "-lshared -fPIC -fno-plt", "libarchive.a"] {
+                let mut cc = sandbox.weir(&format!("cc {level} -L. -Wl,-rpath,$ORIGIN"));
+                cc.arg(program("linking/program.c")).args(flags.split(' ')).succeeds();
+                assert_eq!(sandbox.run("a.out"), "linked\n", "{level} {flags}");
+            }
         }
     }
+}
+
+/// The CPU's own version of a program, if it has one.
+pub fn program_for(sandbox: &Sandbox, name: &str) -> PathBuf {
+    Some(program(sandbox.cpu()).join(name)).filter(|own| own.exists()).unwrap_or_else(|| program(name))
 }
 
 pub fn program(name: &str) -> PathBuf {

@@ -37,12 +37,16 @@ int main(void) {
 
 #[test]
 fn each_op_computes_what_the_interpreter_does() {
+    Sandbox::for_each_target(&[]).for_each(|sandbox| check_each_op(&sandbox));
+}
+
+fn check_each_op(sandbox: &Sandbox) {
     let mut rng = Rng::with_seed(super::random::seeds(1).start);
     let cases: Vec<_> = ops().into_iter().flat_map(|op| [op; SAMPLES_PER_OP]).collect();
     let names: Vec<_> = (0..cases.len()).map(|number| format!("case{number}")).collect();
     let (mut functions, mut inputs) = (Vec::new(), String::new());
     for (number, (&case, name)) in cases.iter().zip(&names).enumerate() {
-        let text = format!("{}\n", function(&mut rng, case).display_named(name));
+        let text = format!("{}\n", function(&mut rng, sandbox.target, case).display_named(name));
         // A module of its own, since each run lays out all of a module's symbols.
         let module = parse("case.ssa", &(CELLS.to_owned() + &text)).unwrap();
         let program = program(&module, &decode(&module).unwrap()).unwrap();
@@ -62,12 +66,13 @@ fn each_op_computes_what_the_interpreter_does() {
 
     let table =
         format!("word {0};\nword (*const cases[])(word, word) = {{{1}}};", names.join("(), ") + "()", names.join(", "));
-    let sandbox =
-        Sandbox::new(&[("cases.ssa", &text), ("inputs", &inputs), ("driver.c", &(DRIVER.to_owned() + &table))]);
-    sandbox.command(CLANG, "-w -std=c11 -c driver.c").succeeds();
+    for (name, text) in [("cases.ssa", text), ("inputs", inputs), ("driver.c", DRIVER.to_owned() + &table)] {
+        sandbox.write(name, text);
+    }
+    sandbox.clang("-w -std=c11 -c driver.c").succeeds();
     for level in ["-O0", "-O2"] {
         sandbox.weir(&format!("build {level} cases.ssa --no-cache -o cases.o")).succeeds();
-        sandbox.command(CLANG, "driver.o cases.o -o cases").succeeds();
+        sandbox.clang("driver.o cases.o -o cases").succeeds();
         let printed = sandbox.run("cases");
         let number = printed.strip_prefix("case").and_then(|rest| rest.split('(').next()?.parse::<usize>().ok());
         let culprit = number.map(|number| functions[number].as_str()).unwrap_or_default();
@@ -121,9 +126,9 @@ fn bits(rng: &mut Rng, ty: Type) -> i64 {
     ty.zext(low) as i64 | rng.i64(..) & !ty.zext(-1) as i64
 }
 
-fn function(rng: &mut Rng, Case { data, operand }: Case) -> Function {
-    let mut f = Function::new(weir_targets::host(), Signature::new(&[Type::I64; 2], &[Type::I64]));
-    f.attributes.features = if rng.bool() { host_features() } else { "" }.into();
+fn function(rng: &mut Rng, target: &'static Target, Case { data, operand }: Case) -> Function {
+    let mut f = Function::new(target, Signature::new(&[Type::I64; 2], &[Type::I64]));
+    f.attributes.features = if rng.bool() && weir_targets::is_host(target) { host_features() } else { "" }.into();
     let cells = f.add_symbol(SymbolRef::Named("cells".into()));
     let cells = f.symbol_addr(cells, 0);
     let (mut b, params) = Builder::start(&mut f);
@@ -142,11 +147,18 @@ fn function(rng: &mut Rng, Case { data, operand }: Case) -> Function {
             0 | 1 => b.load(operand, cells, offset, Align::of(8)),
             2 if offset == 8 || rng.bool() => b.constant(operand, bits(rng, operand)),
             3 if offset == 8 => b.constant(operand, bits(rng, operand)),
+            4 if operand.is_int() && operand != Type::BOOL => derived(rng, &mut b, input),
             _ => input,
         });
     }
     let mut result = b.add(data, &args);
 
+    if data.ty.is_int() && data.ty != Type::BOOL && rng.u8(..3) == 0 {
+        result = derived(rng, &mut b, result);
+    } else if data.op == op::Cmp && rng.u8(..3) == 0 {
+        let other = b.cmp_const(*rng.choice(&Cond::ALL).unwrap(), inputs[1], bits(rng, operand));
+        result = b.binary(if rng.bool() { op::And } else { op::Or }, result, other);
+    }
     if data.ty.is_int() && data.ty != Type::BOOL && rng.u8(..4) == 0 {
         result = b.cmp_const(*rng.choice(&[Cond::Eq, Cond::Ne, Cond::Lt]).unwrap(), result, 0);
     }
@@ -178,6 +190,22 @@ fn function(rng: &mut Rng, Case { data, operand }: Case) -> Function {
     b.ret(&[result]);
     f.thread_memory();
     f
+}
+
+/// Shifts, masks, extensions and the like of `value`, which some instructions do to an operand or a result.
+fn derived(rng: &mut Rng, b: &mut Builder, value: Value) -> Value {
+    let ty = b.f[value].ty;
+    let count = rng.i64(0..if rng.clone().bool() { 5 } else { ty.bits().into() });
+    let once = match rng.u8(..6) {
+        0 | 1 => b.binary_const(*rng.choice(&[op::Shl, op::Shl, op::Shr, op::Sar, op::Rotl]).unwrap(), value, count),
+        2 => b.binary_const(op::And, value, ((u64::MAX >> rng.u32(..64)) << (count * rng.i64(0..2))) as i64),
+        3 => b.op(if rng.bool() { op::Not } else { op::Neg }, ty, &[value]),
+        _ => {
+            let low = b.resize(op::Zext, value, Type::int(ty.bits().min(8 << rng.u32(..3))));
+            b.resize(if rng.bool() { op::Zext } else { op::Sext }, low, ty)
+        }
+    };
+    if rng.bool() { derived(rng, b, once) } else { once }
 }
 
 /// Optional instructions that this machine can run.

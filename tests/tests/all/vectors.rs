@@ -12,7 +12,7 @@ use weir_ir::{
 use weir_passes::legalize::legalize_vectors;
 use weir_tests::{
     model_targets,
-    sandbox::{CLANG, Expect, Sandbox},
+    sandbox::{Expect, Sandbox},
     stages::{decode, parse, program},
 };
 
@@ -30,10 +30,12 @@ fn machine_code_agrees_with_the_interpreter() {
         (&format!("{avx},+avx2,+f16c"), is_x86_feature_detected!("avx2")),
     ];
     let mut failures = Vec::new();
-    for (index, (features, _)) in (0..).zip(sets).filter(|set| set.1.1) {
-        for optimize in [false, true] {
+    for sandbox in Sandbox::for_each_target(&[]) {
+        let usable = (0..).zip(sets).filter(|set| set.1.1);
+        for ((index, (features, _)), optimize) in usable.flat_map(|set| [(set, false), (set, true)]) {
+            let features = if sandbox.cpu() == "x86_64" { features } else { "" };
             let seeds: Vec<_> = seeds(100).map(|seed| 8 * seed + 2 * index + u64::from(optimize)).collect();
-            failures.extend(check_natively(&seeds, features, optimize));
+            failures.extend(check_natively(&sandbox, &seeds, features, optimize));
         }
     }
     assert!(failures.is_empty(), "{} failures:\n{}", failures.len(), failures[..failures.len().min(6)].join("\n"));
@@ -60,17 +62,18 @@ fn legalization_keeps_the_meaning_on_every_target() {
     }
 }
 
-fn check_natively(seeds: &[u64], features: &str, optimize: bool) -> Vec<String> {
-    let module = parse("cases.ssa", &seeds.iter().map(|&seed| case(seed, features)).collect::<String>()).unwrap();
+fn check_natively(sandbox: &Sandbox, seeds: &[u64], features: &str, optimize: bool) -> Vec<String> {
+    let text: String = seeds.iter().map(|&seed| case(seed, features)).collect();
+    let module = parse("cases.ssa", &format!("target \"{:?}\"\n{text}", sandbox.target)).unwrap();
     let mut session = Session::new(Config { optimize, verify: true, ..Config::default() }).unwrap();
     let object = match session.load_module("cases.ssa", module.clone()).and_then(|()| session.build()) {
         Ok(build) => build.object,
         Err(error) => return vec![error.to_string()],
     };
     let calls: String = seeds.iter().map(|seed| format!("SHOW({seed})\n")).collect();
-    let sandbox = Sandbox::new(&[("driver.c", &format!("{DRIVER}int main(void) {{\n{calls}}}\n"))]);
+    sandbox.write("driver.c", format!("{DRIVER}int main(void) {{\n{calls}}}\n"));
     sandbox.write("cases.o", &*object);
-    sandbox.command(CLANG, "driver.c cases.o -o cases").succeeds();
+    sandbox.clang("driver.c cases.o -o cases").succeeds();
     let (printed, interpreted) = (sandbox.run("cases"), program(&module, &decode(&module).unwrap()).unwrap());
     assert_eq!(printed.lines().count(), seeds.len());
     let check = |(&seed, line): (&u64, &str)| {

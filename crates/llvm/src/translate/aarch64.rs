@@ -29,7 +29,11 @@ impl Translator<'_> {
                 Ok(self.b.resize(extension, reduced, ty))
             }
             ("saddlv" | "uaddlv", Some(shape)) if ty.is_int() && shape.lanes() == 2 => {
-                let wide = self.b.resize_lanes(extension, args[0], Type::vector(ty, 2));
+                let wide = self.b.resize_lanes(
+                    if extension == op::Sext { op::VSext } else { op::VZext },
+                    args[0],
+                    Type::vector(ty, 2),
+                );
                 Ok(self.b.reduce(op::VAdd, wide))
             }
             ("saddlv" | "uaddlv", Some(shape)) if ty.is_int() => {

@@ -1,6 +1,6 @@
 //! Inline assembly. `asm goto` becomes a statement and a switch on the label that it took.
 
-use weir_ir::assembly::{Constraint, Role};
+use weir_ir::assembly::{Choice, Constraint, Role};
 use weir_ir::{Align, Assembly, Signature, Type, Value, ValueData, op};
 
 use super::{Translator, malformed, require};
@@ -31,7 +31,11 @@ impl<'a> Translator<'a> {
                 place += 1;
                 // Clang passes the address of whatever may be in memory, even if a register would do.
                 let size = call.site.at(place).element_size;
-                let allows_register = constraint.codes.contains(|code| !"moV<>X|".contains(code));
+                let own = self.b.f.target.isa.language();
+                let is_memory = |code: &str| {
+                    "moV<>X|".contains(code) || matches!(own.and_then(|own| own.choice(code)), Some(Choice::Memory))
+                };
+                let allows_register = !constraint.codes.split_inclusive(|_| true).all(is_memory);
                 let tie = constraint.alternative(0).find_map(|code| code.parse::<usize>().ok());
                 if let Some(&(_, output, size)) = in_memory.iter().find(|&&(number, ..)| Some(number) == tie) {
                     // The input must be where the output will be.

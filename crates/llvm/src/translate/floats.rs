@@ -19,7 +19,7 @@ impl Translator<'_> {
             "is.fpclass" => self.is_in_class()?,
             "fmuladd" => {
                 let [left, right, addend] = self.alike(Type::is_float)?;
-                let product = self.b.binary(op::FMul, left, right);
+                let product = self.fusing_product(op::FMul, left, right);
                 self.b.binary(op::FAdd, product, addend)
             }
             "acos" | "asin" | "atan" | "ceil" | "cos" | "cosh" | "exp" | "exp10" | "exp2" | "floor" | "log"
@@ -55,6 +55,14 @@ impl Translator<'_> {
             }
             _ => return Ok(None),
         }))
+    }
+
+    /// A product that the next sum may use unrounded, on a target that has an instruction for that.
+    pub(super) fn fusing_product(&mut self, op: Op, left: Value, right: Value) -> Value {
+        let product = self.b.binary(op, left, right);
+        let fuses = self.b.f.target.isa.intrinsic(self.b.f, "llvm.fma.f64").is_some();
+        self.b.f[product].flags.set(weir_ir::Flags::FUSES, fuses);
+        product
     }
 
     fn math<const N: usize>(&mut self, name: &str) -> Result<Value> {

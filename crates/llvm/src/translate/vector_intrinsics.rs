@@ -35,7 +35,7 @@ impl Translator<'_> {
             }
             ("sqrt", &[x]) if is_float => self.b.op(op::VFSqrt, ty, &[x]),
             ("fmuladd", &[x, y, addend]) if is_float => {
-                let product = self.b.binary(op::VFMul, x, y);
+                let product = self.fusing_product(op::VFMul, x, y);
                 self.b.binary(op::VFAdd, product, addend)
             }
             ("fabs", &[_]) | ("copysign", &[_, _]) if is_float => {

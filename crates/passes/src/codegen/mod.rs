@@ -6,6 +6,7 @@ pub mod emit;
 pub mod flags;
 pub(crate) mod frame;
 mod handlers;
+pub mod keep_leaves;
 mod layout;
 pub mod predict;
 pub(crate) mod ranges;

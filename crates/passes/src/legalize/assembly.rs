@@ -298,8 +298,8 @@ fn carrier(target: &Target, ty: Type, reg: Reg) -> Option<Type> {
             .find(|&&width| width == bits || ty.is_int() && width > bits)
             .map(|&width| Type::int(width)),
         (false, 32) if is_scalar => Some(Type::F32),
-        (false, 64) if is_scalar => Some(Type::F64),
-        (false, bits) => (!is_scalar && bits >= 128).then_some(ty),
+        (false, 64) => Some(Type::F64),
+        (false, bits) => (!ty.is_word() && bits >= 128).then_some(ty),
     }
 }
 

@@ -26,6 +26,9 @@ impl Abi for Aapcs {
         match signature.convention {
             Convention::C | Convention::Llvm => {}
             Convention::PreserveMost => assignment.preserved = regs::TAIL.iter().map(|reg| (reg, Type::I64)).collect(),
+            Convention::PreserveNone if signature.fixed_params.is_none() => {
+                return assign_unpreserved(signature, assignment);
+            }
             other => return Err(Error::unsupported(format_args!("the calling convention {other:?} on arm64"))),
         }
         assignment.unused = regs::WORD_PARAMS | regs::FLOAT_PARAMS;
@@ -85,6 +88,21 @@ impl Abi for Aapcs {
         ];
         fields.into_iter().for_each(|(offset, value)| _ = builder.store(list, offset, value, Align::of(8)));
     }
+}
+
+/// Under [`Convention::PreserveNone`], words go first into the registers that a usual callee keeps.
+fn assign_unpreserved(signature: &Signature, assignment: Assignment) -> Result<Assignment> {
+    let mut words = (regs::SAVED_WORDS - X19.set() - X29.set()).iter().chain(regs::WORD_PARAMS.iter());
+    let mut floats = regs::FLOAT_PARAMS.iter();
+    let params = signature.params.iter().map(|param| match param.passing {
+        Passing::StructReturn => Some(X8),
+        Passing::ByVal { .. } | Passing::Split { .. } | Passing::Group { .. } => None,
+        _ if param.ty.is_word() => words.next(),
+        _ => floats.next(),
+    });
+    let params: Option<_> = params.map(|reg| reg.map(ArgLoc::Reg)).collect();
+    let params = params.ok_or_else(|| Error::unsupported("these parameters under preserve_none"))?;
+    Ok(Assignment { params, traits: CallTraits::KEEPS_NOTHING, ..assignment })
 }
 
 fn bank(ty: Type) -> RegSet {

@@ -1,6 +1,6 @@
 //! Making constants in registers.
 
-use weir_ir::{Reg, Type};
+use weir_ir::{Function, Reg, Type, Value, ValueData, op};
 
 use super::{
     assembler::{Access, Address, Assembler, FMOV_WORD, ORR, Operand, ZR, float_type, wide},
@@ -37,6 +37,19 @@ pub fn cost(value: u64, size: u32) -> usize {
     let moves = quarters(value, size, 0).count().min(quarters(value, size, 0xffff).count());
     let low_half = if size == 8 && value >> 32 == 0 { cost(value, 4) } else { moves };
     if moves > 1 && logical_immediate(value, size).is_some() { 1 } else { moves.min(low_half).max(1) }
+}
+
+pub fn leaf_cost(f: &Function, leaf: Value) -> u32 {
+    let ValueData { op, ty, aux, .. } = f[leaf];
+    let is_simple = match op {
+        op::Const if ty.is_word() => {
+            return cost(if ty.bits() <= 32 { Type::I32.zext(aux) } else { aux as u64 }, 8) as u32;
+        }
+        op::Const if ty.is_vector() => vector_immediate(repeated(ty, aux)).is_some(),
+        op::Const => aux == 0 || matches!(ty.bytes(), 4 | 8) && float_immediate(ty.zext(aux), ty.bytes()).is_some(),
+        _ => op == op::StackAddr,
+    };
+    if is_simple { 1 } else { 2 }
 }
 
 /// The eight bits from which `fmov` makes a float of `size` bytes.

@@ -81,6 +81,9 @@ pub fn encode(out: &mut Emitter, value: Value) {
     }
     let may_merge = matches!(op, generic::Transfer | op::ADD | op::LDR | op::FLDR | op::STR | op::FSTR);
     if may_merge && facts.options().optimize && !f.attributes.no_optimize {
+        if super::arrange::starts_update(f, value) {
+            out.code.open = None;
+        }
         pairs::merge(&mut out.code, start);
     }
 }

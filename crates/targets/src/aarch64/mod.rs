@@ -1,6 +1,7 @@
 //! arm64 Linux, with the AAPCS64 calling convention and the small code model.
 
 mod abi;
+mod arrange;
 mod assembler;
 mod atomics;
 mod conditions;
@@ -13,6 +14,8 @@ mod loader;
 mod neon;
 mod pairs;
 mod select;
+#[cfg(test)]
+mod tests;
 mod vectors;
 
 use object::elf;
@@ -135,6 +138,14 @@ impl Isa for Arm64 {
 
     fn lower(&self, f: &mut Function, facts: &dyn Facts) -> Result<()> {
         select::lower(f, facts)
+    }
+
+    fn leaf_cost(&self) -> Option<fn(&Function, Value) -> u32> {
+        Some(constants::leaf_cost)
+    }
+
+    fn arrange(&self, f: &mut Function) {
+        arrange::run(f);
     }
 
     fn prologue(&self, out: &mut Emitter) {

@@ -175,6 +175,18 @@ fn product(cx: &mut Rewriter, mul: Value, addend: Option<Value>, is_subtracted: 
     root
 }
 
+/// Makes the root the sum of the float product `mul` and `addend`, of which `negated` says whether to negate each.
+fn fused(cx: &mut Rewriter, mul: Value, addend: Value, mut negated: [bool; 2]) -> Value {
+    let ([x, y], root) = (cx.operands(mul), cx.root());
+    let args = [(x, 0), (y, 0), (addend, 1)].map(|(value, term)| {
+        negated[term] ^= cx.op(value) == generic::FNeg;
+        if cx.op(value) == generic::FNeg { cx.f.arg(value, 0) } else { value }
+    });
+    let op = [[op::FMADD, op::FNMSUB], [op::FMSUB, op::FNMADD]][usize::from(negated[0])][usize::from(negated[1])];
+    cx.rewrite(ValueData::new(op, cx.ty(root)).with_aux(bytes(cx.ty(root))), &args);
+    root
+}
+
 pub fn nothing(cx: &mut Rewriter) -> Value {
     cx.f.leaf(generic::Nothing, Type::I64, 0, Ref::NONE)
 }
@@ -202,7 +214,12 @@ fn prefetch_kind(write: i64, locality: i64) -> i64 {
 /// Whether an access of `size` bytes can name `offset` in `symbol`. Its instruction drops the address's low bits.
 fn reaches(cx: &Rewriter, symbol: Ref, offset: i64, size: i64) -> bool {
     let facts = symbol_facts(cx, symbol);
-    offset.unsigned_abs() < SYMBOL_REACH && facts.local && facts.align.at_offset(offset).bytes() >= size as u64
+    // In a loop, the whole address is better kept in a register.
+    let is_hot = cx.f.frequency(cx.f[cx.root()].block()) > 3 * ENTRY_FREQUENCY;
+    !is_hot
+        && offset.unsigned_abs() < SYMBOL_REACH
+        && facts.local
+        && facts.align.at_offset(offset).bytes() >= size as u64
 }
 
 /// The base and the index for an access of `size` bytes at `offset` from `sum`. Only a leaf can take over the offset.

@@ -88,6 +88,10 @@ impl Selector<'_, '_> {
             generic::VSelect => self.named("bsl", 8, &args),
             generic::VSub if self.cx.f.constant(x) == Some(0) => self.named("neg", bits, &[y]),
             generic::VSub if let Some([a, b]) = self.only(y, generic::VMul) => self.named("mls", bits, &[x, a, b]),
+            generic::VFSub if self.cx.op(y) == generic::VFMul && self.cx.flags(y).contains(Flags::FUSES) => {
+                let [a, b] = self.cx.operands(y);
+                self.named("fmls", bits, &[x, a, b])
+            }
             generic::VMulHi | generic::VMulHiU => {
                 let name = if data.op == generic::VMulHi { "smull" } else { "umull" };
                 let halves = [false, true].map(|is_upper| self.emit(row(name), bits, is_upper, 0, &args));
@@ -123,6 +127,10 @@ impl Selector<'_, '_> {
             generic::VMul => {
                 let (name, [x, y]) = self.long_factors(bits, x, y)?;
                 self.emit(row(name), bits / 2, false, 0, &[x, y])
+            }
+            generic::VFAdd if self.cx.op(y) == generic::VFMul && self.cx.flags(y).contains(Flags::FUSES) => {
+                let [a, b] = self.cx.operands(y);
+                self.named("fmla", bits, &[x, a, b])
             }
             generic::VAdd if let Some([a, b]) = self.only(y, generic::VMul) => match self.long_factors(bits, a, b) {
                 Some((name, [a, b])) => self.emit(row(&name.replace("ull", "lal")), bits / 2, false, 0, &[x, a, b]),

@@ -9,6 +9,7 @@ mod rebuild;
 mod run_time;
 mod safe_languages;
 mod scaling;
+mod targets;
 
 use anyhow::Result;
 
@@ -51,6 +52,10 @@ enum Part {
     Debugger,
     /// Inputs of ten times the size
     Scaling,
+    /// The instructions that the code for other targets runs under QEMU
+    Instructions,
+    /// Compile and rebuild time for each target
+    Targets,
     /// One query, an edit through the server, and the reach and cost of tracing
     Queries,
     /// A C++ project: cold build, rebuild and run time
@@ -78,6 +83,8 @@ pub fn run(options: &Options) -> Result<()> {
             Part::Ripgrep => projects::measure_ripgrep(&weir()?, options)?,
             Part::Brook => safe_languages::measure_brook(options)?,
             Part::Jit => safe_languages::measure_jit()?,
+            Part::Instructions => targets::count_instructions(&weir()?, options)?,
+            Part::Targets => targets::compare_compile_times(&weir()?, options)?,
             Part::Scaling => scaling::measure(&weir()?, options)?,
             Part::Small => rebuild::measure_small_file(&weir()?, options)?,
         }

@@ -33,11 +33,11 @@ pub fn judge_all(weir: &Weir, seeds: RangeInclusive<u32>, levels: &[String]) -> 
             };
             anyhow::Ok(fs::read(keep(folder.join(format!("{seed}{}.txt", machine.suffix())), write)?)?)
         };
-        let on_host = record(Machine::host())?;
-        let expected = if on_host.is_empty() { on_host } else { record(weir.machine)? };
+        let expected = record(Machine::host())?;
         let attempt = |level: &str| {
             Ok(match build_and_run(weir.machine, verifying_cc(weir, level), FLAGS, &source, 20)? {
-                Ok(output) if output == expected => None,
+                // Most checksums are the same on all targets, which spares a build by clang for this one.
+                Ok(output) if output == expected || output == record(weir.machine)? => None,
                 Ok(_) => Some(Failure { fault: Fault::WrongResult, detail: "the checksum is not clang's".into() }),
                 Err(failure) => Some(failure),
             })

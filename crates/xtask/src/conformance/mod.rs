@@ -90,9 +90,17 @@ pub fn run(options: &Options) -> Result<()> {
     let machine = options.target.unwrap_or_else(Machine::host);
     let is_portable = matches!(
         options.part,
-        Part::Corpus(_) | Part::Text(_) | Part::Torture { .. } | Part::Csmith { .. } | Part::DebugInfo(_)
+        Part::Corpus(_)
+            | Part::Text(_)
+            | Part::Torture { .. }
+            | Part::Cxx { .. }
+            | Part::Csmith { .. }
+            | Part::DebugInfo(_)
     );
-    ensure!(is_portable || machine.is_host(), "only corpus, text, torture, csmith and debug-info take another target");
+    ensure!(
+        is_portable || machine.is_host(),
+        "only corpus, text, torture, cxx, csmith and debug-info take another target"
+    );
     machine.require()?;
     let weir = || anyhow::Ok(options.weir.get()?.targeting(machine));
     match &options.part {

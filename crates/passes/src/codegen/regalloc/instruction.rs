@@ -43,7 +43,7 @@ impl Walk<'_> {
         self.point = value;
         let mut this = Instruction {
             value,
-            traits: f.row(value).traits,
+            traits: if f[value].op == op::Copy { Traits::TIED } else { f.row(value).traits },
             operands: SmallVec::new(),
             locs: SmallVec::from_elem(Loc::None, args.len()),
             following,

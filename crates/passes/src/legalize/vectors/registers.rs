@@ -97,7 +97,13 @@ impl Registers {
             };
             let args: Lanes = types.iter().zip(&sources).zip(operands).map(operand).collect();
             let ty = if data.ty.is_vector() { Self::register(data.ty, step) } else { Type::I32 };
-            (b.add(ValueData::new(data.op, ty).with_aux(data.aux).with_ref(data.reference), &args), first)
+            (
+                b.add(
+                    ValueData::new(data.op, ty).with_aux(data.aux).with_ref(data.reference).with_flags(data.flags),
+                    &args,
+                ),
+                first,
+            )
         };
         (0..shape.lanes()).step_by(step as usize).map(one_step).collect()
     }

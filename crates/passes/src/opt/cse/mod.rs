@@ -80,7 +80,9 @@ impl Expressions {
         let mask = self.table.len() - 1;
         let mut index = FxBuildHasher.hash_one(&key) as usize & mask;
         while let Some(other) = self.table[index].some() {
-            if f[other].op == f[value].op && Expression::of(f, other) == key {
+            // A product that may stay unrounded is another value than one that may not.
+            let rounds_alike = !(f[other].flags ^ f[value].flags).contains(weir_ir::Flags::FUSES);
+            if f[other].op == f[value].op && rounds_alike && Expression::of(f, other) == key {
                 if !dominators.dominates(f[other].block(), f[value].block()) {
                     self.table[index] = value;
                     return None;

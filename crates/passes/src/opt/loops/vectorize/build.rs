@@ -196,6 +196,7 @@ impl VectorLoop<'_> {
                 let mask = b.resize_lanes(op::VSext, operands[0], ty.mask());
                 b.op(op::VSelect, ty, &[mask, operands[1], operands[2]])
             }
+            (op::FMul, Some(product)) => b.add(ValueData::new(product, ty).with_flags(data.flags), &operands),
             (op::Sext, _) if from_bool => b.resize_lanes(op::VSext, operands[0], ty),
             (op::Zext, _) if from_bool => {
                 let mask = b.resize_lanes(op::VSext, operands[0], ty);

@@ -2,7 +2,7 @@
 #include <cpuid.h>
 #include <x86intrin.h>
 
-#include "check.h"
+#include "../check.h"
 
 #define FOR(features) NOINLINE __attribute__((target(features))) static void
 
