@@ -357,6 +357,12 @@ impl Function {
         self.block_ids().flat_map(|block| self.values(block))
     }
 
+    /// Whether any value, placed or not, has a type that is `wanted`. Few types are asked about twice.
+    pub fn has_type(&self, wanted: impl Fn(Type) -> bool) -> bool {
+        let mut asked = [None; 16];
+        self.values.values().any(|data| asked[data.ty.bucket()].replace(data.ty) != Some(data.ty) && wanted(data.ty))
+    }
+
     /// Walks `block` without borrowing the function.
     #[inline]
     pub fn cursor(&self, block: Block) -> Cursor {

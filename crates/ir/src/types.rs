@@ -115,6 +115,12 @@ impl Type {
         [Void, Mem, Flags, Int, Ptr, Float, Vector, Aggregate][self.0 as usize & 7]
     }
 
+    /// One of 16 places, which differs among the usual types.
+    #[inline]
+    pub(crate) const fn bucket(self) -> usize {
+        (self.0.wrapping_mul(0x9e39_005b) >> 28) as usize
+    }
+
     /// The width of any type but an aggregate.
     #[inline]
     pub const fn bits(self) -> u32 {

@@ -11,14 +11,19 @@ pub const MAX_UNROLLED: i64 = 1024;
 /// Applies a target's `rules`, and names any op or type that they do not cover.
 pub fn select(f: &mut Function, facts: &dyn Facts, rules: fn(&mut Rewriter, Value) -> bool) -> Result<()> {
     f.forward_copies();
-    for block in f.block_ids() {
-        let mut cursor = f.cursor(block);
-        while let Some(value) = cursor.next(f) {
-            check_type(f, value, f[value].ty)?;
+    if f.has_type(|ty| !is_legal(f, ty)) {
+        for value in f.placed_values() {
+            let mut types = [value].into_iter().chain(f.args(value).iter().copied()).map(|it| f[it].ty);
+            if let Some(ty) = types.find(|&ty| !is_legal(f, ty)) {
+                return Err(unsupported(f, value, ty));
+            }
+        }
+    }
+    let is_far = |data: &ValueData| !is_near(data.aux) && matches!(data.op, op::Addr | op::StackAddr);
+    if f.value_ids().any(|value| is_far(&f[value])) {
+        for value in f.placed_values().collect::<Vec<_>>() {
             for index in 0..f.args(value).len() {
-                let arg = &f[f.arg(value, index)];
-                check_type(f, value, arg.ty)?;
-                if matches!(arg.op, op::Addr | op::StackAddr) && !is_near(arg.aux) {
+                if is_far(&f[f.arg(value, index)]) {
                     split_offset(f, value, index);
                 }
             }
@@ -59,15 +64,13 @@ pub fn join_halves(f: &mut Function, joined: &[([Op; 2], Op)]) {
 }
 
 /// Rules take their operand size from the type, so they must see only those that fit a register.
-#[inline]
-fn check_type(f: &Function, value: Value, ty: Type) -> Result<()> {
-    let is_legal = match ty.kind() {
+fn is_legal(f: &Function, ty: Type) -> bool {
+    match ty.kind() {
         TypeKind::Int => ty == Type::BOOL || f.target.int_widths.contains(&ty.bits()),
         TypeKind::Float => f.target.float_widths.contains(&ty.bits()),
         TypeKind::Vector => ty.bits().is_power_of_two() && (128..=f.target.isa.vector_bits(f)).contains(&ty.bits()),
         kind => kind != TypeKind::Aggregate,
-    };
-    if is_legal { Ok(()) } else { Err(unsupported(f, value, ty)) }
+    }
 }
 
 #[cold]

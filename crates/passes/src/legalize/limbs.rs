@@ -18,7 +18,7 @@ use super::{
 };
 
 pub fn cut_into_limbs(f: &mut Function, _: &dyn Facts) -> Result<()> {
-    if !f.value_ids().any(|value| is_long(f[value].ty)) {
+    if !f.has_type(is_long) {
         return Ok(());
     }
     expand_all(f, has_formula, |b, value| long_formula(b, value).ok_or_else(|| refusal(b.f, value)))?;

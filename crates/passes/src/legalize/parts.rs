@@ -45,7 +45,8 @@ pub fn replace_by_parts(f: &mut Function, scheme: &impl Scheme) -> Result<()> {
     // A constant that only a binding names must not count, or bindings would sway the code.
     let is_used = || f.placed_values().any(|user| f.args(user).iter().any(|&arg| changes(arg)));
     let has_constant = || f.value_ids().any(|value| f[value].op == op::Const && changes(value));
-    if !(f.placed_values().any(changes) || has_constant() && is_used()) {
+    let may_change = f.has_type(|ty| scheme.is_illegal(ty)) || f.placed_values().any(|it| scheme.also_changes(f, it));
+    if !(may_change && (f.placed_values().any(changes) || has_constant() && is_used())) {
         return Ok(());
     }
     super::drop_unreachable(f);

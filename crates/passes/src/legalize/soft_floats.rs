@@ -20,7 +20,7 @@ use super::{
 pub fn soften_floats(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let target = f.target;
     let is_unusual = |ty: Type| is_soft(target, ty) || ty == Type::F80;
-    if !f.value_ids().any(|value| is_unusual(f[value].ty)) {
+    if !f.has_type(is_unusual) {
         return Ok(());
     }
     expand_all(f, needs_help, |b, value| soften(b, value).ok_or_else(|| refusal(b.f, value)))?;

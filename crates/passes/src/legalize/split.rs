@@ -22,7 +22,7 @@ use super::{
 pub fn split_integers(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let target = f.target;
     let is_wide = |ty| is_wide(target, ty);
-    let has_wide = f.value_ids().any(|value| is_wide(f[value].ty));
+    let has_wide = f.has_type(is_wide);
     if has_wide {
         super::wide_atomics::expand_wide_atomics(f)?;
         expand_all(f, needs_formula, |b, value| {

@@ -96,7 +96,8 @@ fn sole_destination(f: &Function, block: Block) -> Option<usize> {
     if taken.is_some() || f[terminator].op == op::IndirectJump {
         return taken;
     }
-    let is_possible = |&succ: &usize| f[f.after_phis(succs[succ].block)].op != op::Unreachable;
+    let is_dead_end = |block: Block| f.succs(block).is_empty() && f[f.after_phis(block)].op == op::Unreachable;
+    let is_possible = |&succ: &usize| !is_dead_end(succs[succ].block);
     let mut possible = (0..succs.len()).filter(is_possible);
     let first = possible.next().unwrap_or(0);
     possible.all(|other| are_alike(f, succs[first], succs[other])).then_some(first)

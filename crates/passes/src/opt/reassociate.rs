@@ -18,7 +18,9 @@ const LAST: u32 = u32::MAX / 2;
 
 pub fn reassociate(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let continues = |value: Value| is_associative(f, value) && f.args(value).iter().any(|&arg| is_like(f, arg, value));
-    let mut blocks: Vec<Block> = f.placed_values().filter(|&value| continues(value)).map(|it| f[it].block()).collect();
+    let mut blocks: Vec<Block> =
+        f.value_ids().filter(|&value| continues(value)).filter_map(|it| f[it].block().some()).collect();
+    blocks.sort_unstable();
     blocks.dedup();
     if blocks.is_empty() {
         return Ok(());

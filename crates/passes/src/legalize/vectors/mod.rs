@@ -19,7 +19,7 @@ use super::{boundary::convert_signatures, expand::expand_all, parts::*, refusal,
 pub fn legalize_vectors(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let has_vector = |it: &Signature| it.params.iter().chain(&it.results).any(|param| param.ty.is_vector());
     let is_passed = f.signatures.values().chain([&f.signature]).any(|it| has_vector(it));
-    if !is_passed && !f.value_ids().any(|value| f[value].ty.is_vector()) {
+    if !is_passed && !f.has_type(Type::is_vector) {
         return Ok(());
     }
     let registers = Registers::of(f);
