@@ -28,7 +28,7 @@ pub fn compile(mut words: Vec<OsString>) -> Result<ExitCode> {
     rustc.args(others);
     let mut words = expand_files(words)?;
     let emitted = values(&words, "--emit").join(OsStr::new(",")).to_string_lossy().into_owned();
-    if !emitted.is_empty() && !emitted.contains("link") || !values(&words, "--print").is_empty() {
+    if !emitted.is_empty() && !emitted.contains("link") {
         return super::finish_with(rustc.args(words));
     }
     let options = only_parse(&mut words, &mut rustc)?;
