@@ -36,6 +36,8 @@ pub struct Store {
     file: Mutex<File>,
     /// What was read since the last flush.
     fetched: DashMap<u128, Arc<[Entry]>, FxBuildHasher>,
+    /// How many functions of the build have a key, where that is several. Each may need entries of its own.
+    sharers: DashMap<u128, i64, FxBuildHasher>,
     pending: Mutex<Vec<Entry>>,
 }
 
@@ -74,6 +76,7 @@ impl Store {
             limit: Self::DEFAULT_LIMIT,
             file: Default::default(),
             fetched: Default::default(),
+            sharers: Default::default(),
             pending: Default::default(),
         }
     }
@@ -98,8 +101,13 @@ impl Store {
     }
 
     /// Reads the entries of many keys at once, for [`entries`](Self::entries) to return.
-    pub fn prefetch(&self, keys: Vec<u128>) {
+    pub fn prefetch(&self, mut keys: Vec<u128>) {
         let _span = tracing::info_span!("store read", keys = keys.len()).entered();
+        keys.sort_unstable();
+        for same in keys.chunk_by(PartialEq::eq).filter(|same| same.len() > 1) {
+            self.sharers.insert(same[0], same.len() as i64);
+        }
+        keys.dedup();
         let found = self.transact(TransactionBehavior::Deferred, |file| self.read(file, &keys));
         for (key, entries) in
             keys.into_iter().zip(found.unwrap_or_default().into_iter().chain(std::iter::repeat(vec![])))
@@ -128,6 +136,7 @@ impl Store {
             _ = self.transact(TransactionBehavior::Immediate, |file| self.write(file, &pending));
         }
         self.fetched.clear();
+        self.sharers.clear();
         *lock(&self.file) = File::Closed;
     }
 
@@ -169,9 +178,10 @@ impl Store {
         for entry in entries {
             let key = entry.key();
             insert.execute((key as i64, entry.variant() as i64, &entry.data))?;
-            if self.fetched.get(&key).is_some_and(|known| known.len() as i64 >= VARIANTS_PER_KEY) {
+            let most = VARIANTS_PER_KEY + self.sharers.get(&key).map_or(0, |count| 2 * *count);
+            if self.fetched.get(&key).is_some_and(|known| known.len() as i64 >= most) {
                 let surplus = "SELECT id FROM entries WHERE key = ? ORDER BY id DESC LIMIT -1 OFFSET ?";
-                file.execute(&format!("DELETE FROM entries WHERE id IN ({surplus})"), (key as i64, VARIANTS_PER_KEY))?;
+                file.execute(&format!("DELETE FROM entries WHERE id IN ({surplus})"), (key as i64, most))?;
             }
         }
         while used_bytes(file)? > self.limit {

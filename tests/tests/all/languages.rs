@@ -206,3 +206,14 @@ fn fortran_runs() {
         assert_eq!(sandbox.run("a.out"), "trace  285   -5   27\n");
     }
 }
+
+#[test]
+fn many_functions_with_one_body_all_stay_in_the_store() {
+    let function = |n: usize| format!("int f{n}(int x) {{ return x + \"{}\"[0]; }}\n", char::from(b'(' + n as u8));
+    let sandbox = Sandbox::new(&[]);
+    for (count, compiled) in [(40, 40), (41, 1), (41, 0)] {
+        sandbox.write("a.cc", (0..count).map(function).collect::<String>());
+        sandbox.weir("c++ -O2 -c a.cc").succeeds();
+        assert_eq!(sandbox.stats().last().unwrap()["compiled"], compiled);
+    }
+}
