@@ -1,11 +1,13 @@
 //! Turns the slots that each `StackMap` lists into offsets from the frame pointer.
 
-use weir_ir::{CallMap, Emitter, Error, Result, Slot, StackMaps, StackObject, Value};
+use weir_ir::{CallMap, Emitter, Error, Result, Slot, StackMaps, StackObject, Value, op};
 
 /// The maps of the calls that follow `markers`, but for where those end.
 pub fn describe(out: &Emitter, markers: impl ExactSizeIterator<Item = Value>) -> Result<StackMaps> {
     let f = out.f;
-    if markers.len() == 0 {
+    if f.attributes.collected && f.placed_values().filter(|&value| f[value].op == op::StackMap).count() > markers.len() {
+        return Err(Error::new("a stack map must be the last memory op before its call"));
+    } else if markers.len() == 0 {
         return Ok(StackMaps::default());
     } else if out.frame.locals.0 != f.target.frame_pointer {
         return Err(Error::unsupported("a call that may collect in a frame that is aligned beyond the stack"));
