@@ -5,7 +5,8 @@ use weir_ir::{CallMap, Emitter, Error, Result, Slot, StackMaps, StackObject, Val
 /// The maps of the calls that follow `markers`, but for where those end.
 pub fn describe(out: &Emitter, markers: impl ExactSizeIterator<Item = Value>) -> Result<StackMaps> {
     let f = out.f;
-    if f.attributes.collected && f.placed_values().filter(|&value| f[value].op == op::StackMap).count() > markers.len() {
+    if f.attributes.collected && f.placed_values().filter(|&value| f[value].op == op::StackMap).count() > markers.len()
+    {
         return Err(Error::new("a stack map must be the last memory op before its call"));
     } else if markers.len() == 0 {
         return Ok(StackMaps::default());
