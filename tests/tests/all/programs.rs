@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use weir_tests::sandbox::{CLANG, Expect, Sandbox};
+use weir_tests::sandbox::{CLANG, Expect, Sandbox, WEIR};
 
 macro_rules! programs {
     ($($name:ident)*) => {
@@ -45,6 +45,16 @@ fn agrees_on(sandbox: &Sandbox, name: &str) {
         let mut cc = sandbox.weir(&format!("cc {COMMON} {flags}"));
         cc.env("WEIR_CLANG", clang).arg(&source).args(["-lm", "-o", &executable]).succeeds();
         assert_eq!(sandbox.run(&executable), expected, "{name}.c with {executable}");
+    }
+}
+
+#[test]
+fn weir_run_starts_a_program_for_any_target() {
+    let source = "#include <stdio.h>\nint main(int n, char **words) { return puts(words[n - 1]) < 0; }";
+    for sandbox in Sandbox::for_each_target(&[("echo.c", source)]) {
+        assert_eq!(sandbox.weir("run echo.c -- hello").succeeds(), "hello\n");
+        sandbox.clang("-O2 -c -emit-llvm echo.c").succeeds();
+        assert_eq!(sandbox.command(&*WEIR, "run echo.bc -- again").succeeds(), "again\n");
     }
 }
 

@@ -20,14 +20,24 @@ use crate::random::seeds;
 
 const SSE4: &str = "+sse2,+sse3,+ssse3,+sse4.1,+sse4.2";
 
+/// Whether x86-64 code with this feature runs here. QEMU has them all.
+macro_rules! runs {
+    ($feature:tt) => {
+        cfg_select! {
+            target_arch = "x86_64" => is_x86_feature_detected!($feature),
+            _ => true,
+        }
+    };
+}
+
 #[test]
 fn machine_code_agrees_with_the_interpreter() {
     let avx = format!("{SSE4},+avx");
     let sets = [
         ("+sse2", true),
-        (SSE4, is_x86_feature_detected!("sse4.2")),
-        (&avx, is_x86_feature_detected!("avx")),
-        (&format!("{avx},+avx2,+f16c"), is_x86_feature_detected!("avx2")),
+        (SSE4, runs!("sse4.2")),
+        (&avx, runs!("avx")),
+        (&format!("{avx},+avx2,+f16c"), runs!("avx2")),
     ];
     let mut failures = Vec::new();
     for sandbox in Sandbox::for_each_target(&[]) {

@@ -27,7 +27,7 @@ pub fn encode(asm: &mut Assembler, f: &Function, aux: i64, sequence: Sequence, t
     let (sized, has_lse) = (size.ilog2() << 30, f.attributes.has_feature("lse"));
     let acquires = u32::from(matches!(order, Order::Acquire | Order::AcqRel | Order::SeqCst));
     let releases = u32::from(matches!(order, Order::Release | Order::AcqRel | Order::SeqCst));
-    let (load, store) = (LDXR | sized | acquires * ORDERED, STXR | sized | releases * ORDERED);
+    let (load, store) = (LDXR | sized | (acquires * ORDERED), STXR | sized | (releases * ORDERED));
     let start = asm.0.bytes.len() as i64;
     let retry = |asm: &mut Assembler| asm.word(displaced(on_zero(Cc::Ne, 4, X17), start - asm.0.bytes.len() as i64));
     match sequence {

@@ -367,6 +367,7 @@ fn encoded(name: &str, case: &str) -> CodeBuffer {
         dynamic: fields.contains("dynamic"),
         frame_pointer: fields.contains("record"),
         base_pointer: fields.contains("base"),
+        ..FrameNeeds::default()
     };
     let (slot_offsets, mut block_labels) = (SecondaryMap::with_default(32), SecondaryMap::with_default(Label(0)));
     block_labels[blocks[2]] = Label(1);

@@ -25,7 +25,7 @@ const EXTENSIONS: [(&str, &[&str], u32); 4] = [
 
 pub fn check(weir: &Weir, levels: &[String]) -> Result<()> {
     // Weir does AVX-512 in halves, so that code needs no more than this either.
-    ensure!(is_x86_feature_detected!("avx2"), "this check needs a CPU with AVX2");
+    ensure!(has_avx2(), "this check needs a CPU with AVX2");
     let (xxhash, blake3) = (download("xxhash-c-sys", "0.8.7")?.join("src/c"), download("blake3", "1.8.9")?.join("c"));
     let (scratch, mut checks) = (tempfile::tempdir()?, Checks::default());
     let executable = scratch.path().join("hash");
@@ -64,4 +64,11 @@ fn prints(command: &mut Command, expected: &str) -> Result<()> {
     let printed = command.run()?;
     ensure!(printed == expected, "the digests are\n{printed}and not\n{expected}");
     Ok(())
+}
+
+fn has_avx2() -> bool {
+    cfg_select! {
+        target_arch = "x86_64" => is_x86_feature_detected!("avx2"),
+        _ => false,
+    }
 }

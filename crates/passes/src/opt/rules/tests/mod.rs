@@ -11,7 +11,7 @@ use std::{collections::BTreeSet, fs};
 
 use fastrand::Rng;
 use weir_ir::{rewrite::forward, *};
-use weir_targets::x86_64;
+use weir_targets::host;
 
 use self::compare::{Effort, check_refines};
 use super::{generated, generic};
@@ -29,7 +29,7 @@ type Fired = BTreeSet<&'static str>;
 fn every_rule_fires_and_keeps_the_meaning() {
     let files: Vec<_> = RULE_FILES.iter().map(|&path| (path, fs::read_to_string(path).unwrap())).collect();
     let patterns = weir_rulegen::rule_patterns(&files).unwrap();
-    let (mut rng, targets) = (seeded(), [&x86_64::TARGET, target_with(&[8, 16, 32], true)]);
+    let (mut rng, targets) = (seeded(), [host(), target_with(&[8, 16, 32], true)]);
     let (mut fired, mut exhausted) = (examples::check(&targets), BTreeSet::new());
     for (place, pattern) in &patterns {
         let mut checked = 0;
@@ -63,7 +63,7 @@ fn every_rule_fires_and_keeps_the_meaning() {
 fn division_by_a_constant_is_exact() {
     let mut rng = seeded();
     // With registers of one byte, the forms that others use only at full width are checked exhaustively.
-    let (bytes, host) = (target_with(&[8], false), &x86_64::TARGET);
+    let (bytes, host) = (target_with(&[8], false), host());
     for (target, ty) in
         [(bytes, Type::I8), (host, Type::I8), (host, Type::I32), (host, Type::int(40)), (host, Type::I64)]
     {
@@ -84,7 +84,7 @@ fn division_by_a_constant_is_exact() {
 
 #[test]
 fn long_chains_take_no_native_stack() {
-    let mut f = Function::new(&x86_64::TARGET, Signature::new(&[Type::I32], &[Type::I32]));
+    let mut f = Function::new(host(), Signature::new(&[Type::I32], &[Type::I32]));
     let (mut b, params) = Builder::start(&mut f);
     let power = (0..100_000).fold(params[0], |power, _| b.binary(op::Mul, power, params[0]));
     let nothing = b.binary(op::Sub, power, power);
@@ -111,9 +111,9 @@ fn apply_rules(f: &Function, facts: &dyn Facts) -> (Function, Fired) {
     (rewritten, fired)
 }
 
-/// A CPU that differs from x86-64 in what the rules ask about.
+/// A CPU that differs from the host in what the rules ask about.
 fn target_with(int_widths: &'static [u32], big_endian: bool) -> &'static Target {
-    let base = &x86_64::TARGET;
+    let base = host();
     let (elf, unwind) = (ElfInfo { ..base.elf }, UnwindInfo { ..base.unwind });
     Box::leak(Box::new(Target { int_widths, big_endian, elf, unwind, ..*base }))
 }
