@@ -1,4 +1,4 @@
-// Exceptions through inlined callees, cleanups, filters and registers. Only the C++ runtime's headers are slow to read.
+// Exceptions through inlined callees, cleanups, filters and registers, and storage that changes its type.
 extern "C" int printf(const char *, ...);
 #include <exception>
 
@@ -93,7 +93,19 @@ struct Member {
     Member(int kind) try : note{5} { raise(kind); } catch (int) { throw 'm'; }
 };
 
+inline void *operator new(__SIZE_TYPE__, void *place, int) { return place; }
+
+// The last store writes the bytes that are there already, but gives them back the first type.
+__attribute__((noinline)) long retypes(void *first, void *second) {
+    long *before = new (first, 0) long(100);
+    new (second, 0) long long(200);
+    new (second, 0) long(200);
+    return *before;
+}
+
 int main() {
+    long cell;
+    printf("%ld\n", retypes(&cell, &cell + zero));
     for (int kind = 0; kind < 7; kind++) {
         long result = outer(kind, 3 + zero, 5, 7, 2);
         printf("%d: %ld %d\n", kind, result, destroyed);

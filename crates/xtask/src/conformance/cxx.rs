@@ -1,4 +1,4 @@
-//! The programs of GCC's C++ test suite that are meant to be run.
+//! The programs of GCC's C++ test suite that are meant to be run on 64-bit Linux.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -36,7 +36,9 @@ pub fn check(weir: &Weir, filters: &[String], levels: &[String]) -> Result<()> {
             let (name, text) =
                 (format!("{prefix}/{}", stem(&source)), String::from_utf8_lossy(&fs::read(&source)?).into_owned());
             let is_chosen = filters.is_empty() || filters.iter().any(|filter| name.contains(filter));
-            if is_chosen && directives(&text, "dg-do").any(|word| word == "run") {
+            let is_foreign = |line: &str| ["&& ilp32", "&& ia32", "mingw"].iter().any(|system| line.contains(system));
+            let is_for_others = text.lines().any(|line| line.contains("dg-do run") && is_foreign(line));
+            if is_chosen && !is_for_others && directives(&text, "dg-do").any(|word| word == "run") {
                 programs.push((name, own_flags(&source, &text), source));
             }
         }

@@ -42,6 +42,7 @@ struct Known {
     value: Value,
     memory: Value,
     block: Block,
+    tag: u16,
     older: Option<u32>,
 }
 
@@ -76,11 +77,15 @@ impl<'a> Contents<'a> {
         Some(same)
     }
 
-    /// Returns the memory before `store` if it holds the stored value already.
+    /// Returns the memory before `store` if it holds the stored value already, and as the same type: a store with
+    /// another tag changes which later loads may see it.
     pub fn store(&mut self, f: &Function, store: Value) -> Option<Value> {
         let (location, value) = (Location::of(f, store).untagged(), f.arg(store, 1));
         let earlier = self.exchange(f, store, &location, value, store)?;
-        (earlier.value == value && self.walk(f, store, &location, earlier) == Fate::Unchanged).then(|| f.arg(store, 2))
+        (earlier.value == value
+            && earlier.tag == f[store].tag
+            && self.walk(f, store, &location, earlier) == Fate::Unchanged)
+            .then(|| f.arg(store, 2))
     }
 
     pub fn finish(mut self, f: &mut Function) {
@@ -97,7 +102,7 @@ impl<'a> Contents<'a> {
         {
             older = known.older;
         }
-        self.known.push(Known { value, memory, block, older });
+        self.known.push(Known { value, memory, block, tag: f[access].tag, older });
         let known = self.known[older? as usize];
         Some(Known { value: f.resolve(known.value), memory: f.resolve(known.memory), ..known })
     }
