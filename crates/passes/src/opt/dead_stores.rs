@@ -54,7 +54,7 @@ pub fn remove_dead_stores(f: &mut Function, facts: &dyn Facts) -> Result<()> {
 }
 
 /// The variables whose homes the writes may have changed become unknown.
-pub(super) fn remove_writes(f: &mut Function, aliases: &Aliases, writes: &[Value]) {
+fn remove_writes(f: &mut Function, aliases: &Aliases, writes: &[Value]) {
     let homes = if writes.is_empty() { Vec::new() } else { f.homes() };
     for &write in writes {
         if f[write].reference.is_none() {

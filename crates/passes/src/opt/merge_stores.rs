@@ -6,17 +6,12 @@
 
 use weir_ir::*;
 
-use super::dead_stores::remove_writes;
-use crate::analysis::{
-    alias::Aliases,
-    known_bits::{mask, same_in_bits},
-};
+use crate::analysis::known_bits::{mask, same_in_bits};
 
 /// How many ops may lie between a value and the simpler one from which a part of it was taken.
 const MAX_SIMPLIFICATIONS: usize = 8;
 
-pub fn merge_stores(f: &mut Function, facts: &dyn Facts) -> Result<()> {
-    let mut merged = Vec::new();
+pub fn merge_stores(f: &mut Function, _: &dyn Facts) -> Result<()> {
     // The stores since the last access of another kind.
     let mut run: Vec<Value> = Vec::new();
     for block in f.block_ids() {
@@ -24,7 +19,8 @@ pub fn merge_stores(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         while let Some(value) = cursor.next(f) {
             if f[value].op == op::Store {
                 while let Some(earlier) = run.pop_if(|&mut earlier| absorb(f, earlier, value).is_some()) {
-                    merged.push(earlier);
+                    forget_statements_between(f, earlier, value);
+                    f.remove_store(earlier, &[]);
                 }
                 run.push(value);
             } else if f.is(value, Traits::READS_MEMORY | Traits::TERMINATOR) {
@@ -32,9 +28,18 @@ pub fn merge_stores(f: &mut Function, facts: &dyn Facts) -> Result<()> {
             }
         }
     }
-    remove_writes(f, &Aliases::new(facts), &merged);
     f.forward_copies();
     Ok(())
+}
+
+/// A debugger must not stop where the earlier store seems to be done, and is not.
+fn forget_statements_between(f: &mut Function, earlier: Value, later: Value) {
+    let mut point = Some(later).filter(|_| f.has_bindings());
+    while let Some(value) = point.filter(|&value| value != earlier) {
+        let kept = f.take_bindings(value).into_iter().filter(|binding| binding.piece != Piece::STATEMENT);
+        kept.for_each(|binding| f.bind_before(value, binding));
+        point = f.prev(value);
+    }
 }
 
 /// Widens `later` to do the work of `earlier` too.
