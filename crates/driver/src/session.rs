@@ -183,7 +183,7 @@ impl Session {
     /// The module in the bitcode or SSA text of the file `input`.
     pub fn read(&self, input: &str, bytes: Vec<u8>) -> Result<Module> {
         if weir_llvm::is_bitcode(&bytes) {
-            self.pool.install(|| weir_llvm::read(bytes))
+            self.pool.install(|| weir_llvm::read_checking(bytes, |triple| lookup(triple).map(drop)))
         } else {
             let text = str::from_utf8(&bytes).map_err(|_| Error::new("this is neither LLVM bitcode nor SSA text"))?;
             let default = settings(&self.config, None, self.module_relocation)?.target;
@@ -410,7 +410,10 @@ fn settings(config: &Config, module_target: Option<&'static Target>, relocation:
 }
 
 fn lookup(triple: &str) -> Result<&'static Target> {
-    weir_targets::lookup(triple).ok_or_else(|| Error::unsupported(format_args!("the target `{triple}`")))
+    weir_targets::lookup(triple).ok_or_else(|| {
+        let known: Vec<_> = weir_targets::ALL.iter().map(|target| target.triple).collect();
+        Error::new(format!("the target `{triple}` is not supported; compile with `--target` {}", known.join(" or ")))
+    })
 }
 
 fn thread_pool(jobs: usize) -> Result<Arc<ThreadPool>> {

@@ -30,11 +30,20 @@ use weir_ir::{Error, Module};
 
 /// Reads a bitcode file. What a function needs that Weir lacks is reported only when that function is decoded.
 pub fn read(bytes: Vec<u8>) -> Result<Module, Error> {
+    read_checking(bytes, |_| Ok(()))
+}
+
+/// The same, but a triple that `check` refuses is reported before what else may be foreign in the file.
+pub fn read_checking(bytes: Vec<u8>, check: impl FnOnce(&str) -> Result<(), Error>) -> Result<Module, Error> {
     let _span = tracing::info_span!("read bitcode").entered();
     if !is_bitcode(&bytes) {
         return Err(Error::new("this is not LLVM bitcode"));
     }
-    module::build(file::File::read(bytes)?)
+    let file = file::File::read(bytes)?;
+    if !file.triple.is_empty() {
+        check(&file.triple)?;
+    }
+    module::build(file)
 }
 
 /// Whether `bytes` start like a bitcode file.
