@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
 use crate::machine::Machine;
@@ -159,16 +159,21 @@ pub fn workloads() -> PathBuf {
 
 /// Has cargo fetch a crate, and returns the folder where it was unpacked.
 pub fn download(package: &str, version: &str) -> Result<PathBuf> {
-    eprintln!("Downloading {package} {version}");
-    let scratch = tempfile::tempdir()?;
-    let manifest = scratch.path().join("Cargo.toml");
-    let header = "[workspace]\n[package]\nname = 'corpus'\nedition = '2024'\n[lib]\npath = 'lib.rs'\n[dependencies]";
-    fs::write(&manifest, format!("{header}\n{package} = {{ version = '={version}', default-features = false }}"))?;
-    let metadata = crate::cargo().args(["metadata", "--format-version=1", "--manifest-path"]).arg(manifest).run()?;
-    let metadata: serde_json::Value = serde_json::from_str(&metadata)?;
-    let found = metadata["packages"].as_array().into_iter().flatten().find(|found| found["name"] == package);
-    let folder = found.and_then(|found| Path::new(found["manifest_path"].as_str()?).parent());
-    Ok(folder.with_context(|| format!("cargo did not fetch {package}"))?.to_owned())
+    let with_dependencies = keep(kept_folder("downloads")?.join(format!("{package}-{version}")), |draft| {
+        eprintln!("Downloading {package} {version}");
+        let scratch = tempfile::tempdir()?;
+        let manifest = scratch.path().join("Cargo.toml");
+        let header =
+            "[workspace]\n[package]\nname = 'corpus'\nedition = '2024'\n[lib]\npath = 'lib.rs'\n[dependencies]";
+        fs::write(&manifest, format!("{header}\n{package} = {{ version = '={version}', default-features = false }}"))?;
+        crate::cargo()
+            .args(["vendor", "--respect-source-config", "--manifest-path"])
+            .arg(manifest)
+            .arg(draft)
+            .run()
+            .map(drop)
+    })?;
+    Ok(with_dependencies.join(package))
 }
 
 /// A copy of a crate that cargo can build in, kept between runs.

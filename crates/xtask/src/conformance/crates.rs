@@ -20,7 +20,12 @@ pub fn check(weir: &Weir, filters: &[String]) -> Result<()> {
     ensure!(CRATES.iter().any(|(name, _)| is_chosen(name)) || is_chosen("weir"), "no crate was selected");
     let mut checks = super::Checks::default();
     for (name, version) in CRATES.into_iter().filter(|(name, _)| is_chosen(name)) {
-        checks.report(format!("{name} {version}"), test(weir, name, &crate_copy(name, version)?));
+        let folder = crate_copy(name, version)?;
+        if name == "regex" {
+            // Its tests name this module, which the published crate leaves out.
+            fs::write(folder.join("tests/fuzz.rs"), "")?;
+        }
+        checks.report(format!("{name} {version}"), test(weir, name, &folder));
     }
     if is_chosen("weir") {
         tools::require(tools::FOR_TESTS)?;
