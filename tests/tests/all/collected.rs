@@ -2,6 +2,7 @@
 //! allocation. `WEIR_SEEDS` chooses the programs, as in `random.rs`.
 
 use fastrand::Rng;
+use weir_tests::listing::Listing;
 use weir_tests::sandbox::{Expect, Sandbox, assert_mentions};
 
 use crate::random::seeds;
@@ -92,8 +93,7 @@ const PRELUDE: &str = "type record = {ref, ref, i64}\nfunc @allocate(i64) -> ref
 /// `r0` and `r1` are records, `borrowed` points to a record, and `hash` is of all that was read.
 struct Writer {
     rng: Rng,
-    text: String,
-    names: u32,
+    out: Listing,
     /// The name of each, and how many objects it takes.
     callees: Vec<(String, usize)>,
     budget: u32,
@@ -101,18 +101,18 @@ struct Writer {
 
 impl Writer {
     fn program(seed: u64) -> String {
-        let mut w = Self { rng: Rng::with_seed(seed), text: String::new(), names: 0, callees: Vec::new(), budget: 0 };
+        let mut w = Self { rng: Rng::with_seed(seed), out: Listing::default(), callees: Vec::new(), budget: 0 };
         for index in 0..w.rng.u32(1..4) {
             w.function(format!("p{seed}_f{index}"));
         }
         let (callee, count) = w.callees.last().cloned().unwrap();
-        w.line(format!(
+        w.out.line(format!(
             "func @p{seed}_main(seed: i64) -> i64 collected {{\nslot r size=24 refs=(0, 8)\na = Call @allocate seed
             b = Call @allocate 7\nv = Make <record> a b seed\nStore &r v\np = RefCast <ref> &r
             all = Call @{callee} {}v p\nhash = Field [2] all\nReturn hash\n}}",
             "b ".repeat(count)
         ));
-        w.text
+        w.out.text
     }
 
     fn function(&mut self, name: String) {
@@ -120,19 +120,19 @@ impl Writer {
         let params: String = (0..count).map(|index| format!("a{index}: ref, ")).collect();
         let convention = self.choose(&["weir", "weir", "c"]);
         let words = self.choose(&["internal", "internal inline=never", "internal inline=always"]);
-        self.line(format!(
+        self.out.line(format!(
             "func @{name}({params}whole: record, outer: ref) -> record {convention} {words} collected write_barriers {{"
         ));
         for slot in ["o0", "o1", "o2", "o3", "d0", "d1", "borrowed"] {
-            self.line(format!("slot {slot} size=8 refs=(0)"));
+            self.out.line(format!("slot {slot} size=8 refs=(0)"));
         }
-        self.line("slot r0 size=24 refs=(0, 8)\nslot r1 size=24 refs=(0, 8)\nslot hash size=8".into());
-        (0..4).for_each(|index| self.line(format!("Store &o{index} a{}", count - 1 - index % count)));
-        self.line(
+        self.out.line("slot r0 size=24 refs=(0, 8)\nslot r1 size=24 refs=(0, 8)\nslot hash size=8".into());
+        (0..4).for_each(|index| self.out.line(format!("Store &o{index} a{}", count - 1 - index % count)));
+        self.out.line(
             "d = PtrAdd a0 16\nStore &d0 d\nStore &d1 d\nStore &r0 whole\nStore &r1 whole\nStore &borrowed outer"
                 .into(),
         );
-        self.line("start = Field [2] whole\nStore &hash start".into());
+        self.out.line("start = Field [2] whole\nStore &hash start".into());
         self.budget = self.choose(&[3, 10, 25]);
         while self.budget > 0 {
             self.statement(2);
@@ -141,23 +141,8 @@ impl Writer {
             true => self.record(),
             false => self.call(),
         };
-        self.line(format!("Return {result}\n}}"));
+        self.out.line(format!("Return {result}\n}}"));
         self.callees.push((name, count));
-    }
-
-    fn line(&mut self, line: String) {
-        self.text += &(line + "\n");
-    }
-
-    fn name(&mut self) -> String {
-        self.names += 1;
-        format!("n{}", self.names)
-    }
-
-    fn value(&mut self, definition: String) -> String {
-        let name = self.name();
-        self.line(format!("{name} = {definition}"));
-        name
     }
 
     fn choose<T: Copy>(&mut self, options: &[T]) -> T {
@@ -166,61 +151,61 @@ impl Writer {
 
     fn object(&mut self) -> String {
         let slot = self.rng.u32(..4);
-        self.value(format!("Load <ref> &o{slot}"))
+        self.out.value(format!("Load <ref> &o{slot}"))
     }
 
     /// A hash that depends on all so far, and is at most `mask`.
     fn number(&mut self, mask: i64) -> String {
-        let hash = self.value("Load <i64> &hash".into());
-        let high = self.value(format!("Shr {hash} 7"));
-        self.value(format!("And {high} {mask}"))
+        let hash = self.out.value("Load <i64> &hash".into());
+        let high = self.out.value(format!("Shr {hash} 7"));
+        self.out.value(format!("And {high} {mask}"))
     }
 
     fn mix(&mut self, number: &str) {
-        let hash = self.value("Load <i64> &hash".into());
-        let scaled = self.value(format!("Mul {hash} 1000003"));
-        let mixed = self.value(format!("Add {scaled} {number}"));
-        self.line(format!("Store &hash {mixed}"));
+        let hash = self.out.value("Load <i64> &hash".into());
+        let scaled = self.out.value(format!("Mul {hash} 1000003"));
+        let mixed = self.out.value(format!("Add {scaled} {number}"));
+        self.out.line(format!("Store &hash {mixed}"));
     }
 
     fn mix_word(&mut self, address: &str) {
-        let number = self.value(format!("Load <i64> {address}"));
+        let number = self.out.value(format!("Load <i64> {address}"));
         self.mix(&number);
     }
 
     fn condition(&mut self) -> String {
         let [a, b] = if self.rng.u32(..3) == 0 { [self.object(), self.object()] } else { [self.number(1), "0".into()] };
-        self.value(format!("Cmp [eq] {a} {b}"))
+        self.out.value(format!("Cmp [eq] {a} {b}"))
     }
 
     fn record(&mut self) -> String {
-        let (a, b, hash) = (self.object(), self.object(), self.value("Load <i64> &hash".into()));
-        self.value(format!("Make <record> {a} {b} {hash}"))
+        let (a, b, hash) = (self.object(), self.object(), self.out.value("Load <i64> &hash".into()));
+        self.out.value(format!("Make <record> {a} {b} {hash}"))
     }
 
     fn record_address(&mut self) -> String {
         match self.choose(&["&r0", "&r1", ""]) {
-            "" => self.value("Load <ref> &borrowed".into()),
+            "" => self.out.value("Load <ref> &borrowed".into()),
             slot => slot.into(),
         }
     }
 
     fn borrow(&mut self) -> String {
         let address = self.record_address();
-        if address.starts_with('&') { self.value(format!("RefCast <ref> {address}")) } else { address }
+        if address.starts_with('&') { self.out.value(format!("RefCast <ref> {address}")) } else { address }
     }
 
     fn call(&mut self) -> String {
         let (callee, count) = self.callees[self.rng.usize(..self.callees.len())].clone();
         let objects: String = (0..count).map(|_| self.object() + " ").collect();
         let (record, borrowed) = (self.record(), self.borrow());
-        self.value(format!("Call @{callee} {objects}{record} {borrowed}"))
+        self.out.value(format!("Call @{callee} {objects}{record} {borrowed}"))
     }
 
     fn allocate(&mut self) {
         let (seed, slot) = (self.number(255), self.rng.u32(..4));
-        let object = self.value(format!("Call @allocate {seed}"));
-        self.line(format!("Store &o{slot} {object}"));
+        let object = self.out.value(format!("Call @allocate {seed}"));
+        self.out.line(format!("Store &o{slot} {object}"));
     }
 
     fn statements(&mut self, depth: u32) {
@@ -235,45 +220,45 @@ impl Writer {
             3 => {
                 let to = if self.rng.bool() { self.object() } else { self.record_address() };
                 let object = self.object();
-                self.line(format!("Store [{field}] {to} {object}"));
+                self.out.line(format!("Store [{field}] {to} {object}"));
                 if two == 0 {
                     let other = self.object();
-                    self.line(format!("Store [{}] {to} {other}", 8 - field));
+                    self.out.line(format!("Store [{}] {to} {other}", 8 - field));
                 }
             }
             4 | 5 => {
                 let from = if self.rng.bool() { self.object() } else { self.record_address() };
-                let object = self.value(format!("Load <ref> [{field}] {from}"));
-                self.line(format!("Store &o{slot} {object}"));
+                let object = self.out.value(format!("Load <ref> [{field}] {from}"));
+                self.out.line(format!("Store &o{slot} {object}"));
                 self.mix_word(&format!("[16] {object}"));
             }
             6 => {
                 let (object, offset) = (self.object(), self.number(24));
-                let inner = self.value(format!("PtrAdd {object} {offset}"));
-                let inner = self.value(format!("PtrAdd {inner} 16"));
-                let (condition, other) = (self.condition(), self.value(format!("Load <ref> &d{}", 1 - two)));
-                let chosen = self.value(format!("Select {condition} {inner} {other}"));
-                self.line(format!("Store &d{two} {}", if field == 0 { chosen } else { inner }));
+                let inner = self.out.value(format!("PtrAdd {object} {offset}"));
+                let inner = self.out.value(format!("PtrAdd {inner} 16"));
+                let (condition, other) = (self.condition(), self.out.value(format!("Load <ref> &d{}", 1 - two)));
+                let chosen = self.out.value(format!("Select {condition} {inner} {other}"));
+                self.out.line(format!("Store &d{two} {}", if field == 0 { chosen } else { inner }));
             }
             7 | 8 => {
-                let (inner, number) = (self.value(format!("Load <ref> &d{two}")), self.number(1023));
+                let (inner, number) = (self.out.value(format!("Load <ref> &d{two}")), self.number(1023));
                 self.mix_word(&inner);
-                self.line(format!("Store [8] {inner} {number}"));
+                self.out.line(format!("Store [8] {inner} {number}"));
             }
             9 => {
                 let from = if self.rng.bool() { self.object() } else { self.record_address() };
                 let size = self.choose(&[8, 16, 24]);
-                self.line(format!("Move [{size}] &r{two} {from} align=8"));
+                self.out.line(format!("Move [{size}] &r{two} {from} align=8"));
             }
             10 => {
                 let borrowed = self.borrow();
-                self.line(format!("Store &borrowed {borrowed}"));
+                self.out.line(format!("Store &borrowed {borrowed}"));
             }
             11 | 12 if !self.callees.is_empty() && depth > 0 => {
                 let result = self.call();
                 let (object, hash) =
-                    (self.value(format!("Field [{two}] {result}")), self.value(format!("Field [2] {result}")));
-                self.line(format!("Store &o{slot} {object}\nStore &r{two} {result}"));
+                    (self.out.value(format!("Field [{two}] {result}")), self.out.value(format!("Field [2] {result}")));
+                self.out.line(format!("Store &o{slot} {object}\nStore &r{two} {result}"));
                 self.mix(&hash);
             }
             11 | 12 => {
@@ -283,23 +268,23 @@ impl Writer {
             13 => {
                 // A pointer that is far outside its object for a while.
                 let (object, distance) = (self.object(), self.number(0xfff000));
-                let far = self.value(format!("PtrAdd {object} {distance}"));
+                let far = self.out.value(format!("PtrAdd {object} {distance}"));
                 self.allocate();
                 self.statements(depth - 1);
-                let back = self.value(format!("Neg {distance}"));
-                let near = self.value(format!("PtrAdd {far} {back}"));
+                let back = self.out.value(format!("Neg {distance}"));
+                let near = self.out.value(format!("PtrAdd {far} {back}"));
                 self.mix_word(&format!("[24] {near}"));
             }
             14 => self.copy_aside(),
             15 | 16 => {
-                let (condition, yes, no, join) = (self.condition(), self.name(), self.name(), self.name());
-                self.line(format!("If {condition} -> {yes} {no}"));
+                let (condition, yes, no, join) = (self.condition(), self.out.name(), self.out.name(), self.out.name());
+                self.out.line(format!("If {condition} -> {yes} {no}"));
                 for arm in [yes, no] {
-                    self.line(format!("{arm}:"));
+                    self.out.line(format!("{arm}:"));
                     self.statements(depth - 1);
-                    self.line(format!("Jump {join}"));
+                    self.out.line(format!("Jump {join}"));
                 }
-                self.line(format!("{join}:"));
+                self.out.line(format!("{join}:"));
             }
             _ => self.walk(depth),
         }
@@ -307,44 +292,44 @@ impl Writer {
 
     /// Keeps objects for a while in a slot that is only copied, or that an index keeps in memory.
     fn copy_aside(&mut self) {
-        let (slot, from, size) = (self.name(), self.object(), self.choose(&[8, 16]));
-        self.line(format!("slot {slot} size=16 refs=(0, 8)\nMove [{size}] &{slot} {from} align=8"));
+        let (slot, from, size) = (self.out.name(), self.object(), self.choose(&[8, 16]));
+        self.out.line(format!("slot {slot} size=16 refs=(0, 8)\nMove [{size}] &{slot} {from} align=8"));
         if self.rng.bool() {
             let (offset, object) = (self.number(8), self.object());
-            let element = self.value(format!("PtrAdd &{slot} {offset}"));
-            self.line(format!("Store {element} {object}"));
+            let element = self.out.value(format!("PtrAdd &{slot} {offset}"));
+            self.out.line(format!("Store {element} {object}"));
         }
         for _ in 0..2 {
             self.allocate();
             let to = self.record_address();
-            self.line(format!("Move [{size}] {to} &{slot} align=8"));
+            self.out.line(format!("Move [{size}] {to} &{slot} align=8"));
         }
         let from = self.record_address();
-        let object = self.value(format!("Load <ref> {from}"));
+        let object = self.out.value(format!("Load <ref> {from}"));
         self.mix_word(&format!("[16] {object}"));
     }
 
     /// Adds the numbers of one object to those of another, by an index and by a pointer that ends past its object.
     fn walk(&mut self, depth: u32) {
         let (from, to, count) = (self.object(), self.object(), self.number(3));
-        let [before, head, latch, done, index, next, pointer, further] = [(); 8].map(|()| self.name());
-        let (count, start) = (self.value(format!("Add {count} 3")), self.value(format!("PtrAdd {to} 16")));
-        self.line(format!("Jump {before}\n{before}:\nJump {head}\n{head}:"));
-        self.line(format!("{index} = Phi <i64> {before}: 0, {latch}: {next}"));
-        self.line(format!("{pointer} = Phi <ref> {before}: {start}, {latch}: {further}"));
-        let offset = self.value(format!("Shl {index} 3"));
-        let source = self.value(format!("PtrAdd {from} {offset}"));
-        let number = self.value(format!("Load <i64> [16] {source}"));
+        let [before, head, latch, done, index, next, pointer, further] = [(); 8].map(|()| self.out.name());
+        let (count, start) = (self.out.value(format!("Add {count} 3")), self.out.value(format!("PtrAdd {to} 16")));
+        self.out.line(format!("Jump {before}\n{before}:\nJump {head}\n{head}:"));
+        self.out.line(format!("{index} = Phi <i64> {before}: 0, {latch}: {next}"));
+        self.out.line(format!("{pointer} = Phi <ref> {before}: {start}, {latch}: {further}"));
+        let offset = self.out.value(format!("Shl {index} 3"));
+        let source = self.out.value(format!("PtrAdd {from} {offset}"));
+        let number = self.out.value(format!("Load <i64> [16] {source}"));
         if self.rng.u32(..4) > 0 {
             self.statements(depth - 1);
         }
-        let old = self.value(format!("Load <i64> {pointer}"));
-        let sum = self.value(format!("Add {old} {number}"));
-        self.line(format!(
+        let old = self.out.value(format!("Load <i64> {pointer}"));
+        let sum = self.out.value(format!("Add {old} {number}"));
+        self.out.line(format!(
             "Store {pointer} {sum}\nJump {latch}\n{latch}:\n{next} = Add {index} 1\n{further} = PtrAdd {pointer} 8"
         ));
-        let more = self.value(format!("Cmp [lt] {next} {count}"));
-        self.line(format!("If {more} -> {head} {done}\n{done}:"));
+        let more = self.out.value(format!("Cmp [lt] {next} {count}"));
+        self.out.line(format!("If {more} -> {head} {done}\n{done}:"));
         self.statements(0);
         self.mix_word(&format!("[-8] {further}"));
     }

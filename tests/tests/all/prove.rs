@@ -8,6 +8,7 @@ use weir_ir::{
 };
 use weir_passes::pipeline::PASSES;
 use weir_tests::{
+    listing::Listing,
     sandbox::{Expect, Sandbox},
     stages::*,
 };
@@ -73,37 +74,21 @@ fn edge_number(rng: &mut Rng, ty: Type) -> i64 {
 struct Writer<'a> {
     rng: &'a mut Rng,
     ty: Type,
-    text: String,
-    names: u32,
+    out: Listing,
 }
 
 const VARIABLES: usize = 4;
 
 impl Writer<'_> {
     fn function(rng: &mut Rng, ty: Type) -> String {
-        let text = format!("func @f(p0: {ty}, p1: {ty}, p2: {ty}) -> {ty} {{\n");
-        let mut w = Writer { rng, ty, text, names: 0 };
-        (0..VARIABLES).for_each(|index| w.line(format!("slot s{index} size=1")));
-        (0..VARIABLES).for_each(|index| w.line(format!("Store &s{index} p{}", index % 3)));
+        let mut w = Writer { rng, ty, out: Listing::default() };
+        w.out.line(format!("func @f(p0: {ty}, p1: {ty}, p2: {ty}) -> {ty} {{"));
+        (0..VARIABLES).for_each(|index| w.out.line(format!("slot s{index} size=1")));
+        (0..VARIABLES).for_each(|index| w.out.line(format!("Store &s{index} p{}", index % 3)));
         w.statements(3);
         let result = w.operand();
-        w.line(format!("Return {result}\nfail:\nTrap\n}}"));
-        w.text
-    }
-
-    fn line(&mut self, line: String) {
-        self.text += &(line + "\n");
-    }
-
-    fn name(&mut self) -> String {
-        self.names += 1;
-        format!("n{}", self.names)
-    }
-
-    fn value(&mut self, definition: String) -> String {
-        let name = self.name();
-        self.line(format!("{name} = {definition}"));
-        name
+        w.out.line(format!("Return {result}\nfail:\nTrap\n}}"));
+        w.out.text
     }
 
     fn choose(&mut self, options: &[&'static str]) -> &'static str {
@@ -111,7 +96,7 @@ impl Writer<'_> {
     }
 
     fn read(&mut self, variable: usize) -> String {
-        self.value(format!("Load <{}> &s{variable}", self.ty))
+        self.out.value(format!("Load <{}> &s{variable}", self.ty))
     }
 
     fn operand(&mut self) -> String {
@@ -139,27 +124,27 @@ impl Writer<'_> {
             9 => format!("Select {} {a} {b}", self.compare(&a, &b)),
             10 => {
                 let (extend, flags) = (self.choose(&["Zext", "Sext"]), self.flags());
-                format!("{extend} <{ty}> {}", self.value(format!("Trunc{flags} <i2> {a}")))
+                format!("{extend} <{ty}> {}", self.out.value(format!("Trunc{flags} <i2> {a}")))
             }
             _ => {
                 let [a, b] = [a, b].map(|narrow| self.widen(&narrow));
                 let (op, flags) = (self.choose(&["Add", "Sub"]), self.flags());
-                format!("Trunc{flags} <{ty}> {}", self.value(format!("{op} {a} {b}")))
+                format!("Trunc{flags} <{ty}> {}", self.out.value(format!("{op} {a} {b}")))
             }
         };
-        self.value(definition)
+        self.out.value(definition)
     }
 
     fn widen(&mut self, narrow: &str) -> String {
         let extend = self.choose(&["Zext", "Sext"]);
-        self.value(format!("{extend} <i7> {narrow}"))
+        self.out.value(format!("{extend} <i7> {narrow}"))
     }
 
     fn compare(&mut self, a: &str, b: &str) -> String {
         let [a, b] =
             if self.rng.u32(..8) == 0 { [a, b].map(|narrow| self.widen(narrow)) } else { [a, b].map(String::from) };
         let cond = self.choose(Cond::NAMES);
-        self.value(format!("Cmp [{cond}] {a} {b}"))
+        self.out.value(format!("Cmp [{cond}] {a} {b}"))
     }
 
     fn condition(&mut self) -> String {
@@ -169,7 +154,7 @@ impl Writer<'_> {
             return first;
         }
         let (op, second) = (self.choose(&["And", "Or"]), self.condition());
-        self.value(format!("{op} {first} {second}"))
+        self.out.value(format!("{op} {first} {second}"))
     }
 
     fn statements(&mut self, depth: u32) {
@@ -178,18 +163,19 @@ impl Writer<'_> {
             match self.rng.u32(..if depth == 0 { 6 } else { 11 }) {
                 0..2 => {
                     let value = self.expression(2);
-                    self.line(format!("Store &s{variable} {value}"));
+                    self.out.line(format!("Store &s{variable} {value}"));
                 }
                 2..6 => self.check(),
                 6..8 => {
-                    let (condition, yes, no, join) = (self.condition(), self.name(), self.name(), self.name());
-                    self.line(format!("If {condition} -> {yes} {no}"));
+                    let (condition, yes, no, join) =
+                        (self.condition(), self.out.name(), self.out.name(), self.out.name());
+                    self.out.line(format!("If {condition} -> {yes} {no}"));
                     for arm in [yes, no] {
-                        self.line(format!("{arm}:"));
+                        self.out.line(format!("{arm}:"));
                         self.statements(depth - 1);
-                        self.line(format!("Jump {join}"));
+                        self.out.line(format!("Jump {join}"));
                     }
-                    self.line(format!("{join}:"));
+                    self.out.line(format!("{join}:"));
                 }
                 _ => self.counted_loop(variable, depth),
             }
@@ -201,29 +187,31 @@ impl Writer<'_> {
         let condition = if self.rng.bool() {
             let (op, index, length) =
                 (self.choose(&["IsInBounds", "IsSliceInBounds"]), self.expression(2), self.operand());
-            self.value(format!("{op} {index} {length}"))
+            self.out.value(format!("{op} {index} {length}"))
         } else {
             self.condition()
         };
-        let (next, failure) = (self.name(), self.name());
+        let (next, failure) = (self.out.name(), self.out.name());
         match self.rng.u32(..3) {
-            0 => self.line(format!("If {condition} -> {next} fail\n{next}:")),
+            0 => self.out.line(format!("If {condition} -> {next} fail\n{next}:")),
             _ => self
+                .out
                 .line(format!("If {condition} -> {next} {failure}\n{failure}:\nCall @{failure}\nJump {next}\n{next}:")),
         }
     }
 
     fn counted_loop(&mut self, counter: usize, depth: u32) {
-        let (head, body, done, bound) = (self.name(), self.name(), self.name(), self.rng.usize(..VARIABLES));
+        let (head, body, done, bound) =
+            (self.out.name(), self.out.name(), self.out.name(), self.rng.usize(..VARIABLES));
         let (start, tests_first, tests_last) = (self.expression(1), self.rng.u32(..4) > 0, self.rng.bool());
         let cond = self.choose(&["lt", "lt", "ltu", "le", "leu", "ne", "gt", "ge", "gtu"]);
         let test = |w: &mut Self| {
             let (a, b) = (w.read(counter), if w.rng.u32(..4) == 0 { w.operand() } else { w.read(bound) });
-            format!("If {} -> {body} {done}", w.value(format!("Cmp [{cond}] {a} {b}")))
+            format!("If {} -> {body} {done}", w.out.value(format!("Cmp [{cond}] {a} {b}")))
         };
-        self.line(format!("Store &s{counter} {start}\nJump {head}\n{head}:"));
+        self.out.line(format!("Store &s{counter} {start}\nJump {head}\n{head}:"));
         let entry = if tests_first { test(self) } else { format!("Jump {body}") };
-        self.line(format!("{entry}\n{body}:"));
+        self.out.line(format!("{entry}\n{body}:"));
         self.statements(depth - 1);
         let forwards = if cond.starts_with('g') { -1 } else { 1 };
         let moves_bound = self.rng.u32(..4) == 0;
@@ -231,10 +219,10 @@ impl Writer<'_> {
         {
             let (old, flags, step) =
                 (self.read(variable), self.flags(), step * [1, 1, 1, 1, 2, -1][self.rng.usize(..6)]);
-            let next = self.value(format!("Add{flags} {old} {step}"));
-            self.line(format!("Store &s{variable} {next}"));
+            let next = self.out.value(format!("Add{flags} {old} {step}"));
+            self.out.line(format!("Store &s{variable} {next}"));
         }
         let latch = if tests_last || !tests_first { test(self) } else { format!("Jump {head}") };
-        self.line(format!("{latch}\n{done}:"));
+        self.out.line(format!("{latch}\n{done}:"));
     }
 }
