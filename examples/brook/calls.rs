@@ -10,8 +10,6 @@ use crate::{
     types::Ty,
 };
 
-const WORD: Align = Align::of(8);
-
 impl Lowering<'_> {
     pub fn call(&mut self, callee: &Expr, args: &[Expr]) -> Result<Typed> {
         let (place, ty) = match callee {
@@ -51,7 +49,8 @@ impl Lowering<'_> {
     /// The address of code at `index` of a closure or a method table.
     fn code_at(&mut self, table: Value, index: usize) -> Value {
         self.b.op(op::NilCheck, Type::MEM, &[table]);
-        self.b.load(self.b.f.target.pointer, table, 8 * index as i64, WORD)
+        let (pointer, size) = (self.b.f.target.pointer, self.program.word_size());
+        self.b.load(pointer, table, i64::from(size) * index as i64, Align::of(size.into()))
     }
 
     fn call_item(&mut self, item: &Item, args: &[Value]) -> Result<Typed> {
@@ -81,8 +80,9 @@ impl Lowering<'_> {
     /// A string goes as the address of its bytes.
     fn call_c(&mut self, item: &Item, is_variadic: bool, args: &[Expr]) -> Result<Typed> {
         let ((params, result), mut values) = (parts(&item.ty)?, Vec::new());
-        for arg in args {
+        for (index, arg) in args.iter().enumerate() {
             let (value, ty) = self.expr(arg)?;
+            let value = self.coerce((value, ty.clone()), params.get(index).unwrap_or(&ty))?;
             values.push(if ty == Ty::String { self.b.field(value, 0) } else { value });
         }
         let signature = Signature {
@@ -142,15 +142,21 @@ impl Lowering<'_> {
 
     fn built_in(&mut self, name: &str, args: &[Expr]) -> Result<Typed> {
         let is_trusted = self.origin == Origin::Runtime;
-        if let ("symbol", [Expr::String(symbol)], true) = (name, args, is_trusted) {
-            let address = self.address(symbol);
-            return Ok((self.b.bitcast(address, Type::I64), Ty::Int));
+        match (name, args) {
+            ("symbol", [Expr::String(symbol)]) if is_trusted => {
+                let address = self.address(symbol);
+                return Ok((self.int(address), Ty::Int));
+            }
+            ("is_cpu", [Expr::String(cpu)]) if is_trusted => {
+                return Ok((self.b.constant(Type::BOOL, self.program.target.triple.starts_with(cpu).into()), Ty::Bool));
+            }
+            _ => {}
         }
         let args = args.iter().map(|arg| self.expr(arg)).collect::<Result<Vec<_>>>()?;
         match (name, &args[..]) {
-            ("len", [(whole, Ty::String | Ty::Slice(_))]) => return Ok((self.b.field(*whole, 1), Ty::Int)),
+            ("len", [(whole, Ty::String | Ty::Slice(_))]) => return Ok((self.length(*whole, 1), Ty::Int)),
             ("len", [(_, Ty::Array(length, _))]) => return Ok((self.b.constant(Type::I64, (*length).into()), Ty::Int)),
-            ("cap", [(slice, Ty::Slice(_))]) => return Ok((self.b.field(*slice, 2), Ty::Int)),
+            ("cap", [(slice, Ty::Slice(_))]) => return Ok((self.length(*slice, 2), Ty::Int)),
             ("sqrt", [(number, Ty::Float)]) => return Ok((self.b.op(op::FSqrt, Type::F64, &[*number]), Ty::Float)),
             ("assert", [(condition, Ty::Bool)]) => self.check(*condition, "the assertion failed")?,
             ("print", _) => {
@@ -166,21 +172,29 @@ impl Lowering<'_> {
     }
 
     fn unsafe_built_in(&mut self, name: &str, args: &[Typed]) -> Result<Typed> {
-        let (b, pointer) = (&mut self.b, self.program.target.pointer);
-        let address = args.first().map(|arg| b.bitcast(arg.0, pointer));
+        let (pointer, word) = (self.program.target.pointer, self.program.target.word());
+        let address = args.first().map(|arg| self.word(arg.0)).map(|address| self.b.bitcast(address, pointer));
+        let accessed = match name.get(4..) {
+            Some("8") => Type::I8,
+            Some("32") => Type::I32,
+            Some("_pointer") => word,
+            _ => Type::I64,
+        };
+        let (b, align) = (&mut self.b, Align::of((accessed.bits() / 8).into()));
         let number = match (name, address) {
-            ("peek", Some(address)) => b.load(Type::I64, address, 0, WORD),
-            ("peek32", Some(address)) => {
-                let narrow = b.load(Type::I32, address, 0, Align::BYTE);
-                b.op(op::Sext, Type::I64, &[narrow])
+            ("peek" | "peek8" | "peek32" | "peek_pointer", Some(address)) => {
+                let narrow = b.load(accessed, address, 0, align);
+                b.resize(if name == "peek32" { op::Sext } else { op::Zext }, narrow, Type::I64)
             }
-            ("poke", Some(address)) => {
-                b.store(address, 0, args[1].0, WORD);
+            ("poke" | "poke_pointer", Some(address)) => {
+                let narrow = b.resize(op::Zext, args[1].0, accessed);
+                b.store(address, 0, narrow, align);
                 args[1].0
             }
+            ("pointer_size", None) => b.constant(Type::I64, self.program.word_size().into()),
             ("frame", None) => {
                 let frame = b.op(op::FrameAddr, pointer, &[]);
-                b.bitcast(frame, Type::I64)
+                self.int(frame)
             }
             ("run_program", None) => {
                 return self.call_item(&self.program.items[&(Origin::Program, "main".into())].clone(), &[]);

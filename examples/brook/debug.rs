@@ -45,6 +45,7 @@ impl Debugging {
         let pointer = |base| Node { size, base, ..Node::new(dw::DW_TAG_pointer_type) };
         self.info.nodes[id] = match ty {
             Ty::Int => base(dw::DW_ATE_signed),
+            Ty::Word => base(dw::DW_ATE_unsigned),
             Ty::Byte => base(dw::DW_ATE_unsigned_char),
             Ty::Float => base(dw::DW_ATE_float),
             Ty::Bool => base(dw::DW_ATE_boolean),
@@ -72,8 +73,8 @@ impl Debugging {
 
 fn members(types: &Types, ty: &Ty) -> Vec<(String, Ty)> {
     let hidden = match ty {
-        Ty::String => vec![("data", Ty::Pointer(Ty::Byte.into())), ("len", Ty::Int)],
-        Ty::Slice(item) => vec![("data", Ty::Pointer(item.clone())), ("len", Ty::Int), ("cap", Ty::Int)],
+        Ty::String => vec![("data", Ty::Pointer(Ty::Byte.into())), ("len", Ty::Word)],
+        Ty::Slice(item) => vec![("data", Ty::Pointer(item.clone())), ("len", Ty::Word), ("cap", Ty::Word)],
         _ if types.methods(ty).is_some() => vec![("table", Ty::Nil), ("data", Ty::Nil)],
         _ => return types.fields(ty),
     };

@@ -38,6 +38,8 @@ impl Lowering<'_> {
         let is_interface = self.program.types.methods(wanted).is_some();
         match (&ty, wanted) {
             _ if ty == *wanted => Ok(value),
+            (Ty::Int, Ty::Word) => Ok(self.word(value)),
+            (Ty::Word, Ty::Int) => Ok(self.int(value)),
             (Ty::Nil, _) if is_interface || matches!(wanted, Ty::Pointer(_) | Ty::Slice(_) | Ty::Function(..)) => {
                 self.zero(wanted)
             }
@@ -191,6 +193,23 @@ impl Lowering<'_> {
         })
     }
 
+    /// An `int` as wide as a pointer, which lengths and offsets are.
+    pub fn word(&mut self, int: Value) -> Value {
+        self.b.resize(op::Zext, int, self.b.f.target.word())
+    }
+
+    /// A word or an address as an `int`.
+    pub fn int(&mut self, value: Value) -> Value {
+        let word = self.b.bitcast(value, self.b.f.target.word());
+        self.b.resize(op::Zext, word, Type::I64)
+    }
+
+    /// The length (1) or the capacity (2) of a string or a slice.
+    pub fn length(&mut self, whole: Value, field: usize) -> Value {
+        let word = self.b.field(whole, field);
+        self.int(word)
+    }
+
     pub fn lower(&mut self, ty: &Ty) -> Result<Type> {
         self.program.types.lower(self.b.f, ty)
     }
@@ -210,7 +229,7 @@ impl Lowering<'_> {
 
     pub fn string(&mut self, text: &str) -> Value {
         let symbol = self.program.string(text);
-        let parts = [self.address(&symbol), self.b.constant(Type::I64, text.len() as i64)];
+        let parts = [self.address(&symbol), self.b.constant(self.b.f.target.word(), text.len() as i64)];
         self.b.make(&parts)
     }
 }

@@ -111,7 +111,7 @@ impl Lowering<'_> {
             }
             _ => {
                 let (item, slice) = (item_of(&ty)?, self.read(place, &ty)?);
-                (self.b.field(slice, 0), self.b.field(slice, 1), item)
+                (self.b.field(slice, 0), self.length(slice, 1), item)
             }
         };
         let index = self.expr_as(index, &Ty::Int)?;
@@ -126,18 +126,18 @@ impl Lowering<'_> {
     pub fn slice(&mut self, whole: &Expr, from: &Expr, to: &Expr) -> Result<Typed> {
         let ((whole, ty), from, to) = (self.expr(whole)?, self.expr_as(from, &Ty::Int)?, self.expr_as(to, &Ty::Int)?);
         let item = item_of(&ty)?;
-        let (start, room) = (self.b.field(whole, 0), self.b.field(whole, if ty == Ty::String { 1 } else { 2 }));
+        let (start, room) = (self.b.field(whole, 0), self.length(whole, if ty == Ty::String { 1 } else { 2 }));
         for bounds in [[to, room], [from, to]] {
             let is_inside = self.b.op(op::IsSliceInBounds, Type::BOOL, &bounds);
             self.check(is_inside, "the slice is out of range")?;
         }
-        let parts =
-            [self.advance(start, from, &item)?, self.b.binary(op::Sub, to, from), self.b.binary(op::Sub, room, from)];
+        let [length, capacity] = [to, room].map(|end| self.b.binary(op::Sub, end, from));
+        let parts = [self.advance(start, from, &item)?, self.word(length), self.word(capacity)];
         Ok((self.b.make(&parts[..if ty == Ty::String { 2 } else { 3 }]), ty))
     }
 
     fn advance(&mut self, start: Value, count: Value, item: &Ty) -> Result<Value> {
-        let item = self.lower(item)?;
+        let (item, count) = (self.lower(item)?, self.word(count));
         let bytes = self.b.binary_const(op::Mul, count, self.b.f.size_of(item).into());
         Ok(self.b.binary(op::PtrAdd, start, bytes))
     }
@@ -160,14 +160,15 @@ impl Lowering<'_> {
             (self.header(item, self.b.f.size_of(item), true)?, self.b.constant(Type::I64, self.line.into()));
         let address = self.call_runtime("allocate_array", &[header, length, line])?;
         let start = self.b.op(op::RefCast, self.b.f.target.reference(), &[address]);
+        let length = self.word(length);
         Ok((self.b.make(&[start, length, length]), ty.clone()))
     }
 
     /// `runtime.brook` describes it.
     fn header(&mut self, ty: Type, size: u32, is_array: bool) -> Result<Value> {
-        let refs = self.b.f.ref_offsets(ty);
-        ensure!(refs.iter().all(|offset| offset / 8 < 47), "only the first 47 words of an object can be pointers");
-        let mask = refs.iter().fold(0, |mask, offset| mask | 1 << (offset / 8));
+        let words: Vec<_> = self.b.f.ref_offsets(ty).iter().map(|at| at / u32::from(self.program.word_size())).collect();
+        ensure!(words.iter().all(|&word| word < 47), "only the first 47 words of an object can be pointers");
+        let mask = words.iter().fold(0, |mask, word| mask | 1 << word);
         Ok(self.b.constant(Type::I64, mask << 16 | i64::from(size) << 2 | i64::from(is_array) << 1 | 1))
     }
 }

@@ -88,6 +88,10 @@ impl Origin {
 }
 
 impl Program {
+    pub fn word_size(&self) -> u8 {
+        (self.target.pointer.bits() / 8) as u8
+    }
+
     pub fn item(&self, origin: Origin, name: &str) -> Option<&Item> {
         self.items.get(&(origin, name.into()))
     }
@@ -158,8 +162,8 @@ impl Program {
             let found = self.item(Origin::Program, &format!("{name}.{method}")).filter(|item| item.ty == wanted);
             let found = found.with_context(|| format!("`{name}` has no method `{method}` of the type `{wanted}`"))?;
             let target = Place { symbol: found.symbol.as_str().into(), label: None };
-            data.pointers.push(DataPointer { offset: data.size, size: 8, target, base: None, addend: 0 });
-            data.size += 8;
+            data.pointers.push(DataPointer { offset: data.size, size: self.word_size(), target, base: None, addend: 0 });
+            data.size += u64::from(self.word_size());
         }
         Ok(self.add_constant(format!("table.{name}.{interface}"), data))
     }

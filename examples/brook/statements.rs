@@ -100,7 +100,7 @@ impl Lowering<'_> {
             self.declare(name, (value, ty.clone()), true, number)?;
         }
         if let Some((captures, &context)) = captures.zip(params.last()) {
-            let layout = Ty::Tuple([Ty::Int].into_iter().chain(captures.iter().map(|it| it.1.clone())).collect());
+            let layout = Ty::Tuple([Ty::Nil].into_iter().chain(captures.iter().map(|it| it.1.clone())).collect());
             let layout = self.lower(&layout)?;
             let closure = self.b.load(layout, context, 0, Align::of(8));
             for (index, (name, ty)) in (1..).zip(captures) {

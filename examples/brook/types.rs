@@ -11,6 +11,8 @@ const MAX_FIELDS: usize = 256;
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Ty {
     Int,
+    /// As wide as a pointer, for C. It converts to and from `Int` by itself.
+    Word,
     Byte,
     Float,
     Bool,
@@ -31,8 +33,9 @@ pub enum Ty {
     Function(Vec<Ty>, Rc<Ty>),
 }
 
-const BUILT_IN: [(&str, Ty); 6] = [
+const BUILT_IN: [(&str, Ty); 7] = [
     ("int", Ty::Int),
+    ("uintptr", Ty::Word),
     ("byte", Ty::Byte),
     ("float", Ty::Float),
     ("bool", Ty::Bool),
@@ -91,6 +94,7 @@ impl Types {
         let reference = f.target.reference();
         let fields = match ty {
             Ty::Int => return Ok(Type::I64),
+            Ty::Word => return Ok(f.target.word()),
             Ty::Byte => return Ok(Type::I8),
             Ty::Float => return Ok(Type::F64),
             Ty::Bool => return Ok(Type::BOOL),

@@ -2,7 +2,7 @@
 #include "bzlib.h"
 #include "samples.h"
 
-enum { SIZE = 700000, ROOM = 2 * SIZE };
+enum { SIZE = 700000 / WORK_DIVISOR, ROOM = 2 * SIZE };
 static char packed[ROOM], unpacked[SIZE];
 
 struct setting {

@@ -1,6 +1,7 @@
 /* Runs the Lua script that its argument names. */
 #include "lauxlib.h"
 #include "lualib.h"
+#include "scale.h"
 #include <stdio.h>
 
 int main(int argc, char **argv) {
@@ -10,6 +11,8 @@ int main(int argc, char **argv) {
   }
   lua_State *state = luaL_newstate();
   luaL_openlibs(state);
+  lua_pushinteger(state, WORK_DIVISOR);
+  lua_setglobal(state, "WORK_DIVISOR");
   int failed = luaL_dofile(state, argv[1]);
   if (failed) fprintf(stderr, "%s\n", lua_tostring(state, -1));
   lua_close(state);

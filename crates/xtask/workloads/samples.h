@@ -1,4 +1,5 @@
 /* Deterministic inputs for the compression workloads: five kinds of data that stress different paths. */
+#include "scale.h"
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 -- Exercises the interpreter, collector, compiler and libraries. Each phase prints what it computed.
-local state = 1
+local state, divisor = 1, WORK_DIVISOR or 1
 
 ---@param limit integer
 ---@return integer
@@ -19,15 +19,15 @@ phase("calls", function()
     return choose(n - 1, k - 1) + choose(n - 1, k)
   end
   local total = 0
-  for i = 1, 300000 do
+  for i = 1, 300000 // divisor do
     local scaled = function(...) return select("#", ...) * i + select(2, ...) end
     total = total + scaled(i, i % 7, nil)
   end
-  return choose(23, 10), total
+  return choose(23 - divisor // 3, 10), total
 end)
 
 phase("floats", function()
-  local size, a, b, trace = 140, {}, {}, 0.0
+  local size, a, b, trace = math.floor(140 / divisor ^ (1 / 3)), {}, {}, 0.0
   for i = 1, size do
     a[i], b[i] = {}, {}
     for j = 1, size do a[i][j], b[i][j] = math.sin(i * j), math.sqrt(i + j) / j end
@@ -41,7 +41,7 @@ phase("floats", function()
   end
   local inside = 0
   for y = -1, 1, 1 / 100 do
-    for x = -2, 0.5, 1 / 100 do
+    for x = -2, 0.5, divisor / 100 do
       local re, im, n = 0.0, 0.0, 0
       while n < 80 and re * re + im * im < 4 do re, im, n = re * re - im * im + x, 2 * re * im + y, n + 1 end
       inside = inside + n // 80
@@ -52,11 +52,11 @@ end)
 
 phase("integers", function()
   local composite, primes, mixed = {}, 0, 0
-  for n = 2, 900000 do composite[n] = false end
-  for n = 2, 900000 do
+  for n = 2, 900000 // divisor do composite[n] = false end
+  for n = 2, 900000 // divisor do
     if not composite[n] then
       primes = primes + 1
-      for multiple = n * n, 900000, n do composite[multiple] = true end
+      for multiple = n * n, 900000 // divisor, n do composite[multiple] = true end
     end
     mixed = (mixed << 5 | mixed >> 59) ~ (n * n // 3 & ~n)
   end
@@ -72,7 +72,7 @@ phase("collector", function()
   local finalizer = { __gc = function() finalized = finalized + 1 end }
   for _, mode in ipairs { "generational", "incremental" } do
     collectgarbage(mode)
-    for _ = 1, 150 do
+    for _ = 1, 150 // divisor do
       local tree = setmetatable(grow(10), finalizer)
       weak[tree] = true
       nodes = nodes + count(tree)
@@ -85,7 +85,7 @@ end)
 
 phase("strings", function()
   local words, seen, distinct = {}, {}, 0
-  for i = 1, 120000 do
+  for i = 1, 120000 // divisor do
     words[i] = string.char(97 + below(26), 97 + below(9)):rep(1 + below(3)) .. below(50) .. utf8.char(0xe0 + below(20))
   end
   local text = table.concat(words, " ")
@@ -93,7 +93,7 @@ phase("strings", function()
   for _ in pairs(seen) do distinct = distinct + 1 end
   local swapped, swaps = text:gsub("(%a+)(%d+)", function(letters, digits) return digits .. letters:upper() end)
   local total = 0
-  for i = 1, 60000 do
+  for i = 1, 60000 // divisor do
     total = total + tonumber(("%d.%03d"):format(i, i % 1000)) + ("<i3d"):unpack(("<i3d"):pack(-i, i / 3))
   end
   return distinct, swaps, utf8.len(swapped), swapped:reverse():find("94AZ", 1, true), total
@@ -101,15 +101,15 @@ end)
 
 phase("sorting", function()
   local numbers, records, queue = {}, {}, {}
-  for i = 1, 120000 do numbers[i] = below(1 << 30) end
-  for i = 1, 25000 do records[i] = { id = i, key = "k" .. below(5000) } end
+  for i = 1, 120000 // divisor do numbers[i] = below(1 << 30) end
+  for i = 1, 25000 // divisor do records[i] = { id = i, key = "k" .. below(5000) } end
   table.sort(numbers)
   table.sort(records, function(a, b) return a.key < b.key or a.key == b.key and a.id < b.id end)
-  for i = 1, 20000 do
+  for i = 1, 20000 // divisor do
     table.insert(queue, 1 + below(#queue + 1), i)
     if #queue > 150 then table.remove(queue, 1) end
   end
-  return numbers[60000], records[12345].id, table.unpack(queue, 1, 3)
+  return numbers[60000 // divisor], records[12345 // divisor].id, table.unpack(queue, 1, 3)
 end)
 
 phase("objects", function()
@@ -121,7 +121,7 @@ phase("objects", function()
   function Vector:norm() return self.x * self.x + self.y * self.y end
   local at = setmetatable({ x = 0, y = 0 }, Vector)
   local farthest = at
-  for _ = 1, 250000 do
+  for _ = 1, 250000 // divisor do
     at = at + { x = below(3) - 1, y = below(3) - 1 }
     if farthest < at then farthest = at end
   end
@@ -131,8 +131,8 @@ end)
 phase("control", function()
   local total, closed = 0, 0
   local guard = setmetatable({}, { __close = function() closed = closed + 1 end })
-  for value in coroutine.wrap(function() for i = 1, 400000 do coroutine.yield(i) end end) do total = total + value end
-  for i = 1, 100000 do
+  for value in coroutine.wrap(function() for i = 1, 400000 // divisor do coroutine.yield(i) end end) do total = total + value end
+  for i = 1, 100000 // divisor do
     local ok, problem = pcall(function()
       local _ <close> = guard
       if i % 3 == 0 then error({ code = i }) end
@@ -144,7 +144,7 @@ end)
 
 phase("compiler", function()
   local total = 0
-  for _ = 1, 1200 do
+  for _ = 1, 1200 // divisor do
     local lines = { "local a, t = ..., {}" }
     for i = 1, 25 do
       lines[#lines + 1] = ("if a %% %d == 0 and not t.f%d then t.f%d = 'x' else a = (a * %d + 0x%x) %% 1000003 end"):format(

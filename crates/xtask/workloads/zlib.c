@@ -2,7 +2,7 @@
 #include "samples.h"
 #include "zlib.h"
 
-enum { SIZE = 1500000, ROOM = 2 * SIZE };
+enum { SIZE = 1500000 / WORK_DIVISOR, ROOM = 2 * SIZE };
 static unsigned char packed[ROOM], unpacked[SIZE + 1];
 
 struct setting {

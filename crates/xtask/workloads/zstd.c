@@ -2,7 +2,7 @@
 #include "samples.h"
 #include "zstd.h"
 
-enum { SIZE = 1500000, ROOM = 2 * SIZE, PIECE = 30000, EXPANSIONS = 6 };
+enum { SIZE = 1500000 / WORK_DIVISOR, ROOM = 2 * SIZE, PIECE = 30000, EXPANSIONS = 6 };
 static char packed[ROOM], unpacked[SIZE];
 
 /* The slow levels get less of the sample. */
