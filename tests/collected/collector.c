@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct object { struct object *refs[2]; int64_t words[6]; struct object *reported[2], *moved; } object;
+typedef struct { _Alignas(8) struct object *to; } field;
+typedef struct object { field refs[2]; int64_t words[6]; field reported[2]; struct object *moved; } object;
 typedef struct { char *start; const int32_t *layout; int is_reached; } stack_object;
 
 enum { CAPACITY = 1 << 17 };
@@ -19,7 +20,7 @@ static void require(int holds, const char *fault) {
     if (!holds) printf("%s\n", fault), exit(1);
 }
 
-void weir_write_barrier(object **field, object *value) { field[8] = value; }
+void weir_write_barrier(field *changed, object *value) { changed[8].to = value; }
 
 static void reach(stack_object *);
 
@@ -64,9 +65,9 @@ static void collect(char **innermost) {
         }
     for (object *it = to; it < top; it++)
         for (int index = 0; index < 2; index++) {
-            require(it->refs[index] == it->reported[index], "a store was not reported");
-            forward((char **)&it->refs[index]);
-            it->reported[index] = it->refs[index];
+            require(it->refs[index].to == it->reported[index].to, "a store was not reported");
+            forward((char **)&it->refs[index].to);
+            it->reported[index].to = it->refs[index].to;
         }
     for (stack_object *it = stack_objects; it < stack_objects + stack_object_count; it++)
         if (!it->is_reached) memset(it->start, 0xdb, it->layout[1]);
@@ -77,7 +78,7 @@ static void collect(char **innermost) {
 __attribute__((noinline)) object *allocate(int64_t seed) {
     if (collects) collect(__builtin_frame_address(0));
     require(top < heap + CAPACITY, "the heap is full");
-    *top = (object){{top, top}, {seed, seed + 1, seed * 3, 4, 5, -seed}, {top, top}};
+    *top = (object){{{top}, {top}}, {seed, seed + 1, seed * 3, 4, 5, -seed}, {{top}, {top}}};
     return top++;
 }
 

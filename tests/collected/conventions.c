@@ -4,9 +4,9 @@
 typedef struct { int64_t (*const *table)(void *); void *data; } shape;
 typedef struct {
     struct { double re, im; } number;
-    struct { const char *text; int64_t length; } name;
+    struct { const char *text; intptr_t length; } name;
     int16_t counts[3];
-    struct { int64_t *data, length, capacity; } items;
+    struct { int64_t *data; intptr_t length, capacity; } items;
 } mixed;
 
 int64_t returned_and_taken(int64_t *), address_taken(int64_t *, int64_t *), six_results(void), closures(int64_t);

@@ -6,8 +6,6 @@
 
 #include "check.h"
 
-typedef unsigned __int128 u128;
-
 static volatile uint64_t samples[] = {
   0, 1, 2, 31, 32, 0x80, 0x7fffffff, 0x80000000, 0xffffffff, 0x0123456789abcdef, INT64_MAX, INT64_MIN, -2, -1,
 };
@@ -47,7 +45,7 @@ static void pairs(uint64_t x, uint64_t y) {
   CHECK(__builtin_add_overflow(c, d, &unsigned_narrow) == ((int64_t)c + d != unsigned_narrow));
   CHECK(__builtin_sub_overflow(c, d, &unsigned_narrow) == ((int64_t)c - d != unsigned_narrow));
   CHECK(__builtin_mul_overflow(c, d, &unsigned_narrow) == ((uint64_t)c * d != unsigned_narrow));
-  CHECK(__builtin_add_overflow(x, (int64_t)y, &wide) == ((__int128)x + (int64_t)y != wide));
+  CHECK(__builtin_add_overflow(x, (int64_t)y, &wide) == ((i128)x + (int64_t)y != wide));
   CHECK(__builtin_elementwise_add_sat(a, b) == clamp((int64_t)a + b, INT_MIN, INT_MAX));
   CHECK(__builtin_elementwise_sub_sat(a, b) == clamp((int64_t)a - b, INT_MIN, INT_MAX));
   CHECK(__builtin_elementwise_add_sat(c, d) == clamp((int64_t)c + d, 0, UINT_MAX));

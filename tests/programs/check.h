@@ -8,6 +8,15 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define EACH(index, array) for (size_t index = 0; index < COUNT(array); index++)
 #define NOINLINE __attribute__((noinline))
+#define TEN(x) x x x x x x x x x x
+
+#ifdef __SIZEOF_INT128__
+typedef __int128 i128;
+typedef unsigned __int128 u128;
+#else
+typedef _BitInt(128) i128;
+typedef unsigned _BitInt(128) u128;
+#endif
 
 /* The value, hidden from the optimizer. */
 #define OPAQUE(...) ({ volatile __auto_type hidden = (__VA_ARGS__); hidden; })

@@ -3,9 +3,9 @@
 
 enum { PUSH, ADD, SWAP, OVER, LOOP, STOP };
 
-static long interpret(const signed char *code, int rounds) {
+static int64_t interpret(const signed char *code, int rounds) {
   static const void *const handlers[] = {&&push, &&add, &&swap, &&over, &&loop, &&stop};
-  long stack[8], *top = stack, held;
+  int64_t stack[8], *top = stack, held;
 #define NEXT goto *handlers[*code++]
   NEXT;
 push: *top++ = *code++; NEXT;

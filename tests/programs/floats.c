@@ -50,15 +50,24 @@ static void mix_float(double value) { mix(isnan(value) ? 1 : bits_of(value)); }
 OPERATORS(float, f)
 OPERATORS(double, )
 
+/* On MIPS that bit has the opposite meaning. */
+#ifdef __mips__
+#define QUIET_BIT_SET __builtin_nans
+#define QUIET_BIT_CLEAR __builtin_nan
+#else
+#define QUIET_BIT_SET __builtin_nan
+#define QUIET_BIT_CLEAR __builtin_nans
+#endif
+
 NOINLINE static double pass(double value) { return value; }
 
 int main(void) {
   all_float();
   all_double();
   /* Copies and sign changes keep every other bit of a NaN, folded or not. */
-  CHECK(bits_of(pass(__builtin_nans("0x123"))) == 0x7ff0000000000123);
-  CHECK(bits_of(-__builtin_nan("0x45")) == 0xfff8000000000045 && bits_of(-pass(__builtin_nan("0x45"))) == 0xfff8000000000045);
-  CHECK(bits_of(fabs(pass(-__builtin_nans("1")))) == 0x7ff0000000000001);
+  CHECK(bits_of(pass(QUIET_BIT_CLEAR("0x123"))) == 0x7ff0000000000123);
+  CHECK(bits_of(-QUIET_BIT_SET("0x45")) == 0xfff8000000000045 && bits_of(-pass(QUIET_BIT_SET("0x45"))) == 0xfff8000000000045);
+  CHECK(bits_of(fabs(pass(-QUIET_BIT_CLEAR("1")))) == 0x7ff0000000000001);
   double tenth = 0.1, large = 1e16;
   CHECK(tenth + 0.2 != 0.3 && (OPAQUE(1.0) + large) - large == 0);
 }

@@ -6,7 +6,10 @@ static void *choose(void) { return twice; }
 int scale(int) __attribute__((ifunc("choose")));
 static int local_scale(int) __attribute__((ifunc("choose")));
 
-__attribute__((target_clones("popcnt", "default"))) int ones(unsigned n) { return __builtin_popcount(n); }
+#if defined __x86_64__ || defined __aarch64__
+__attribute__((target_clones("popcnt", "default")))
+#endif
+int ones(unsigned n) { return __builtin_popcount(n); }
 
 int main(void) {
     CHECK(scale(4) == 8 && local_scale(5) == 10 && OPAQUE(&scale)(6) == 12 && OPAQUE(&local_scale)(7) == 14);

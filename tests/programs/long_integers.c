@@ -14,7 +14,7 @@
         for (size_t i = 0; i < 12; i++) { \
             name##_s a = name##_make(i), r; \
             name##_u ua = a, ur; \
-            name##_mix(-a), name##_mix(a >> 65), name##_mix(ua << 127), name##_mix((__int128)a), name##_mix((unsigned _BitInt(70))a); \
+            name##_mix(-a), name##_mix(a >> 65), name##_mix(ua << 127), name##_mix((i128)a), name##_mix((unsigned _BitInt(70))a); \
             mix(__builtin_clzg(ua, -1)), mix(__builtin_ctzg(ua, -1)), mix(__builtin_popcountg(ua)); \
             switch (a) { case -1: mix(1); break; case 5: mix(2); } \
             for (size_t j = 0; j < 12; j++) { \
@@ -42,7 +42,7 @@ static _BitInt(200) table[] = {-3, 0x123456789abcdef0123456789abcdef0123456789ab
 #define CONVERTS(T, PRECISION) do { \
     typedef _BitInt(4000) huge; \
     huge unit = (huge)1 << OPAQUE(200), tie = ((huge)1 << PRECISION | 1) * unit; \
-    T low = (T)0x1p200 * (T)((__int128)1 << PRECISION); \
+    T low = (T)0x1p200 * (T)((i128)1 << PRECISION); \
     CHECK((T)tie == low && (T)(tie + 1) == low + (T)0x1p201 && (T)-tie == -low && (T)(unit >> 198) == 4); \
     CHECK((huge)OPAQUE(low) == tie - unit && (huge)OPAQUE(-low) == unit - tie && (huge)OPAQUE((T)-2.5) == -2); \
 } while (0)

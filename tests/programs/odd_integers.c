@@ -25,7 +25,7 @@ struct __attribute__((packed)) fields {
   int small : 3;
   unsigned middle : 21;
   char gap;
-  long wide : 37;
+  int64_t wide : 37;
   _Bool flag : 1;
   char after;
 };

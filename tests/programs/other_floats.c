@@ -8,10 +8,22 @@
 #ifndef __SIZEOF_FLOAT128__
 #define __float128 long double
 #endif
+#if defined __x86_64__ || defined __aarch64__ || defined __arm__
+#define HAS_HALF
+#else
+#define _Float16 float
+#endif
+#ifndef __SIZEOF_INT128__
+#define i128 int64_t
+#define u128 uint64_t
+#endif
 #define LONG_BYTES (__LDBL_MANT_DIG__ == 64 ? 10 : sizeof(long double))
 
+/* In a pair of doubles, the sign of a second that is zero means nothing. */
+#define SECOND(word) (__LDBL_MANT_DIG__ == 106 && word << 1 == 0 ? 0 : word)
+
 #define MIX(T, SIZE, ...) do { T mixed = (__VA_ARGS__); uint64_t words[2] = {0}; \
-    if (mixed != mixed) mix(7); else memcpy(words, &mixed, SIZE), mix(words[0]), mix(words[1]); } while (0)
+    if (mixed != mixed) mix(7); else memcpy(words, &mixed, SIZE), mix(words[0]), mix(SECOND(words[1])); } while (0)
 
 #define SUITE(name, T, SIZE) \
     static const T name##_values[] = {0, -(T)0, 1, -2.5, (T)1 / 3, 127.75, 60000, 1e-5, (T)1e30L, -0x1p63, INFINITY, NAN}; \
@@ -20,11 +32,11 @@
         EACH(i, name##_values) { \
             T a = OPAQUE(name##_values[i]); \
             MIX(T, SIZE, -a); MIX(float, 4, a); MIX(double, 8, a); MIX(long double, LONG_BYTES, a); \
-            MIX(__float128, 16, a); MIX(_Float16, 2, a); \
+            MIX(__float128, sizeof(__float128), a); MIX(_Float16, sizeof(_Float16), a); \
             mix(__builtin_isnan(a) | __builtin_isinf(a) << 1 | __builtin_isnormal(a) << 2 | __builtin_isfinite(a) << 3 \
                 | __builtin_issubnormal(a) << 4 | __builtin_iszero(a) << 5 | __builtin_issignaling(a) << 6); \
-            if (a > -1 && a < 128) mix((signed char)a), mix((unsigned)a), mix((uint64_t)a), mix((unsigned __int128)a); \
-            if (a > -70000.0 && a < 70000.0) mix((int)a), mix((int64_t)a), mix((__int128)a); \
+            if (a > -1 && a < 128) mix((signed char)a), mix((unsigned)a), mix((uint64_t)a), mix((u128)a); \
+            if (a > -70000.0 && a < 70000.0) mix((int)a), mix((int64_t)a), mix((i128)a); \
             EACH(j, name##_values) { \
                 T b = name##_values[j]; \
                 MIX(T, SIZE, a + b); MIX(T, SIZE, a - b); MIX(T, SIZE, a * b); MIX(T, SIZE, a / b); \
@@ -36,14 +48,18 @@
         EACH(i, edges) { \
             uint64_t n = OPAQUE(edges[i]); \
             MIX(T, SIZE, n); MIX(T, SIZE, (int64_t)n); MIX(T, SIZE, (unsigned)n); MIX(T, SIZE, (short)n); \
-            MIX(T, SIZE, (__int128)(int64_t)n * 99991); MIX(T, SIZE, (unsigned __int128)n << 60); MIX(T, SIZE, n == 1); \
+            MIX(T, SIZE, (i128)(int64_t)n * 99991); MIX(T, SIZE, (u128)n << 60); MIX(T, SIZE, n == 1); \
         } \
         report(#name); \
     }
 
 SUITE(extended, long double, LONG_BYTES)
+#ifdef __SIZEOF_FLOAT128__
 SUITE(quad, __float128, 16)
+#endif
+#ifdef HAS_HALF
 SUITE(half, _Float16, 2)
+#endif
 
 #define COMPLEX_SUITE(name, T, SIZE) \
     NOINLINE static T _Complex name##_step(T _Complex z, T _Complex c) { return z * z / (c + 1) - ~c; } \
@@ -60,7 +76,7 @@ SUITE(half, _Float16, 2)
 COMPLEX_SUITE(complex_float, float, 4)
 COMPLEX_SUITE(complex_double, double, 8)
 COMPLEX_SUITE(complex_extended, long double, LONG_BYTES)
-COMPLEX_SUITE(complex_quad, __float128, 16)
+COMPLEX_SUITE(complex_quad, __float128, sizeof(__float128))
 
 NOINLINE static long double sum(int count, ...) {
     va_list list;
@@ -77,17 +93,30 @@ NOINLINE static long double third(void) { return mix(1), 1.0L / 3; }
 NOINLINE static void discard(void) { third(); }
 
 int main(void) {
-    extended(), quad(), half();
+    extended();
+#ifdef __SIZEOF_FLOAT128__
+    quad();
+#endif
+#ifdef HAS_HALF
+    half();
+    printf("%a\n", (double)__builtin_floorf16(OPAQUE((_Float16)-7.3)));
+#endif
     complex_float(), complex_double(), complex_extended(), complex_quad();
     for (int i = 0; i < 20; i++) discard();
     CHECK(third() * 3 == 1);
     CHECK(sum(2, 1, 2.0L, 0.5, 3, 4.0L, 8.0) == 10);
+#if __LDBL_MANT_DIG__ >= 64
     CHECK((uint64_t)OPAQUE(0xfffffffffffffff1p0L) == 0xfffffffffffffff1);
+    /* Where it is a pair of doubles, only the second tells these from a whole number. */
+    long double below = OPAQUE(4 - 0x1p-58L), above = OPAQUE(4 + 0x1p-58L);
+    CHECK(below < 4 && above > 4 && below != above && below + above == 8 && (double)below == 4);
+    CHECK((int)below == 3 && (unsigned)below == 3 && (int64_t)-below == -3 && fabsl(-below) == below && copysignl(below, -1) == -below);
+#endif
     long double x = OPAQUE(-7.3L), whole;
     int exponent;
     printf("%La %La %La %La %La\n", fabsl(x), floorl(x), copysignl(2, x), sqrtl(-x), fmal(x, x, 1));
     printf("%La %La %La %La\n", fmodl(x, 2), fmaxl(x, 1), __builtin_powil(x, OPAQUE(3)), cabsl(x + I));
     printf("%La %La\n", frexpl(x, &exponent), modfl(x, &whole));
     printf("%d %La %ld %d\n", exponent, whole, lroundl(x), !!signbit(x));
-    printf("%a %a\n", (double)__builtin_elementwise_copysign((__float128)3, (__float128)x), (double)__builtin_floorf16((_Float16)x));
+    printf("%a\n", (double)__builtin_elementwise_copysign((__float128)3, (__float128)x));
 }

@@ -10,7 +10,8 @@ NOINLINE static void outer(void) {
     mix(1);
 }
 
-#ifdef __x86_64__
+#if defined __x86_64__ || defined __powerpc__ || defined __arm__ || defined __s390x__ && __clang_major__ >= 20
+#define HAS_BUILTIN_SETJMP
 static void *buffer[5];
 
 NOINLINE static void dive(int depth, long a, long b, long c) {
@@ -31,8 +32,11 @@ NOINLINE static long returns_twice(long kept, double too) {
 #endif
 
 int main(void) {
+    /* On these, neither clang nor gcc finds a caller's frame. */
+#if !defined __s390x__ && !defined __mips__
     outer();
-#ifdef __x86_64__
+#endif
+#ifdef HAS_BUILTIN_SETJMP
     long total = 0;
     for (int i = 0; i < OPAQUE(3); i++) total += returns_twice(100 + i, 2);
     CHECK(total == 303 + 3 * 36);

@@ -15,14 +15,14 @@ __attribute__((noinline)) float drift(const Vector *steps, int n) {
     return sqrtf(at.x * at.x + at.y * at.y) - at.z;
 }
 
-__attribute__((noinline)) long digits(Division *start, int n) {
+__attribute__((noinline)) long long digits(Division *start, int n) {
     Division d = *start;
     for (int i = 0; i < n; i++) d = divide(d, i - 20);
-    return d.quotient * 100000L + d.remainder;
+    return d.quotient * 100000LL + d.remainder;
 }
 
 int main(void) {
     Vector steps[9];
     for (int i = 0; i < 9; i++) steps[i] = (Vector){i, -0.5f * i, 7 - i};
-    for (int n = 0; n <= 9; n++) printf("%g %ld\n", drift(steps, n), digits(&(Division){-77777, -5}, n));
+    for (int n = 0; n <= 9; n++) printf("%g %lld\n", drift(steps, n), digits(&(Division){-77777, -5}, n));
 }

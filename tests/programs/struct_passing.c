@@ -11,6 +11,9 @@
   X(floats, float a; float b) \
   X(three_floats, float a; float unused; float b) \
   X(large, short a; long unused[40]; double b) \
+  X(five_words, long a; long unused[3]; long b) \
+  X(odd_bytes, char a; char unused[9]; char b) \
+  X(four_doubles, double a; double unused[2]; double b) \
   X(aligned, _Alignas(32) int a; int b) \
   X(unaligned, char a; long b __attribute__((packed)))
 
@@ -24,12 +27,13 @@
     x.a += i + j + k + l + m + c + d; \
     return add_##name(y, x); \
   } \
+  NOINLINE long split_##name(int first, struct name x, long long last) { return first + OPAQUE(&x)->a * x.b + last; } \
   static struct name inlined_##name(struct name x) { return x.a++, x; } \
   static void check_##name(void) { \
     struct name x = {.a = 1, .b = 2}, y = {.a = 10, .b = 20}; \
     struct name sum = OPAQUE(&add_##name)(x, y), late = late_##name(1, 2, 3, 4, 5, x, -6, y, 7); \
     CHECK(sum.a == 11 && sum.b == 22 && late.a == 27 && late.b == 22 && inlined_##name(x).a == 2); \
-    CHECK(x.a == 1 && y.a == 10); \
+    CHECK(x.a == 1 && y.a == 10 && split_##name(3, y, 4) == 207); \
     x = add_##name(x, x); \
     CHECK(x.a == 2 && x.b == 4); \
   }
@@ -51,7 +55,7 @@ int main(void) {
   CHECK(many(1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, -1, 1, 1, 1, 1, 1, 0.5) == 154.5);
   CHECK(rotate(8, 1, 2, 3, 4, 5, 6) == 216543);
   div_t small = div(OPAQUE(-17), 5);
-  ldiv_t large = ldiv(OPAQUE(1l << 40), 1000);
+  lldiv_t large = lldiv(OPAQUE(1ll << 40), 1000);
   CHECK(small.quot == -3 && small.rem == -2 && large.quot == 1099511627 && large.rem == 776);
   double complex root = csqrt(OPAQUE(-4.0));
   CHECK(creal(root) == 0 && cimag(root) == 2 && creal(root * root) == -4);

@@ -52,9 +52,12 @@ int main(void) {
   void *expected[] = {leaf, innermost, saves_registers, large_frame, realigned, dynamic, main};
   dynamic(0);
   CHECK(memcmp(seen, expected + 1, sizeof expected - sizeof *expected) == 0);
+  /* libgcc does not know QEMU's signal frames on POWER, and ARM's tables describe only a function's calls. */
+#if !defined __powerpc__ && !defined __arm__
   depth = 0;
   signal(SIGSEGV, on_fault);
   if (!sigsetjmp(resume, 1)) dynamic(1);
   /* The handler and the kernel's trampoline come first. */
   CHECK(memcmp(seen + 2, expected, sizeof expected) == 0);
+#endif
 }

@@ -10,7 +10,7 @@ static double total_of(const char *kinds, va_list list) {
   for (; *kinds; kinds++) {
     total *= 2;
     if (*kinds == 'i') total += va_arg(list, int);
-    if (*kinds == 'l') total += va_arg(list, long);
+    if (*kinds == 'l') total += va_arg(list, long long);
     if (*kinds == 'd') total += va_arg(list, double);
     if (*kinds == 's') total += strlen(va_arg(list, char *));
     if (*kinds == 'L') total += va_arg(list, struct large).at[8];
@@ -59,6 +59,6 @@ int main(void) {
   CHECK(total("") == 0 && total("id", (signed char)-1, 0.25f) == -1.75 && total("pLs", pair, large, "abc") == 31);
   CHECK(total("iiiiiiiii", 1, 0, 0, 0, 0, 0, 1, 0, 1) == 261);
   CHECK(OPAQUE(&total)("dddddddddd", 1., 0., 0., 0., 0., 0., 0., 0., 1., 1.) == 515);
-  CHECK(after_named(1, 1, 1, 1, 1, 1, 1, 0.5, large, "dl", 1.0, 1l << 40) == 16.5 + (1l << 40));
-  print("%g %s %ld %c\n", total("llllppid", 1l, 2l, 3l, 4l, pair, pair, 5, 6.0), "text", -1l << 50, 'x');
+  CHECK(after_named(1, 1, 1, 1, 1, 1, 1, 0.5, large, "dl", 1.0, 1ll << 40) == 16.5 + (1ll << 40));
+  print("%g %s %lld %c\n", total("llllppid", 1ll, 2ll, 3ll, 4ll, pair, pair, 5, 6.0), "text", -1ll << 50, 'x');
 }

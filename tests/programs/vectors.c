@@ -82,7 +82,11 @@ int main(void) {
   SAME(sum(10, a, b, a, b, a, b, a, b, a, b), 5 * (i + 10));
   SAME(__builtin_shufflevector(a, b, 3, 4, 0), "\4\11\1"[i]);
   typedef int plain __attribute__((vector_size(16)));
-  CHECK((__int128)(plain)a == ((__int128)4 << 96 | (__int128)3 << 64 | 2ll << 32 | 1));
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+  CHECK((i128)(plain)a == ((i128)1 << 96 | (i128)2 << 64 | 3ll << 32 | 4));
+#else
+  CHECK((i128)(plain)a == ((i128)4 << 96 | (i128)3 << 64 | 2ll << 32 | 1));
+#endif
   u32x16 counted;
   LANES(counted) counted[i] = i << 28 | i;
   SAME(rotated(counted, OPAQUE(2)), i == 2 ? 13 << 7 | 13 << 3 : i << 7 | i << 3);

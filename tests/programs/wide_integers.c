@@ -1,9 +1,6 @@
 /* 128-bit integers. */
 #include "check.h"
 
-typedef unsigned __int128 u128;
-typedef __int128 i128;
-
 static u128 initialized[] = {(u128)0x0102030405060708 << 64 | 9, -(u128)2};
 
 static void mix_wide(u128 value) { mix(value), mix(value >> 64); }

@@ -3,6 +3,7 @@
 pub mod browser;
 pub mod externals;
 pub mod generate;
+pub mod judge;
 pub mod listing;
 pub mod model_targets;
 pub mod sandbox;

@@ -46,18 +46,36 @@ impl Sandbox {
         Self::for_target(weir_targets::host(), files)
     }
 
-    /// One for each target in turn. A test that fails shows which it was.
+    /// One for each target in turn, or for each triple in `WEIR_TEST_TARGETS`. A test that fails shows which it was.
     pub fn for_each_target(files: &[(&str, &str)]) -> impl Iterator<Item = Self> {
-        weir_targets::ALL
-            .iter()
-            .inspect(|target| println!("for {target:?}"))
-            .map(|target| Self::for_target(target, files))
+        let named =
+            |triple: &str| weir_targets::lookup(triple).unwrap_or_else(|| panic!("there is no target `{triple}`"));
+        let targets = match std::env::var("WEIR_TEST_TARGETS") {
+            Ok(triples) => triples.split(',').map(named).collect(),
+            Err(_) => weir_targets::ALL.to_vec(),
+        };
+        targets.into_iter().inspect(|target| println!("for {target:?}")).map(|target| Self::for_target(target, files))
     }
 
     pub fn for_target(target: &'static Target, files: &[(&str, &str)]) -> Self {
         let sandbox = Self { folder: tempfile::tempdir().unwrap(), target };
         files.iter().for_each(|(name, text)| sandbox.write(name, text));
         sandbox
+    }
+
+    /// Whether tests try all their variants. Under emulation they do only with `WEIR_TEST_FULL`.
+    pub fn is_thorough(&self) -> bool {
+        is_host(self.target) || std::env::var_os("WEIR_TEST_FULL").is_some()
+    }
+
+    /// All of `variants` in a thorough test, and otherwise the first `few`.
+    pub fn sample<T>(&self, few: usize, variants: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+        variants.into_iter().take(if self.is_thorough() { usize::MAX } else { few })
+    }
+
+    /// Whether Weir has intrinsics, further calling conventions and a JIT for the CPU.
+    pub fn has_extras(&self) -> bool {
+        matches!(self.cpu(), "x86_64" | "aarch64")
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -87,6 +87,7 @@ impl Program {
     }
 
     pub fn link(&self, mut cc: Command, library: &[PathBuf], executable: &Path) -> Result<()> {
+        cc.arg(format!("-DWORK_DIVISOR={}", self.machine.work_divisor()));
         cc.args(&self.flags).arg(&self.workload).args(library).args(LINK_FLAGS).arg("-o").arg(executable).run()?;
         Ok(())
     }
@@ -119,7 +120,7 @@ impl Program {
         let path = |hasher: &DefaultHasher, kind| kept.join(format!("{}-{:016x}.{kind}", self.name, hasher.finish()));
         let objects = keep(path(&hasher, "objects"), |draft| self.compile_library(&cc, draft).map(drop))?;
         let library = files_in(&objects, "o")?;
-        self.workload_text()?.iter().for_each(|text| text.hash(&mut hasher));
+        (self.workload_text()?, self.machine.work_divisor()).hash(&mut hasher);
         let executable = keep(path(&hasher, "exe"), |draft| self.link(cc(), &library, draft))?;
         let output = keep(path(&hasher, "txt"), |draft| Ok(fs::write(draft, self.command(&executable).run()?)?))?;
         Ok((Build { library, executable }, fs::read_to_string(output)?))
@@ -139,7 +140,7 @@ impl Program {
     }
 
     pub fn check_output(&self, executable: &Path, expected: &str) -> Result<()> {
-        let output = limited(&self.command(executable), 120 * self.machine.patience()).run()?;
+        let output = limited(&self.command(executable), 120).run()?;
         let agreeing = output.lines().zip(expected.lines()).take_while(|(ours, theirs)| ours == theirs).count();
         let line = |text: &str| text.lines().nth(agreeing).unwrap_or("(the end)").to_owned();
         ensure!(

@@ -56,6 +56,17 @@ impl Machine {
         clang
     }
 
+    /// One of its GNU tools, such as `as`.
+    pub fn tool(self, name: &str) -> Command {
+        Command::new(if self.is_host() { name.into() } else { format!("{}-{name}", self.0.tools.prefix) })
+    }
+
+    /// The first machine with its pointer width and byte order.
+    pub fn first_alike(self) -> Self {
+        let model = |machine: &Self| (machine.0.pointer, machine.0.big_endian);
+        Self::all().find(|other| model(other) == model(&self)).unwrap_or(self)
+    }
+
     pub fn run(self, executable: &Path) -> Command {
         if self.is_host() { Command::new(executable) } else { self.emulate(&[], executable) }
     }
@@ -64,6 +75,11 @@ impl Machine {
         let mut emulator = Command::new(self.0.tools.emulator);
         emulator.args(["-L", &self.0.tools.root()]).args(options).arg(executable);
         emulator
+    }
+
+    /// How many times smaller the workloads of the corpus are for it.
+    pub fn work_divisor(self) -> u32 {
+        if self.is_host() { 1 } else { 10 }
     }
 
     /// How many times longer than natively a program may take.

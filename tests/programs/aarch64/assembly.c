@@ -94,8 +94,6 @@ negative:
     return 30 + is_less;
 }
 
-#define TEN(x) x x x x x x x x x x
-
 /* The branch around the statement must reach further than `tbz` does. */
 NOINLINE static int long_statement(int x) {
     if (x & 4) __asm__ volatile(TEN(TEN(TEN(TEN("add %w0, %w0, 1\n")))) : "+r"(x));

@@ -14,7 +14,7 @@ struct pair { long a; double b; };
 GIVES(_Bool, truth, 1)
 GIVES(struct pair, pair, (struct pair){3, 4.5})
 GIVES(long double, extended, 0.25L)
-GIVES(__int128, wide, (__int128)5 << 64)
+GIVES(i128, wide, (i128)5 << 64)
 GIVES(_BitInt(24), odd, -6)
 
 NOINLINE static void work(long seed, int size) {

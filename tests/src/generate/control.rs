@@ -107,6 +107,7 @@ impl Generator {
                 self.emit(format!("Store [{}] &{table} {label}", at * 8));
             }
             let offset = self.temporary("Shl", I64, format!("{index} 3"));
+            let offset = self.pointer_wide(&offset);
             let entry = self.temporary("PtrAdd", "ptr", format!("&{table} {offset}"));
             return (format!("IndirectJump {} {}", self.temporary("Load", "ptr", entry), labels.join(" ")), count);
         }

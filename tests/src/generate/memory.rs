@@ -61,6 +61,7 @@ impl Generator {
         let (any, align) = (self.pick(&I64), self.choose(&[16, 32]));
         let extra = self.temporary("And", I64, format!("{any} 63"));
         let size = self.temporary("Add", I64, format!("{extra} {ARRAY_BYTES}"));
+        let size = self.pointer_wide(&size);
         let saved = self.temporary("StackSave", "ptr", "");
         let array = self.temporary("Alloca", "ptr", format!("[{align}] {size}"));
         self.fill(array);
@@ -112,9 +113,15 @@ impl Generator {
         (self.index(&array, &index, &Ty::Int(width), align), self.rng.u32(..=room - mask) * align)
     }
 
+    /// An `i64` as an offset or a size.
+    pub(super) fn pointer_wide(&mut self, value: &str) -> Operand {
+        if self.pointer_bits == 64 { value.into() } else { self.temporary("Trunc", Ty::Int(self.pointer_bits), value) }
+    }
+
     fn index(&mut self, array: &str, index: &str, ty: &Ty, stride: u32) -> Operand {
         let index = self.convert(index, ty, &I64);
         let offset = self.temporary("Mul", I64, format!("{index} {stride}"));
+        let offset = self.pointer_wide(&offset);
         self.temporary("PtrAdd", "ptr", format!("{array} {offset}"))
     }
 

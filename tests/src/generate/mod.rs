@@ -12,6 +12,7 @@ mod memory;
 use std::{fmt, rc::Rc};
 
 use fastrand::Rng;
+use weir_ir::Target;
 
 /// The size of a program's exported object, and of each of its other arrays.
 pub const ARRAY_BYTES: u32 = 64;
@@ -28,7 +29,11 @@ pub struct RandomProgram {
 
 impl RandomProgram {
     pub fn new(seed: u64) -> Self {
-        let mut g = Generator::new(seed);
+        Self::for_target(seed, weir_targets::host())
+    }
+
+    pub fn for_target(seed: u64, target: &Target) -> Self {
+        let mut g = Generator::new(seed, target.pointer.bits());
         let (main, state) = (g.symbol("main"), g.symbol("state"));
         g.data();
         for index in 0..g.rng.usize(..4) {
@@ -105,6 +110,7 @@ struct Callee {
 struct Generator {
     rng: Rng,
     seed: u64,
+    pointer_bits: u32,
     lines: Vec<String>,
     /// The few types that this program uses, so that its values meet.
     palette: Vec<Ty>,
@@ -137,10 +143,10 @@ struct Body {
 }
 
 impl Generator {
-    fn new(seed: u64) -> Self {
+    fn new(seed: u64, pointer_bits: u32) -> Self {
         let rng = Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
-        let mut g =
-            Self { rng, seed, lines: Vec::new(), palette: vec![I64], callees: Vec::new(), body: Body::default() };
+        let (lines, callees, body) = Default::default();
+        let mut g = Self { rng, seed, pointer_bits, lines, palette: vec![I64], callees, body };
         for _ in 0..g.rng.usize(1..7) {
             let ty = match g.rng.u32(..12) {
                 0..5 => Ty::Int(g.choose(&[1, 8, 16, 32, 32, 32])),

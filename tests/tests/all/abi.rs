@@ -12,88 +12,132 @@ const FUNCTIONS: usize = 60;
 
 #[test]
 fn c_signatures_agree_with_gcc() {
-    let suite = Suite::new(&mut Rng::with_seed(1), true);
-    agree_with_gcc(&suite, |sandbox, side, level| {
+    agree_with_gcc(1, true, |sandbox, _, side, level| {
         sandbox.weir(&format!("cc -w {level} -c {side}.c -o weir.o")).succeeds();
     });
 }
 
 #[test]
 fn ssa_aggregates_agree_with_gcc() {
-    let suite = Suite::new(&mut Rng::with_seed(2), false);
-    agree_with_gcc(&suite, |sandbox, side, level| {
-        let long_double = if sandbox.target.float_widths.contains(&80) { "f80" } else { "f128" };
-        sandbox.write("weir.ssa", suite.ssa(side == "callers").replace("f80", long_double));
+    agree_with_gcc(2, false, |sandbox, suite, side, level| {
+        sandbox.write("weir.ssa", suite.ssa(side == "callers"));
         sandbox.weir(&format!("build {level} weir.ssa -o weir.o")).succeeds();
     });
 }
 
-fn agree_with_gcc(suite: &Suite, compile: impl Fn(&Sandbox, &str, &str)) {
-    let [callers, callees, driver] = suite.c();
-    for sandbox in Sandbox::for_each_target(&[("callers.c", &callers), ("callees.c", &callees), ("driver.c", &driver)])
-    {
+fn agree_with_gcc(seed: u64, has_unions: bool, compile: impl Fn(&Sandbox, &Suite, &str, &str)) {
+    for sandbox in Sandbox::for_each_target(&[]) {
+        let mut maker = Maker { rng: Rng::with_seed(seed), scalars: scalars(sandbox.cpu()), has_unions };
+        let random = sandbox.sample(FUNCTIONS / 3, 0..FUNCTIONS).map(|_| maker.prototype());
+        let suite = Suite(random.chain(borderline_prototypes()).collect());
+        for (name, text) in ["callers.c", "callees.c", "driver.c"].into_iter().zip(suite.c()) {
+            sandbox.write(name, text);
+        }
         // A weak definition steps back where Weir supplies one.
-        sandbox.tool("gcc", "-w -c -DWEAK=__attribute__((weak)) callers.c callees.c driver.c").succeeds();
-        for (side, level) in [("callers", "-O0"), ("callers", "-O2"), ("callees", "-O0"), ("callees", "-O2")] {
-            compile(&sandbox, side, level);
+        let mut gcc = sandbox.tool("gcc", "-w -c -DWEAK=__attribute__((weak)) callers.c callees.c driver.c");
+        gcc.args((sandbox.cpu() == "arm").then_some("-mfp16-format=ieee")).succeeds();
+        let builds = [("callers", "-O2"), ("callees", "-O2"), ("callers", "-O0"), ("callees", "-O0")];
+        for (side, level) in sandbox.sample(2, builds) {
+            compile(&sandbox, &suite, side, level);
             sandbox.tool("gcc", "weir.o callers.o callees.o driver.o").succeeds();
             assert_eq!(sandbox.run("a.out"), "intact\n", "with {side} from Weir at {level}");
         }
     }
 }
 
+/// Its names in C and in `.ssa`.
+type Scalar = (&'static str, &'static str);
+
+#[derive(Clone)]
 enum Shape {
-    /// Its names in C and in `.ssa`.
-    Scalar(&'static str, &'static str),
+    Scalar(Scalar),
     Struct(Vec<Shape>),
     Union(Vec<Shape>),
     Array(Box<Shape>, usize),
 }
 
+const CHAR: Scalar = ("signed char", "i8");
+const INT: Scalar = ("int", "i32");
+const LONG: Scalar = ("long long", "i64");
+const FLOAT: Scalar = ("float", "f32");
+const DOUBLE: Scalar = ("double", "f64");
+
 /// The first is left out of aggregates. Those that `...` does not promote are last.
-const SCALARS: [(&str, &str); 15] = [
-    ("_Float16", "f16"),
-    ("char", "i8"),
-    ("short", "i16"),
-    ("float", "f32"),
-    ("float", "f32"),
-    ("int", "i32"),
-    ("long", "i64"),
-    ("void *", "ptr"),
-    ("double", "f64"),
-    ("__int128", "i128"),
-    ("long double", "f80"),
-    ("u8x8", "i8x8"),
-    ("f32x2", "f32x2"),
-    ("i32x4", "i32x4"),
-    ("f64x2", "f64x2"),
-];
+fn scalars(cpu: &str) -> [Scalar; 15] {
+    let (half, wide) = (("_Float16", "f16"), ("__int128", "i128"));
+    let (half, wide, longest) = match cpu {
+        "x86_64" => (half, wide, "f80"),
+        "aarch64" => (half, wide, "f128"),
+        "arm" => (half, LONG, "f64"),
+        "powerpc64le" => (FLOAT, wide, "f64pair"),
+        _ => (FLOAT, wide, "f128"),
+    };
+    let [bytes, floats, ints, doubles] = [("u8x8", "i8x8"), ("f32x2", "f32x2"), ("i32x4", "i32x4"), ("f64x2", "f64x2")];
+    let (short, pointer, longest) = (("short", "i16"), ("void *", "ptr"), ("long double", longest));
+    [half, CHAR, short, FLOAT, FLOAT, INT, LONG, pointer, DOUBLE, wide, longest, bytes, floats, ints, doubles]
+}
 const PROMOTED: usize = 5;
 
-impl Shape {
-    fn scalar(rng: &mut Rng, first: usize) -> Self {
-        let (c, ssa) = SCALARS[rng.usize(first..SCALARS.len())];
-        Self::Scalar(c, ssa)
+/// Aggregates that straddle the last register of a class, and small values that may fill a gap before it.
+fn borderline_prototypes() -> Vec<Prototype> {
+    let many = |scalar, count| vec![Shape::Scalar(scalar); count];
+    let record = |scalar, count| vec![Shape::Struct(many(scalar, count))];
+    let lists = [
+        [many(INT, 1), record(INT, 5), many(INT, 1), record(CHAR, 3)],
+        [many(INT, 1), record(LONG, 4), many(CHAR, 1), record(INT, 1)],
+        [many(INT, 3), many(LONG, 1), many(INT, 3), record(CHAR, 11)],
+        [many(INT, 7), record(LONG, 2), many(INT, 1), record(DOUBLE, 1)],
+        [many(FLOAT, 1), many(DOUBLE, 2), record(FLOAT, 2), many(FLOAT, 2)],
+        [many(FLOAT, 1), many(DOUBLE, 6), record(DOUBLE, 2), many(FLOAT, 2)],
+        [many(DOUBLE, 8), record(INT, 6), many(DOUBLE, 1), record(INT, 2)],
+        [many(FLOAT, 11), record(FLOAT, 5), many(INT, 1), record(FLOAT, 4)],
+    ];
+    let with_result =
+        |shapes: Vec<Shape>| Prototype { shapes: [&shapes[..], &shapes[shapes.len() - 1..]].concat(), fixed: None };
+    lists.map(|list| with_result(list.concat())).into()
+}
+
+struct Maker {
+    rng: Rng,
+    scalars: [Scalar; 15],
+    has_unions: bool,
+}
+
+impl Maker {
+    fn prototype(&mut self) -> Prototype {
+        let count = if self.rng.bool() { self.rng.usize(1..7) } else { self.rng.usize(7..20) };
+        let fixed = (self.rng.u8(..4) == 0).then(|| self.rng.usize(1..=count));
+        let shape = |at: usize| match self.rng.u8(..5) {
+            0 | 1 => self.aggregate(1),
+            _ => self.scalar(if fixed.is_some_and(|fixed| at + 1 >= fixed) { PROMOTED } else { 0 }),
+        };
+        Prototype { shapes: (0..=count).map(shape).collect(), fixed }
     }
 
-    fn aggregate(rng: &mut Rng, depth: u32, has_unions: bool) -> Self {
-        let count = if rng.u8(..6) == 0 { rng.usize(3..8) } else { rng.usize(1..4) };
+    fn scalar(&mut self, first: usize) -> Shape {
+        Shape::Scalar(self.scalars[self.rng.usize(first..self.scalars.len())])
+    }
+
+    fn aggregate(&mut self, depth: u32) -> Shape {
+        let count = if self.rng.u8(..6) == 0 { self.rng.usize(3..8) } else { self.rng.usize(1..4) };
         // Some conventions treat aggregates of one type of float or vector apart.
-        let only = (rng.u8(..3) == 0).then(|| SCALARS[*rng.choice(&[3, 8, 10, 11, 12, 13]).unwrap()]);
-        let field = |_| match rng.u8(..8) {
-            _ if let Some((c, ssa)) = only => Self::Scalar(c, ssa),
-            0 if depth > 0 => Self::aggregate(rng, depth - 1, has_unions),
-            1 => Self::Array(Box::new(Self::scalar(rng, 1)), [1, 2, 3, 5, 20][rng.usize(..5)]),
-            _ => Self::scalar(rng, 1),
+        let only = (self.rng.u8(..3) == 0).then(|| self.scalars[*self.rng.choice(&[3, 8, 10, 11, 12, 13]).unwrap()]);
+        let field = |_| match self.rng.u8(..8) {
+            _ if let Some(only) = only => Shape::Scalar(only),
+            0 if depth > 0 => self.aggregate(depth - 1),
+            1 => Shape::Array(Box::new(self.scalar(1)), [1, 2, 3, 5, 20][self.rng.usize(..5)]),
+            _ => self.scalar(1),
         };
         let fields = (0..count).map(field).collect();
-        if has_unions && rng.u8(..4) == 0 { Self::Union(fields) } else { Self::Struct(fields) }
+        if self.has_unions && self.rng.u8(..4) == 0 { Shape::Union(fields) } else { Shape::Struct(fields) }
     }
+}
 
+impl Shape {
     fn declare(&self, name: &str) -> String {
         let members = |fields: &[Self]| list(fields, " ", |at, field| field.declare(&format!("m{at}")) + ";");
         match self {
-            Self::Scalar(c, _) => format!("{c} {name}"),
+            Self::Scalar((c, _)) => format!("{c} {name}"),
             Self::Struct(fields) => format!("struct {{ {} }} {name}", members(fields)),
             Self::Union(fields) => format!("union {{ {} }} {name}", members(fields)),
             Self::Array(element, count) => element.declare(&format!("{name}[{count}]")),
@@ -102,7 +146,7 @@ impl Shape {
 
     fn ssa(&self) -> String {
         match self {
-            Self::Scalar(_, ssa) => ssa.to_string(),
+            Self::Scalar((_, ssa)) => ssa.to_string(),
             Self::Struct(fields) => format!("{{{}}}", list(fields, ", ", |_, field| field.ssa())),
             Self::Array(element, count) => format!("{{{}}}", vec![element.ssa(); *count].join(", ")),
             Self::Union(_) => unreachable!("`.ssa` has no unions"),
@@ -131,19 +175,6 @@ struct Prototype {
 struct Suite(Vec<Prototype>);
 
 impl Suite {
-    fn new(rng: &mut Rng, has_unions: bool) -> Self {
-        let prototype = |_| {
-            let count = if rng.bool() { rng.usize(1..7) } else { rng.usize(7..20) };
-            let fixed = (rng.u8(..4) == 0).then(|| rng.usize(1..=count));
-            let shape = |at: usize| match rng.u8(..5) {
-                0 | 1 => Shape::aggregate(rng, 1, has_unions),
-                _ => Shape::scalar(rng, if fixed.is_some_and(|fixed| at + 1 >= fixed) { PROMOTED } else { 0 }),
-            };
-            Prototype { shapes: (0..=count).map(shape).collect(), fixed }
-        };
-        Self((0..FUNCTIONS).map(prototype).collect())
-    }
-
     /// The callers, the callees and the driver.
     fn c(&self) -> [String; 3] {
         let mut header = String::from("#include <stdarg.h>\n#ifndef WEAK\n#define WEAK\n#endif\n");
@@ -193,7 +224,8 @@ impl Suite {
         for (f, Prototype { shapes, fixed }) in self.0.iter().enumerate() {
             let result = shapes.len() - 1;
             let passed = |at: usize| {
-                let extension = if matches!(shapes[at], Shape::Scalar(_, "i8" | "i16")) { " signext" } else { "" };
+                let extension =
+                    if matches!(shapes[at], Shape::Scalar((_, "i8" | "i16" | "i32"))) { " signext" } else { "" };
                 format!("t{f}_{at}{extension}")
             };
             for (at, shape) in shapes.iter().enumerate() {

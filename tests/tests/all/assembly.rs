@@ -5,12 +5,13 @@ use weir_tests::sandbox::{Expect, Sandbox, assert_mentions};
 #[test]
 fn text_assembles_to_a_program_that_does_the_same() {
     for sandbox in Sandbox::for_each_target(&[]) {
-        for name in ["assembly", "computed_goto", "globals", "intrinsics", "other_floats", "thread_locals", "unwinding"]
-        {
-            let source = crate::programs::program_for(&sandbox, &format!("{name}.c"));
-            sandbox.weir("cc -w -O2 -g -fPIC -lm -o direct").arg(&source).succeeds();
-            sandbox.weir("cc -w -O2 -g -fPIC -S").arg(&source).succeeds();
-            sandbox.weir(&format!("cc {name}.s -lm -o assembled")).succeeds();
+        let names =
+            ["thread_locals", "computed_goto", "globals", "assembly", "intrinsics", "other_floats", "unwinding"];
+        for name in sandbox.sample(3, names) {
+            let Some((source, needed)) = crate::programs::program_for(&sandbox, name) else { continue };
+            sandbox.weir(&format!("cc -w -O2 -g -fPIC -lm -o direct {needed}")).arg(&source).succeeds();
+            sandbox.weir(&format!("cc -w -O2 -g -fPIC -S {needed}")).arg(&source).succeeds();
+            sandbox.weir(&format!("cc -w {name}.s -lm -o assembled {needed}")).succeeds();
             assert_eq!(sandbox.run("assembled"), sandbox.run("direct"), "{name}");
         }
     }
@@ -25,7 +26,7 @@ fn exceptions_are_caught_behind_a_long_statement() {
                       return 2;
                   }";
     for sandbox in Sandbox::for_each_target(&[("a.CXX", source)]) {
-        for flags in ["-O0", "-O2 -g -fPIC -ffunction-sections -Wl,--gc-sections"] {
+        for flags in sandbox.sample(1, ["-O2 -g -fPIC -ffunction-sections -Wl,--gc-sections", "-O0"]) {
             sandbox.weir(&format!("c++ {flags} a.CXX")).succeeds();
             sandbox.run("a.out");
         }

@@ -19,11 +19,11 @@ macro_rules! kernel {
 const PROGRAMS: &[(&str, &str, &str)] = &[
     (TOUR, "0", "all is well\n"),
     (TREES, "7", "16 trees of depth 5: 1008 nodes\nthe kept tree has 255 nodes\n"),
-    (kernel!("sieve"), "2", "83076\n"),
     (kernel!("matrix"), "7", "998.000000000\n"),
+    (kernel!("evaluate"), "50", "4012559469200988340\n"),
+    (kernel!("sieve"), "2", "83076\n"),
     (kernel!("bodies"), "50000", "142\n"),
     (kernel!("sort"), "300", "8685560665211155997\n"),
-    (kernel!("evaluate"), "50", "4012559469200988340\n"),
     (kernel!("table"), "80", "15840\n"),
 ];
 
@@ -32,14 +32,16 @@ fn build(sandbox: &Sandbox, source: &str, flags: &str) {
     sandbox
         .command(&*BROOK, &format!("program.brook --verify --target {} -o program.o {flags}", sandbox.target.triple))
         .succeeds();
-    sandbox.clang("program.o -o program").succeeds();
+    sandbox.clang("program.o -lm -o program").succeeds();
 }
 
 #[test]
 fn programs_are_right_with_a_collection_at_every_allocation() {
     for sandbox in Sandbox::for_each_target(&[]) {
         let unoptimized = PROGRAMS[..2].iter().map(|program| (program, "--no-optimize"));
-        for (&(source, argument, expected), flags) in PROGRAMS.iter().map(|program| (program, "")).chain(unoptimized) {
+        for (&(source, argument, expected), flags) in
+            sandbox.sample(4, PROGRAMS.iter().map(|program| (program, "")).chain(unoptimized))
+        {
             build(&sandbox, source, flags);
             for stress in ["all", "young"] {
                 let printed = sandbox.start("program").arg(argument).env("BROOK_STRESS", stress).succeeds();
@@ -113,8 +115,8 @@ fn gdb_prints_a_slice_and_a_struct_whose_objects_have_moved() {
         let commands = [
             "break slices",
             "continue",
-            "set var *(long *)&'runtime.stress' = 97",
-            "set var *(long *)&'runtime.young_limit' = 0",
+            "set var *(long long *)&'runtime.stress' = 97",
+            "set var *(long long *)&'runtime.young_limit' = 0",
             "break weigh",
             "continue",
             "tbreak collect",

@@ -14,10 +14,12 @@ fn a_collection_changes_no_result() {
     let seeds: Vec<u64> = seeds(25).collect();
     for seeds in seeds.chunks(50) {
         let table: String = seeds.iter().map(|seed| format!("ptr @p{seed}_main, ")).collect();
-        let text: String = seeds.iter().map(|&seed| Writer::program(seed)).collect();
-        let text = format!("{PRELUDE}{text}data @programs align=8 {{ {table}i64 0 }}\n");
-        for sandbox in Sandbox::for_each_target(&[("collector.c", COLLECTOR), ("programs.ssa", &text)]) {
-            sandbox.clang("-O1 -fno-omit-frame-pointer -c collector.c").succeeds();
+        for sandbox in Sandbox::for_each_target(&[("collector.c", COLLECTOR)]) {
+            let program = |seed: &u64| Writer::program(*seed, sandbox.target.pointer.bits());
+            let text: String = seeds.iter().map(program).collect();
+            sandbox.write("programs.ssa", format!("{PRELUDE}{text}data @programs align=8 {{ {table}i64 0 }}\n"));
+            // On some CPUs, other compilers' frame pointers make no chain.
+            sandbox.weir("cc -O1 -fno-omit-frame-pointer -c collector.c").succeeds();
             let mut expected = None;
             for level in ["-O0", "-O2"] {
                 sandbox.weir(&format!("build {level} --no-cache programs.ssa -o programs.o")).succeeds();
@@ -27,7 +29,7 @@ fn a_collection_changes_no_result() {
                 let found = String::from_utf8_lossy(&output.stdout);
                 let mut lines = found.lines();
                 for (seed, expected) in seeds.iter().zip(expected.lines()) {
-                    assert_eq!(lines.next(), Some(expected), "seed {seed} at {level}:\n{}", Writer::program(*seed));
+                    assert_eq!(lines.next(), Some(expected), "seed {seed} at {level}:\n{}", program(seed));
                 }
             }
         }
@@ -85,7 +87,8 @@ fn the_register_convention_and_c_call_each_other() {
     }
 }
 
-const PRELUDE: &str = "type record = {ref, ref, i64}\nfunc @allocate(i64) -> ref\n";
+/// The layouts are the same for each width of pointer.
+const PRELUDE: &str = "type record = {ref at 0, ref at 8, i64 at 16} size=24 align=8\nfunc @allocate(i64) -> ref\n";
 
 /// Writes functions that pass objects, a `record` and a pointer to a `record` on some stack.
 ///
@@ -97,11 +100,13 @@ struct Writer {
     /// The name of each, and how many objects it takes.
     callees: Vec<(String, usize)>,
     budget: u32,
+    pointer_bits: u32,
 }
 
 impl Writer {
-    fn program(seed: u64) -> String {
-        let mut w = Self { rng: Rng::with_seed(seed), out: Listing::default(), callees: Vec::new(), budget: 0 };
+    fn program(seed: u64, pointer_bits: u32) -> String {
+        let mut w =
+            Self { rng: Rng::with_seed(seed), out: Listing::default(), callees: Vec::new(), budget: 0, pointer_bits };
         for index in 0..w.rng.u32(1..4) {
             w.function(format!("p{seed}_f{index}"));
         }
@@ -159,6 +164,13 @@ impl Writer {
         let hash = self.out.value("Load <i64> &hash".into());
         let high = self.out.value(format!("Shr {hash} 7"));
         self.out.value(format!("And {high} {mask}"))
+    }
+
+    /// `pointer` plus an `i64`.
+    fn advance(&mut self, pointer: &str, offset: &str) -> String {
+        let offset =
+            if self.pointer_bits == 64 { offset.into() } else { self.out.value(format!("Trunc <i32> {offset}")) };
+        self.out.value(format!("PtrAdd {pointer} {offset}"))
     }
 
     fn mix(&mut self, number: &str) {
@@ -234,7 +246,7 @@ impl Writer {
             }
             6 => {
                 let (object, offset) = (self.object(), self.number(24));
-                let inner = self.out.value(format!("PtrAdd {object} {offset}"));
+                let inner = self.advance(&object, &offset);
                 let inner = self.out.value(format!("PtrAdd {inner} 16"));
                 let (condition, other) = (self.condition(), self.out.value(format!("Load <ref> &d{}", 1 - two)));
                 let chosen = self.out.value(format!("Select {condition} {inner} {other}"));
@@ -268,11 +280,11 @@ impl Writer {
             13 => {
                 // A pointer that is far outside its object for a while.
                 let (object, distance) = (self.object(), self.number(0xfff000));
-                let far = self.out.value(format!("PtrAdd {object} {distance}"));
+                let far = self.advance(&object, &distance);
                 self.allocate();
                 self.statements(depth - 1);
                 let back = self.out.value(format!("Neg {distance}"));
-                let near = self.out.value(format!("PtrAdd {far} {back}"));
+                let near = self.advance(&far, &back);
                 self.mix_word(&format!("[24] {near}"));
             }
             14 => self.copy_aside(),
@@ -296,7 +308,7 @@ impl Writer {
         self.out.line(format!("slot {slot} size=16 refs=(0, 8)\nMove [{size}] &{slot} {from} align=8"));
         if self.rng.bool() {
             let (offset, object) = (self.number(8), self.object());
-            let element = self.out.value(format!("PtrAdd &{slot} {offset}"));
+            let element = self.advance(&format!("&{slot}"), &offset);
             self.out.line(format!("Store {element} {object}"));
         }
         for _ in 0..2 {
@@ -318,7 +330,7 @@ impl Writer {
         self.out.line(format!("{index} = Phi <i64> {before}: 0, {latch}: {next}"));
         self.out.line(format!("{pointer} = Phi <ref> {before}: {start}, {latch}: {further}"));
         let offset = self.out.value(format!("Shl {index} 3"));
-        let source = self.out.value(format!("PtrAdd {from} {offset}"));
+        let source = self.advance(&from, &offset);
         let number = self.out.value(format!("Load <i64> [16] {source}"));
         if self.rng.u32(..4) > 0 {
             self.statements(depth - 1);

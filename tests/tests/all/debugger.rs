@@ -7,17 +7,19 @@ use serde_json::Value;
 use weir_tests::sandbox::{Expect, Sandbox, assert_mentions};
 
 const TOUR: &str = include_str!("../../gdb/programs/tour.c");
-const BUILDS: [&str; 4] = ["-O0", "-O2", "-O2 -gdwarf-4", "-O2 -ffunction-sections -fdata-sections -fPIC"];
+const BUILDS: [&str; 4] = ["-O2", "-O0", "-O2 -gdwarf-4", "-O2 -ffunction-sections -fdata-sections -fPIC"];
 
 /// The line of the tour that has this comment.
 fn line(comment: &str) -> usize {
     1 + TOUR.lines().position(|line| line.ends_with(&format!("/* {comment} */"))).expect("the comment exists")
 }
 
-/// For each target.
+/// For each target, but for those under emulation, which usually get only the first of the builds.
 fn build_tour(flags: &str) -> impl Iterator<Item = Sandbox> {
     let build = move |sandbox: &Sandbox| _ = sandbox.weir(&format!("cc -g {flags} tour.c -o program")).succeeds();
-    Sandbox::for_each_target(&[("tour.c", TOUR)]).inspect(build)
+    Sandbox::for_each_target(&[("tour.c", TOUR)])
+        .filter(move |it| flags == BUILDS[0] || it.is_thorough())
+        .inspect(build)
 }
 
 /// Runs the commands in one gdb. What each prints must hold the text beside it.
@@ -72,7 +74,8 @@ fn prints_each_kind_of_value() {
             ("print flip", "= false"),
             ("print sides", "= {7, 3, 7}"),
             ("print lengths", "= {9, 9}"),
-            ("print first", "= {ready = 1, delta = -3, colour = BLUE, {bytes = \"abc\", word = 6513249}, weights"),
+            ("print first", "= {ready = 1, delta = -3, colour = BLUE, {bytes = \"abc\", word = "),
+            ("print first.word == *(int *)first.bytes", "= 1\n"),
             ("print first.weights", "= {{0.5, 1.5}, {2.5, 3.5}}"),
             ("whatis first.next", "= const struct packet *"),
             ("whatis formatter", "= int (*)(const char *, ...)"),
@@ -81,7 +84,9 @@ fn prints_each_kind_of_value() {
             ("print per_thread", "= 77\n"),
         ];
         for sandbox in build_tour(flags) {
-            let locates_thread_locals = sandbox.target.elf.thread_offset_relocation.is_some();
+            // Under QEMU, gdb cannot find a thread's storage.
+            let locates_thread_locals =
+                weir_targets::is_host(sandbox.target) && sandbox.target.elf.thread_offset_relocation.is_some();
             session(&sandbox, &script[..script.len() - usize::from(!locates_thread_locals)]);
         }
     }
@@ -90,7 +95,7 @@ fn prints_each_kind_of_value() {
 #[test]
 fn a_variable_without_a_value_hides_the_one_that_it_shadows() {
     let script = [(&*format!("break {}", line("shadowed")), ""), ("run", ""), ("print name", "<optimized out>")];
-    build_tour("-O2").for_each(|sandbox| session(&sandbox, &script));
+    build_tour("-O2").filter(Sandbox::is_thorough).for_each(|sandbox| session(&sandbox, &script));
 }
 
 #[test]
@@ -108,12 +113,12 @@ fn other_tools_read_it() {
             &sandbox.command("timeout", "60 llvm-dwarfdump-22 --verify program").succeeds(),
             &["No errors."],
         );
-        let code = sandbox.tool("objdump", "--disassemble=main program").succeeds();
-        let call = code.lines().find(|line| line.contains("<leaf>")).and_then(|line| line.split(':').next());
         if flags == "-O2" {
-            let frames = sandbox.tool("addr2line", "-fips -e program").arg(call.unwrap().trim()).succeeds();
+            let code = sandbox.tool("objdump", "--disassemble=main program").succeeds();
+            let addresses = code.lines().filter_map(|line| Some(line.split_once(":\t")?.0.trim()));
+            let frames = sandbox.tool("addr2line", "-fips -e program").args(addresses).succeeds();
             let expected = ["inner", "outer", "main"].map(|f| format!("{f} at tour.c:{}", line(&format!("{f} calls"))));
-            assert_eq!(frames, expected.join("\n (inlined by) ") + "\n");
+            assert_mentions(&frames, &[&(expected.join("\n (inlined by) ") + "\n")]);
         }
         if flags == "-O2" && weir_targets::is_host(sandbox.target) {
             let report = sandbox.command("valgrind", "-q --error-exitcode=9 ./program overrun").fails(9);
@@ -159,13 +164,17 @@ fn shows_the_truth_at_each_line(source: &str) {
             sandbox.read("stops").lines().map(Stop::parse).collect::<Vec<_>>()
         };
         let truth = read(sandbox.clang("-O0"));
+        let (right, wrong) = follow(read(sandbox.weir("cc -O2")), &truth);
+        assert!(wrong.is_empty(), "these stops never happen in the source: {wrong:#?}");
+        assert!(right > 0, "no value is shown");
+        if !sandbox.is_thorough() {
+            continue;
+        }
         let unoptimized = read(sandbox.weir("cc -O0"));
         assert!(unoptimized.iter().all(|stop| stop.unavailable == 0), "-O0 loses variables: {unoptimized:#?}");
-        let [(_, wrong_unoptimized), (right, wrong), (right_with_gcc, _)] =
-            [unoptimized, read(sandbox.weir("cc -O2")), read(sandbox.tool("gcc", "-O2"))]
-                .map(|stops| follow(stops, &truth));
-        assert!(wrong_unoptimized.is_empty(), "at -O0 these stops never happen in the source: {wrong_unoptimized:#?}");
-        assert!(wrong.is_empty(), "these stops never happen in the source: {wrong:#?}");
+        let (_, wrong) = follow(unoptimized, &truth);
+        assert!(wrong.is_empty(), "at -O0 these stops never happen in the source: {wrong:#?}");
+        let (right_with_gcc, _) = follow(read(sandbox.tool("gcc", "-O2")), &truth);
         println!("{right} values are right, and {right_with_gcc} with gcc");
         assert!(right >= right_with_gcc);
     }

@@ -2,31 +2,30 @@
 
 use std::os::unix::process::ExitStatusExt;
 
+use weir_tests::judge::Judge;
 use weir_tests::sandbox::{Expect, Sandbox, assert_mentions};
 
-use crate::programs::program;
+use crate::programs::{program, program_for};
 
-const HARDENED: &str = "-fstack-protector-strong -fstack-clash-protection -fno-plt {own}";
+const HARDENED: &str = "-fstack-protector-strong -fstack-clash-protection -fno-plt {hardening}";
 const ABORT: Option<i32> = Some(6);
 const SEGMENTATION_FAULT: Option<i32> = Some(11);
 
-/// `{own}` stands for the CPU's own flag: for atomics in `flags`, and for hardening in a variant.
-fn agrees_with_clang(name: &str, flags: &str, variants: &[&str]) {
+/// In a variant, `{hardening}` and `{atomics}` stand for the CPU's own flags. The first `few` are for every run.
+fn agrees_with_clang(name: &str, flags: &str, few: usize, variants: &[&str]) {
+    let mut judge = Judge::new(&program(name), flags);
     for sandbox in Sandbox::for_each_target(&[]) {
         let [hardening, atomics] = match sandbox.cpu() {
             "x86_64" => ["-fcf-protection", "-mcx16"],
-            _ => ["", "-march=armv8.1-a"],
+            "aarch64" => ["", "-march=armv8.1-a"],
+            _ => ["", "-latomic"],
         };
-        let flags = flags.replace("{own}", atomics);
-        sandbox.clang("-w -o clang").arg(program(name)).args(flags.split(' ')).succeeds();
-        let expected = sandbox.run("clang");
-        for variant in variants {
-            sandbox
-                .weir(&format!("cc -w {}", variant.replace("{own}", hardening)))
-                .arg(program(name))
-                .args(flags.split(' '))
-                .succeeds();
-            assert_eq!(sandbox.run("a.out"), expected, "{name} with {variant}");
+        let needed = program_for(&sandbox, name.trim_end_matches(".c")).unwrap_or_default().1;
+        for variant in sandbox.sample(few, variants) {
+            let variant = variant.replace("{hardening}", hardening).replace("{atomics}", atomics);
+            let words = [flags, needed, &variant].into_iter().flat_map(str::split_whitespace);
+            sandbox.weir("cc -w").arg(program(name)).args(words).succeeds();
+            judge.check(&sandbox, &variant);
         }
     }
 }
@@ -34,34 +33,28 @@ fn agrees_with_clang(name: &str, flags: &str, variants: &[&str]) {
 #[test]
 fn cleanups_run_while_unwinding() {
     let variants =
-        ["-O0", "-O2", "-O2 -g -fPIC", "-O2 -fno-pic -static -ffunction-sections -Wl,--gc-sections", HARDENED];
-    agrees_with_clang("flagged/cleanups.c", "-fexceptions -pthread -Wl,--fatal-warnings", &variants);
+        ["-O2 -g -fPIC", "-O0", "-O2", "-O2 -fno-pic -static -ffunction-sections -Wl,--gc-sections", HARDENED];
+    agrees_with_clang("flagged/cleanups.c", "-fexceptions -pthread -Wl,--fatal-warnings", 1, &variants);
 }
 
 #[test]
 fn exceptions_reach_their_catch_clauses() {
-    agrees_with_clang("flagged/catching.cpp", "-lstdc++", &["-O0", "-O2", "-O2 -g -fno-pic -no-pie"]);
+    agrees_with_clang("flagged/catching.cpp", "-lstdc++", 1, &["-O2 -g -fno-pic -no-pie", "-O0", "-O2"]);
 }
 
 #[test]
 fn wide_atomics_use_the_cpu_or_the_library() {
-    agrees_with_clang("flagged/wide_atomics.c", "-pthread {own}", &["-O0", "-O2"]);
-    agrees_with_clang("atomics.c", "-pthread {own}", &["-O2"]);
-    agrees_with_clang("flagged/wide_atomics.c", "-pthread -latomic", &["-O0", "-O2"]);
+    let variants = ["-O2 {atomics}", "-O2 -latomic", "-O0 {atomics}", "-O0 -latomic"];
+    agrees_with_clang("flagged/wide_atomics.c", "-pthread", 1, &variants);
+    agrees_with_clang("atomics.c", "-pthread", 0, &["-O2 {atomics}"]);
 }
 
 #[test]
 fn hardening_changes_no_result() {
-    for name in [
-        "computed_goto.c",
-        "dynamic_stack.c",
-        "setjmp.c",
-        "switches.c",
-        "tail_calls.c",
-        "thread_locals.c",
-        "unwinding.c",
-    ] {
-        agrees_with_clang(name, "-lm", &[&format!("-O2 -fPIC {HARDENED} -fstack-protector-all -D_FORTIFY_SOURCE=2")]);
+    let hardened = format!("-O2 -fPIC {HARDENED} -fstack-protector-all -D_FORTIFY_SOURCE=2");
+    agrees_with_clang("dynamic_stack.c", "-lm", 1, &[&hardened]);
+    for name in ["computed_goto.c", "setjmp.c", "switches.c", "tail_calls.c", "thread_locals.c", "unwinding.c"] {
+        agrees_with_clang(name, "-lm", 0, &[&hardened]);
     }
 }
 
@@ -69,15 +62,17 @@ fn hardening_changes_no_result() {
 fn hardening_stops_overruns() {
     for sandbox in Sandbox::for_each_target(&[]) {
         let cases = [
-            ("-O0 -fstack-protector", &["array"][..], ABORT),
-            ("-O2 -fstack-protector-strong", &["array", "small"], ABORT),
+            ("-O2 -fstack-protector-strong", &["array", "small"][..], ABORT),
+            ("-O2 -fstack-clash-protection", &["large", "aligned", "dynamic"], SEGMENTATION_FAULT),
+            ("-O0 -fstack-protector", &["array"], ABORT),
             ("-O2 -D_FORTIFY_SOURCE=2", &["checked"], ABORT),
             ("-O2 -D_FORTIFY_SOURCE=3", &["checked"], ABORT),
             ("-O0 -fstack-clash-protection", &["large", "aligned", "dynamic"], SEGMENTATION_FAULT),
-            ("-O2 -fstack-clash-protection", &["large", "aligned", "dynamic"], SEGMENTATION_FAULT),
             ("-O2", &["large", "aligned", "dynamic"], None),
         ];
-        for (flags, ways, signal) in cases {
+        // For these, clang drops the flag.
+        let is_dropped = |flags: &str| flags.contains("clash") && matches!(sandbox.cpu(), "arm" | "mips64el");
+        for (flags, ways, signal) in sandbox.sample(2, cases).filter(|case| !is_dropped(case.0)) {
             sandbox.weir(&format!("cc -w -pthread {flags}")).arg(program("flagged/overruns.c")).succeeds();
             assert_eq!(sandbox.run("a.out"), "survived\n", "{flags}");
             for way in ways {
@@ -102,12 +97,12 @@ fn branch_targets_are_marked_and_the_plt_is_bypassed() {
 
 #[test]
 fn other_conventions_agree_with_clang_in_both_directions() {
-    for sandbox in Sandbox::for_each_target(&[]) {
+    for sandbox in Sandbox::for_each_target(&[]).filter(Sandbox::has_extras) {
         let source = program("conventions.c");
         sandbox.clang("-w -o clang").arg(&source).succeeds();
         for (ours, theirs) in [(1, 2), (2, 1)] {
             sandbox.clang(&format!("-w -O2 -DSIDE={theirs} -c -o theirs.o")).arg(&source).succeeds();
-            for level in ["-O0", "-O2"] {
+            for level in sandbox.sample(1, ["-O2", "-O0"]) {
                 sandbox.weir(&format!("cc -w {level} -DSIDE={ours} theirs.o")).arg(&source).succeeds();
                 assert_eq!(sandbox.run("a.out"), sandbox.run("clang"), "side {ours} at {level}");
             }
@@ -144,13 +139,13 @@ fn the_va_arg_instruction_reads_registers_and_then_the_stack() {
     let module = "define i64 @word(ptr %list) { %x = va_arg ptr %list, i64\n ret i64 %x }
         define double @real(ptr %list) { %x = va_arg ptr %list, double\n ret double %x }";
     let source = "#include <stdarg.h>
-        long word(void *); double real(void *);
+        long long word(void *); double real(void *);
         int differs(int n, ...) {
             va_list list; va_start(list, n);
             for (long i = 0; i < n; i++) if (word(&list) != i || real(&list) != i) return 1;
             return 0;
         }
-        #define P(n) n##L, n##.0
+        #define P(n) n##LL, n##.0
         int main(void) { return differs(10, P(0), P(1), P(2), P(3), P(4), P(5), P(6), P(7), P(8), P(9)); }";
     for sandbox in Sandbox::for_each_target(&[("take.ll", module), ("main.c", source)]) {
         sandbox.weir("cc -O2 take.ll main.c").succeeds();

@@ -118,7 +118,9 @@ fn a_panic_unwinds_through_the_code() {
 #[test]
 fn the_linker_serves_every_target() {
     const BASE: u64 = 0x20_0000_0000;
-    for sandbox in Sandbox::for_each_target(&[("load.c", include_str!("../../collected/load_image.c"))]) {
+    for sandbox in Sandbox::for_each_target(&[("load.c", include_str!("../../collected/load_image.c"))])
+        .filter(Sandbox::has_extras)
+    {
         let mut session = Session::new(Linker::config(Config::default(), sandbox.target)).unwrap();
         let (mut linker, mut file) = (Linker::new(sandbox.target, BASE), Vec::new());
         // `imported` stands for `step`, which it reaches through the GOT.

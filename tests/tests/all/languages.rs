@@ -1,5 +1,6 @@
 //! Front ends other than that of C: C++, Rust, MLIR and Fortran.
 
+use weir_tests::judge::Judge;
 use weir_tests::sandbox::{Expect, Sandbox, assert_mentions};
 
 use crate::debugger::session;
@@ -8,22 +9,22 @@ use crate::programs::program;
 #[test]
 fn exceptions_survive_inlining() {
     let source = program("cxx/exceptions.cc");
+    let mut judge = Judge::new(&source, "--driver-mode=g++ -std=c++14");
+    judge.ignores_byte_order = true;
     for sandbox in Sandbox::for_each_target(&[]) {
-        sandbox.clang("--driver-mode=g++ -w -std=c++14 -o clang").arg(&source).succeeds();
-        let expected = sandbox.run("clang");
-        for flags in ["-O0", "-O2", "-O2 -g -fno-pic -no-pie", "-O2 -S -o text.s"] {
+        for flags in sandbox.sample(2, ["-O0", "-O2", "-O2 -g -fno-pic -no-pie", "-O2 -S -o text.s"]) {
             sandbox.weir(&format!("c++ -w -std=c++14 {flags}")).arg(&source).succeeds();
             if flags.contains("-S") {
                 sandbox.tool("g++", "text.s").succeeds();
             }
-            assert_eq!(sandbox.run("a.out"), expected, "{flags}");
+            judge.check(&sandbox, flags);
         }
     }
 }
 
 #[test]
 fn objects_mix_with_those_of_gcc_and_share_templates() {
-    for sandbox in Sandbox::for_each_target(&[]) {
+    for sandbox in Sandbox::for_each_target(&[]).filter(Sandbox::is_thorough) {
         for name in ["library", "program"] {
             let source = program(&format!("cxx/{name}.cc"));
             sandbox.tool("g++", &format!("-std=c++17 -c -o gcc-{name}.o")).arg(&source).succeeds();

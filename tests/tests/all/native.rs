@@ -24,9 +24,10 @@ fn unoptimized_code_agrees_with_the_interpreter() {
 }
 
 fn check_programs(optimize: bool) {
-    let seeds: Vec<u64> = seeds(50).collect();
     let check = |sandbox: Sandbox| -> Vec<_> {
-        let programs = |seeds: &[u64]| seeds.iter().copied().map(RandomProgram::new).collect::<Vec<_>>();
+        let seeds: Vec<u64> = seeds(if sandbox.is_thorough() { 50 } else { 20 }).collect();
+        let program = |&seed: &u64| RandomProgram::for_target(seed, sandbox.target);
+        let programs = |seeds: &[u64]| seeds.iter().map(program).collect::<Vec<_>>();
         seeds.chunks(PROGRAMS_PER_OBJECT).flat_map(|seeds| check_object(&sandbox, &programs(seeds), optimize)).collect()
     };
     let failures: Vec<String> = Sandbox::for_each_target(&[]).flat_map(check).take(20).collect();
@@ -44,7 +45,7 @@ fn check_object(sandbox: &Sandbox, programs: &[RandomProgram], optimize: bool) -
     };
     sandbox.write("driver.c", driver(programs));
     sandbox.write("random.o", &*object);
-    sandbox.clang("driver.c random.o -o random").succeeds();
+    sandbox.clang("driver.c random.o -lm -latomic -o random").succeeds();
     let printed = sandbox.run("random");
 
     let interpreted = program(&module, &decode(&module).unwrap()).unwrap();

@@ -1,7 +1,9 @@
 //! The C programs of `tests/programs`: each passes its own checks and prints what clang's build prints.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use weir_tests::judge::{Judge, LIBRARIES};
 use weir_tests::sandbox::{CLANG, Expect, Sandbox, WEIR};
 
 macro_rules! programs {
@@ -12,10 +14,10 @@ macro_rules! programs {
 }
 
 programs! {
-    assembly atomics bitcode_constructs builtins computed_goto conventions dynamic_stack far floats globals
-    indirect_functions inlining integers intrinsics long_integers loops memory odd_integers other_floats outer_frames
-    pressure setjmp small_structs stores strict_floats struct_passing switches tail_calls thread_locals unwinding varargs
-    vectorized_loops vectors wide_integers
+    assembly atomics bitcode_constructs builtins computed_goto conventions dynamic_stack far floats globals halves
+    indirect_functions inlining integers intrinsics long_integers loops memory misaligned odd_integers other_floats
+    outer_frames pressure setjmp small_structs stores strict_floats struct_passing switches tail_calls thread_locals
+    unwinding varargs vectorized_loops vectors wide_integers
 }
 
 #[test]
@@ -27,24 +29,23 @@ fn every_program_is_listed() {
 }
 
 fn agrees_with_clang(name: &str) {
-    Sandbox::for_each_target(&[]).for_each(|sandbox| agrees_on(&sandbox, name));
-}
-
-fn agrees_on(sandbox: &Sandbox, name: &str) {
     // By default, clang has the widest integers only on some CPUs.
     const COMMON: &str = "-w -Xclang -fexperimental-max-bitint-width=65535";
-    let source = program_for(sandbox, &format!("{name}.c"));
-    // Its back ends for the others cannot convert those to floats.
-    let on_x86 = (name == "long_integers").then(|| Sandbox::for_target(&weir_targets::x86_64::TARGET, &[]));
-    let judge = on_x86.as_ref().unwrap_or(sandbox);
-    judge.clang(&format!("{COMMON} -lm -o clang")).arg(&source).succeeds();
-    let expected = judge.run("clang");
-    // The last takes in the oldest front end, the other relocation model and debug information all at once.
-    for (clang, flags) in [(CLANG, "-O0"), (CLANG, "-O2"), ("clang-19", "-O2 -g -fno-pic -no-pie")] {
-        let executable = format!("{clang} {flags}");
-        let mut cc = sandbox.weir(&format!("cc {COMMON} {flags}"));
-        cc.env("WEIR_CLANG", clang).arg(&source).args(["-lm", "-o", &executable]).succeeds();
-        assert_eq!(sandbox.run(&executable), expected, "{name}.c with {executable}");
+    let mut judges = HashMap::new();
+    for sandbox in Sandbox::for_each_target(&[]) {
+        let Some((source, needed)) = program_for(&sandbox, name) else { continue };
+        let judge = judges.entry(source.clone()).or_insert_with(|| Judge::new(&source, COMMON));
+        // Only its back end for x86-64 converts those to floats.
+        judge.ignores_byte_order = name == "long_integers";
+        // The last takes in the oldest front end, the other relocation model and debug information all at once.
+        let builds = [(CLANG, "-O2"), (CLANG, "-O0"), ("clang-19", "-O2 -g -fno-pic -no-pie")];
+        // These lean on frames and registers, which differ most without optimization.
+        let few = 1 + usize::from(["assembly", "dynamic_stack", "setjmp", "struct_passing", "varargs"].contains(&name));
+        for (clang, flags) in sandbox.sample(few, builds) {
+            let mut cc = sandbox.weir(&format!("cc {COMMON} {flags} {needed}"));
+            cc.env("WEIR_CLANG", clang).arg(&source).args(LIBRARIES.split(' ')).succeeds();
+            judge.check(&sandbox, &format!("{clang} {flags}"));
+        }
     }
 }
 
@@ -62,8 +63,12 @@ fn weir_run_starts_a_program_for_any_target() {
 fn objects_link_into_each_kind_of_executable() {
     for sandbox in Sandbox::for_each_target(&[]) {
         let sections = "-ffunction-sections -fdata-sections -Wl,--gc-sections";
-        for flags in ["-fPIE -pie", "-fPIC", "-fno-pic -no-pie", "-fno-pic -static", "-fPIE -static-pie", sections] {
-            for level in ["-O0", "-O2"] {
+        // The C library has the start-up file for that only on some CPUs.
+        let has_static_pie =
+            sandbox.tool("gcc", "-print-file-name=rcrt1.o").succeeds().contains(sandbox.target.tools.prefix);
+        let kinds = ["-fPIE -pie", "-fno-pic -no-pie", "-fno-pic -static", "-fPIE -static-pie", "-fPIC", sections];
+        for flags in sandbox.sample(4, kinds).filter(|flags| has_static_pie || !flags.contains("-static-pie")) {
+            for level in sandbox.sample(1, ["-O2", "-O0"]) {
                 let mut cc = sandbox.weir(&format!("cc {level} {flags} -Wl,--fatal-warnings"));
                 cc.args([program("linking/program.c"), program("linking/library.c")]).succeeds();
                 assert_eq!(sandbox.run("a.out"), "linked\n", "{level} {flags}");
@@ -75,10 +80,10 @@ fn objects_link_into_each_kind_of_executable() {
 #[test]
 fn programs_use_shared_libraries_and_archives() {
     for sandbox in Sandbox::for_each_target(&[]) {
-        for level in ["-O0", "-O2"] {
+        for level in sandbox.sample(1, ["-O2", "-O0"]) {
             sandbox.weir(&format!("cc {level} -fPIC -c")).arg(program("linking/library.c")).succeeds();
             sandbox.weir("cc -shared -Wl,-z,text library.o -o libshared.so").succeeds();
-            sandbox.command("ar", "rc libarchive.a library.o").succeeds();
+            sandbox.tool("ar", "rc libarchive.a library.o").succeeds();
             for flags in ["-lshared", "-lshared -fno-pic -no-pie", "-lshared -fPIC -fno-plt", "libarchive.a"] {
                 let mut cc = sandbox.weir(&format!("cc {level} -L. -Wl,-rpath,$ORIGIN"));
                 cc.arg(program("linking/program.c")).args(flags.split(' ')).succeeds();
@@ -88,9 +93,19 @@ fn programs_use_shared_libraries_and_archives() {
     }
 }
 
-/// The CPU's own version of a program, if it has one.
-pub fn program_for(sandbox: &Sandbox, name: &str) -> PathBuf {
-    Some(program(sandbox.cpu()).join(name)).filter(|own| own.exists()).unwrap_or_else(|| program(name))
+/// The source of a program, in the CPU's own version if it has one, and the flags that it needs there.
+/// `None` if the target or clang lacks what the program is about.
+pub fn program_for(sandbox: &Sandbox, name: &str) -> Option<(PathBuf, &'static str)> {
+    let flags = match (name, sandbox.cpu()) {
+        ("intrinsics" | "conventions", _) if !sandbox.has_extras() => return None,
+        ("indirect_functions", "mips64el") | ("strict_floats", "arm" | "mips64el") => return None,
+        // Merged entries no longer tell where a function starts.
+        ("unwinding", "arm") => "-funwind-tables -Wl,--no-merge-exidx-entries",
+        ("unwinding", _) => "-fasynchronous-unwind-tables",
+        _ => "",
+    };
+    let own = program(&format!("{}/{name}.c", sandbox.cpu()));
+    Some((if own.exists() { own } else { program(&format!("{name}.c")) }, flags))
 }
 
 pub fn program(name: &str) -> PathBuf {

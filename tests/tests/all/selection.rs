@@ -42,7 +42,7 @@ fn each_op_computes_what_the_interpreter_does() {
 
 fn check_each_op(sandbox: &Sandbox) {
     let mut rng = Rng::with_seed(super::random::seeds(1).start);
-    let cases: Vec<_> = ops().into_iter().flat_map(|op| [op; SAMPLES_PER_OP]).collect();
+    let cases: Vec<_> = ops().into_iter().flat_map(|op| sandbox.sample(3, [op; SAMPLES_PER_OP])).collect();
     let names: Vec<_> = (0..cases.len()).map(|number| format!("case{number}")).collect();
     let (mut functions, mut inputs) = (Vec::new(), String::new());
     for (number, (&case, name)) in cases.iter().zip(&names).enumerate() {
@@ -72,7 +72,7 @@ fn check_each_op(sandbox: &Sandbox) {
     sandbox.clang("-w -std=c11 -c driver.c").succeeds();
     for level in ["-O0", "-O2"] {
         sandbox.weir(&format!("build {level} cases.ssa --no-cache -o cases.o")).succeeds();
-        sandbox.clang("driver.o cases.o -o cases").succeeds();
+        sandbox.clang("driver.o cases.o -lm -o cases").succeeds();
         let printed = sandbox.run("cases");
         let number = printed.strip_prefix("case").and_then(|rest| rest.split('(').next()?.parse::<usize>().ok());
         let culprit = number.map(|number| functions[number].as_str()).unwrap_or_default();

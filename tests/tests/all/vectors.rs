@@ -42,9 +42,12 @@ fn machine_code_agrees_with_the_interpreter() {
     let mut failures = Vec::new();
     for sandbox in Sandbox::for_each_target(&[]) {
         let usable = (0..).zip(sets).filter(|set| set.1.1);
-        for ((index, (features, _)), optimize) in usable.flat_map(|set| [(set, false), (set, true)]) {
+        for ((index, (features, _)), optimize) in sandbox.sample(2, usable.flat_map(|set| [(set, false), (set, true)]))
+        {
             let features = if sandbox.cpu() == "x86_64" { features } else { "" };
-            let seeds: Vec<_> = seeds(100).map(|seed| 8 * seed + 2 * index + u64::from(optimize)).collect();
+            let seeds: Vec<_> = seeds(if sandbox.is_thorough() { 100 } else { 40 })
+                .map(|seed| 8 * seed + 2 * index + u64::from(optimize))
+                .collect();
             failures.extend(check_natively(&sandbox, &seeds, features, optimize));
         }
     }
@@ -83,7 +86,7 @@ fn check_natively(sandbox: &Sandbox, seeds: &[u64], features: &str, optimize: bo
     let calls: String = seeds.iter().map(|seed| format!("SHOW({seed})\n")).collect();
     sandbox.write("driver.c", format!("{DRIVER}int main(void) {{\n{calls}}}\n"));
     sandbox.write("cases.o", &*object);
-    sandbox.clang("driver.c cases.o -o cases").succeeds();
+    sandbox.clang("driver.c cases.o -lm -o cases").succeeds();
     let (printed, interpreted) = (sandbox.run("cases"), program(&module, &decode(&module).unwrap()).unwrap());
     assert_eq!(printed.lines().count(), seeds.len());
     let check = |(&seed, line): (&u64, &str)| {

@@ -15,6 +15,7 @@ use anyhow::Result;
 
 use crate::compiler::WeirChoice;
 use crate::corpus::Selection;
+use crate::machine::Machine;
 use crate::process::Usage;
 use crate::tools::{self, CLANG, LLC};
 
@@ -27,6 +28,9 @@ pub struct Options {
     weir: WeirChoice,
     #[command(flatten)]
     selection: Selection,
+    /// The targets of `instructions` and `targets`, besides this machine's [default: all]
+    #[arg(long, value_delimiter = ',', value_name = "TRIPLES", value_parser = Machine::parse)]
+    target: Vec<Machine>,
     /// Skip timing the peers' compiles, and take fewer samples
     #[arg(long)]
     quick: bool,
@@ -93,6 +97,11 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 impl Options {
+    fn other_machines(&self) -> Vec<Machine> {
+        let chosen = if self.target.is_empty() { Machine::all().collect() } else { self.target.clone() };
+        chosen.into_iter().filter(|machine| !machine.is_host()).collect()
+    }
+
     fn samples(&self) -> usize {
         if self.quick { 3 } else { 5 }
     }

@@ -24,7 +24,7 @@ pub fn count_instructions(weir: &Weir, options: &Options) -> Result<()> {
         .arg(&plugin)
         .arg(workloads().join("count_instructions.c"))
         .run()?;
-    for machine in Machine::all().filter(|machine| !machine.is_host()) {
+    for machine in options.other_machines() {
         machine.require()?;
         let title = format!("Instructions run on {}, against clang -O2", machine.0.tools.prefix);
         print_header(&title, &["Program", "clang, millions", "Weir, millions", "Ratio"]);
@@ -66,8 +66,8 @@ pub fn compare_compile_times(weir: &Weir, options: &Options) -> Result<()> {
     let text = fs::read_to_string(&sqlite.library[0])?;
     let scratch = tempfile::tempdir()?;
     let [source, object] = ["sqlite3.c", "sqlite3.o"].map(|name| scratch.path().join(name));
-    let weirs =
-        Machine::all().map(|machine| machine.require().and(weir.with_empty_store()).map(|it| it.targeting(machine)));
+    let machines = [Machine::host()].into_iter().chain(options.other_machines());
+    let weirs = machines.map(|machine| machine.require().and(weir.with_empty_store()).map(|it| it.targeting(machine)));
     let weirs = weirs.collect::<Result<Vec<_>>>()?;
     let bitcode = |weir: &Weir| scratch.path().join(weir.machine.0.triple).with_extension("bc");
     let build = |weir: &Weir, flags: &[&str]| {

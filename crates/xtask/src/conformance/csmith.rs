@@ -36,13 +36,17 @@ pub fn judge_all(weir: &Weir, seeds: RangeInclusive<u32>, levels: &[String]) -> 
         let expected = record(Machine::host())?;
         let attempt = |level: &str| {
             Ok(match build_and_run(weir.machine, verifying_cc(weir, level), FLAGS, &source, 20)? {
-                // Most checksums are the same on all targets, which spares a build by clang for this one.
-                Ok(output) if output == expected || output == record(weir.machine)? => None,
+                // Most checksums are the same on all targets, or on all that are alike, which spares builds by clang.
+                Ok(output) if output == expected || output == record(weir.machine.first_alike())? => None,
+                Ok(output) if output == record(weir.machine)? => None,
                 Ok(_) => Some(Failure { fault: Fault::WrongResult, detail: "the checksum is not clang's".into() }),
                 Err(failure) => Some(failure),
             })
         };
-        Ok((format!("seed {seed}"), if expected.is_empty() { Verdict::Skipped } else { judge(levels, attempt)? }))
+        let verdict = if expected.is_empty() { Verdict::Skipped } else { judge(levels, attempt)? };
+        // With another width of `long` a program may not end, and where alignment is strict it may fault.
+        let is_excused = matches!(verdict, Verdict::Failed(_)) && record(weir.machine)?.is_empty();
+        Ok((format!("seed {seed}"), if is_excused { Verdict::Skipped } else { verdict }))
     };
     seeds.into_par_iter().map(check_one).collect()
 }

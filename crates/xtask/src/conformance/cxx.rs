@@ -1,4 +1,4 @@
-//! The programs of GCC's C++ test suite that are meant to be run on 64-bit Linux.
+//! The programs of GCC's C++ test suite that are meant to be run on Linux.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -30,13 +30,14 @@ const SECONDS: u32 = 20;
 
 pub fn check(weir: &Weir, filters: &[String], levels: &[String]) -> Result<()> {
     let folder = extract("g++", &["g++.dg/eh/*", "g++.dg/torture/*"], 4)?;
+    let other_width = if weir.machine.0.pointer.bits() == 64 { "&& ilp32" } else { "lp64" };
     let mut programs = Vec::new();
     for prefix in ["eh", "torture", "torture/stackalign"] {
         for source in files_in(&folder.join(prefix), "C")? {
             let (name, text) =
                 (format!("{prefix}/{}", stem(&source)), String::from_utf8_lossy(&fs::read(&source)?).into_owned());
             let is_chosen = filters.is_empty() || filters.iter().any(|filter| name.contains(filter));
-            let is_foreign = |line: &str| ["&& ilp32", "&& ia32", "mingw"].iter().any(|system| line.contains(system));
+            let is_foreign = |line: &str| [other_width, "&& ia32", "mingw"].iter().any(|system| line.contains(system));
             let is_for_others = text.lines().any(|line| line.contains("dg-do run") && is_foreign(line));
             if is_chosen && !is_for_others && directives(&text, "dg-do").any(|word| word == "run") {
                 programs.push((name, own_flags(&source, &text), source));

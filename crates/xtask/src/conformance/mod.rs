@@ -18,6 +18,7 @@ use anyhow::{Result, ensure};
 use crate::compiler::WeirChoice;
 use crate::corpus::Selection;
 use crate::machine::Machine;
+use crate::process::Run;
 use crate::tools::{self, CLANG};
 
 #[derive(clap::Args)]
@@ -80,6 +81,11 @@ enum Part {
         #[arg(long, default_value_t = 200)]
         to: u32,
     },
+    /// Weir's own tests with every variant that they skip under emulation, for one target or for all
+    Tests {
+        /// Run only tests whose names contain one of these
+        filters: Vec<String>,
+    },
     /// Weir installs from git and from packaged crates, and works outside the checkout
     Install,
 }
@@ -96,10 +102,11 @@ pub fn run(options: &Options) -> Result<()> {
             | Part::Cxx { .. }
             | Part::Csmith { .. }
             | Part::DebugInfo(_)
+            | Part::Tests { .. }
     );
     ensure!(
         is_portable || machine.is_host(),
-        "only corpus, text, torture, cxx, csmith and debug-info take another target"
+        "only corpus, text, torture, cxx, csmith, debug-info and tests take another target"
     );
     machine.require()?;
     let weir = || anyhow::Ok(options.weir.get()?.targeting(machine));
@@ -115,8 +122,17 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Guality { filters } => guality::check(&weir()?, filters, &levels),
         Part::Csmith { from, to } => csmith::check(&weir()?, *from..=*to, &levels),
         Part::Hashes => hashes::check(&weir()?, &levels),
+        Part::Tests { filters } => run_tests_in_full(options.target, filters),
         Part::Install => install::check(),
     }
+}
+
+fn run_tests_in_full(target: Option<Machine>, filters: &[String]) -> Result<()> {
+    tools::require(tools::FOR_TESTS)?;
+    Machine::all().filter(|_| target.is_none()).try_for_each(Machine::require)?;
+    let mut cargo = crate::cargo();
+    cargo.env("WEIR_TEST_FULL", "1").envs(target.map(|machine| ("WEIR_TEST_TARGETS", machine.0.triple)));
+    cargo.args(["test", "-p", "weir-tests", "--test", "all", "--"]).args(filters).run_visibly()
 }
 
 /// Prints how each check went, and fails at the end if any did.

@@ -39,7 +39,10 @@ fn compare(weir: &Weir, program: &Program, level: &str, expected: &str) -> Resul
     };
     let verified = build("1")?.executable;
     program.check_output(&verified, expected)?;
-    ensure!(fs::read(build("0")?.executable)? == fs::read(verified)?, "WEIR_VERIFY=1 changes the executable");
+    // The verifier is the same for all targets.
+    if weir.machine.is_host() {
+        ensure!(fs::read(build("0")?.executable)? == fs::read(verified)?, "WEIR_VERIFY=1 changes the executable");
+    }
     Ok(())
 }
 

@@ -38,7 +38,7 @@ fn compare(weir: &Weir, program: &Program, level: &str, expected: &str) -> Resul
                 .arg(output)
                 .run()?;
         }
-        ASSEMBLER.command().arg("--fatal-warnings").arg(path("s")).arg("-o").arg(path("o")).run()?;
+        weir.machine.tool("as").arg("--fatal-warnings").arg(path("s")).arg("-o").arg(path("o")).run()?;
         let (direct, assembled) = (symbols(&path("direct"))?, symbols(&path("o"))?);
         let different = direct.symmetric_difference(&assembled).next();
         ensure!(
@@ -62,8 +62,8 @@ fn symbols(path: &Path) -> Result<BTreeSet<String>> {
     let (file, mut found) = (object::File::parse(&*bytes)?, BTreeSet::new());
     for symbol in file.symbols().filter(|symbol| symbol.kind() != SymbolKind::Section) {
         let name = symbol.name()?;
-        // The assembler drops the first kind and adds the second.
-        if name.starts_with(".L") || name == "_GLOBAL_OFFSET_TABLE_" {
+        // The assembler drops local labels, marks code and data with `$` names of its own, and adds the linker's.
+        if name.starts_with(".L") || name.starts_with('$') || ["_GLOBAL_OFFSET_TABLE_", ".TOC."].contains(&name) {
             continue;
         }
         let section = symbol.section_index().map(|index| file.section_by_index(index)).transpose()?;
