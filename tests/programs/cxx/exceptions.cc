@@ -104,7 +104,7 @@ __attribute__((noinline)) long retypes(void *first, void *second) {
 }
 
 int main() {
-    long cell;
+    long long cell;
     printf("%ld\n", retypes(&cell, &cell + zero));
     for (int kind = 0; kind < 7; kind++) {
         long result = outer(kind, 3 + zero, 5, 7, 2);
