@@ -166,7 +166,8 @@ impl Lowering<'_> {
 
     /// `runtime.brook` describes it.
     fn header(&mut self, ty: Type, size: u32, is_array: bool) -> Result<Value> {
-        let words: Vec<_> = self.b.f.ref_offsets(ty).iter().map(|at| at / u32::from(self.program.word_size())).collect();
+        let words: Vec<_> =
+            self.b.f.ref_offsets(ty).iter().map(|at| at / u32::from(self.program.word_size())).collect();
         ensure!(words.iter().all(|&word| word < 47), "only the first 47 words of an object can be pointers");
         let mask = words.iter().fold(0, |mask, word| mask | 1 << word);
         Ok(self.b.constant(Type::I64, mask << 16 | i64::from(size) << 2 | i64::from(is_array) << 1 | 1))

@@ -162,7 +162,13 @@ impl Program {
             let found = self.item(Origin::Program, &format!("{name}.{method}")).filter(|item| item.ty == wanted);
             let found = found.with_context(|| format!("`{name}` has no method `{method}` of the type `{wanted}`"))?;
             let target = Place { symbol: found.symbol.as_str().into(), label: None };
-            data.pointers.push(DataPointer { offset: data.size, size: self.word_size(), target, base: None, addend: 0 });
+            data.pointers.push(DataPointer {
+                offset: data.size,
+                size: self.word_size(),
+                target,
+                base: None,
+                addend: 0,
+            });
             data.size += u64::from(self.word_size());
         }
         Ok(self.add_constant(format!("table.{name}.{interface}"), data))
