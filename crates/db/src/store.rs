@@ -103,7 +103,7 @@ impl Store {
     /// Reads the entries of many keys at once, for [`entries`](Self::entries) to return.
     pub fn prefetch(&self, mut keys: Vec<u128>) {
         let _span = tracing::info_span!("store read", keys = keys.len()).entered();
-        keys.sort_unstable();
+        keys.sort_unstable_by_key(|&key| file_order(key));
         for same in keys.chunk_by(PartialEq::eq).filter(|same| same.len() > 1) {
             self.sharers.insert(same[0], same.len() as i64);
         }
@@ -114,6 +114,11 @@ impl Store {
         {
             self.fetched.insert(key, entries.into());
         }
+    }
+
+    /// The bytes that are queued.
+    pub fn unsaved_bytes(&self) -> usize {
+        lock(&self.pending).iter().map(|entry| entry.data.len()).sum()
     }
 
     /// Queues an entry for the next flush. It replaces one of the same key and variant.
@@ -128,13 +133,19 @@ impl Store {
         }
     }
 
-    /// Writes the queued entries, forgets what was read, and closes the file, which another process may replace.
-    pub fn flush(&self) {
-        let pending = std::mem::take(&mut *lock(&self.pending));
+    /// Writes the queued entries.
+    pub fn save(&self) {
+        let mut pending = std::mem::take(&mut *lock(&self.pending));
+        pending.sort_by_cached_key(|entry| file_order(entry.key()));
         let _span = tracing::info_span!("store write", entries = pending.len()).entered();
         if !pending.is_empty() {
             _ = self.transact(TransactionBehavior::Immediate, |file| self.write(file, &pending));
         }
+    }
+
+    /// Saves, forgets what was read, and closes the file, which another process may replace.
+    pub fn flush(&self) {
+        self.save();
         self.fetched.clear();
         self.sharers.clear();
         *lock(&self.file) = File::Closed;
@@ -241,6 +252,11 @@ impl Store {
         tracing::warn!("{}: {cause}", self.path.display());
         Error::new(cause.to_string()).within(self.path.display())
     }
+}
+
+/// That of the index. A batch is written and read in this order, so that it meets each page once.
+fn file_order(key: u128) -> (i64, u128) {
+    (key as i64, key)
 }
 
 fn used_bytes(file: &Transaction) -> rusqlite::Result<u64> {

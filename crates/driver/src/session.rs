@@ -28,6 +28,8 @@ pub const COMPILER: u128 = u128::from_le_bytes(*include_bytes!(concat!(env!("OUT
 const MAX_LEVEL_ON_DEMAND: u32 = 2000;
 /// Enough for that nesting. Pages that are never touched cost nothing.
 const STACK_SIZE: usize = 64 << 20;
+/// Writing the object is the peak of a build's memory. This much of new entries is worth a transaction before it.
+const BYTES_WORTH_SAVING_EARLY: usize = 1 << 20;
 
 /// One module, with all that was computed of it. The module [`query`](crate::query) lists what it can be asked.
 pub struct Session {
@@ -272,6 +274,7 @@ impl Session {
     pub fn build(&self) -> Result<Build> {
         let _span = tracing::info_span!("build", waits = true).entered();
         schedule::compile(&self.db, &self.pool, &*self.progress);
+        self.db.store().filter(|store| store.unsaved_bytes() > BYTES_WORTH_SAVING_EARLY).inspect(|store| store.save());
         // The pool is idle now, so the query may use it without running into another.
         let (db, as_text) = (self.db.clone(), self.config.assembler_text);
         let object = self.pool.install(move || {

@@ -84,15 +84,43 @@ pub struct SourceIds {
     pub variables: u32,
     /// Sorted by `first_pos`. A callee's own inlined calls follow it, so each id belongs to the last entry that
     /// starts at or before it.
+    #[serde(with = "shared_callees")]
     pub inlined: Vec<InlinedCall>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InlinedCall {
     pub callee: SymbolRef,
     pub call: Pos,
     pub first_pos: u32,
     pub first_variable: u32,
+}
+
+/// Writes each callee once, since mangled names are long and a function inlines the same ones again and again.
+mod shared_callees {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+
+    use crate::{InlinedCall, Pos, SymbolRef};
+
+    pub fn serialize<S: Serializer>(calls: &[InlinedCall], serializer: S) -> Result<S::Ok, S::Error> {
+        let (mut callees, mut numbers) = (Vec::new(), rustc_hash::FxHashMap::default());
+        let mut rows = Vec::with_capacity(calls.len());
+        for InlinedCall { callee, call, first_pos, first_variable } in calls {
+            let number = *numbers.entry(callee).or_insert(callees.len());
+            callees.extend((number == callees.len()).then_some(callee));
+            rows.push((number, call, first_pos, first_variable));
+        }
+        (callees, rows).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<InlinedCall>, D::Error> {
+        let (callees, rows) = <(Vec<SymbolRef>, Vec<(usize, Pos, u32, u32)>)>::deserialize(deserializer)?;
+        let call = |(number, call, first_pos, first_variable): (usize, _, _, _)| {
+            let callee = callees.get(number).ok_or_else(|| Error::custom("a callee is missing"))?.clone();
+            Ok(InlinedCall { callee, call, first_pos, first_variable })
+        };
+        rows.into_iter().map(call).collect()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -114,6 +142,11 @@ impl Bindings {
             self.events.reserve_exact(model.events.len());
             self.chains.resize(values);
         }
+    }
+
+    /// Gives back the room that was reserved for events which turned out to be dropped.
+    pub fn shrink(&mut self) {
+        self.events.shrink_to_fit();
     }
 
     /// Moves the events before `from` to the front of those before `to`, or drops them if there is no `to`.

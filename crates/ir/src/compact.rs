@@ -2,16 +2,18 @@
 
 use smallvec::SmallVec;
 
-use crate::{
-    function::{BlockData, INLINE_ARGS},
-    list::List,
-    *,
-};
+use crate::{function::BlockData, list::List, *};
 
 impl Function {
     /// A copy with the reachable blocks in reverse postorder; see [`reordered`](Self::reordered).
     pub fn compacted(&self) -> Self {
         self.reordered(&self.reverse_postorder())
+    }
+
+    /// The same, without copying the side tables.
+    pub fn into_compacted(self) -> Self {
+        let order = self.reverse_postorder();
+        self.into_reordered(&order)
     }
 
     /// A copy to edit, with room for `extra` more values.
@@ -35,7 +37,30 @@ impl Function {
     /// A copy with only the blocks of `order`, numbered in that order, and their values numbered in sequence after
     /// them. Replaced values are resolved. The side tables keep their ids.
     pub fn reordered(&self, order: &[Block]) -> Self {
-        let mut new = self.without_code();
+        self.copy_code(self.without_code(), order)
+    }
+
+    /// The same, without copying the side tables.
+    pub fn into_reordered(self, order: &[Block]) -> Self {
+        let new = self.copy_code(Self::new(self.target, self.signature.clone()), order);
+        let Self { attributes, stage, slots, stack_objects, symbols, signatures, .. } = self;
+        let Self { aggregates, assembly, alias_tags, source, .. } = self;
+        Self {
+            attributes,
+            stage,
+            slots,
+            stack_objects,
+            symbols,
+            signatures,
+            aggregates,
+            assembly,
+            alias_tags,
+            source,
+            ..new
+        }
+    }
+
+    fn copy_code(&self, mut new: Self, order: &[Block]) -> Self {
         let mut blocks = vec![Block::NONE; self.block_count()];
         let mut values = vec![Value::NONE; self.value_count()];
         let mut placed = Vec::with_capacity(self.value_count());
@@ -53,7 +78,8 @@ impl Function {
         new.lineage = self.lineage.as_ref().map(|lineage| lineage.renumbered(order, &placed));
 
         new.values.reserve_exact(placed.len() + self.leaves.len());
-        new.leaves.reserve(self.leaves.len());
+        // The addresses of promoted slots are leaves that nothing uses any more.
+        new.leaves.reserve(self.leaves.len().min(placed.len() / 2));
         placed.iter().for_each(|&value| _ = new.values.push(self[value]));
         for (block, &old) in new.block_ids().zip(order) {
             let BlockData { first, last, preds, .. } = new.blocks[block];
@@ -64,11 +90,10 @@ impl Function {
                 data.block = block;
                 data.prev = if copy == first { Value::NONE } else { Value::new(index - 1) };
                 data.next = if copy == last { Value::NONE } else { Value::new(index + 1) };
-                let (count, mut args) = (usize::from(data.arg_count), data.args);
-                if count <= INLINE_ARGS && !(has_lost_preds && data.op == op::Phi) {
-                    args[count..].fill(Value::NONE);
-                    args[..count].iter_mut().for_each(|arg| *arg = self.copy_operand(&mut new, &mut values, *arg));
+                if !data.has_long_list() && !(has_lost_preds && data.op == op::Phi) {
+                    let args = data.padded_args(value).map(|arg| self.copy_operand(&mut new, &mut values, arg));
                     new[copy].args = args;
+                    new[copy].args = new[copy].padded_args(Value::NONE);
                 } else {
                     let is_kept =
                         |at: usize| self[value].op != op::Phi || !blocks[self.preds(old)[at].block.index()].is_none();
@@ -94,6 +119,7 @@ impl Function {
                 new.bind_before(values[value.index()], Binding { piece, bound });
             }
         }
+        new.bindings.shrink();
         new
     }
 

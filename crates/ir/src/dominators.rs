@@ -135,7 +135,8 @@ impl DepthFirst {
         numbers[0] = 0;
         blocks.push(Block::ENTRY);
         parents.push(0);
-        let mut stack = vec![(0, f.succs(Block::ENTRY))];
+        let mut stack = Vec::with_capacity(32);
+        stack.push((0, f.succs(Block::ENTRY)));
         while let Some((number, succs)) = stack.last_mut() {
             let number = *number;
             match succs.split_off_last() {

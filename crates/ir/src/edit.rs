@@ -192,7 +192,14 @@ impl Function {
     /// Makes the arguments of `value` name their replacements, and says whether any changed.
     #[inline]
     pub fn resolve_args(&mut self, value: Value) -> bool {
-        self.has_copies && self.args(value).iter().any(|&arg| self[arg].op == op::Copy) && self.replace_copies(value)
+        self.has_copies && self.may_name_copy(value) && self.replace_copies(value)
+    }
+
+    #[inline]
+    fn may_name_copy(&self, value: Value) -> bool {
+        let is_copy = |arg: Value| self.values.get(arg).is_some_and(|arg| arg.op == op::Copy);
+        let data = &self[value];
+        data.has_long_list() || data.padded_args(value).into_iter().fold(false, |any, arg| any | is_copy(arg))
     }
 
     fn replace_copies(&mut self, value: Value) -> bool {
@@ -218,10 +225,15 @@ impl Function {
             return;
         }
         let has_bindings = self.has_bindings();
-        for value in self.value_ids() {
-            if self.is_placed(value) || has_bindings && self[value].op != op::Copy {
-                self.resolve_args(value);
+        let mut users = [Value::NONE; 256];
+        // Listing the users first spares a branch on each value.
+        for first in (0..self.value_count()).step_by(users.len()) {
+            let mut count = 0;
+            for (index, data) in (first..).zip(self.values.as_values_slice()[first..].iter().take(users.len())) {
+                users[count] = Value::new(index);
+                count += usize::from(!data.block.is_none() | has_bindings & (data.op != op::Copy));
             }
+            users[..count].iter().for_each(|&user| _ = self.resolve_args(user));
         }
         self.forward_bindings();
         self.has_copies = false;

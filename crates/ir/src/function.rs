@@ -246,6 +246,18 @@ impl ValueData {
         self.block
     }
 
+    /// The arguments of a value that has few, and then `filler`. A loop over these needs no branch on their number,
+    /// which is hard to predict.
+    #[inline]
+    pub(crate) fn padded_args(&self, filler: Value) -> [Value; INLINE_ARGS] {
+        std::array::from_fn(|at| std::hint::select_unpredictable(at < self.arg_count.into(), self.args[at], filler))
+    }
+
+    #[inline]
+    pub(crate) fn has_long_list(&self) -> bool {
+        usize::from(self.arg_count) > INLINE_ARGS
+    }
+
     #[inline]
     pub(crate) fn long_list(&self) -> List {
         List { start: self.args[0].as_u32(), len: self.args[1].as_u32(), capacity: self.args[2].as_u32() }
@@ -508,7 +520,8 @@ impl Function {
         }
         let mut seen = vec![false; self.block_count()];
         let mut order = Vec::with_capacity(self.block_count());
-        let mut stack = vec![(Block::ENTRY, self.succs(Block::ENTRY))];
+        let mut stack = Vec::with_capacity(32);
+        stack.push((Block::ENTRY, self.succs(Block::ENTRY)));
         while let Some((block, succs)) = stack.last_mut() {
             // Last successor first, so that the result follows source order.
             let Some(edge) = succs.split_off_last() else {
@@ -522,6 +535,13 @@ impl Function {
         }
         order.reverse();
         order
+    }
+
+    /// The blocks that hold values and are not among the `reachable`.
+    pub fn unreachable_blocks(&self, reachable: &[Block]) -> Vec<Block> {
+        let mut is_reachable = vec![false; self.block_count()];
+        reachable.iter().for_each(|block| is_reachable[block.index()] = true);
+        self.blocks().filter(|block| !is_reachable[block.index()]).collect()
     }
 }
 

@@ -44,6 +44,8 @@ pub struct Record {
     /// would take eight times the memory.
     pub text_codes: &'static [u64],
     pub text: Vec<u8>,
+    /// A bit for each code whose fields are not wanted. They may then be left out.
+    pub skipped_codes: u64,
     /// The bytes of the file that the record carries unpacked.
     pub blob: Range<usize>,
     /// Where the record starts, for [`Block::record_at`].
@@ -264,6 +266,21 @@ impl<'a> Cursor<'a> {
         chunks & 31 | chunks >> 1 & 31 << 5 | chunks >> 2 & 31 << 10 | chunks >> 3 & 31 << 15
     }
 
+    /// Passes over `count` numbers by counting their last chunks, nine chunks at a time.
+    #[inline(always)]
+    fn skip_variable6(&mut self, mut count: usize) {
+        while count > 0 && self.bit <= self.end {
+            let mut last_chunks = !self.peek() & 0o40_40_40_40_40_40_40_40_40;
+            let found = last_chunks.count_ones() as usize;
+            if found >= count {
+                (1..count).for_each(|_| last_chunks &= last_chunks - 1);
+                self.bit += last_chunks.trailing_zeros() as usize + 1;
+                return;
+            }
+            (self.bit, count) = (self.bit + 9 * 6, count - found);
+        }
+    }
+
     #[inline(always)]
     pub fn check(&self) -> Result<()> {
         if self.bit <= self.end { Ok(()) } else { Err(corrupt("a record runs past the end of its block")) }
@@ -303,8 +320,12 @@ impl<'a> Cursor<'a> {
         if id == UNABBREVIATED {
             out.code = cursor.variable6();
             let count = cursor.count(6)?;
-            for _ in 0..count {
-                out.fields.push(cursor.variable6());
+            if out.code < 64 && out.skipped_codes >> out.code & 1 != 0 {
+                cursor.skip_variable6(count);
+            } else {
+                for _ in 0..count {
+                    out.fields.push(cursor.variable6());
+                }
             }
         } else {
             let index = (id as usize).wrapping_sub(4);

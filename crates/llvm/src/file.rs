@@ -70,7 +70,7 @@ impl File {
             constants::read(block, &types, &mut record, &mut constants)?;
         }
         let metadata = match only(&blocks, block_id::METADATA)? {
-            Some(span) => metadata::Index::read(&bytes, &info, span, &mut record)?,
+            Some(span) => metadata::Index::read(&bytes, &info, span)?,
             None => metadata::Index::default(),
         };
         let (source_name, triple) = (text(module_code::SOURCE_NAME), text(module_code::TRIPLE));

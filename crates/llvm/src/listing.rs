@@ -3,6 +3,8 @@
 //! Constants, symbols and alias tags are numbered in order of first use; types and attributes hash by content; member
 //! accesses are plain offsets. The derived hash covers every field, and so all that translation can see.
 
+use std::borrow::Cow;
+
 use weir_ir::{AliasTag, Align, CallTraits, Convention, Hint, Name, Order, Piece, SymbolRef};
 
 use crate::attributes::{FunctionAttributes, Parameters};
@@ -28,7 +30,7 @@ pub struct Listing<'a> {
     pub alias_tags: Vec<AliasTag>,
     /// The template and the constraints of each statement.
     pub assembly: Vec<(String, String)>,
-    pub debug: DebugEvents,
+    pub debug: Cow<'a, DebugEvents>,
 }
 
 #[derive(Hash)]
@@ -156,7 +158,7 @@ pub enum Constant<'a> {
 }
 
 /// What passes must keep true for a debugger. It has no line, name or source type.
-#[derive(Default, Hash)]
+#[derive(Clone, Default, Hash)]
 pub struct DebugEvents {
     /// The instructions that begin a statement, ascending.
     pub statements: Vec<u32>,
@@ -166,7 +168,7 @@ pub struct DebugEvents {
 }
 
 /// From `instruction` on, `piece` equals `subject + offset`, or has its home there. Without a subject it is unknown.
-#[derive(Hash)]
+#[derive(Clone, Hash)]
 pub struct Binding {
     pub instruction: u32,
     pub piece: Piece,

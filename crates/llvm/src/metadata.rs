@@ -8,6 +8,9 @@ use crate::codes::metadata_code as code;
 use crate::constants::{Constants, Form};
 use crate::error::{Result, corrupt};
 
+/// A guess at the room to reserve for a block's items.
+const BITS_PER_ITEM: usize = 256;
+
 #[derive(Default)]
 pub struct Index {
     items: Vec<Item>,
@@ -53,8 +56,11 @@ enum Node<'a> {
 }
 
 impl Index {
-    pub fn read(bytes: &[u8], info: &BlockInfo, span: Span, record: &mut Record) -> Result<Self> {
-        let mut index = Self::default();
+    pub fn read(bytes: &[u8], info: &BlockInfo, span: Span) -> Result<Self> {
+        let wanted = [code::STRINGS, code::VALUE, code::NAME, code::NAMED_NODE, code::GLOBAL_ATTACHMENT];
+        let skipped_codes = wanted.iter().fold(!0, |codes, code| codes & !(1 << code));
+        let record = &mut Record { skipped_codes, ..Self::room_for_a_node() };
+        let mut index = Self { items: Vec::with_capacity(span.bits() / BITS_PER_ITEM), ..Self::default() };
         let mut block = info.open(bytes, span);
         let mut name = String::new();
         while block.next_record(record)? {
@@ -74,6 +80,10 @@ impl Index {
         }
         index.block = block.bookmark(span);
         Ok(index)
+    }
+
+    fn room_for_a_node() -> Record {
+        Record { fields: Vec::with_capacity(24), ..Record::default() }
     }
 
     /// The blob holds all the lengths, and then all the characters.
@@ -144,7 +154,7 @@ impl<'a> Metadata<'a> {
             Item::Value(_) => return Ok(Node::Value),
             Item::Record { position, .. } => *position,
         };
-        let mut record = Record { fields: Vec::with_capacity(8), ..Record::default() };
+        let mut record = Index::room_for_a_node();
         self.info.record_at(self.bytes, &index.block, position, &mut record)?;
         Ok(Node::Record(record))
     }

@@ -15,6 +15,7 @@ use crate::digest::{digest, digest_with};
 use crate::error::{Result, corrupt, unsupported};
 use crate::file::File;
 use crate::globals::{Global, GlobalKind};
+use crate::listing::DebugEvents;
 use crate::{debug, features, flags, parse, translate};
 
 pub fn build(mut file: File) -> weir_ir::Result<Module> {
@@ -89,16 +90,18 @@ fn define(
 }
 
 fn scan(file: &Arc<File>, id: usize, buffer: &mut Vec<u8>, source: &mut Option<Box<debug::Imported>>) -> Result<Body> {
-    let decoder = Arc::new(BodyDecoder { file: file.clone(), id });
+    let decoder = |events| Arc::new(BodyDecoder { file: file.clone(), id, events });
     match parse::scan(file, id) {
         Ok((listing, privates, imported)) => {
             *source = imported;
             let (fingerprint, references) = (digest_with(buffer, &listing), listing.references().collect());
+            let decoder = decoder(listing.debug.into_owned());
             Ok(Body { fingerprint, references, privates: privates.into(), decoder, source: None })
         }
         Err(fault) if fault.is_corruption() => Err(fault),
         // Decoding meets the same fault, if the function is ever needed.
         Err(fault) => {
+            let decoder = decoder(DebugEvents::default());
             Ok(Body { fingerprint: digest(&fault), references: [].into(), privates: [].into(), decoder, source: None })
         }
     }
@@ -107,12 +110,13 @@ fn scan(file: &Arc<File>, id: usize, buffer: &mut Vec<u8>, source: &mut Option<B
 struct BodyDecoder {
     file: Arc<File>,
     id: usize,
+    events: DebugEvents,
 }
 
 impl Decoder for BodyDecoder {
     fn decode(&self, target: &'static Target) -> weir_ir::Result<Function> {
         let _span = tracing::debug_span!("decode").entered();
-        Ok(translate::function(&parse::function(&self.file, self.id)?, target)?)
+        Ok(translate::function(&parse::function(&self.file, self.id, &self.events)?, target)?)
     }
 }
 

@@ -80,7 +80,7 @@ fn measure(db: &dyn Db, image: &Image) -> Result<Layout> {
         }
         let offsets = old.into_iter().zip(new.iter().map(|place| place - new[0])).collect();
         let mut moved = Moved { start: new[0].into(), offsets, var_locs: VarLocs::default() };
-        let mut var_locs = queries::machine_code(db, global)?.var_locs.clone();
+        let mut var_locs = (*queries::machine_code(db, global)?.var_locs).clone();
         let ranges = var_locs.ranges.iter_mut().flat_map(|range| [&mut range.start, &mut range.end]);
         let rows = var_locs.rows.iter_mut().map(|row| &mut row.offset);
         let calls = var_locs.call_sites.iter_mut().map(|site| &mut site.return_offset);

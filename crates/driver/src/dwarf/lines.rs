@@ -62,10 +62,8 @@ pub fn add(program: &mut LineProgram, files: &Files, function: &Function, scopes
     };
     add_row(0, opening, true, false);
     let mut in_prologue = true;
-    for row in &*scopes.rows {
-        if let Some((_, position)) = scopes.resolve(row.pos).filter(|(_, position)| position.line != 0) {
-            add_row(row.offset, position, row.is_statement, row.is_statement && std::mem::take(&mut in_prologue));
-        }
+    for row in &scopes.rows {
+        add_row(row.offset, row.position, row.is_statement, row.is_statement && std::mem::take(&mut in_prologue));
     }
     program.end_sequence(function.size.into());
 }

@@ -1,7 +1,5 @@
 //! The scopes of one function's code, those of inlined calls included, and the bytes that each covers.
 
-use std::borrow::Cow;
-
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use weir_ir::{
@@ -19,9 +17,23 @@ pub struct Scopes<'a> {
     pub instances: Vec<Instance<'a>>,
     /// Those of each instance in turn. A parent comes before its children.
     pub all: Vec<Scope>,
-    pub rows: Cow<'a, [Row]>,
+    /// Those that have a line.
+    pub rows: Vec<Line>,
     /// The offset of each statement, sorted by position. It is empty unless there are labels.
     statements: Vec<(Pos, u32)>,
+}
+
+/// A row, with the kept scope that holds it and its position.
+#[derive(Clone, Copy)]
+pub struct Line {
+    pub offset: u32,
+    pub is_statement: bool,
+    /// No later row has its offset.
+    describes_code: bool,
+    /// Where the instruction starts that it is in.
+    instruction: u32,
+    scope: u32,
+    pub position: Position,
 }
 
 pub struct Instance<'a> {
@@ -49,16 +61,17 @@ pub struct Scope {
 impl<'a> Scopes<'a> {
     pub fn new(function: &Function<'a>, statics: &FxHashSet<(&str, ScopeId)>) -> Self {
         let mut scopes = Self {
-            instances: Vec::new(),
+            instances: Vec::with_capacity(1 + function.inlined.len()),
             all: Vec::new(),
-            rows: Cow::Borrowed(&function.var_locs.rows),
+            rows: Vec::new(),
             statements: Vec::new(),
         };
         scopes.add_instance(Some(function.own), Pos::NONE, (0, 0), statics);
         for (call, &callee) in function.var_locs.source.inlined.iter().zip(&function.inlined) {
             scopes.add_instance(callee, call.call, (call.first_pos, call.first_variable), statics);
         }
-        scopes.repeat_hidden_statements(&function.var_locs.rows);
+        scopes.rows = scopes.lines(&function.var_locs.rows);
+        scopes.repeat_hidden_statements();
         scopes.cover(function);
         if scopes.instances.iter().filter_map(|instance| instance.source).any(|own| !own.source.labels.is_empty()) {
             let statements = function.var_locs.rows.iter().filter(|row| row.is_statement);
@@ -93,15 +106,29 @@ impl<'a> Scopes<'a> {
         }
     }
 
+    fn lines(&self, rows: &[Row]) -> Vec<Line> {
+        let mut lines = Vec::with_capacity(rows.len());
+        for (index, &Row { offset, pos, is_statement, is_in_call }) in rows.iter().enumerate() {
+            let Some((scope, position)) = self.resolve(pos).filter(|(_, position)| position.line != 0) else {
+                continue;
+            };
+            let describes_code = rows.get(index + 1).is_none_or(|next| next.offset != offset);
+            let instruction = rows[index.saturating_sub(is_in_call.into())].offset;
+            lines.push(Line { offset, is_statement, describes_code, instruction, scope: scope as u32, position });
+        }
+        lines
+    }
+
     /// Walks the rows, keeping open the scopes around the current one.
     fn cover(&mut self, function: &Function) {
         (self.all[0].is_open, self.all[0].entry) = (true, Some(0));
         self.all[0].spans.push((0, function.size));
         let mut current = 0;
-        let rows = std::mem::take(&mut self.rows);
-        // Of the rows at one offset, the last describes the code.
-        for row in rows.chunk_by(|a, b| a.offset == b.offset).filter_map(|rows| rows.last()) {
-            let Some((next, _)) = self.resolve(row.pos).filter(|(_, position)| position.line != 0) else { continue };
+        for (index, row) in self.rows.iter().enumerate() {
+            if !row.describes_code || self.rows.get(index + 1).is_some_and(|next| next.offset == row.offset) {
+                continue;
+            }
+            let next = row.scope as usize;
             let mut common = next;
             while !self.all[common].is_open {
                 let scope = &mut self.all[common];
@@ -119,31 +146,25 @@ impl<'a> Scopes<'a> {
                 (self.all[entered].entry, entered) = (Some(row.offset), self.all[entered].parent);
             }
         }
-        self.rows = rows;
     }
 
     /// gdb forgets a statement whose address goes on in another file, as when it starts with an inline function of a
     /// header. Such a statement begins again with the first code of its own.
-    fn repeat_hidden_statements(&mut self, rows: &[Row]) {
+    fn repeat_hidden_statements(&mut self) {
         if self.instances.len() == 1 {
             return;
         }
         // The scope and the line of the latest.
-        let mut hidden: SmallVec<[(usize, u32); 8]> = SmallVec::new();
-        let mut start = 0;
-        for group in rows.chunk_by(|a, b| a.offset == b.offset) {
-            let resolve = |row: &Row| self.resolve(row.pos).filter(|(_, position)| position.line != 0);
-            let places: SmallVec<[_; 8]> =
-                (start..).zip(group).filter_map(|(index, row)| Some((index, resolve(row)?))).collect();
-            let last_file = places.last().map(|(_, (_, position))| position.file);
-            for (index, (scope, position)) in places {
-                let row = rows[index];
+        let mut hidden: SmallVec<[(u32, u32); 8]> = SmallVec::new();
+        for group in self.rows.chunk_by_mut(|a, b| a.offset == b.offset) {
+            let last_file = group.last().map(|last| last.position.file);
+            for row in group {
+                let Line { scope, position, .. } = *row;
                 if !row.is_statement && hidden.contains(&(scope, position.line)) {
                     // A breakpoint must be at the start of an instruction.
-                    let offset = rows[index - usize::from(row.is_in_call)].offset;
-                    self.rows.to_mut()[index] = Row { offset, is_statement: true, is_in_call: false, ..row };
+                    (row.offset, row.is_statement) = (row.instruction, true);
                 }
-                if self.rows[index].is_statement {
+                if row.is_statement {
                     hidden.retain(|other| other.0 != scope);
                     if last_file != Some(position.file) {
                         hidden.truncate(hidden.inline_size() - 1);
@@ -151,7 +172,6 @@ impl<'a> Scopes<'a> {
                     }
                 }
             }
-            start += group.len();
         }
     }
 

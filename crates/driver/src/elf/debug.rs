@@ -80,7 +80,7 @@ impl<'db> Writer<'db> {
         let (moved, size) = (layout.get(&global), code.text.bytes.len() as u32);
         let (start, size) = moved.map_or((text.offset, size), |moved| (moved.start, moved.offset(size)));
         let Some(own) = source_of(global).filter(|_| size > 0) else { return Ok(None) };
-        let var_locs = moved.map_or(&queries::machine_code(db, global)?.var_locs, |moved| &moved.var_locs);
+        let var_locs = moved.map_or(&*queries::machine_code(db, global)?.var_locs, |moved| &moved.var_locs);
         let inlined = var_locs.source.inlined.iter().map(|call| source_of(global.resolve(db, &call.callee)?)).collect();
         let section = numbering.number(self.address(text).0, false);
         let names = var_locs.symbols.iter().map(|symbol| global.name_of(db, symbol).map_or("", |name| name));

@@ -34,7 +34,7 @@ pub fn forward(f: &mut Function, facts: &dyn Facts, rules: impl FnMut(&mut Rewri
 /// value is tried until no rule fires, and then the values that those rules inserted are.
 pub fn backward(f: &mut Function, facts: &dyn Facts, rules: impl FnMut(&mut Rewriter, Value) -> bool) {
     let mut order = f.reverse_postorder();
-    order.extend(unreachable_blocks(f, &order));
+    order.extend(f.unreachable_blocks(&order));
     let mut driver = Driver::new(f, facts, rules);
     for block in order.into_iter().rev() {
         let mut done = None;
@@ -46,12 +46,6 @@ pub fn backward(f: &mut Function, facts: &dyn Facts, rules: impl FnMut(&mut Rewr
         }
     }
     driver.finish();
-}
-
-fn unreachable_blocks(f: &Function, reachable: &[Block]) -> Vec<Block> {
-    let mut is_reachable = vec![false; f.block_count()];
-    reachable.iter().for_each(|block| is_reachable[block.index()] = true);
-    f.blocks().filter(|block| !is_reachable[block.index()]).collect()
 }
 
 struct Driver<'a, R> {
@@ -76,7 +70,7 @@ impl<'a, R: FnMut(&mut Rewriter, Value) -> bool> Driver<'a, R> {
         debug_assert!(self.fuel > 0, "the rules never settle; the last to fire was {}", cx.rule);
         put_constant_right(cx.f, value);
         let (first_new, old) = (cx.f.value_count(), cx.f[value]);
-        let is_long = usize::from(old.arg_count) > old.args.len();
+        let is_long = old.has_long_list();
         if is_long {
             cx.f.args(value).clone_into(&mut self.old_args);
         }
@@ -202,7 +196,7 @@ impl<R: FnMut(&mut Rewriter, Value) -> bool> Forward<'_, R> {
     /// Returns the order of the blocks that remain.
     fn remove_unreachable(&mut self) -> Vec<Block> {
         let order = self.driver.cx.f.reverse_postorder();
-        unreachable_blocks(self.driver.cx.f, &order).into_iter().for_each(|block| self.remove_block(block));
+        self.driver.cx.f.unreachable_blocks(&order).into_iter().for_each(|block| self.remove_block(block));
         order
     }
 

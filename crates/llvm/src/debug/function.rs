@@ -4,6 +4,8 @@
 //! Code that was inlined before Weir saw it counts as part of the statement that made the call. Its variables are
 //! left out.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 use weir_ir::debug_info::*;
 use weir_ir::{Name, Pos, PrimaryMap, Variable};
@@ -94,7 +96,7 @@ impl Trace {
                 _ => {}
             }
         }
-        listing.debug = DebugEvents { statements, bindings, variable_count: draft.variables.len() as u32 };
+        listing.debug = Cow::Owned(DebugEvents { statements, bindings, variable_count: draft.variables.len() as u32 });
         Ok(Some(draft))
     }
 }
@@ -113,16 +115,21 @@ impl Draft {
     /// Moves each instruction of inlined code to the outermost call.
     fn leave_inlined_code(&mut self, metadata: &Metadata) -> Result<()> {
         let mut outermost: FxHashMap<u32, Location> = FxHashMap::default();
-        for location in self.locations.iter_mut().filter(|location| location.inlined_at != 0) {
-            let mut calls = Vec::new();
+        let mut calls = Vec::new();
+        for run in self.locations.chunk_by_mut(|a, b| a.inlined_at == b.inlined_at).filter(|run| run[0].inlined_at != 0)
+        {
+            let mut location = run[0];
             while let call @ 1.. = location.inlined_at {
                 if calls.len() == MAX_INLINING {
                     return Err(corrupt("inlined calls nest without end"));
                 }
-                calls.push(call);
-                *location = outermost.get(&call).map_or_else(|| read_location(metadata, call.into()), |&at| Ok(at))?;
+                location = match outermost.get(&call) {
+                    Some(&known) => known,
+                    None => read_location(metadata, call.into()).inspect(|_| calls.push(call))?,
+                };
             }
-            outermost.extend(calls.into_iter().map(|call| (call, *location)));
+            outermost.extend(calls.drain(..).map(|call| (call, location)));
+            run.fill(location);
         }
         Ok(())
     }

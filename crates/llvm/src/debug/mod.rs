@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use weir_ir::debug_info::*;
 use weir_ir::{Body, Definition, EntityRef, Name, Symbol};
 
-pub use self::function::{Draft, Location, Trace};
+pub use self::function::{Location, Trace};
 use self::nodes::{Converter, Numbering};
 pub use self::records::Values;
 use crate::codes::{dwarf_op, metadata_code as code, metadata_kind};
@@ -80,6 +80,7 @@ pub fn finish(file: &File, shared: &Shared, functions: Vec<(&mut Symbol, Box<Imp
         ..DebugInfo::default()
     };
     add_roots(file, shared, &converter, &mut info)?;
+    info.nodes.reserve_exact(functions.iter().map(|(_, imported)| imported.nodes.len()).sum());
     for (symbol, imported) in functions {
         let source = imported.move_into(&mut info, &shared.numbering);
         if let Definition::Function(Some(Body { source: place, .. })) = &mut symbol.definition {

@@ -263,7 +263,9 @@ impl Converter<'_> {
 
     fn text(&self, operand: u64) -> Result<std::borrow::Cow<'_, str>> {
         let bytes = if operand == 0 { Some(&[][..]) } else { self.metadata.text(operand) };
-        bytes.map(String::from_utf8_lossy).ok_or_else(|| corrupt("a metadata string was expected"))
+        let bytes = bytes.ok_or_else(|| corrupt("a metadata string was expected"))?;
+        // The strict check is several times faster.
+        Ok(str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into))
     }
 }
 

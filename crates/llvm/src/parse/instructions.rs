@@ -76,7 +76,7 @@ impl<'a> Parser<'a> {
             let [line, column, scope, inlined_at] = fields.array()?.map(|field| field as u32);
             self.trace.location = Location { line, column, scope, inlined_at };
         }
-        if count == self.dropped_after || self.file.debug.is_none() {
+        if count == self.dropped_after || !self.reads_debug_info {
             return Ok(());
         }
         if code >= code::FIRST_DEBUG_RECORD {

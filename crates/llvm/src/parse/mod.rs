@@ -5,6 +5,9 @@
 mod instructions;
 mod operands;
 
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
 use rustc_hash::FxHashMap;
 use weir_ir::{Hint, Name};
 
@@ -14,7 +17,7 @@ use crate::constants::{self, Constant, Constants};
 use crate::error::{Result, corrupt};
 use crate::file::File;
 use crate::globals::GlobalKind;
-use crate::listing::{Action, Listing, Operand};
+use crate::listing::{Action, DebugEvents, Listing, Operand};
 use crate::{annotations, debug, metadata};
 
 /// A guess at the room to reserve for a block's instructions.
@@ -27,7 +30,7 @@ struct Parser<'a> {
     listing: Listing<'a>,
     privates: Vec<Name>,
     constants: Vec<Constant>,
-    metadata: metadata::Index,
+    own_metadata: OwnMetadata,
     // Values are numbered in this order: the module's, parameters, the function's constants, results.
     first_parameter: u32,
     first_constant: u32,
@@ -40,25 +43,46 @@ struct Parser<'a> {
     dropped: Vec<usize>,
     /// How many instructions came before the last of those.
     dropped_after: usize,
+    reads_debug_info: bool,
     trace: debug::Trace,
     has_bundle: bool,
 }
 
-/// The listing of the function with value number `id`.
-pub fn function(file: &File, id: usize) -> Result<Listing<'_>> {
-    Ok(parse(file, id)?.0.listing)
+/// The nodes in the function's block. Most describe the source, so decoding seldom needs their index.
+#[derive(Default)]
+struct OwnMetadata {
+    span: Option<Span>,
+    index: OnceLock<metadata::Index>,
+}
+
+impl OwnMetadata {
+    fn index(&self, file: &File) -> Result<&metadata::Index> {
+        if let (Some(span), None) = (self.span, self.index.get()) {
+            _ = self.index.set(metadata::Index::read(&file.bytes, &file.info, span)?);
+        }
+        Ok(self.index.get_or_init(Default::default))
+    }
+}
+
+/// The listing of the function with value number `id`, given the events that its scan found.
+pub fn function<'a>(file: &'a File, id: usize, events: &'a DebugEvents) -> Result<Listing<'a>> {
+    Ok(Listing { debug: Cow::Borrowed(events), ..parse(file, id, false)?.listing })
 }
 
 /// The same, with what stays out of the listing: the names behind its private symbols, and its source.
 pub fn scan(file: &File, id: usize) -> Result<(Listing<'_>, Vec<Name>, Option<Box<debug::Imported>>)> {
-    let (parser, draft) = parse(file, id)?;
-    let metadata = file.metadata(&parser.metadata, parser.constants());
+    let mut parser = parse(file, id, file.debug.is_some())?;
+    let Parser { first_parameter, first_constant, first_result, .. } = parser;
+    let constants = Constants { local: &parser.constants, first_local: first_constant as usize, ..file.constants() };
+    let values = debug::Values { first_parameter, first_constant, first_result };
+    let metadata = file.metadata(parser.own_metadata.index(file)?, constants);
+    let draft = parser.trace.finish(&metadata, values, &mut parser.listing)?;
     let source = draft.zip(file.debug.as_ref());
     let source = source.map(|(draft, shared)| draft.import(&file.globals[id].name, metadata, shared)).transpose()?;
     Ok((parser.listing, parser.privates, source.map(Box::new)))
 }
 
-fn parse(file: &File, id: usize) -> Result<(Parser<'_>, Option<debug::Draft>)> {
+fn parse(file: &File, id: usize, reads_debug_info: bool) -> Result<Parser<'_>> {
     let global = &file.globals[id];
     let GlobalKind::Function { body: Some(span), attributes, convention, .. } = global.kind else {
         return Err(corrupt("a function's body is missing"));
@@ -90,7 +114,7 @@ fn parse(file: &File, id: usize) -> Result<(Parser<'_>, Option<debug::Draft>)> {
         },
         privates: Vec::new(),
         constants: Vec::new(),
-        metadata: metadata::Index::default(),
+        own_metadata: OwnMetadata::default(),
         first_parameter,
         first_constant: first_parameter + local_count,
         first_result: first_parameter + local_count,
@@ -99,17 +123,13 @@ fn parse(file: &File, id: usize) -> Result<(Parser<'_>, Option<debug::Draft>)> {
         block_count: 0,
         dropped: Vec::new(),
         dropped_after: 0,
+        reads_debug_info,
         trace: debug::Trace::default(),
         has_bundle: false,
     };
-    parser.trace.locations.reserve(if file.debug.is_some() { expected } else { 0 });
+    parser.trace.locations.reserve(if reads_debug_info { expected } else { 0 });
     parser.body(span)?;
-    let Parser { first_constant, first_result, .. } = parser;
-    let constants = Constants { local: &parser.constants, first_local: first_constant as usize, ..file.constants() };
-    let values = debug::Values { first_parameter, first_constant, first_result };
-    let metadata = file.metadata(&parser.metadata, constants);
-    let draft = std::mem::take(&mut parser.trace).finish(&metadata, values, &mut parser.listing)?;
-    Ok((parser, draft))
+    Ok(parser)
 }
 
 impl Parser<'_> {
@@ -126,7 +146,7 @@ impl Parser<'_> {
                         self.first_result = self.first_constant + self.constants.len() as u32;
                         self.next_value = self.first_result;
                     }
-                    block_id::METADATA => self.metadata = metadata::Index::read(bytes, info, span, &mut record)?,
+                    block_id::METADATA => self.own_metadata.span = Some(span),
                     block_id::ATTACHMENTS => self.attachments(span, &mut record)?,
                     _ => {}
                 },
@@ -143,10 +163,16 @@ impl Parser<'_> {
     fn attachments(&mut self, span: Span, record: &mut Record) -> Result<()> {
         let constants =
             Constants { local: &self.constants, first_local: self.first_constant as usize, ..self.file.constants() };
-        let metadata = self.file.metadata(&self.metadata, constants);
+        let (file, no_nodes) = (self.file, metadata::Index::default());
+        // The module's nodes name none of the function's.
+        let metadata_for = |node: u64| -> Result<_> {
+            let is_shared = node < file.metadata.len() as u64;
+            Ok(file.metadata(if is_shared { &no_nodes } else { self.own_metadata.index(file)? }, constants))
+        };
         let Listing { instructions, alias_tags, .. } = &mut self.listing;
         let mut tag_numbers = FxHashMap::with_capacity_and_hasher(12, Default::default());
         let mut number_tag = |node: u64| {
+            let metadata = metadata_for(node).ok()?;
             let tag = match self.file.alias_tags.get(node as usize) {
                 Some(shared) => shared.get_or_init(|| annotations::alias_tag(&metadata, node)).clone(),
                 None => annotations::alias_tag(&metadata, node),
@@ -174,7 +200,7 @@ impl Parser<'_> {
                     }
                     (metadata_kind::NON_NULL, Action::Load(_, access)) => access.non_null = true,
                     (metadata_kind::PROFILE, Action::Branch(hint)) => {
-                        *hint = annotations::branch_hint(&metadata, node).unwrap_or(Hint::None);
+                        *hint = annotations::branch_hint(&metadata_for(node)?, node).unwrap_or(Hint::None);
                     }
                     _ => {}
                 }

@@ -46,7 +46,7 @@ impl<'a> Parser<'a> {
             b"une",
         ];
         let node = u64::from(self.relative(fields)?) + 1;
-        let text = self.file.metadata(&self.metadata, self.constants()).text(node);
+        let text = self.file.metadata(self.own_metadata.index(self.file)?, self.constants()).text(node);
         let predicate = (1..).zip(NAMES).find(|&(_, name)| Some(name) == text);
         self.listing.numbers.extend(predicate.map(|(number, _): (u64, _)| number));
         Ok(())

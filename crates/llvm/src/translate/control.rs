@@ -1,7 +1,6 @@
 //! Blocks, terminators and phis.
 
 use smallvec::{SmallVec, smallvec};
-use weir_ir::dominators::Dominators;
 use weir_ir::{Block, Cond, EntityRef, Hint, Type, Value, ValueData, op};
 
 use super::{Translator, malformed, require, undefined};
@@ -150,7 +149,7 @@ impl Translator<'_> {
         if self.distant_uses.is_empty() {
             return Ok(());
         }
-        let dominators = Dominators::new(self.b.f);
+        let dominators = self.b.f.dominators();
         let is_sound = self.distant_uses.iter().all(|&(home, user)| dominators.dominates(home, user));
         if is_sound { Ok(()) } else { Err(undefined()) }
     }

@@ -17,7 +17,7 @@ use super::describe::is_computable;
 use crate::analysis::{dominators::Dominators, groups::Groups};
 
 pub fn note(f: &mut Function, _: &dyn Facts) -> Result<()> {
-    if !f.has_bindings() {
+    if !f.has_bindings() || f.source.variables == 0 {
         return Ok(());
     }
     let mut is_wanted = wanted_values(f);

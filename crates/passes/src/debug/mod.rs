@@ -31,7 +31,8 @@ use crate::codegen::emit::Placement;
 
 /// The locations of the variables of `f`, which is allocated and was emitted as `placement` says.
 pub fn var_locs(f: &Function, placement: &Placement) -> VarLocs {
-    let order = f.reverse_postorder();
+    // Line tables alone need nothing that flows between blocks.
+    let order = if f.source.variables == 0 { Vec::new() } else { f.reverse_postorder() };
     let pieces = Pieces::new(f, &order);
     let equalities = Equalities::new(f);
     let mut state = State::new(f, &pieces, &equalities);
@@ -45,7 +46,7 @@ fn propagate(f: &Function, order: &[Block], state: &mut State) -> Vec<Option<Sna
     let mut is_stale = vec![false; f.block_count()];
     (at_start[0], is_stale[0]) = (Some(Snapshot::default()), true);
     let mut arriving = Snapshot::default();
-    while is_stale.contains(&true) {
+    while order.iter().any(|block| is_stale[block.index()]) {
         for &block in order {
             let is_due = std::mem::take(&mut is_stale[block.index()]);
             let Some(start) = at_start[block.index()].as_ref().filter(|_| is_due) else { continue };

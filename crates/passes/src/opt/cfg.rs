@@ -31,7 +31,7 @@ pub fn clean_cfg(f: &mut Function, _: &dyn Facts) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn remove_unreachable_blocks(f: &mut Function) {
+fn remove_unreachable_blocks(f: &mut Function) {
     let reachable = reachable_blocks(f);
     for block in f.block_ids().filter(|block| !reachable[block.index()]) {
         f.remove_block(block);

@@ -42,6 +42,10 @@ impl Graph {
         self.node(function).map_or(0, |node| node.level)
     }
 
+    pub fn is_below(&self, function: Global, other: Global) -> bool {
+        self.level(function) < self.level(other)
+    }
+
     /// How often the module refers to a symbol.
     pub fn uses(&self, global: Global) -> u32 {
         self.node(global).map_or(0, |node| node.uses)

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use weir_db::{Content, Db, Global};
 use weir_ir::*;
 
-use super::{call_graph::graph, reuse, stages::simplify};
+use super::{call_graph::graph, reuse, stages::inlined_body};
 
 /// A question as a function asks it. It means the same wherever that function's body appears.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -41,17 +41,22 @@ pub enum Answer {
 }
 
 /// The answer that `asker` gets.
-pub fn ask<'db>(db: &'db dyn Db, asker: Global, question: &Question) -> &'db Answer {
+pub fn ask(db: &dyn Db, asker: Global, question: &Question) -> Answer {
     let symbol = match &question.symbol {
         SymbolRef::Named(callee) if question.aspect == Aspect::Summary => {
-            return summary_for(db, Call::new(db, asker, callee.clone()));
+            // A query for each call pays only when a later edit stops at it.
+            return if db.unit().settings(db).keep_stages {
+                summary_for(db, Call::new(db, asker, callee.clone())).clone()
+            } else {
+                visible_summary(db, asker, callee)
+            };
         }
         SymbolRef::Private { owner: None, index } => {
             SymbolRef::Private { owner: Some(asker.name(db).clone()), index: *index }
         }
         symbol => symbol.clone(),
     };
-    answer(db, Fact::new(db, Question { symbol, ..*question }))
+    answer(db, Fact::new(db, Question { symbol, ..*question })).clone()
 }
 
 /// A question whose answer does not depend on who asks.
@@ -67,15 +72,17 @@ struct Call<'db> {
     callee: Name,
 }
 
-/// A caller sees only callees of lower levels, which keeps recursive functions from becoming cycles of queries.
 #[salsa::tracked]
 fn summary_for<'db>(db: &'db dyn Db, call: Call<'db>) -> Answer {
+    visible_summary(db, call.caller(db), call.callee(db))
+}
+
+/// A caller sees only callees of lower levels, which keeps recursive functions from becoming cycles of queries.
+fn visible_summary(db: &dyn Db, caller: Global, callee: &str) -> Answer {
     let is_visible = |&callee: &Global| {
-        callee.is_function(db)
-            && !callee.info(db).linkage.is_replaceable()
-            && graph(db).level(callee) < graph(db).level(call.caller(db))
+        callee.is_function(db) && !callee.info(db).linkage.is_replaceable() && graph(db).is_below(callee, caller)
     };
-    let callee = db.find(call.callee(db)).filter(is_visible);
+    let callee = db.find(callee).filter(is_visible);
     callee.and_then(|callee| reuse::summary(db, callee).summary).map_or(Answer::Nothing, Answer::Summary)
 }
 
@@ -164,7 +171,7 @@ pub struct Recorder<'db> {
     db: &'db dyn Db,
     asker: Global,
     options: Options,
-    answers: RefCell<FxHashMap<Question, &'db Answer>>,
+    answers: RefCell<FxHashMap<Question, Answer>>,
     asked: RefCell<Vec<Question>>,
     /// What the inliner decided, if a replay asks for that.
     pub decisions: Option<RefCell<Vec<(SymbolRef, Pos, Decision)>>>,
@@ -182,13 +189,14 @@ impl<'db> Recorder<'db> {
         self.asked.into_inner()
     }
 
-    fn ask(&self, symbol: &SymbolRef, aspect: Aspect) -> &'db Answer {
+    fn ask(&self, symbol: &SymbolRef, aspect: Aspect) -> Answer {
         let mut answers = self.answers.borrow_mut();
-        answers.entry(Question { symbol: symbol.clone(), aspect }).or_insert_with_key(|question| {
+        let answer = answers.entry(Question { symbol: symbol.clone(), aspect }).or_insert_with_key(|question| {
             self.asked.borrow_mut().push(question.clone());
             // An inliner depends on the body itself, which changes less often than what stands for it.
-            if aspect == Aspect::Body { &Answer::Nothing } else { ask(self.db, self.asker, question) }
-        })
+            if aspect == Aspect::Body { Answer::Nothing } else { ask(self.db, self.asker, question) }
+        });
+        answer.clone()
     }
 }
 
@@ -198,34 +206,30 @@ impl Facts for Recorder<'_> {
     }
 
     fn symbol(&self, symbol: &SymbolRef) -> SymbolFacts {
-        if let Answer::Addressing(facts) = self.ask(symbol, Aspect::Addressing) { *facts } else { Default::default() }
+        if let Answer::Addressing(facts) = self.ask(symbol, Aspect::Addressing) { facts } else { Default::default() }
     }
 
     fn object_size(&self, symbol: &SymbolRef) -> Option<u64> {
-        if let Answer::Size(size) = self.ask(symbol, Aspect::Size) { Some(*size) } else { None }
+        if let Answer::Size(size) = self.ask(symbol, Aspect::Size) { Some(size) } else { None }
     }
 
     fn constant(&self, symbol: &SymbolRef, offset: u64, size: u32) -> Option<Constant> {
-        if let Answer::Bytes(bytes) = self.ask(symbol, Aspect::Bytes { offset, size }) {
-            Some(bytes.clone())
-        } else {
-            None
-        }
+        if let Answer::Bytes(bytes) = self.ask(symbol, Aspect::Bytes { offset, size }) { Some(bytes) } else { None }
     }
 
     fn summary(&self, callee: &SymbolRef) -> Option<Summary> {
-        if let Answer::Summary(summary) = self.ask(callee, Aspect::Summary) { Some(*summary) } else { None }
+        if let Answer::Summary(summary) = self.ask(callee, Aspect::Summary) { Some(summary) } else { None }
     }
 
     fn has_one_use(&self, callee: &SymbolRef) -> bool {
-        *self.ask(callee, Aspect::OneUse) == Answer::OneUse
+        self.ask(callee, Aspect::OneUse) == Answer::OneUse
     }
 
     fn inline_body(&self, callee: &SymbolRef) -> Result<&Function> {
         let global = self.summary(callee).and_then(|_| self.asker.resolve(self.db, callee));
         let global = global.ok_or_else(|| Error::new("a callee without a summary cannot be inlined"))?;
         self.ask(callee, Aspect::Body);
-        Ok(simplify(self.db, global).get()?)
+        inlined_body(self.db, global).as_deref().map_err(Error::clone)
     }
 
     fn note_inlining(&self, callee: &SymbolRef, call: Pos, decision: Decision) {

@@ -9,7 +9,7 @@ use super::{
     call_graph::graph,
     facts::Recorder,
     runner,
-    stages::{INPUT, REGALLOC, after_pass, simplify},
+    stages::{INPUT, REGALLOC, after_pass, after_phase},
 };
 use crate::{
     analysis::liveness::Liveness,
@@ -94,7 +94,7 @@ fn why_barred(db: &dyn Db, caller: Global, callee: &str) -> &'static str {
     if graph(db).level(callee) >= graph(db).level(caller) {
         return "it may call back into the caller";
     }
-    match simplify(db, callee).get() {
+    match &after_phase(db, callee, Phase::Simplify) {
         Err(_) => "it cannot be compiled",
         Ok(body) if body.attributes.no_optimize => "it is marked optnone",
         Ok(body) => crate::opt::verdict(body).err().unwrap_or("it is private, or its inlined calls nest too deeply"),

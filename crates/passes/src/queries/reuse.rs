@@ -44,7 +44,7 @@ pub struct Summarized {
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Compiled {
     pub code: Code,
-    pub var_locs: VarLocs,
+    pub var_locs: Arc<VarLocs>,
     references: Vec<SymbolRef>,
 }
 
@@ -61,7 +61,7 @@ pub fn summary(db: &dyn Db, f: Global) -> Summarized {
         return summarized;
     }
     let simplified = simplify(db, f);
-    let Ok(body) = simplified.get() else { return Summarized::default() };
+    let Ok(body) = &after_phase(db, f, Phase::Simplify) else { return Summarized::default() };
     running!(db, f, Summary, "summary");
     let facts = Recorder::new(db, f, body);
     let summarize = || runner::step("summarize", || Ok(crate::opt::summarize(body, &facts))).ok();
@@ -143,7 +143,7 @@ fn used_symbols(f: &Function) -> Vec<SymbolRef> {
 fn trace<const N: usize>(db: &dyn Db, f: Global, stages: [&Vec<Question>; N]) -> Trace {
     let mut seen = FxHashSet::default();
     let questions = stages.into_iter().flatten().filter(|&question| seen.insert(question));
-    questions.map(|question| (question.clone(), ask(db, f, question).clone())).collect()
+    questions.map(|question| (question.clone(), ask(db, f, question))).collect()
 }
 
 fn save(db: &dyn Db, f: Global, kind: Kind, variant: u64, trace: &Trace, product: &impl Serialize) {
@@ -166,7 +166,7 @@ fn find<T: DeserializeOwned>(db: &dyn Db, f: Global, kind: Kind) -> Option<(u64,
 }
 
 fn holds(db: &dyn Db, f: Global, (question, answer): &(Question, Answer)) -> bool {
-    ask(db, f, question) == answer
+    ask(db, f, question) == *answer
 }
 
 /// The variants of the two entries that a compiled function uses.

@@ -26,7 +26,7 @@ pub fn run(db: &dyn Db, passes: &[&Pass], mut f: Function, facts: &dyn Facts) ->
         step(pass.name, || (pass.run)(&mut f, facts))?;
         verify(db, pass.name, &f)?;
     }
-    step("compact", || Ok(f.compacted()))
+    step("compact", || Ok(f.into_compacted()))
 }
 
 /// Checks what the step `name` made, if the settings ask for it.

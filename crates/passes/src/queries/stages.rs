@@ -52,9 +52,15 @@ pub(super) use running;
 
 /// The function as its callers inline it.
 #[salsa::tracked]
-pub fn simplify(db: &dyn Db, f: Global) -> Staged<Arc<Function>> {
+pub fn simplify(db: &dyn Db, f: Global) -> Staged<Kept<Function>> {
     running!(db, f, Simplify, "simplify");
-    run_phase(db, f, Phase::Simplify, None)
+    run_phase(db, f, Phase::Simplify, None).releasable()
+}
+
+/// The simplified body of a function that some caller inlines. Another may want it at any time, so it stays.
+#[salsa::tracked]
+pub(super) fn inlined_body(db: &dyn Db, f: Global) -> Result<Arc<Function>> {
+    after_phase(db, f, Phase::Simplify)
 }
 
 /// The optimized function.
@@ -131,14 +137,14 @@ pub fn codegen(db: &dyn Db, f: Global) -> Staged<(Code, emit::Placement)> {
 
 /// Where a debugger finds the function's variables.
 #[salsa::tracked]
-pub fn var_locs(db: &dyn Db, f: Global) -> Result<VarLocs> {
+pub fn var_locs(db: &dyn Db, f: Global) -> Result<Arc<VarLocs>> {
     let (allocated, (_, placement)) = (allocated(db, f)?, codegen(db, f).get()?);
     regalloc(db, f).iter().for_each(|kept| kept.release(db));
     if !allocated.has_bindings() {
-        return Ok(VarLocs::default());
+        return Ok(Arc::default());
     }
     running!(db, f, VarLocs, "var_locs");
-    runner::step("var_locs", || Ok(crate::debug::var_locs(&allocated, placement)))
+    runner::step("var_locs", || Ok(crate::debug::var_locs(&allocated, placement).into()))
 }
 
 pub(super) const INPUT: &str = "input";
@@ -192,24 +198,20 @@ fn phase_input(db: &dyn Db, f: Global, phase: Phase) -> Result<Arc<Function>> {
         Phase::Schedule => Phase::Lower,
     };
     let input = after_phase(db, f, earlier)?;
-    kept(db, f, earlier)?.inspect(|kept| kept.release(db));
+    kept(db, f, earlier)?.release(db);
     Ok(input)
 }
 
 /// The function as `phase` leaves it.
 pub fn after_phase(db: &dyn Db, f: Global, phase: Phase) -> Result<Arc<Function>> {
-    match kept(db, f, phase)? {
-        Some(kept) => kept.get().map_or_else(|| run_phase(db, f, phase, None).result, Ok),
-        None => simplify(db, f).get().cloned(),
-    }
+    kept(db, f, phase)?.get().map_or_else(|| run_phase(db, f, phase, None).result, Ok)
 }
 
-/// Callers may want a simplified body at any time, so that one is never released.
-fn kept(db: &dyn Db, f: Global, phase: Phase) -> Result<Option<&Kept<Function>>> {
+fn kept(db: &dyn Db, f: Global, phase: Phase) -> Result<&Kept<Function>> {
     match phase {
-        Phase::Simplify => Ok(None),
-        Phase::Rewrite => rewrite(db, f).get().map(Some),
-        Phase::Lower => lower(db, f).get().map(Some),
-        Phase::Schedule => schedule(db, f).get().map(Some),
+        Phase::Simplify => simplify(db, f).get(),
+        Phase::Rewrite => rewrite(db, f).get(),
+        Phase::Lower => lower(db, f).get(),
+        Phase::Schedule => schedule(db, f).get(),
     }
 }

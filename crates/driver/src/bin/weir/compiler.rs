@@ -23,6 +23,8 @@ pub struct Compiler {
     tracer: Option<Tracer>,
     /// Lives on from one build to the next.
     session: Option<Session>,
+    /// Those of earlier modules, which wait to be freed.
+    finished: Vec<Session>,
 }
 
 impl Compiler {
@@ -33,7 +35,7 @@ impl Compiler {
         config.bisect = limit.transpose().context("WEIR_BISECT must be a number")?;
         (config.jobs, config.keep_stages) = (1, false);
         let jobs = if jobs.is_some() { jobs } else { jobs::requested()? };
-        Ok(Self { config, jobs, tracer: Tracer::install(trace), session: None })
+        Ok(Self { config, jobs, tracer: Tracer::install(trace), session: None, finished: Vec::new() })
     }
 
     /// Makes later builds and queries of one module reuse the stages of earlier ones.
@@ -77,12 +79,15 @@ impl Compiler {
         bitcode: Vec<u8>,
         is_needed: impl Fn(&str) -> bool,
     ) -> Result<Arc<Vec<u8>>> {
+        // A link may compile hundreds of modules. But the last large one need not be freed piece by piece.
+        if bitcode.len() >= BYTES_WORTH_THREADS || self.finished.len() > 1 {
+            self.finished.clear();
+        }
         let read = || Ok(Pending::Ready(bitcode));
         let object = self
             .with_input(input, read, |module| module.keep_exports(is_needed), |session| build(session, input))?
             .object;
-        // A link may compile hundreds of modules.
-        self.forget_module();
+        self.finished.extend(self.session.take());
         Ok(object)
     }
 
@@ -125,7 +130,7 @@ impl Compiler {
 impl Drop for Compiler {
     fn drop(&mut self) {
         // The process is about to end, and freeing a large database piece by piece would only delay that.
-        std::mem::forget(self.session.take());
+        std::mem::forget((self.session.take(), std::mem::take(&mut self.finished)));
     }
 }
 

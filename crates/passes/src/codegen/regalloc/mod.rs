@@ -52,5 +52,7 @@ pub fn allocate(f: &Function, liveness: &Liveness) -> Result<Function> {
     let mut allocated = tracing::trace_span!("walk").in_scope(|| walk::run(f, liveness, &dominators, &bundles, &plan));
     shrink_wrap::confirm(&mut allocated, &frameless);
     allocated.stage = Stage::Allocated;
-    Ok(tracing::trace_span!("layout").in_scope(|| allocated.reordered(&layout::order(&allocated))))
+    let _span = tracing::trace_span!("layout").entered();
+    let order = layout::order(&allocated);
+    Ok(allocated.into_reordered(&order))
 }

@@ -59,6 +59,8 @@ pub fn inline_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
             chosen.extend(inliner.consider(f, call)?.map(|(name, body)| (call, name, body)));
         }
         inliner.has_unique_calls = false;
+        let total = |count: fn(&Function) -> usize| chosen.iter().map(|(_, _, body)| count(body) + 2).sum();
+        f.reserve(total(Function::value_count), total(Function::block_count));
         // Last call first, so that splitting a block moves each of its values once.
         for (call, name, body) in chosen.into_iter().rev() {
             let handler = (f[call].op == op::Invoke).then(|| Handler::detach(f, call));
@@ -73,7 +75,7 @@ pub fn inline_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         inliner.exceptional.take();
     }
     if inliner.lost_edges {
-        cfg::remove_unreachable_blocks(f);
+        f.unreachable_blocks(&f.reverse_postorder()).into_iter().for_each(|block| f.remove_block(block));
     }
     if handler_bodies.is_some() {
         f.thread_memory();

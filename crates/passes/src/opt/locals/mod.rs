@@ -28,11 +28,11 @@ pub fn promote_locals(f: &mut Function, _: &dyn Facts) -> Result<()> {
         if scan.shapes.contains(&Shape::Composite) {
             again |= split::split(f, &scan);
         }
-        f.forward_copies();
         if !again {
             break;
         }
     }
+    f.forward_copies();
     forget_removed_slots(f);
     Ok(())
 }

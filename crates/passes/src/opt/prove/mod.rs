@@ -3,7 +3,7 @@
 //!
 //! Nothing is computed ahead but an index of what the branches say (`known`). Each comparison becomes a goal for a
 //! search with a fixed allowance of steps (`search`), so the time is linear. A check gets many steps, and any other
-//! comparison few.
+//! comparison few. Nearly all steps go to searches that fail, so a function in which several run out gets fewer.
 //!
 //! ```text
 //! head: i = Phi 0 next              0 <= i    holds for 0, and for i + 1 if it holds for i and the sum does not wrap,
@@ -20,12 +20,16 @@ use weir_ir::*;
 
 use self::{known::Known, search::Prover};
 use super::clean_cfg;
-use crate::analysis::checks::passing_value;
+use crate::analysis::{checks::passing_value, loops::Loops};
 
 const STEPS_FOR_A_CHECK: u32 = 600;
 /// For each outcome of an unsigned comparison, which may be a check that fails by returning.
 const STEPS_FOR_UNSIGNED: u32 = 40;
 const STEPS_FOR_SIGNED: u32 = 6;
+/// How many checks of a function may use up their steps before the allowances are divided.
+const PATIENCE: u32 = 2;
+const DIVISOR_IN_LOOPS: u32 = 3;
+const DIVISOR_ELSEWHERE: u32 = 8;
 
 pub fn prove(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     let questions = questions(f);
@@ -35,9 +39,21 @@ pub fn prove(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     let dominators = f.dominators();
     let known = Known::new(f, &dominators);
     let mut prover = Prover::new(f, &dominators, &known);
+    let (mut exhausted, mut loops) = (0, None);
     // All answers are about the function as it was, so none can rest on another.
-    let answers: Vec<_> =
-        questions.iter().filter_map(|question| Some((question, answer(f, &mut prover, question)?))).collect();
+    let mut answers = Vec::new();
+    for question in &questions {
+        let mut depth = || loops.get_or_insert_with(|| Loops::new(f, &dominators)).depth(f[question.place].block());
+        let divisor = match exhausted {
+            ..PATIENCE => 1,
+            _ if depth() > 0 => DIVISOR_IN_LOOPS,
+            _ => DIVISOR_ELSEWHERE,
+        };
+        match answer(f, &mut prover, question, divisor) {
+            Some(holds) => answers.push((question, holds)),
+            None => exhausted += u32::from(question.passing.is_some() && prover.is_exhausted()),
+        }
+    }
     for &(&Question { comparison, place, .. }, holds) in &answers {
         let answer = f.make_const(Type::BOOL, holds.into());
         if place == comparison { f.replace(comparison, answer) } else { f.args_mut(place)[0] = answer }
@@ -92,11 +108,16 @@ fn is_worth_asking(f: &Function, &Question { comparison, place, passing }: &Ques
     }
 }
 
-fn answer(f: &Function, prover: &mut Prover, &Question { comparison, place, passing }: &Question) -> Option<bool> {
+fn answer(
+    f: &Function,
+    prover: &mut Prover,
+    &Question { comparison, place, passing }: &Question,
+    divisor: u32,
+) -> Option<bool> {
     let cond = Cond::from_aux(f[comparison].aux);
-    let mut gives = |outcome: bool, steps| {
+    let mut gives = |outcome: bool, steps: u32| {
         let cond = if outcome { cond } else { cond.negated() };
-        prover.proves(f[place].block(), cond, f.arg(comparison, 0), f.arg(comparison, 1), steps)
+        prover.proves(f[place].block(), cond, f.arg(comparison, 0), f.arg(comparison, 1), steps.div_ceil(divisor))
     };
     let steps = if cond.is_signed() { STEPS_FOR_SIGNED } else { STEPS_FOR_UNSIGNED };
     match passing {

@@ -65,6 +65,11 @@ impl<'a> Prover<'a> {
         false
     }
 
+    /// Whether the last search used all its steps.
+    pub fn is_exhausted(&self) -> bool {
+        self.steps == 0
+    }
+
     fn compares(&mut self, cond: Cond, a: Value, b: Value) -> bool {
         let f = self.f;
         let ordered =
@@ -99,12 +104,12 @@ impl<'a> Prover<'a> {
 
     /// Steps on the two terms commute. So once the term that is defined earlier has had one, the other gets no more.
     fn search(&mut self, x: Term, y: Term, may_change_both: bool) -> bool {
-        let (f, offset) = (self.f, x.offset + y.offset);
+        let offset = x.offset + y.offset;
         if x.atom == (-y).atom {
             return offset <= 0;
-        } else if x.most(f) + y.most(f) <= 0 {
+        } else if x.most() + y.most() <= 0 {
             return true;
-        } else if (-x).most(f) + (-y).most(f) < 0 || self.steps == 0 {
+        } else if (-x).most() + (-y).most() < 0 || self.steps == 0 {
             return false;
         }
         let (x, y) = if may_change_both && self.order(x) < self.order(y) { (y, x) } else { (x, y) };
@@ -149,12 +154,12 @@ impl<'a> Prover<'a> {
         }
         known.about(value, self.block).any(|fact| self.by_fact(fact, x, y, both))
             || self.by_definition(x, y, both)
-            || self.search(Term::number(x.most(self.f)), y, true)
+            || self.search(Term::number(x.most()), y, true)
             || self.by_other_reading(x, y, both)
     }
 
     fn by_fact(&mut self, fact: Fact, x: Term, y: Term, both: bool) -> bool {
-        let (f, Atom { value, is_signed, is_negated }) = (self.f, x.atom);
+        let (f, Atom { value, is_signed, is_negated, .. }) = (self.f, x.atom);
         let (cond, other) = match fact {
             Fact::Compares(cond, Operand::Value(other)) => (cond, Term::of(f, other, is_signed)),
             Fact::Compares(cond, Operand::Const(bits)) => (cond, Term::bits(f[value].ty, bits, is_signed)),
@@ -178,7 +183,7 @@ impl<'a> Prover<'a> {
 
     /// Read as signed, a value is at most what it is as unsigned, and the same if that is not negative.
     fn by_other_reading(&mut self, x: Term, y: Term, both: bool) -> bool {
-        let Atom { value, is_signed, is_negated } = x.atom;
+        let Atom { value, is_signed, is_negated, .. } = x.atom;
         let agree = |this: &mut Self| {
             let sign_bit = 1i128 << (this.f[value].ty.bits() - 1);
             let other = Term::of(this.f, value, !is_signed);
@@ -190,7 +195,7 @@ impl<'a> Prover<'a> {
     }
 
     fn by_definition(&mut self, x: Term, y: Term, both: bool) -> bool {
-        let (f, Atom { value, is_signed, is_negated }) = (self.f, x.atom);
+        let (f, Atom { value, is_signed, is_negated, .. }) = (self.f, x.atom);
         let arg = |index| Term::of(f, f.arg(value, index), is_signed);
         let unsigned = |index| Term::of(f, f.arg(value, index), false);
         let addend = |index| Term::of(f, f.arg(value, index), is_signed || f.constant(f.arg(value, index)).is_some());
@@ -260,7 +265,7 @@ impl<'a> Prover<'a> {
             true => f[value].flags.contains(Flags::NSW),
             false => f[value].flags.contains(Flags::NUW) && !adds_negative,
         };
-        is_promised || self.holds(-a + -(-whole).most(f), -b)
+        is_promised || self.holds(-a + -(-whole).most(), -b)
     }
 
     /// Proves the goal for each edge into the block of the phi in `x`.

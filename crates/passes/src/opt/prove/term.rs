@@ -16,6 +16,8 @@ pub struct Atom {
     pub value: Value,
     pub is_signed: bool,
     pub is_negated: bool,
+    /// The width of the value.
+    bits: u8,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -37,7 +39,7 @@ impl Term {
     pub fn of(f: &Function, value: Value, is_signed: bool) -> Self {
         match f.constant(value) {
             Some(bits) => Self::bits(f[value].ty, bits, is_signed),
-            None => Atom { value, is_signed, is_negated: false }.into(),
+            None => Atom { value, is_signed, is_negated: false, bits: f[value].ty.bits() as u8 }.into(),
         }
     }
 
@@ -46,15 +48,12 @@ impl Term {
     }
 
     /// The most that it can be by its type alone.
-    pub fn most(self, f: &Function) -> i128 {
-        let Some(value) = self.atom.value.some() else { return self.offset };
-        let count = 1i128 << (f[value].ty.bits() - u32::from(self.atom.is_signed));
-        self.offset
-            + match (self.atom.is_negated, self.atom.is_signed) {
-                (false, _) => count - 1,
-                (true, true) => count,
-                (true, false) => 0,
-            }
+    #[inline]
+    pub fn most(self) -> i128 {
+        let Atom { is_signed, is_negated, bits, .. } = self.atom;
+        let largest = u64::MAX.unbounded_shr(64 + u32::from(is_signed) - u32::from(bits));
+        let below_zero = largest.wrapping_add(1) * u64::from(is_signed);
+        self.offset + i128::from(std::hint::select_unpredictable(is_negated, below_zero, largest))
     }
 
     /// `inner`, with the sign that the atom of this term has.
