@@ -90,7 +90,8 @@ impl Function {
                 data.block = block;
                 data.prev = if copy == first { Value::NONE } else { Value::new(index - 1) };
                 data.next = if copy == last { Value::NONE } else { Value::new(index + 1) };
-                if !data.has_long_list() && !(has_lost_preds && data.op == op::Phi) {
+                let keeps_all_args = !has_lost_preds || data.op != op::Phi;
+                if keeps_all_args && !data.has_long_list() {
                     let args = data.padded_args(value).map(|arg| self.copy_operand(&mut new, &mut values, arg));
                     new[copy].args = args;
                     new[copy].args = new[copy].padded_args(Value::NONE);
