@@ -58,7 +58,8 @@ impl Sandbox {
     }
 
     pub fn for_target(target: &'static Target, files: &[(&str, &str)]) -> Self {
-        let sandbox = Self { folder: tempfile::tempdir().unwrap(), target };
+        let keeps = std::env::var_os("WEIR_TEST_KEEP").is_some();
+        let sandbox = Self { folder: tempfile::Builder::new().disable_cleanup(keeps).tempdir().unwrap(), target };
         files.iter().for_each(|(name, text)| sandbox.write(name, text));
         sandbox
     }

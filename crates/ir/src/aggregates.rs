@@ -4,11 +4,11 @@ use crate::*;
 
 impl Aggregate {
     /// The layout of a C struct with these fields, whose own aggregates are in `known`.
-    pub fn of(known: &PrimaryMap<AggregateId, Self>, types: impl IntoIterator<Item = Type>) -> Self {
+    pub fn of(target: &Target, known: &PrimaryMap<AggregateId, Self>, types: impl IntoIterator<Item = Type>) -> Self {
         let mut all = Self { fields: Vec::new(), size: 0, align: Align::BYTE };
         let round_up = |size: u32, align: Align| size.checked_next_multiple_of(align.bytes() as u32).unwrap_or(size);
         for ty in types {
-            let (size, align) = Self::footprint(known, ty);
+            let (size, align) = Self::footprint(target, known, ty);
             let offset = round_up(all.size, align);
             all.fields.push((ty, offset));
             (all.size, all.align) = (offset.saturating_add(round_up(size, align)), all.align.max(align));
@@ -17,8 +17,8 @@ impl Aggregate {
     }
 
     /// The size of `ty`, and its alignment as a field.
-    pub fn footprint(known: &PrimaryMap<AggregateId, Self>, ty: Type) -> (u32, Align) {
-        let natural = (ty.bytes(), Align::of(ty.bytes().next_power_of_two().into()));
+    pub fn footprint(target: &Target, known: &PrimaryMap<AggregateId, Self>, ty: Type) -> (u32, Align) {
+        let natural = (ty.bytes(), Align::of(target.abi.most_alignment(ty).min(ty.bytes().next_power_of_two().into())));
         ty.as_aggregate().map_or(natural, |id| (known[id].size, known[id].align))
     }
 }
@@ -54,7 +54,7 @@ impl Shape {
 impl Function {
     /// A struct or a tuple, laid out as in C.
     pub fn struct_type(&mut self, fields: &[Type]) -> Type {
-        let aggregate = Aggregate::of(&self.aggregates, fields.iter().copied());
+        let aggregate = Aggregate::of(self.target, &self.aggregates, fields.iter().copied());
         let known = self.aggregates.iter().find(|(_, known)| **known == aggregate).map(|(id, _)| id);
         Type::aggregate(known.unwrap_or_else(|| self.aggregates.push(aggregate)))
     }
@@ -70,7 +70,7 @@ impl Function {
 
     /// The alignment of `ty` as a field.
     pub fn align_of(&self, ty: Type) -> Align {
-        Aggregate::footprint(&self.aggregates, ty).1
+        Aggregate::footprint(self.target, &self.aggregates, ty).1
     }
 
     /// Where a `ty` holds `ref`s, ascending.

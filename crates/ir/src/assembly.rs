@@ -129,11 +129,33 @@ pub trait Language: Sync {
         false
     }
 
+    /// The registers of the low and the high half of a value of two words that the text calls `reg`, if it can.
+    fn pair(&self, _reg: Reg) -> Option<(Reg, Reg)> {
+        None
+    }
+    /// What comes before and after a statement.
+    fn around_statement(&self) -> [&'static str; 2] {
+        [""; 2]
+    }
+    /// The letter that starts the type of a symbol or a section.
+    fn type_mark(&self) -> char {
+        '@'
+    }
+    /// Whether the assembler can write distances to a personality routine and a table of handlers. If not, the linker does.
+    fn has_relative_handlers(&self) -> bool {
+        true
+    }
+    /// The directive that writes a thread-local variable's offset, where no suffix does.
+    fn data_directive(&self, _kind: u32) -> Option<&'static str> {
+        None
+    }
     /// The directive that switches to a dialect.
     fn dialect(&self, dialect: usize) -> &'static str;
 
     /// The text that sets `to` to the value of a [`Choice::Condition`], and keeps the flags.
-    fn read_condition(&self, code: &str, to: Reg) -> String;
+    fn read_condition(&self, _code: &str, _to: Reg) -> Option<String> {
+        None
+    }
 
     /// The text that sets `to` and keeps the flags, and that of a jump without its label.
     fn set_and_jump(&self, to: Reg, value: usize) -> (String, &'static str);

@@ -15,6 +15,10 @@ pub struct Code {
     /// The offset of each `LabelAddr` label, sorted by label. A label that is not listed stands for the start.
     pub labels: Vec<(u32, u32)>,
     pub unwind: Vec<(u32, Unwind)>,
+    /// What undoes the prologue, where [`UnwindInfo::is_indexed`].
+    pub unwind_opcodes: Vec<u8>,
+    /// The offset at which callers in the same module enter.
+    pub local_entry: u8,
     /// The statements that need the assembler, ascending.
     pub fragments: Vec<assembly::Fragment>,
     pub handlers: Option<Handlers>,
@@ -34,6 +38,8 @@ pub struct Handlers {
     /// The types before that end, as indices of [`Code::symbols`]. Each has four bytes, for the object to fill with
     /// the distance to a cell that holds its address.
     pub types: Vec<Option<u32>>,
+    /// Where [`UnwindInfo::is_indexed`], the words of the filters after that end, each a type in the same way or zero.
+    pub filters: Vec<Option<u32>>,
     /// The start, the end, the landing pad or 0, and the action of each range of code that it lists.
     pub ranges: Vec<[u32; 4]>,
 }
@@ -112,6 +118,19 @@ pub enum Destination {
     Constant(u32),
     /// The label of a `LabelAddr`.
     Address(u32),
+    Label(Label),
+}
+
+/// A word of data that instructions load from a pool nearby.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Literal {
+    pub label: Label,
+    /// No later than its first load.
+    pub wanted: Mark,
+    /// The word itself, or the addend of a relocation.
+    pub value: i64,
+    /// With its type, and the place that it counts from instead of its own.
+    pub reference: Option<(u32, Destination, Option<Mark>)>,
 }
 
 /// Machine code in the making. Shared code sizes the gaps and turns it into [`Code`].
@@ -127,7 +146,17 @@ pub struct CodeBuffer {
     pub open: Option<Mark>,
     /// Where, the relocation type, what, and the addend.
     pub references: Vec<(Mark, u32, Destination, i64)>,
+    /// The references, by index, that count from another place than their own.
+    pub anchors: Vec<(usize, Mark)>,
+    /// An instruction that ended at the first place has moved to the second, into the delay slot of a later one.
+    pub delayed: Option<(Mark, Mark)>,
+    /// Where the last call returns to, if more of its instructions follow there.
+    pub returns_to: Option<Mark>,
+    /// Those that have no place yet.
+    pub literals: Vec<Literal>,
     pub unwind: Vec<(Mark, Unwind)>,
+    pub unwind_opcodes: Vec<u8>,
+    pub local_entry: u8,
     pub constants: Section,
     /// Each table's offset in the constants, and its entries.
     pub jump_tables: Vec<(u32, Vec<Label>)>,
@@ -154,6 +183,12 @@ impl CodeBuffer {
     #[inline]
     pub fn branch(&mut self, kind: u32, to: Label) {
         self.gaps.push((self.bytes.len() as u32, Gap::Branch { kind, to }));
+    }
+
+    /// The label of the function's first byte.
+    pub fn start(&mut self) -> Label {
+        self.labels.push(Some(Mark::default()));
+        Label(self.labels.len() as u32 - 1)
     }
 
     /// Says that the next bytes hold a relocation of ELF type `kind`.
@@ -183,7 +218,7 @@ impl CodeBuffer {
                 false => bytes.extend(&f[entry].aux.to_le_bytes()[..size]),
             }
         }
-        Destination::Constant(self.constants.append(&bytes, Align::of(size as u64)))
+        Destination::Constant(self.constants.append(&bytes, Align::of(size as u64).max(f.target.elf.symbol_align)))
     }
 
     /// A table of 32-bit distances from the table's start to each of `entries`.
@@ -251,3 +286,14 @@ impl Emitter<'_> {
         self.block_labels[self.f.succs(self.f[terminator].block())[index].block]
     }
 }
+
+/// The words of an entry in the tables of Arm's EHABI: `start`, how many more words there are, and `opcodes`.
+pub fn indexed_words(start: &[u8], opcodes: &[u8]) -> Vec<u8> {
+    let mut bytes = [start, &[((start.len() + opcodes.len()) / 4) as u8], opcodes].concat();
+    bytes.resize(bytes.len().next_multiple_of(4), UNWIND_FINISH);
+    bytes.chunks_mut(4).for_each(<[u8]>::reverse);
+    bytes
+}
+
+/// The opcode of Arm's EHABI that ends a list.
+pub const UNWIND_FINISH: u8 = 0xb0;

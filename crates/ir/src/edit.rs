@@ -219,6 +219,14 @@ impl Function {
         changed
     }
 
+    /// Replaces the `Const` `old` by one of another type with the same bits.
+    pub fn retire_constant(&mut self, old: Value, ty: Type, bits: i64) {
+        self.leaves.remove(&(op::Const, self[old].ty, bits, Ref::NONE));
+        let new = self.make_const(ty, bits);
+        self.replace(old, new);
+        self[old].ty = ty;
+    }
+
     /// Resolves all arguments and bindings.
     pub fn forward_copies(&mut self) {
         if !self.has_copies {

@@ -3,6 +3,7 @@
 // Generated op tables name this crate the same way from inside and outside it.
 extern crate self as weir_ir;
 
+mod abi;
 mod aggregates;
 pub mod assembly;
 mod bindings;
@@ -41,6 +42,6 @@ pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 
 pub use self::{aggregates::Shape, loader::*, locals::Local, register_abi::RegisterAbi, stack_maps::*};
 pub use self::{
-    bindings::*, builder::*, code::*, entities::*, error::*, facts::*, function::*, module::*, ops::*, registers::*,
+    abi::*, bindings::*, builder::*, code::*, entities::*, error::*, facts::*, function::*, module::*, ops::*, registers::*,
     signature::*, target::*, types::*, var_locs::*, vectors::*, verify::verify,
 };

@@ -59,7 +59,7 @@ bitflags::bitflags! {
         const LEAF = 1;
         /// Its meaning depends on its place, so it is never moved or merged with an equal value.
         const PINNED = 1 << 1;
-        /// A generic op that lowering leaves for the encoder.
+        /// Valid before and after lowering: a generic op for the encoder, or a machine op of call expansion.
         const PORTABLE = 1 << 2;
         const COMMUTATIVE = 1 << 3;
         /// May be removed, but not run where the program would not have run it.

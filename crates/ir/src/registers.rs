@@ -183,6 +183,15 @@ impl Function {
         }
     }
 
+    /// Whether `value` overwrites the link register: as a call, or as a jump whose address has no other place.
+    pub fn needs_link(&self, value: Value) -> bool {
+        let is_crowded = || {
+            let taken = self.call_signature(value).params.iter().filter_map(|param| param.reg);
+            taken.fold(self.target.word_regs - self.target.needs_saving(), |free, reg| free - reg.set()).is_empty()
+        };
+        self.is(value, crate::Traits::CALL) || self[value].op == op::TailCall && self[self.arg(value, 0)].op != op::Imm && is_crowded()
+    }
+
     /// The registers that `value` destroys besides its result's.
     #[inline]
     pub fn clobbers(&self, value: Value) -> RegSet {
@@ -197,6 +206,7 @@ impl Function {
         let traits = self[value].reference.signature().map(|id| self.signatures[id].traits).unwrap_or_default();
         match traits.contains(crate::CallTraits::KEEPS_NOTHING) {
             true => (self.target.word_regs | self.target.float_regs) - self.target.frame_pointer.set(),
+            false if self[value].op == op::Invoke => self.target.caller_saved() | self.target.isa.landing_registers(),
             false => self.target.caller_saved() | row.clobbers,
         }
     }

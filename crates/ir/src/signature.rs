@@ -64,7 +64,7 @@ pub enum Passing {
     Context,
     /// A pointer to where the callee puts its result.
     StructReturn,
-    /// The first of `parts` consecutive parameters that were split from one wide integer.
+    /// The first of `parts` consecutive parameters that were split from one wide number.
     Split {
         parts: u8,
     },
@@ -73,6 +73,20 @@ pub enum Passing {
         parts: u8,
         align: Align,
     },
+    /// The first of `parts` consecutive parameters that make up a vector, or an aggregate of vectors.
+    Lanes {
+        parts: u8,
+    },
+}
+
+impl Passing {
+    /// How many parameters belong together from this one on, if it says.
+    pub fn parts_mut(&mut self) -> Option<&mut u8> {
+        match self {
+            Self::Split { parts } | Self::Group { parts, .. } | Self::Lanes { parts } => Some(parts),
+            _ => None,
+        }
+    }
 }
 
 impl From<Type> for Param {
@@ -127,5 +141,7 @@ bitflags::bitflags! {
         const FROM_INTERRUPT = 1 << 14;
         /// After call expansion: the interrupt came with an error code.
         const HAS_ERROR_CODE = 1 << 15;
+        /// After call expansion: the function makes room for the argument registers just below its stack arguments.
+        const HAS_HOMES = 1 << 16;
     }
 }

@@ -7,7 +7,7 @@ pub struct Target {
     pub tools: Tools,
     pub pointer: Type,
     pub big_endian: bool,
-    /// Loads and stores must be aligned to their size.
+    /// A load or a store that is not aligned to its size takes several instructions.
     pub strict_alignment: bool,
     /// The integer widths that lowering handles besides `i1`, ascending.
     pub int_widths: &'static [u32],
@@ -20,6 +20,8 @@ pub struct Target {
     pub word_regs: RegSet,
     pub float_regs: RegSet,
     pub callee_saved: RegSet,
+    /// Holds the return address, so a call destroys it and a function that uses it must save it.
+    pub link: RegSet,
     /// The callee-saved registers of which a callee keeps only the low 64 bits.
     pub partly_saved: RegSet,
     /// Where the address of an indirect tail call may be.
@@ -33,7 +35,7 @@ pub struct Target {
 
     pub elf: ElfInfo,
     pub unwind: UnwindInfo,
-    pub loader: Loader,
+    pub loader: Option<Loader>,
     pub abi: &'static dyn Abi,
     pub register_abi: RegisterAbi,
     pub isa: &'static dyn Isa,
@@ -66,10 +68,43 @@ pub struct ElfInfo {
     pub architecture: object::Architecture,
     /// The relocation for `size` bytes of data that hold an address, or an address less their own.
     pub data_relocation: fn(size: u8, relative: bool) -> Option<u32>,
-    /// The relocation for a pointer-wide offset in the thread-local storage of its module, if linkers know one.
-    pub thread_offset_relocation: Option<u32>,
+    /// The relocation for a pointer-wide offset in the thread-local storage of its module, if linkers know one, and
+    /// its addend.
+    pub thread_offset_relocation: Option<(u32, i64)>,
     /// Fills the gaps between functions.
     pub padding: u8,
+    /// What the address of every symbol must be a multiple of.
+    pub symbol_align: Align,
+    /// `e_flags`.
+    pub flags: u32,
+    /// The dynamic linker knows `STT_GNU_IFUNC`.
+    pub has_indirect_functions: bool,
+    /// Addends are stored in the words that they belong to.
+    pub has_implicit_addends: bool,
+    /// The name, the type and the bytes of a section that tells the linker which ABI the code follows.
+    pub attributes: Option<(&'static str, u32, &'static [u8])>,
+    /// The symbols that tell tools where a function has instructions and where data, each after its offset.
+    pub mapping_symbols: Option<MappingSymbols>,
+}
+
+pub type MappingSymbols = fn(&[u8]) -> Vec<(u32, &'static str)>;
+
+impl ElfInfo {
+    /// With none of what only some CPUs have.
+    pub const fn new(architecture: object::Architecture, data_relocation: fn(u8, bool) -> Option<u32>) -> Self {
+        Self {
+            architecture,
+            data_relocation,
+            thread_offset_relocation: None,
+            padding: 0,
+            symbol_align: Align::BYTE,
+            flags: 0,
+            has_indirect_functions: true,
+            has_implicit_addends: false,
+            attributes: None,
+            mapping_symbols: None,
+        }
+    }
 }
 
 pub struct UnwindInfo {
@@ -80,95 +115,11 @@ pub struct UnwindInfo {
     pub data_alignment: i8,
     /// The rules in force at a function's entry.
     pub initial: &'static [Unwind],
-}
-
-/// The calling conventions.
-pub trait Abi: Sync {
-    /// How each parameter and each result of a [`Convention::C`] signature with aggregates is passed.
-    fn classify(&self, f: &Function, signature: &Signature) -> (Vec<Classified>, Vec<Classified>);
-
-    /// Where the parameters and results go. All are of legal scalar types, and a `ByVal` goes on the stack.
-    /// Results that do not fit in registers are an error, on which shared code returns them through a hidden pointer.
-    fn assign(&self, signature: &Signature) -> Result<Assignment>;
-
-    /// The registers in which a variadic function may receive arguments beyond those of `fixed`, with their types.
-    fn variadic_registers(&self, fixed: &Assignment) -> Vec<(Reg, Type)>;
-
-    /// At a variadic function's entry, saves `values`, which arrived in those registers, for `va_arg`.
-    fn save_variadic(&self, builder: &mut Builder, values: &[(Reg, Value)]) -> Slot;
-
-    /// Whether `f` passes vectors in registers that are wider than [`Isa::vector_bits`].
-    fn has_wider_vectors(&self, _f: &Function) -> bool {
-        false
-    }
-
-    /// Whether a vector of 64 bits travels as an `f64`.
-    fn passes_as_double(&self, signature: &Signature, vector: Type) -> bool;
-
-    /// Whether `assign` needs the parts of an aggregate marked as a [`Passing::Group`].
-    fn has_groups(&self) -> bool {
-        false
-    }
-
-    /// Takes the next argument from the `va_list` at `list`, if it is of a type that travels whole.
-    fn va_arg(&self, builder: &mut Builder, list: Value, ty: Type) -> Option<Value>;
-
-    /// The size of a `va_list`, which `va_copy` copies.
-    fn va_list_size(&self) -> u32;
-
-    /// Fills the `va_list` at `list`. `saved` is from `save_variadic`; `incoming` holds the stack arguments.
-    fn va_start(&self, builder: &mut Builder, list: Value, fixed: &Assignment, saved: Slot, incoming: Slot);
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Classified {
-    /// Not an aggregate.
-    Scalar,
-    /// As scalars, each holding the aggregate's bytes from an offset on.
-    Parts(Vec<(Type, u32)>),
-    /// As a `ByVal` parameter, or through a `StructReturn` pointer.
-    Memory,
-    /// A parameter that is a pointer to the caller's copy.
-    Reference,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Assignment {
-    pub params: Vec<ArgLoc>,
-    pub results: Vec<Reg>,
-    pub stack_size: u32,
-    /// Extended parameters and results are widened to at least this many bits.
-    pub extend_to: u32,
-    /// A plain `i1` is sent as a byte that is 0 or 1.
-    pub extends_bools: bool,
-    /// The registers that further parameters could have taken.
-    pub unused: RegSet,
-    /// If a `va_list` is a pointer into the stack arguments: the offset of the first that matches the `...`, and the
-    /// registers that the callee stores from there on, a word each.
-    pub variadic_homes: Option<(u32, Vec<Reg>)>,
-    /// A constant that the caller must put in a register, such as a count of vector arguments.
-    pub extra: Option<(Reg, i64)>,
-    /// Where the callee hands its `StructReturn` pointer back.
-    pub returned_pointer: Option<Reg>,
-    /// The registers that the callee must keep besides the target's callee-saved ones, each with its whole type.
-    pub preserved: Vec<(Reg, Type)>,
-    /// What the expanded signature remembers of its convention.
-    pub traits: CallTraits,
-    /// A result that the caller ignores must still be taken from its register.
-    pub must_take_results: bool,
-    /// What a call with this signature is, if no code can make one.
-    pub refused_call: Option<&'static str>,
-    /// A CPU feature that a function with this signature cannot use, and what to call that combination.
-    pub refused_feature: Option<(&'static str, &'static str)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ArgLoc {
-    Reg(Reg),
-    /// An offset into the stack arguments. For `ByVal`, the copy is there.
-    Stack(u32),
-    /// The parameter is itself the address of this offset into the stack arguments.
-    Address(u32),
+    /// Exceptions use the tables of Arm's EHABI, and the rules serve only debuggers.
+    pub is_indexed: bool,
+    /// The range of DWARF numbers of the registers whose low bytes are not the `f32` that they hold. A debugger can read only
+    /// a whole variable of that type from one.
+    pub converting_registers: [u16; 2],
 }
 
 /// Instruction selection and encoding.
@@ -187,6 +138,27 @@ pub trait Isa: Sync {
         false
     }
 
+    /// Whether a sum may use a product that is not rounded.
+    fn fuses_products(&self, _f: &Function) -> bool {
+        false
+    }
+    /// How `f` reaches the function of the compiler's runtime that GCC calls `name`.
+    fn routine(&self, _f: &Function, _name: &str) -> Routine {
+        Routine::Usual
+    }
+    /// Gives the alignment that a plain access to a type needs, if any does. Shared code divides the others.
+    fn least_alignment(&self) -> Option<fn(&Function, Type) -> u32> {
+        None
+    }
+    /// Present if the CPU's atomic accesses are all relaxed. Shared code then adds fences, and expands the `Fence`
+    /// and each width of `AtomicCas` that the target does not support.
+    fn fencing(&self) -> Option<Fencing> {
+        None
+    }
+    /// Whether a call can become a jump, as far as the callee's place matters.
+    fn may_jump(&self, _f: &Function, _facts: &dyn Facts, _call: Value) -> bool {
+        true
+    }
     /// Whether `lower` handles this `AtomicRmw`. Shared code writes a loop around `AtomicCas` for the others.
     fn supports_rmw(&self, f: &Function, rmw: Rmw, ty: Type) -> bool;
 
@@ -222,6 +194,21 @@ pub trait Isa: Sync {
         0
     }
 
+    /// Whether a hot loop is worth padding before it.
+    fn aligns_loops(&self) -> bool {
+        true
+    }
+
+    /// What an unwinder overwrites on its way to a landing pad, if a callee would have kept any of it.
+    fn landing_registers(&self) -> RegSet {
+        RegSet::EMPTY
+    }
+
+    /// Appends what comes first, even where the prologue comes later.
+    fn entry(&self, _: &mut Emitter) {}
+    /// Appends the data that is still waiting for a place among the instructions, since assembly of unknown size or
+    /// the function's end is next.
+    fn flush(&self, _: &mut Emitter, _is_end: bool) {}
     /// Appends the machine code of the whole function's prologue.
     fn prologue(&self, out: &mut Emitter);
 
@@ -247,7 +234,7 @@ pub trait Isa: Sync {
     fn branch_forms(&self, kind: u32) -> &'static [BranchForm];
 
     /// The assembly language, if the target has inline assembly and assembler text.
-    fn language(&self) -> Option<&'static dyn assembly::Language> {
+    fn language(&self) -> Option<&dyn assembly::Language> {
         None
     }
 
@@ -270,6 +257,24 @@ pub enum IntrinsicKind {
     /// Pure, and each half of the result depends only on that half of the operands that are as wide.
     Divisible,
     Effect,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Routine {
+    Usual,
+    /// It takes and gives floats as integers, and may have another name.
+    OnIntegers(Option<&'static str>),
+    /// `lower` handles an `IntrinsicEffect` of that name. A float without registers is passed by address, and so is
+    /// such a result, first.
+    Inline,
+    Missing,
+}
+
+/// On which side of a sequentially consistent access the full fence goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fencing {
+    Leading,
+    Trailing,
 }
 
 pub struct BranchForm {
@@ -341,6 +346,12 @@ impl Target {
     #[inline]
     pub fn too_narrow_for(&self, ty: Type) -> RegSet {
         if ty.bits() > 64 { self.partly_saved } else { RegSet::EMPTY }
+    }
+
+    /// The registers that only a function with a frame may change.
+    #[inline]
+    pub fn needs_saving(&self) -> RegSet {
+        self.callee_saved | self.link
     }
 
     #[inline]

@@ -36,6 +36,8 @@ impl Type {
     pub const F80: Self = Self::float(80);
     pub const F128: Self = Self::float(128);
 
+    /// The sum of two `f64`s, of which the first in memory is the nearest to it.
+    pub const F64_PAIR: Self = Self(Self::F128.0 | 1 << Self::LANE_SHIFT);
     /// The widest integer type.
     pub const MAX_INT_BITS: u32 = 1 << 16;
 
@@ -185,7 +187,7 @@ impl Type {
         match self.bits() {
             32 => "f",
             64 => "",
-            80 => "l",
+            bits if bits == 80 || self == Self::F64_PAIR => "l",
             _ => "f128",
         }
     }
@@ -220,6 +222,7 @@ impl std::fmt::Display for Type {
             TypeKind::Flags => out.write_str("flags"),
             TypeKind::Ptr => out.write_str(if self.is_ref() { "ref" } else { "ptr" }),
             TypeKind::Int => write!(out, "i{}", self.bits()),
+            TypeKind::Float if *self == Self::F64_PAIR => out.write_str("f64pair"),
             TypeKind::Float => write!(out, "f{}", self.bits()),
             TypeKind::Vector => write!(out, "{}x{}", self.lane(), self.lanes()),
             TypeKind::Aggregate => write!(out, "agg{}", self.bits()),

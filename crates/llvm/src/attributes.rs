@@ -45,6 +45,7 @@ pub struct Parameter {
     pub passing: Passing,
     pub no_alias: bool,
     pub non_null: bool,
+    pub in_register: bool,
     pub align: Option<Align>,
     /// The size of what an indirect operand of assembly points to.
     pub element_size: u64,
@@ -141,6 +142,7 @@ impl Parameter {
         match kind {
             kind::ALIGN => self.align = Some(Align::of(value)),
             kind::ELEMENT_TYPE => self.element_size = types.get(value)?.size,
+            kind::IN_REGISTER => self.in_register = true,
             kind::NO_ALIAS => self.no_alias = true,
             kind::NON_NULL | kind::DEREFERENCEABLE => self.non_null = true,
             kind::SIGN_EXTEND => self.passing = Passing::SignExtend,
@@ -231,13 +233,13 @@ const ADVISORY: &[&str] = &[
     "reciprocal-estimates",
     "sample-profile-suffix-elision-policy",
     "tune-cpu",
+    "use-soft-float",
     "warn-stack-size",
 ];
 
 /// Names an attribute that changes code or calls in a way that Weir does not implement.
 fn refused(kind: u64) -> Option<&'static str> {
     Some(match kind {
-        5 => "inreg",
         8 => "nest",
         13 => "noimplicitfloat",
         25 => "alignstack",
@@ -263,6 +265,7 @@ mod kind {
     pub const ALWAYS_INLINE: u64 = 2;
     pub const BY_VALUE: u64 = 3;
     pub const INLINE_HINT: u64 = 4;
+    pub const IN_REGISTER: u64 = 5;
     pub const MIN_SIZE: u64 = 6;
     pub const NAKED: u64 = 7;
     pub const NO_ALIAS: u64 = 9;

@@ -19,6 +19,7 @@ pub fn complete(triple: &str, cpu: &str, listed: &str) -> Arc<str> {
         (Some("x86_64"), "x86-64-v4") => &X86_LEVELS[..],
         (Some("x86_64"), _) => &X86_LEVELS[..1],
         (Some("aarch64"), _) => &["fp-armv8,neon"],
+        (Some("s390x"), "z10" | "arch8") => &["pre-z196"],
         _ => &[],
     };
     // A feature that is turned off takes others with it, so then nothing is implied.

@@ -19,7 +19,14 @@ pub fn generic_ops() -> OpTable {
 
 /// Reads the op table of a target.
 pub fn machine_ops(path: &str) -> OpTable {
-    or_exit(OpTable::parse(path, &read_input(path), Some(&generic_ops())))
+    let included = |line: &str| line.strip_prefix("include ").map_or(line.into(), read_input) + "\n";
+    or_exit(OpTable::parse(path, &read_input(path).lines().map(included).collect::<String>(), Some(&generic_ops())))
+}
+
+/// Writes only the numbers and the fields of the ops in `path`, which tables include before their own.
+pub fn write_shared_ops(path: &str, name: &str) {
+    let text = format!("registers gp fp saved\n{}", read_input(path));
+    write_output(name, &table_source::names(&or_exit(OpTable::parse(path, &text, Some(&generic_ops())))));
 }
 
 /// Writes the Rust form of `table` to `OUT_DIR/name`.

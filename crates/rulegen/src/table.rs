@@ -4,7 +4,9 @@
 //! enum Cond eq ne lt                  the values of a field
 //! registers rax rcx rdx               the target's registers, numbered in this order
 //! regs gp rax rcx rdx                 a named set of registers
+//! include src/shared.ops              the lines of another file
 //! Name <result> [fields] {reference} operands... : traits @ encoding
+//! Name <result> [fields] {reference} operands... : traits => instruction; instruction
 //! ```
 //!
 //! - A result or operand is a class of types (see [`CLASSES`]), `=` for the result's type, `^` for the first
@@ -13,7 +15,9 @@
 //! - Fields share the value's 64 auxiliary bits, lowest first. `name` takes all 64; `name:i32`, `name:u8` and
 //!   `name:Enum` (8 bits) take fewer.
 //! - Traits are the flags of `weir_ir::Traits` in lower case, and `clobbers=SET|SET`.
-//! - The encoding is a Rust expression that the target's encoder interprets.
+//! - The encoding is a Rust expression that the target's encoder interprets. Instructions are as in `emit!`, and may
+//!   name the fields, the result `to` and the operands `x`, `y`, `z` and `w`. Of `narrow/wide`, the second is for a
+//!   field `size` of 8.
 
 use crate::FIRST_MACHINE_OP;
 
@@ -104,6 +108,7 @@ impl OpTable {
 
     fn parse_op(&self, line: &str) -> Result<OpRow, String> {
         let (line, encoding) = line.split_once(" @ ").map_or((line, None), |(line, code)| (line, Some(code.into())));
+        let (line, encoding) = line.split_once(" => ").map_or((line, encoding), |(line, code)| (line, Some(format!("> {code}"))));
         let (shape, traits) = line.split_once(" : ").unwrap_or((line, ""));
         let (name, rest) = shape.split_once(' ').ok_or("expected `<result>` after the name")?;
         let (result, rest) = bracketed(rest, '<', '>');

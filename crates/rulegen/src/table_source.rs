@@ -3,16 +3,21 @@
 
 use crate::table::{Enum, Field, OpRow, OpTable, Operand};
 
-pub(crate) fn generate(table: &OpTable) -> String {
+pub(crate) fn names(table: &OpTable) -> String {
     let mut out: String = table.enums[table.inherited_enums..].iter().map(enum_source).collect();
-    out += "/// The ops by name.\n#[allow(non_upper_case_globals)]\npub mod op {\n";
+    out += "/// The ops by name.\n#[allow(non_upper_case_globals, dead_code)]\npub mod op {\n";
     for (index, op) in table.ops.iter().enumerate() {
         out += &format!("pub const {}: weir_ir::Op = weir_ir::Op({});\n", op.name, table.first_number + index);
     }
     out += "}\n/// Packs and unpacks the auxiliary fields of each op.\n";
     out += "#[allow(non_snake_case, unused, clippy::all)]\npub mod field {\n";
     out.extend(table.ops.iter().filter(|op| !op.fields.is_empty()).map(accessors));
-    out += &format!("}}\npub(crate) static ROWS: [weir_ir::OpRow; {}] = [\n", table.ops.len());
+    out + "}\n"
+}
+
+pub(crate) fn generate(table: &OpTable) -> String {
+    let mut out = names(table);
+    out += &format!("pub(crate) static ROWS: [weir_ir::OpRow; {}] = [\n", table.ops.len());
     out.extend(table.ops.iter().map(row));
     out += "];\n";
     if !table.registers.is_empty() {
@@ -31,8 +36,18 @@ fn machine_source(table: &OpTable) -> String {
         out += &format!("pub const {}: weir_ir::RegSet = weir_ir::RegSet({set:#x});\n", name.to_uppercase());
     }
     out += &format!("}}\npub(crate) static ENCODINGS: [Encoding; {}] = {{ use Encoding::*; [\n", table.ops.len());
-    out.extend(table.ops.iter().map(|op| format!("{},\n", op.encoding.as_deref().unwrap_or("Custom"))));
+    out.extend(table.ops.iter().map(|op| format!("{},\n", encoding(op))));
     out + "] };\n"
+}
+
+/// Instructions become a function that appends them. `to`, `x`, `y`, `z` and `w` are the result and the operands.
+fn encoding(op: &OpRow) -> String {
+    let Some(instructions) = op.encoding.as_deref().and_then(|text| text.strip_prefix("> ")) else {
+        return op.encoding.as_deref().unwrap_or("Custom").into();
+    };
+    let fields: String = op.fields.iter().map(|field| format!("let {} = {}; ", field.name, field.unpack("it.aux"))).collect();
+    let is_wide = if op.fields.iter().any(|field| field.name == "size") { "size == 8" } else { "false" };
+    format!("#[allow(unused)] Written(|asm, it| {{ let [to, x, y, z, w] = it.regs; {fields}emit!(asm, {is_wide}; {instructions}); }})")
 }
 
 fn enum_source(Enum { name, values }: &Enum) -> String {

@@ -25,15 +25,15 @@ pub fn results(f: &Function, call: Value) -> impl Iterator<Item = (Reg, Type)> {
     f.call_signature(call).results.iter().filter_map(|result| Some((result.reg?, result.ty)))
 }
 
-/// Each of `values` with its size and its address in the `Landing` slot.
+/// Each of `values` with its address in the `Landing` slot.
 pub fn landing_places<I: Iterator<Item = (Reg, Type)>>(
     out: &Emitter,
     values: I,
-) -> impl Iterator<Item = (Reg, u32, Reg, i32)> + use<I> {
+) -> impl Iterator<Item = (Reg, Type, Reg, i32)> + use<I> {
     let slot = out.f.slots.iter().rfind(|(_, data)| data.kind == SlotKind::Landing);
     let (base, start) = out.slot_address(slot.expect("a function with an Invoke has a slot for its results").0);
     let places = values.zip((start..).step_by(LANDING_STRIDE as usize));
-    places.map(move |((reg, ty), offset)| (reg, ty.bytes().next_power_of_two().max(4), base, offset))
+    places.map(move |((reg, ty), offset)| (reg, ty, base, offset))
 }
 
 /// The name in a constraint's `{name}`.

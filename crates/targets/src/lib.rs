@@ -1,9 +1,14 @@
 //! The CPUs that Weir generates code for. Each is one folder and one line of [`ALL`].
 
 pub mod aarch64;
+pub mod arm;
 mod encoding;
 mod lowering;
+pub mod mips64;
 mod passing;
+pub mod ppc64;
+pub mod s390x;
+mod scalar;
 pub mod x86_64;
 mod zero_bits;
 
@@ -11,27 +16,29 @@ use target_lexicon::{Environment, Triple};
 use weir_ir::Target;
 
 /// Every target. The first is the default on a host that is not among them.
-pub static ALL: &[&Target] = &[&x86_64::TARGET, &aarch64::TARGET];
+pub static ALL: &[&Target] = &[&x86_64::TARGET, &aarch64::TARGET, &ppc64::TARGET, &s390x::TARGET, &arm::HARD_FLOAT, &arm::SOFT_FLOAT, &mips64::TARGET];
 
 /// The target that `triple` names, whatever its vendor.
 pub fn lookup(triple: &str) -> Option<&'static Target> {
-    find(&triple.parse().ok()?)
+    // Each function says which version of Arm it is for. musl follows the same ABI as glibc.
+    let (cpu, rest) = triple.split_once('-')?;
+    let cpu = if cpu.starts_with("armv") && !cpu.ends_with("eb") { "arm" } else { &cpu.replace("ppc", "powerpc") };
+    find(&format!("{cpu}-{}", rest.replace("musl", "gnu")).parse().ok()?)
 }
 
 /// The target of the machine that Weir runs on.
 pub fn host() -> &'static Target {
-    find(&Triple::host()).unwrap_or(ALL[0])
+    lookup(&Triple::host().to_string()).unwrap_or(ALL[0])
 }
 
 /// Whether the machine that Weir runs on runs the programs of `target`.
 pub fn is_host(target: &Target) -> bool {
-    find(&Triple::host()) == Some(target)
+    lookup(&Triple::host().to_string()) == Some(target)
 }
 
 fn find(wanted: &Triple) -> Option<&'static Target> {
     let matches = |known: Triple| {
-        // musl follows the same ABI as glibc.
-        let any_libc = matches!(wanted.environment, Environment::Musl | Environment::Unknown);
+        let any_libc = wanted.environment == Environment::Unknown && known.environment == Environment::Gnu;
         (known.architecture, known.operating_system) == (wanted.architecture, wanted.operating_system)
             && (known.environment == wanted.environment || any_libc)
     };

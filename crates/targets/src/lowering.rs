@@ -121,22 +121,30 @@ pub fn is_step(cx: &Rewriter, next: Value, current: Value) -> bool {
     cx.op(current) == op::Phi && cx.f.args(current).iter().take(4).any(|&arg| arg == next)
 }
 
-/// A `Move`, or without `from` a `Zero`, as unaligned accesses of up to 16 bytes. The last may overlap the one before.
+/// A `Move`, or without `from` a `Zero`, as the widest accesses that its alignment allows. Where any does, the last
+/// may overlap the one before.
 pub fn unrolled(cx: &mut Rewriter, size: i64, to: Value, from: Option<Value>, at_once: usize) -> Value {
+    let (align, isa) = (cx.f[cx.root()].align, cx.f.target.isa);
+    let needed = |width: i64| isa.least_alignment().map_or(1, |least| least(cx.f, Type::int(8 * width as u32)));
+    let widths = [16, 8, 4, 2].into_iter().filter(|&width| width <= bytes(cx.f.target.pointer) || isa.vector_bits(cx.f) > 0);
+    let widest = widths.into_iter().find(|&width| u64::from(needed(width)) <= align.bytes()).unwrap_or(1);
+    let (overlaps, halves) = (!cx.f.target.strict_alignment && needed(4) == 1, u64::from(needed(2)) <= align.bytes());
     let (mut builder, mut loaded) = (cx.builder(), smallvec::SmallVec::<[_; 4]>::new());
     let mut done = 0;
     while done < size {
-        let width = (((size - done) as u64).next_power_of_two() as i64).min(1 << size.ilog2()).min(16);
+        let rest = size - done;
+        let width = if overlaps { ((rest as u64).next_power_of_two() as i64).min(1 << size.ilog2()) } else { 1 << rest.ilog2() };
+        let width = if width == 2 && !halves { 1 } else { width.min(widest) };
         let offset = done.min(size - width);
         let ty = if width == 16 { Type::vector(Type::I64, 2) } else { Type::int(8 * width as u32) };
         let piece = match from {
-            Some(from) => builder.load(ty, from, offset, Align::BYTE),
+            Some(from) => builder.load(ty, from, offset, align.at_offset(offset)),
             None => builder.constant(ty, 0),
         };
         loaded.push((offset, piece));
         done += width;
         if loaded.len() == at_once || done >= size {
-            loaded.drain(..).for_each(|(offset, piece)| _ = builder.store(to, offset, piece, Align::BYTE));
+            loaded.drain(..).for_each(|(offset, piece)| _ = builder.store(to, offset, piece, align.at_offset(offset)));
         }
     }
     builder.memory
@@ -294,4 +302,33 @@ pub fn byte_picks(f: &Function, shuffle: Value) -> smallvec::SmallVec<[Option<u8
     let size = f[shuffle].ty.lane().bytes();
     let bytes = |pick: Option<u32>| (0..size).map(move |byte| pick.map(|lane| (lane * size + byte) as u8));
     f.shuffle_picks(shuffle).into_iter().flat_map(bytes).collect()
+}
+
+pub fn exponent(value: i64) -> Option<i64> {
+    (value > 1 && value & (value - 1) == 0).then(|| value.ilog2().into())
+}
+
+/// The lowest bit and the width of the ones in `mask`, if they are all in a row.
+pub fn run(mask: u64) -> Option<(i64, i64)> {
+    let (low, width) = (mask.trailing_zeros(), mask.count_ones());
+    (mask != 0 && low + width + mask.leading_zeros() == 64).then_some((low.into(), width.into()))
+}
+
+pub fn nothing(cx: &mut Rewriter) -> Value {
+    cx.f.leaf(op::Nothing, Type::I64, 0, Ref::NONE)
+}
+
+/// The zero register, if `value` is zero.
+pub fn or_zero(cx: &mut Rewriter, value: Value) -> Value {
+    if cx.f.constant(value) == Some(0) { nothing(cx) } else { value }
+}
+
+pub fn is_unordered(order: Order) -> bool {
+    matches!(order, Order::Volatile | Order::Relaxed)
+}
+
+/// Fails if `f` has a feature with one of these starts, which restricts code in a way that the rules do not.
+pub fn refuse_features(f: &Function, starts: &[&str]) -> Result<()> {
+    let refused = f.attributes.features.split(',').find(|feature| starts.iter().any(|start| feature.starts_with(start)));
+    refused.map_or(Ok(()), |feature| Err(Error::unsupported(format_args!("the CPU feature `{feature}`"))))
 }

@@ -20,6 +20,10 @@ fn agrees_with_clang(name: &str, flags: &str, few: usize, variants: &[&str]) {
             "aarch64" => ["", "-march=armv8.1-a"],
             _ => ["", "-latomic"],
         };
+        // QEMU 7 never lets a conditional store of two words succeed there, in gcc's code too.
+        if (sandbox.cpu(), name) == ("powerpc64le", "flagged/wide_atomics.c") && !weir_targets::is_host(sandbox.target) {
+            continue;
+        }
         let needed = program_for(&sandbox, name.trim_end_matches(".c")).unwrap_or_default().1;
         for variant in sandbox.sample(few, variants) {
             let variant = variant.replace("{hardening}", hardening).replace("{atomics}", atomics);

@@ -25,7 +25,9 @@ fn unoptimized_code_agrees_with_the_interpreter() {
 
 fn check_programs(optimize: bool) {
     let check = |sandbox: Sandbox| -> Vec<_> {
-        let seeds: Vec<u64> = seeds(if sandbox.is_thorough() { 50 } else { 20 }).collect();
+        // It subtracts 2^64 from 3e9, which libgcc for Arm rounds the wrong way.
+        let is_usable = |&seed: &u64| seed != 2 || !sandbox.target.float_widths.is_empty();
+        let seeds: Vec<u64> = seeds(if sandbox.is_thorough() { 50 } else { 20 }).filter(is_usable).collect();
         let program = |&seed: &u64| RandomProgram::for_target(seed, sandbox.target);
         let programs = |seeds: &[u64]| seeds.iter().map(program).collect::<Vec<_>>();
         seeds.chunks(PROGRAMS_PER_OBJECT).flat_map(|seeds| check_object(&sandbox, &programs(seeds), optimize)).collect()

@@ -69,7 +69,10 @@ impl Printer<'_> {
             }
             if offset == 0 {
                 put!(self, "\t.cfi_startproc");
-                table.iter().try_for_each(|table| self.handlers(function, table))?;
+                match self.is_indexed() {
+                    true => put!(self, "\t.fnstart"),
+                    false => table.iter().try_for_each(|table| self.handlers(function, table))?,
+                }
             }
             while let Some(&(_, rule)) = rules.next_if(|rule| rule.0 <= offset) {
                 put!(self, "\t.cfi_{}", directive(rule));
@@ -91,7 +94,13 @@ impl Printer<'_> {
                 (None, None) => put!(self, "\t.cfi_endproc"),
             }
         }
+        if self.is_indexed() {
+            self.end_indexed(function)?;
+        }
         for symbol in symbols {
+            if code.local_entry > 0 {
+                put!(self, "\t.localentry\t{}, {}", name(symbol.name)?, code.local_entry);
+            }
             put!(self, "\t.size\t{0}, . - {0}", name(symbol.name)?);
         }
         self.places.push((function.global, places));

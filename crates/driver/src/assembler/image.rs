@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use object::{
     Object, ObjectComdat, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SymbolKind, elf,
-    read::elf::{ElfFile64, SectionHeader},
+    read::elf::{ElfFile, FileHeader, SectionHeader, Sym},
 };
 use rustc_hash::FxHashMap;
 use weir_db::{Content, Db, Global};
@@ -48,7 +48,9 @@ pub struct Section<'a> {
 #[derive(Clone, Copy)]
 pub struct Symbol<'a> {
     pub name: &'a str,
-    pub entry: elf::Sym64<object::Endianness>,
+    pub kind: elf::SymbolType,
+    pub binding: elf::SymbolBind,
+    pub visibility: elf::SymbolVisibility,
     pub value: u64,
     pub size: u64,
     pub is_common: bool,
@@ -83,7 +85,11 @@ impl<'a> Image<'a> {
         let language = db.unit().settings(db).target.isa.language();
         let language = language.ok_or_else(|| Error::unsupported("assembler text for this target"))?;
         let mut image = Self { db, language, sections: vec![Section::default()], unplaced: Vec::new() };
-        let defined = image.read_tables(bytes).map_err(unreadable)?;
+        let defined = match db.unit().settings(db).target.pointer.bits() {
+            32 => image.read_tables::<elf::FileHeader32<object::Endianness>>(bytes),
+            _ => image.read_tables::<elf::FileHeader64<object::Endianness>>(bytes),
+        };
+        let defined = defined.map_err(unreadable)?;
         for &global in queries::reachable(db) {
             let Some((&name, &at)) = defined.get_key_value(&*symbol_name(db, global.name(db))) else { continue };
             match global.content(db) {
@@ -109,16 +115,17 @@ impl<'a> Image<'a> {
     }
 
     /// Returns the address of each symbol that has one.
-    fn read_tables(&mut self, bytes: &'a [u8]) -> object::Result<FxHashMap<&'a str, Address>> {
-        let file = ElfFile64::<object::Endianness>::parse(bytes)?;
+    fn read_tables<Elf: FileHeader>(&mut self, bytes: &'a [u8]) -> object::Result<FxHashMap<&'a str, Address>> {
+        let file = ElfFile::<Elf>::parse(bytes)?;
         for section in file.sections() {
             let (header, endian) = (section.elf_section_header(), file.endian());
             let kind = header.sh_type(endian);
             let is_table = matches!(
                 kind,
-                elf::SHT_RELA | elf::SHT_SYMTAB | elf::SHT_SYMTAB_SHNDX | elf::SHT_STRTAB | elf::SHT_GROUP
+                elf::SHT_REL | elf::SHT_RELA | elf::SHT_SYMTAB | elf::SHT_SYMTAB_SHNDX | elf::SHT_STRTAB | elf::SHT_GROUP
             );
-            if is_table || section.name()? == ".eh_frame" {
+            let name = section.name()?;
+            if is_table || [".eh_frame", ".debug_frame"].contains(&name) || name.starts_with(".ARM.") {
                 self.sections.push(Section::default());
                 continue;
             }
@@ -126,14 +133,21 @@ impl<'a> Image<'a> {
             for (offset, relocation) in section.relocations() {
                 if let (RelocationFlags::Elf { r_type }, RelocationTarget::Symbol(symbol)) =
                     (relocation.flags(), relocation.target())
+                    // It is in a table of handlers, of which the text has a copy of its own.
+                    && (file.architecture(), r_type) != (object::Architecture::Arm, elf::R_ARM_PREL31)
                 {
                     let symbol = file.symbol_by_index(symbol)?;
-                    let section = symbol.section_index().filter(|_| symbol.kind() == SymbolKind::Section);
-                    let base = section.map_or(Base::Symbol(symbol.name()?), |index| Base::Section(index.0));
-                    relocations.insert(offset, Relocation { kind: r_type.0, base, addend: relocation.addend() });
+                    let home = symbol.section_index().filter(|_| symbol.kind() == SymbolKind::Section);
+                    let base = home.map_or(Base::Symbol(symbol.name()?), |index| Base::Section(index.0));
+                    // Only a word of data has an addend of its own.
+                    let word = section.data()?.get(offset as usize..).and_then(<[u8]>::first_chunk);
+                    let word = word.filter(|_| relocation.has_implicit_addend() && self.language.data_reference(r_type.0).is_some());
+                    let addend = word.map_or(relocation.addend(), |&word| i32::from_le_bytes(word).into());
+                    // The text of the first at one place implies the others.
+                    relocations.entry(offset).or_insert(Relocation { kind: r_type.0, base, addend });
                 }
             }
-            let (name, flags, entry_size) = (section.name()?, header.sh_flags(endian), header.sh_entsize(endian));
+            let (flags, entry_size) = (header.sh_flags(endian), header.sh_entsize(endian).into());
             let (align, size, bytes) = (section.align().max(1), section.size(), section.data()?);
             self.sections.push(Section {
                 name,
@@ -153,16 +167,18 @@ impl<'a> Image<'a> {
         }
         let mut defined = FxHashMap::default();
         for symbol in file.symbols().filter(|symbol| !matches!(symbol.kind(), SymbolKind::Section | SymbolKind::File)) {
-            let (name, entry) = (symbol.name()?, *symbol.elf_symbol());
+            let (name, entry) = (symbol.name()?, symbol.elf_symbol());
             let read = Symbol {
                 name,
-                entry,
-                value: entry.st_value.get(file.endian()),
+                kind: entry.st_type(),
+                binding: entry.st_bind(),
+                visibility: entry.st_visibility(),
+                value: entry.st_value(file.endian()).into(),
                 size: symbol.size(),
                 is_common: symbol.is_common(),
             };
             match symbol.section_index() {
-                // It only names a group.
+                // It only names a group, or marks code or data.
                 Some(_) if entry.st_type() == elf::STT_NOTYPE => {}
                 Some(index) => {
                     defined.insert(name, (index.0, read.value));

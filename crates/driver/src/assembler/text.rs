@@ -50,6 +50,9 @@ impl<'a> Printer<'a> {
             put!(printer, "\t.file\t{}", quoted(source.as_bytes()));
         }
         put!(printer, "\t{}", image.language.dialect(0));
+        if printer.is_indexed() {
+            put!(printer, "\t.cfi_sections{}", if image.db.unit().debug_info(image.db).is_some() { " .debug_frame" } else { "" });
+        }
         let is_wanted = |section: &Section| !(section.name.is_empty() || is_measuring && section.is_debug());
         let sections = || image.sections.iter().enumerate().filter(|(_, section)| is_wanted(section));
         if image.db.unit().debug_info(image.db).is_some() {
@@ -59,7 +62,8 @@ impl<'a> Printer<'a> {
             }
         }
         if !header.assembly.is_empty() {
-            put!(printer, "\t.text\n{}\n\t{}", header.assembly, image.language.dialect(0));
+            let [before, after] = image.language.around_statement();
+            put!(printer, "\t.text\n{before}{}{after}\n\t{}", header.assembly, image.language.dialect(0));
         }
         for (index, section) in sections() {
             printer.text.push('\n');
@@ -72,7 +76,7 @@ impl<'a> Printer<'a> {
         }
         for symbol in &image.unplaced {
             if symbol.is_common {
-                let directive = if symbol.entry.st_type() == elf::STT_TLS { "tls_common" } else { "comm" };
+                let directive = if symbol.kind == elf::STT_TLS { "tls_common" } else { "comm" };
                 put!(printer, "\t.{directive}\t{}, {}, {}", name(symbol.name)?, symbol.size, symbol.value);
             }
             // Assembly in the module may define it, and then says whether it is global.
@@ -94,6 +98,11 @@ impl<'a> Printer<'a> {
             }
         }
         Ok(printer)
+    }
+
+    /// Whether exceptions use the tables of Arm's EHABI.
+    pub(super) fn is_indexed(&self) -> bool {
+        self.image.db.unit().settings(self.image.db).target.unwind.is_indexed
     }
 
     fn enter(&mut self, section: &Section) -> Result<()> {
@@ -120,20 +129,20 @@ impl<'a> Printer<'a> {
         };
         let entry_size = if flags.contains('M') { format!(", {}", section.entry_size.max(1)) } else { String::new() };
         let group = section.group.map(name).transpose()?.map(|group| format!(", {group}, comdat")).unwrap_or_default();
-        put!(self, "\t.section\t{}, \"{flags}\", @{kind}{entry_size}{group}", name(section.name)?);
+        put!(self, "\t.section\t{}, \"{flags}\", {}{kind}{entry_size}{group}", name(section.name)?, self.image.language.type_mark());
         Ok(())
     }
 
     /// Defines `symbol` as `distance` bytes from here.
     pub(super) fn define(&mut self, symbol: &Symbol, distance: i64) -> Result<()> {
-        self.describe(symbol, symbol.entry.st_bind() == elf::STB_GLOBAL)?;
-        let kind = match symbol.entry.st_type() {
+        self.describe(symbol, symbol.binding == elf::STB_GLOBAL)?;
+        let kind = match symbol.kind {
             elf::STT_FUNC => "function",
             elf::STT_GNU_IFUNC => "gnu_indirect_function",
             elf::STT_TLS => "tls_object",
             _ => "object",
         };
-        put!(self, "\t.type\t{}, @{kind}", name(symbol.name)?);
+        put!(self, "\t.type\t{}, {}{kind}", name(symbol.name)?, self.image.language.type_mark());
         self.mark(&name(symbol.name)?, distance);
         Ok(())
     }
@@ -145,9 +154,9 @@ impl<'a> Printer<'a> {
     fn describe(&mut self, symbol: &Symbol, is_global: bool) -> Result<()> {
         let directives = [
             ("globl", is_global),
-            ("weak", symbol.entry.st_bind() == elf::STB_WEAK),
-            ("hidden", symbol.entry.st_visibility() == elf::STV_HIDDEN),
-            ("protected", symbol.entry.st_visibility() == elf::STV_PROTECTED),
+            ("weak", symbol.binding == elf::STB_WEAK),
+            ("hidden", symbol.visibility == elf::STV_HIDDEN),
+            ("protected", symbol.visibility == elf::STV_PROTECTED),
         ];
         for (directive, _) in directives.iter().filter(|directive| directive.1) {
             put!(self, "\t.{directive}\t{}", name(symbol.name)?);

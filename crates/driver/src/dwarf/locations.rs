@@ -24,6 +24,9 @@ pub enum Whereabouts {
     List(LocationList),
 }
 
+/// The size of a variable, and whether it is a float.
+type Shape = (Option<u64>, bool);
+
 /// The pieces of a variable that are known at one point, by offset.
 type Known = SmallVec<[(Piece, VarLocation); 2]>;
 
@@ -32,6 +35,8 @@ pub struct Encoder<'a> {
     pub function: &'a Function<'a>,
     /// The offset in the function's section from which lists count, if the unit has a base address.
     pub unit_start: Option<u64>,
+    /// The registers from which a debugger reads a piece of four bytes only as a whole `float`.
+    pub converting: [u16; 2],
 }
 
 impl Encoder<'_> {
@@ -44,7 +49,7 @@ impl Encoder<'_> {
             let (instance, own) = scopes.owner(variable);
             let declared = instance.source?.source.variables.get(own)?;
             let scope = instance.scope(declared.scope);
-            Some((info.size_of(declared.ty), &scopes.all[scope].spans, scope == 0 && declared.argument != 0))
+            Some(((info.size_of(declared.ty), info.is_float(declared.ty)), &scopes.all[scope].spans, scope == 0 && declared.argument != 0))
         };
         let body_start = var_locs.rows.iter().find(|row| row.is_statement).map_or(0, |row| row.offset);
         for known in var_locs.fixed.chunk_by(|a, b| a.0.variable == b.0.variable) {
@@ -70,7 +75,7 @@ impl Encoder<'_> {
         all
     }
 
-    fn whereabouts(&self, stretches: &[(Span, Known)], scope: &[Span], size: Option<u64>) -> Whereabouts {
+    fn whereabouts(&self, stretches: &[(Span, Known)], scope: &[Span], size: Shape) -> Whereabouts {
         match stretches {
             [] => Whereabouts::Unknown,
             [((start, end), known)] if *start <= scope[0].0 && scope[scope.len() - 1].1 <= *end => {
@@ -104,10 +109,12 @@ impl Encoder<'_> {
     }
 
     /// The location of a variable of `size` bytes. A piece without a location stands for bytes that are missing.
-    fn composite(&self, known: &[(Piece, VarLocation)], size: Option<u64>) -> Option<Expression> {
+    fn composite(&self, known: &[(Piece, VarLocation)], (size, is_float): Shape) -> Option<Expression> {
         let mut out = Expression::new();
+        let is_converted = |piece: Piece, location| piece.size < 8 && matches!(location, VarLocation::Reg(register) if (self.converting[0]..self.converting[1]).contains(&register));
         if let [(piece, location)] = *known
             && piece.offset == 0
+            && (is_float || !is_converted(piece, location))
             && size.is_none_or(|size| u64::from(piece.size) >= size)
         {
             return self.locate(location, &mut out).map(|()| out);
@@ -116,7 +123,7 @@ impl Encoder<'_> {
         for &(piece, location) in known {
             let start = u64::from(piece.offset);
             let end = size.min(start + u64::from(piece.size));
-            if done <= start && start < end && self.locate(location, &mut Expression::new()).is_some() {
+            if done <= start && start < end && !is_converted(piece, location) && self.locate(location, &mut Expression::new()).is_some() {
                 if done < start {
                     out.op_piece(start - done);
                 }

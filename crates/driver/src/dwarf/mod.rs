@@ -72,7 +72,7 @@ pub fn write(input: &Input, endian: RunTimeEndian) -> write::Result<Sections<Rel
     let unit_start = unit_start.map(|first| first.start);
     let statics = nodes::scopes_with_statics(info);
     let prepare = |function| {
-        let encoder = Encoder { function, unit_start };
+        let encoder = Encoder { function, unit_start, converting: input.target.unwind.converting_registers };
         let scopes = Scopes::new(function, &statics);
         let locations = encoder.variables(info, &scopes);
         (encoder, scopes, locations)

@@ -1,6 +1,7 @@
 //! Writes a module as an ELF object. All definitions are placed first, so that any can then refer to any other.
 
 mod debug;
+mod index;
 mod relocate;
 mod sections;
 mod stack_maps;
@@ -49,9 +50,10 @@ pub fn write(db: &dyn Db, layout: &Layout) -> Result<Vec<u8>> {
     }
     writer.write_initializers()?;
     writer.write_unwind_tables()?;
+    let indexes = writer.write_indexes()?;
     writer.write_stack_maps()?;
     writer.write_debug_sections(layout)?;
-    writer.finish()
+    index::link_to_text(writer.finish()?, &indexes)
 }
 
 struct Writer<'db> {
@@ -86,6 +88,8 @@ impl<'db> Writer<'db> {
         let target = db.unit().settings(db).target;
         let endian = if target.big_endian { Endianness::Big } else { Endianness::Little };
         let mut object = Object::new(BinaryFormat::Elf, target.elf.architecture, endian);
+        let e_flags = ::object::elf::FileFlags(target.elf.flags);
+        object.flags = ::object::FileFlags::Elf { os_abi: Default::default(), abi_version: 0, e_flags };
         let source = db.unit().header(db).source_name.rsplit('/').next().unwrap_or_default();
         if !source.is_empty() && !source.contains('\0') {
             object.add_file_symbol(source.into());
@@ -118,6 +122,9 @@ impl<'db> Writer<'db> {
             let section = self.section_for(global, Class::Constants)?;
             constants = Some(self.append(section, &code.constants.bytes, code.constants.align.bytes()));
         }
+        for (offset, name) in self.target.elf.mapping_symbols.iter().flat_map(|list| list(&code.text.bytes)) {
+            self.add_marker(name, text.plus(offset.into()));
+        }
         self.functions.push(PlacedFunction { global, code, text, constants });
         self.define_symbol(global, global, text, code.text.bytes.len() as u64)
     }
@@ -128,15 +135,16 @@ impl<'db> Writer<'db> {
             return self.define_common(global, data.size);
         }
         let section = self.section_for(global, Class::of(self.db, info, data))?;
+        let align = info.align.max(self.target.elf.symbol_align).bytes();
         let location = if self.object.section(section).is_bss() {
             if !sections::is_zero(data) {
                 return Err(Error::new("its section can hold only zeros"));
             }
-            Location { section, offset: self.object.append_section_bss(section, data.size, info.align.bytes()) }
+            Location { section, offset: self.object.append_section_bss(section, data.size, align) }
         } else if data.size > MAX_DATA_BYTES {
             return Err(Error::unsupported("an initialized object of more than 2 GiB"));
         } else {
-            let location = self.append(section, &data.bytes, info.align.bytes());
+            let location = self.append(section, &data.bytes, align);
             self.append(section, &vec![0; (data.size as usize).saturating_sub(data.bytes.len())], 1);
             location
         };
@@ -167,6 +175,12 @@ impl<'db> Writer<'db> {
 
     fn finish(mut self) -> Result<Vec<u8>> {
         self.write_groups();
+        if let Some((name, kind, bytes)) = self.target.elf.attributes {
+            let id = self.object.add_section(Vec::new(), name.into(), SectionKind::Other);
+            let section = self.object.section_mut(id);
+            section.flags = ::object::SectionFlags::Elf { sh_type: ::object::elf::SectionType(kind), sh_flags: Default::default() };
+            section.set_data(bytes, 1);
+        }
         // Says that the stack need not be executable.
         self.object.add_section(Vec::new(), ".note.GNU-stack".into(), SectionKind::Other);
         self.object.write().map_err(format_error)

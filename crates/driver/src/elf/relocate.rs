@@ -43,9 +43,10 @@ impl<'db> Writer<'db> {
                 self.add_relocation(start.plus(reloc.offset.into()), reloc.kind, symbol, offset + reloc.addend)?;
             }
         }
-        if let Some(Handlers { types, types_end, .. }) = &code.handlers {
-            for (number, ty) in (1..).zip(types.iter().rev()) {
-                let at = constants.plus(u64::from(types_end - 4 * number));
+        if let Some(Handlers { types, types_end, filters, .. }) = &code.handlers {
+            let first = u64::from(*types_end) - 4 * types.len() as u64;
+            for (offset, ty) in (first..).step_by(4).zip(types.iter().chain(filters)) {
+                let at = constants.plus(offset);
                 ty.map_or(Ok(()), |ty| self.point_to_cell(at, symbols[ty as usize]))?;
             }
         }
@@ -116,7 +117,10 @@ impl<'db> Writer<'db> {
         self.add_relocation(at, kind, to, addend)
     }
 
-    pub(super) fn add_relocation(&mut self, at: Location, kind: u32, symbol: SymbolId, addend: i64) -> Result<()> {
+    pub(super) fn add_relocation(&mut self, at: Location, kind: u32, symbol: SymbolId, mut addend: i64) -> Result<()> {
+        if self.target.elf.has_implicit_addends && addend != 0 {
+            self.write_integer(at, 4, std::mem::take(&mut addend) as u64)?;
+        }
         let flags = RelocationFlags::Elf { r_type: elf::RelocationType(kind) };
         self.object
             .add_relocation(at.section, Relocation { offset: at.offset, symbol, addend, flags })

@@ -41,13 +41,14 @@ impl Class {
         // In a section that the source names, zeros take room like any other bytes.
         let is_zero = info.section.is_none() && is_zero(data);
         let may_merge = info.unnamed_addr && info.linkage == Linkage::Private && info.section.is_none();
+        let least_align = db.unit().settings(db).target.elf.symbol_align;
         match (info.tls, data.read_only) {
             (Some(_), _) if is_zero => Self::ThreadZeros,
             (Some(_), _) => Self::ThreadData,
             (None, false) if is_zero => Self::Zeros,
             (None, false) => Self::Data,
             _ if !is_fixed && data.pointers.iter().any(|pointer| pointer.base.is_none()) => Self::Relocated,
-            _ if may_merge && data.string_unit == Some(1) && info.align == Align::BYTE => Self::Strings,
+            _ if may_merge && data.string_unit == Some(1) && info.align.max(least_align) == Align::BYTE => Self::Strings,
             _ => Self::ReadOnly,
         }
     }
@@ -100,10 +101,14 @@ impl Writer<'_> {
             _ if is_under(".init_array") => (elf::SHT_INIT_ARRAY, Class::Data),
             _ if is_under(".fini_array") => (elf::SHT_FINI_ARRAY, Class::Data),
             _ if is_under(".preinit_array") => (elf::SHT_PREINIT_ARRAY, Class::Data),
+            _ if is_under(super::index::INDEX) => (elf::SHT_ARM_EXIDX, class),
             _ if is_under(".note") => (elf::SHT_NOTE, class),
             _ => (elf::SHT_PROGBITS, class),
         };
         let (_, kind, mut flags) = class.row();
+        if sh_type == elf::SHT_ARM_EXIDX {
+            flags |= elf::SHF_LINK_ORDER;
+        }
         if comdat.is_some() {
             flags |= elf::SHF_GROUP;
         }

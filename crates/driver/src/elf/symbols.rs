@@ -17,13 +17,23 @@ impl<'db> Writer<'db> {
     pub(super) fn define_symbol(&mut self, global: Global, base: Global, at: Location, size: u64) -> Result<()> {
         let kind = match base.info(self.db).tls {
             Some(_) => elf::STT_TLS,
+            None if global.info(self.db).indirect && !self.target.elf.has_indirect_functions => {
+                return Err(Error::unsupported("on this target, an indirect function"));
+            }
             None if global.info(self.db).indirect => elf::STT_GNU_IFUNC,
             None if base.is_function(self.db) => elf::STT_FUNC,
             None => elf::STT_OBJECT,
         };
         self.places.insert(global, at);
         let placed = (SymbolSection::Section(at.section), at.offset, size);
-        self.add_symbol(global.name(self.db), global.info(self.db), kind, placed).map(drop)
+        let symbol = self.add_symbol(global.name(self.db), global.info(self.db), kind, placed)?;
+        if base.is_function(self.db)
+            && let Some(log) = weir_passes::queries::machine_code(self.db, base)?.code.local_entry.checked_ilog2()
+            && let SymbolFlags::Elf { st_other, .. } = &mut self.object.symbol_mut(symbol).flags
+        {
+            st_other.0 |= (log as u8) << elf::STO_PPC64_LOCAL_BIT;
+        }
+        Ok(())
     }
 
     pub(super) fn define_common(&mut self, global: Global, size: u64) -> Result<()> {
@@ -63,17 +73,20 @@ impl<'db> Writer<'db> {
     /// The symbol that gives a comdat its name.
     pub(super) fn group_signature(&mut self, name: &str, section: SectionId) -> SymbolId {
         let named = self.symbols.get(name).copied().filter(|&id| self.object.symbol(id).name == name.as_bytes());
-        named.unwrap_or_else(|| {
-            self.object.add_symbol(Symbol {
-                name: name.into(),
-                value: 0,
-                size: 0,
-                kind: SymbolKind::Label,
-                scope: SymbolScope::Compilation,
-                weak: false,
-                section: SymbolSection::Section(section),
-                flags: SymbolFlags::None,
-            })
+        named.unwrap_or_else(|| self.add_marker(name, Location { section, offset: 0 }))
+    }
+
+    /// A local symbol that nothing refers to.
+    pub(super) fn add_marker(&mut self, name: &str, at: Location) -> SymbolId {
+        self.object.add_symbol(Symbol {
+            name: name.into(),
+            value: at.offset,
+            size: 0,
+            kind: SymbolKind::Label,
+            scope: SymbolScope::Compilation,
+            weak: false,
+            section: SymbolSection::Section(at.section),
+            flags: SymbolFlags::None,
         })
     }
 

@@ -1,9 +1,10 @@
-//! The `.eh_frame` section, which lets debuggers, profilers and exceptions walk the stack.
+//! The `.eh_frame` section, which lets debuggers, profilers and exceptions walk the stack. Where exceptions have
+//! tables of their own, it is `.debug_frame`.
 
 use gimli::{
     Encoding, Format, Register, RunTimeEndian,
     write::{
-        Address, CallFrameInstruction, CommonInformationEntry, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable,
+        Address, CallFrameInstruction, CommonInformationEntry, DebugFrame, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable,
         RelocateWriter, Relocation, RelocationTarget,
     },
 };
@@ -17,7 +18,8 @@ impl Writer<'_> {
     }
 
     pub(super) fn write_unwind_tables(&mut self) -> Result<()> {
-        if self.functions.is_empty() {
+        let is_for_debuggers = self.target.unwind.is_indexed;
+        if self.functions.is_empty() || is_for_debuggers && self.db.unit().debug_info(self.db).is_none() {
             return Ok(());
         }
         let (info, pointer) = (&self.target.unwind, self.target.pointer.bytes());
@@ -25,7 +27,9 @@ impl Writer<'_> {
         let return_address = Register(info.return_address);
         let mut common =
             CommonInformationEntry::new(encoding, info.code_alignment, info.data_alignment, return_address);
-        common.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+        if !is_for_debuggers {
+            common.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+        }
         info.initial.iter().for_each(|&rule| common.add_instruction(instruction(rule)));
 
         // The table's symbols are each function's text, then each function's constants, and then the personalities.
@@ -38,7 +42,7 @@ impl Writer<'_> {
             let mut entry = FrameDescriptionEntry::new(Address::Symbol { symbol, addend: 0 }, size);
             function.code.unwind.iter().for_each(|&(offset, rule)| entry.add_instruction(offset, instruction(rule)));
             let mut shared = plain;
-            if let Some(handlers) = &function.code.handlers {
+            if let Some(handlers) = function.code.handlers.as_ref().filter(|_| !is_for_debuggers) {
                 let name = function.global.name_of(self.db, &function.code.symbols[handlers.personality as usize]);
                 let name = name.ok_or_else(|| Error::new("a personality routine does not exist"))?;
                 let index = personalities.iter().position(|&known| known == name).unwrap_or_else(|| {
@@ -57,6 +61,9 @@ impl Writer<'_> {
                 table.add_fde(shared, entry);
             }
         }
+        if is_for_debuggers {
+            return self.write_debug_frame(&table);
+        }
         let mut frames = EhFrame(Relocatable::new(self.endian()));
         table.write_eh_frame(&mut frames).map_err(format_error)?;
 
@@ -73,6 +80,19 @@ impl Writer<'_> {
                     self.address(function.constants.filter(|_| index >= count).unwrap_or(function.text));
                 self.add_pointer(at, size, true, symbol, start + addend)?;
             }
+        }
+        Ok(())
+    }
+
+    fn write_debug_frame(&mut self, table: &FrameTable) -> Result<()> {
+        let mut frames = DebugFrame(Relocatable::new(self.endian()));
+        table.write_debug_frame(&mut frames).map_err(format_error)?;
+        let section = self.object.add_section(Vec::new(), ".debug_frame".into(), object::SectionKind::Debug);
+        let start = self.append(section, frames.0.bytes.slice(), 4);
+        for Relocation { offset, size, target, addend, .. } in frames.0.relocations {
+            let base = if let RelocationTarget::Symbol(index) = target { self.functions[index].text } else { start };
+            let (symbol, base) = self.address(base);
+            self.add_pointer(start.plus(offset as u64), size, false, symbol, base + addend)?;
         }
         Ok(())
     }

@@ -244,7 +244,7 @@ impl<'a> Job<'a> {
             return Err(Error::unsupported("more than 96 MiB of code in a JIT"));
         }
         // The stub of a function that is gone leads to null.
-        let mut stubs = [self.linker.target.loader.stub, [0; 8]].concat().repeat(self.linker.stubs.len());
+        let mut stubs = [loader(self.linker.target)?.stub, [0; 8]].concat().repeat(self.linker.stubs.len());
         for (offset, place) in destinations {
             stubs[offset as usize + 8..][..8].copy_from_slice(&word(self.file, place));
         }
@@ -259,7 +259,7 @@ impl<'a> Job<'a> {
             return Err(Error::unsupported("a relocation without a symbol in a JIT"));
         };
         let name = || self.file.symbol_by_index(index).and_then(|symbol| symbol.name()).unwrap_or_default();
-        let loader = &self.linker.target.loader;
+        let loader = loader(self.linker.target)?;
         let value = match (loader.referent)(r_type).zip(self.state.addresses.get(&index).copied()) {
             Some((Referent::Callee, (callee, _))) => callee,
             Some((Referent::Address, (_, address))) => address,
@@ -271,6 +271,10 @@ impl<'a> Job<'a> {
         let fits = (loader.apply)(field, r_type, place, value.wrapping_add_signed(relocation.addend()));
         if fits { Ok(()) } else { Err(Error::new(format!("`{}` is too far away; do not declare it local", name()))) }
     }
+}
+
+fn loader(target: &weir_ir::Target) -> Result<weir_ir::Loader> {
+    target.loader.ok_or_else(|| Error::unsupported(format_args!("a JIT for {}", target.triple)))
 }
 
 fn has_flag(section: &Section, flag: elf::SectionFlags) -> bool {

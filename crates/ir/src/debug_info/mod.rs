@@ -205,8 +205,15 @@ pub fn is_alias(tag: DwTag) -> bool {
 impl DebugInfo {
     /// The size of a type in bytes, if it is known and fixed.
     pub fn size_of(&self, ty: NodeId) -> Option<u64> {
+        self.sized(ty).filter(|sized| sized.size != 0).map(|sized| sized.size.div_ceil(8))
+    }
+
+    pub fn is_float(&self, ty: NodeId) -> bool {
+        self.sized(ty).is_some_and(|sized| sized.encoding == dw::DW_ATE_float)
+    }
+
+    fn sized(&self, ty: NodeId) -> Option<&Node> {
         let bases = std::iter::successors(self.nodes.get(ty), |node| self.nodes.get(node.base));
-        let sized = bases.take(MAX_ALIASES).find(|node| node.size != 0 || !is_alias(node.tag))?;
-        (sized.size != 0).then(|| sized.size.div_ceil(8))
+        bases.take(MAX_ALIASES).find(|node| node.size != 0 || !is_alias(node.tag))
     }
 }

@@ -29,7 +29,7 @@ macro_rules! with_float {
 
 /// An op that takes or gives a float, with operands of type `from`.
 pub(super) fn compute(data: &ValueData, from: Type, a: Scalar, b: Scalar) -> Option<Scalar> {
-    let ty = data.ty;
+    let ty = Some(data.ty).filter(|&ty| ty != Type::F64_PAIR && from != Type::F64_PAIR)?;
     let result = match data.op {
         op::IntToF => with_float!(ty, F => finish(F::from_i128(signed(from, a.bits)).value)),
         op::IntToFU => with_float!(ty, F => finish(F::from_u128(a.bits).value)),

@@ -216,7 +216,7 @@ impl<'a, 'm> Parser<'a, 'm> {
     fn slot(&mut self, s: &mut Scanner<'a>) -> Parsed<()> {
         let name = s.name("the slot's name")?;
         let size = if s.eat_key("size") { s.size()? } else { s.expected("`size=`")? };
-        let align = if s.eat_key("align") { s.align()? } else { Align::of(size | 16) };
+        let align = if s.eat_key("align") { s.align()? } else { Align::of(size | 16).min(self.f.target.stack_align) };
         let slot = self.f.slots.push(SlotData { size, align, kind: s.try_keyword().unwrap_or(SlotKind::Local) });
         if s.eat_key("refs") {
             let ((), mut offsets) = (s.expect("(")?, Vec::new());

@@ -78,7 +78,7 @@ impl<'a, 'm> Types<'a, 'm> {
             *count = s.integer_in(0, MAX_FIELDS.into())? as u32;
         }
         s.expect(")")?;
-        self.intern(name.at, Aggregate::of(&self.aggregates, shape.fields(self.target, part)), false)
+        self.intern(name.at, Aggregate::of(self.target, &self.aggregates, shape.fields(self.target, part)), false)
     }
 
     fn named(&mut self, name: Token<'a>) -> Parsed<Type> {
@@ -103,7 +103,7 @@ impl<'a, 'm> Types<'a, 'm> {
         let mut padded_end = 0u64;
         s.list("}", |s| {
             let (field_at, ty) = (s.at, self.parse(s)?);
-            let (size, field_align) = Aggregate::footprint(&self.aggregates, ty);
+            let (size, field_align) = Aggregate::footprint(self.target, &self.aggregates, ty);
             let offset =
                 if s.eat_word("at") { s.u32()?.into() } else { padded_end.next_multiple_of(field_align.bytes()) };
             if !ty.is_data() || offset < end {
@@ -175,6 +175,9 @@ impl<'a, 'm> Types<'a, 'm> {
         } else if s.eat_word("split") {
             let ((), parts, ()) = (s.expect("(")?, s.integer_in(1, 255)? as u8, s.expect(")")?);
             param.passing = Passing::Split { parts };
+        } else if s.eat_word("lanes") {
+            let ((), parts, ()) = (s.expect("(")?, s.integer_in(1, 255)? as u8, s.expect(")")?);
+            param.passing = Passing::Lanes { parts };
         } else if s.eat_word("group") {
             let ((), parts, ()) = (s.expect("(")?, s.integer_in(1, 255)? as u8, s.expect(",")?);
             param.passing = Passing::Group { parts, align: s.align()? };
@@ -229,6 +232,7 @@ pub(super) fn builtin_type(name: &str, target: &Target) -> Option<Type> {
         "void" => Type::VOID,
         "mem" => Type::MEM,
         "flags" => Type::FLAGS,
+        "f64pair" => Type::F64_PAIR,
         "ptr" => target.pointer,
         "ref" => target.reference(),
         _ => width("i").map(Type::int).or(width("f").map(Type::float))?,

@@ -251,6 +251,7 @@ fn param(out: &mut Formatter, f: &Function, &Param { ty, passing, no_alias, reg 
         Passing::Plain => {}
         Passing::ByVal { size, align } => write!(out, " byval({size}, {})", align.bytes())?,
         Passing::Split { parts } => write!(out, " split({parts})")?,
+        Passing::Lanes { parts } => write!(out, " lanes({parts})")?,
         Passing::Group { parts, align } => write!(out, " group({parts}, {})", align.bytes())?,
         _ => write!(out, " {}", passing.word())?,
     }

@@ -8,7 +8,7 @@ pub(crate) fn check_structure(f: &Function) -> Check {
     require!(f.block_count() > 0, Value::NONE, "the function has no blocks");
     check_tables(f)?;
     // Generic ops stay from the expansion of calls until instructions are selected.
-    let is_selected = f.stage == Stage::Allocated || f.placed_values().any(|value| !f[value].op.is_generic());
+    let is_selected = f.stage == Stage::Allocated || f.placed_values().any(|value| !f[value].op.is_generic() && !f.is(value, Traits::PORTABLE));
     let mut indirect_jumps = 0;
     for block in f.reverse_postorder() {
         require!(f.first(block).is_some(), Value::NONE, "{block} is reachable but empty");
@@ -92,7 +92,7 @@ pub(super) fn check_signature(f: &Function, signature: &Signature, at: Value) ->
                 Passing::Context => is_weir && ty.is_ptr() && are_params && index + 1 == list.len(),
                 Passing::SignExtend | Passing::ZeroExtend => ty.is_int(),
                 Passing::ByVal { .. } | Passing::StructReturn => ty == f.target.pointer && are_params,
-                Passing::Split { parts } | Passing::Group { parts, .. } => {
+                Passing::Split { parts } | Passing::Group { parts, .. } | Passing::Lanes { parts } => {
                     parts > 0 && index + usize::from(parts) <= list.len()
                 }
             };

@@ -25,21 +25,23 @@ pub fn signature<'a>(f: &mut Function, types: &mut TypeMap<'a>, call: Call<'a>, 
         traits: call.traits,
     };
     if !matches!(function.result.kind, Kind::Void) {
-        signature.results = vec![param(call, 0, types.convert(f, &function.result)?)?];
+        signature.results = vec![param(f.target, call, 0, types.convert(f, &function.result)?)?];
     }
     for (place, ty) in (1..).zip(&function.parameters) {
-        signature.params.push(param(call, place, types.convert(f, ty)?)?);
+        signature.params.push(param(f.target, call, place, types.convert(f, ty)?)?);
     }
     require(function.variadic || extra.is_empty())?;
     for (place, &ty) in (1 + function.parameters.len()..).zip(extra) {
-        signature.params.push(param(call, place, ty)?);
+        signature.params.push(param(f.target, call, place, ty)?);
     }
     Ok(signature)
 }
 
-fn param(call: Call, place: usize, ty: Type) -> Result<Param> {
+fn param(target: &weir_ir::Target, call: Call, place: usize, ty: Type) -> Result<Param> {
     let (site, callee) = (call.site.at(place), call.callee.at(place));
-    if let Some(attribute) = site.refused.or(callee.refused) {
+    // On the CPUs that pass aggregates in pieces, it only says where a big-endian one would put them.
+    let in_register = (site.in_register || callee.in_register) && (target.big_endian || target.abi.packing().is_none());
+    if let Some(attribute) = site.refused.or(callee.refused).or(in_register.then_some("inreg")) {
         return Err(unsupported(format!("the parameter attribute {attribute}")));
     }
     let passing = if site.passing == Passing::Plain { callee.passing } else { site.passing };

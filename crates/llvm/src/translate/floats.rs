@@ -46,7 +46,7 @@ impl Translator<'_> {
                     (_, Type::F32) => self.call_library("__powisf2", &args, &[ty], PURE),
                     (_, Type::F64) => self.call_library("__powidf2", &args, &[ty], PURE),
                     (_, Type::F80) => self.call_library("__powixf2", &args, &[ty], PURE),
-                    (_, Type::F128) => self.call_library("__powitf2", &args, &[ty], PURE),
+                    (_, Type::F128 | Type::F64_PAIR) => self.call_library("__powitf2", &args, &[ty], PURE),
                     _ => return Ok(None),
                 }
             }
@@ -60,7 +60,7 @@ impl Translator<'_> {
     /// A product that the next sum may use unrounded, on a target that has an instruction for that.
     pub(super) fn fusing_product(&mut self, op: Op, left: Value, right: Value) -> Value {
         let product = self.b.binary(op, left, right);
-        let fuses = self.b.f.target.isa.intrinsic(self.b.f, "llvm.fma.f64").is_some();
+        let fuses = self.b.f.target.isa.fuses_products(self.b.f);
         self.b.f[product].flags.set(weir_ir::Flags::FUSES, fuses);
         product
     }
@@ -124,6 +124,13 @@ impl Translator<'_> {
         let floats: [Value; 2] = self.alike(Type::is_float)?;
         let ty = self.type_of(floats[0]);
         let [magnitude, sign] = floats.map(|float| self.b.bitcast(float, Type::int(ty.bits())));
+        if ty == Type::F64_PAIR {
+            // The first half has the sign, and the second must turn with it.
+            let different = self.b.binary(op::Xor, magnitude, sign);
+            let first = self.b.op(op::Trunc, Type::I64, &[different]);
+            let (turns, negated) = (self.b.cmp_const(Cond::Lt, first, 0), self.b.op(op::FNeg, ty, &floats[..1]));
+            return Ok(self.b.select(turns, negated, floats[0]));
+        }
         let sign_bit = 1 << (ty.bits() - 1);
         let magnitude = self.with_bits(op::And, magnitude, !sign_bit);
         let sign = self.with_bits(op::And, sign, sign_bit);
@@ -133,7 +140,10 @@ impl Translator<'_> {
 
     /// A class is a range of bit patterns, and so is a run of neighbouring classes that are wanted with the same signs.
     fn is_in_class(&mut self) -> Result<Value> {
-        let (value, mask) = (self.such_that(0, Type::is_float)?, self.immediate(1)?);
+        let (mut value, mask) = (self.such_that(0, Type::is_float)?, self.immediate(1)?);
+        if self.type_of(value) == Type::F64_PAIR {
+            value = self.b.op(op::FConvert, Type::F64, &[value]);
+        }
         require((0..1 << 10).contains(&mask))?;
         let width = self.type_of(value).bits();
         let fraction_bits = match width {

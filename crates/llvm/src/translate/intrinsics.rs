@@ -63,7 +63,7 @@ impl<'a> Translator<'a> {
             }
             "va_copy" => {
                 let lists: [Value; 2] = self.alike(Type::is_ptr)?;
-                let copy = self.b.op_with(op::Move, Type::MEM, self.b.f.target.abi.va_list_size().into(), &lists);
+                let copy = self.b.op_with(op::Move, Type::MEM, self.b.f.target.va_list_size().into(), &lists);
                 self.b.f[copy].align = Align::of(self.pointer.bytes().into());
             }
             "clear_cache" => {
@@ -173,7 +173,7 @@ impl<'a> Translator<'a> {
 fn base_name(name: &str) -> &str {
     let mut name = name.strip_prefix("llvm.").unwrap_or(name);
     while let Some((rest, suffix)) = name.rsplit_once('.')
-        && let [b'p' | b'i' | b'f' | b'v', b'0'..=b'9', ..] = suffix.as_bytes()
+        && let [b'p' | b'i' | b'f' | b'v', b'0'..=b'9', ..] | b"ppcf128" = suffix.as_bytes()
     {
         name = rest;
     }

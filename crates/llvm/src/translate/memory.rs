@@ -251,5 +251,5 @@ impl<'a> Translator<'a> {
 
 /// A float register's worth is not moved atomically.
 fn atomic_type(ty: Type, access: Access) -> Type {
-    if ty == Type::F128 && access.order != Some(Order::Volatile) { Type::I128 } else { ty }
+    if ty.is_float() && ty.bits() == 128 && access.order != Some(Order::Volatile) { Type::I128 } else { ty }
 }

@@ -213,7 +213,7 @@ impl Translator<'_> {
             Action::LandingPad(ty) => self.landing_pad(ty)?,
             Action::VaArg(ty) => {
                 let (ty, list) = (self.ty(ty)?, self.typed(0, self.pointer)?);
-                let taken = self.b.f.target.abi.va_arg(&mut self.b, list, ty);
+                let taken = self.b.va_arg(list, ty);
                 taken.ok_or_else(|| unsupported(format!("the va_arg instruction on {ty}")))?
             }
             Action::TailCall(call) => self.tail_call(call).map(|()| Value::NONE)?,

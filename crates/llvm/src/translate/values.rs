@@ -39,12 +39,13 @@ impl<'a> TypeMap<'a> {
             Kind::Float(Float::Half) => Ok(Type::F16),
             Kind::Float(Float::X87) => Ok(Type::F80),
             Kind::Float(Float::Quad) => Ok(Type::F128),
+            Kind::Float(Float::DoubleDouble) => Ok(Type::F64_PAIR),
             Kind::Array { .. } | Kind::Struct(_) => self.aggregate(f, ty),
             Kind::Integer(_) => Err(unsupported(format!("an integer wider than {} bits", Type::MAX_INT_BITS))),
             Kind::Float(float) => Err(unsupported(float.description())),
             Kind::Vector { ref element, length } if length <= Type::MAX_LANES.into() => {
                 let lane = self.convert(f, element)?;
-                require(length > 0 && (lane.is_word() || lane.is_float())).map(|()| Type::vector(lane, length as u32))
+                require(length > 0 && lane != Type::F64_PAIR && (lane.is_word() || lane.is_float())).map(|()| Type::vector(lane, length as u32))
             }
             Kind::Vector { .. } => Err(unsupported(format!("a vector of more than {} lanes", Type::MAX_LANES))),
             Kind::Other(description) => Err(unsupported(description)),

@@ -5,16 +5,22 @@ use weir_ir::{
     Section, SymbolRef,
 };
 
-/// `labels` are those of `LabelAddr`, sorted.
-pub fn assemble(f: &Function, buffer: CodeBuffer, labels: &[(u32, Label)]) -> Result<(Code, GapSizes)> {
+/// `labels` are those of `LabelAddr`, sorted. The assembler may add `room` bytes between a branch and its label.
+pub fn assemble(f: &Function, mut buffer: CodeBuffer, labels: &[(u32, Label)], room: i64) -> Result<(Code, GapSizes)> {
     let isa = f.target.isa;
-    let sizes = GapSizes::settle(isa, &buffer)?;
+    let sizes = GapSizes::settle(isa, &buffer, room)?;
     let mut code = Code {
         text: sizes.fill(isa, &buffer),
         labels: labels.iter().map(|&(name, label)| (name, sizes.label(&buffer, label))).collect(),
         unwind: buffer.unwind.iter().map(|&(mark, rule)| (sizes.offset(mark), rule)).collect(),
+        unwind_opcodes: std::mem::take(&mut buffer.unwind_opcodes),
+        local_entry: buffer.local_entry,
         ..Code::default()
     };
+    for &(index, anchor) in &buffer.anchors {
+        let (mark, .., addend) = &mut buffer.references[index];
+        *addend += i64::from(sizes.offset(*mark)) - i64::from(sizes.offset(anchor));
+    }
     code.text.align = code.text.align.max(f.target.function_align);
 
     let mut symbol_numbers = vec![None; f.symbols.len()];
@@ -30,6 +36,7 @@ pub fn assemble(f: &Function, buffer: CodeBuffer, labels: &[(u32, Label)]) -> Re
             }
             Destination::Runtime(name) => (list(SymbolRef::Named(name.into())), addend),
             Destination::Constant(at) => (RelocTarget::Constants, addend + i64::from(at)),
+            Destination::Label(label) => (RelocTarget::Text, addend + i64::from(sizes.label(&buffer, label))),
             Destination::Address(name) => {
                 let at =
                     code.labels.binary_search_by_key(&name, |label| label.0).map_or(0, |index| code.labels[index].1);
@@ -63,7 +70,7 @@ pub struct GapSizes {
 
 impl GapSizes {
     /// Starts with the shortest forms and lengthens those that do not reach. Forms only grow, so this ends.
-    fn settle(isa: &dyn Isa, buffer: &CodeBuffer) -> Result<Self> {
+    fn settle(isa: &dyn Isa, buffer: &CodeBuffer, room: i64) -> Result<Self> {
         let mut sizes = Self { forms: vec![0; buffer.gaps.len()], totals: vec![0; buffer.gaps.len() + 1] };
         loop {
             for (index, &(at, gap)) in buffer.gaps.iter().enumerate() {
@@ -80,7 +87,9 @@ impl GapSizes {
             for (index, &(at, gap)) in buffer.gaps.iter().enumerate() {
                 let Gap::Branch { kind, to } = gap else { continue };
                 let (forms, distance) = (isa.branch_forms(kind), sizes.distance(buffer, index, at, to));
-                if !forms[usize::from(sizes.forms[index])].reach.contains(&distance) {
+                let form = usize::from(sizes.forms[index]);
+                let distance = if form + 1 < forms.len() { distance + room * distance.signum() } else { distance };
+                if !forms[form].reach.contains(&distance) {
                     sizes.forms[index] += 1;
                     grew = true;
                     if usize::from(sizes.forms[index]) == forms.len() {

@@ -61,7 +61,7 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
         statements: Vec::new(),
     };
     let for_speed = facts.options().optimize && !f.attributes.optimize_size;
-    let aligned = if for_speed { hot_loop_tops(f, &blocks, &targets) } else { vec![false; f.block_count()] };
+    let aligned = if for_speed && f.target.isa.aligns_loops() { hot_loop_tops(f, &blocks, &targets) } else { vec![false; f.block_count()] };
     let dispatch = blocks.iter().copied().find(|&block| f[f.terminator(block)].op == op::IndirectJump);
     let is_short = |&block: &Block| f.values(block).filter(|&v| layout::has_code(f, v)).count() <= MAX_DISPATCH_LENGTH;
     let copied_dispatch = dispatch.filter(is_short).filter(|_| for_speed);
@@ -75,6 +75,7 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
             .flat_map(|&block| f.succs(block))
             .for_each(|succ| is_target[targets[succ.block.index()].index()] = true);
     }
+    f.target.isa.entry(&mut writer.out);
     let frameless = shrink_wrap::frameless_blocks(f);
     let mut frames = Frames::new(&mut writer.out, !frameless.is_empty());
     for (index, &block) in blocks.iter().enumerate() {
@@ -114,6 +115,7 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
         sites.push(CallSite { invoke, start, end, landing });
     }
 
+    f.target.isa.flush(&mut writer.out, true);
     let mut labels = Vec::new();
     if let Some(block) = dispatch {
         let names = f.args(f.terminator(block))[1..].iter().map(|&label| f[label].aux as u32);
@@ -126,7 +128,7 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
     let words = writer.statements.iter().map(|&(value, mark)| Ok((mark, statements::words(&writer.out, value)?)));
     let words = words.collect::<Result<Vec<_>>>()?;
     let maps = stack_maps::describe(&writer.out, writer.safepoints.iter().map(|safepoint| safepoint.0))?;
-    let (mut code, offsets) = assemble(f, writer.out.code, &labels)?;
+    let (mut code, offsets) = assemble(f, writer.out.code, &labels, statements::room(&words))?;
     code.stack_maps = maps;
     for (call, &(_, end)) in code.stack_maps.calls.iter_mut().zip(&writer.safepoints) {
         call.returns_to = offsets.offset(end);
@@ -158,7 +160,7 @@ impl Writer<'_> {
         let f = self.out.f;
         self.out.fallthrough = next.map(|next| self.out.block_labels[next]);
         for value in f.values(block).filter(|&value| layout::has_code(f, value)) {
-            let start = self.out.code.mark();
+            let mut start = self.out.code.mark();
             self.out.flags_live = self.flags_live[value.index()];
             let has_frame = frames.is_up;
             match f[value].op {
@@ -166,13 +168,21 @@ impl Writer<'_> {
                 op::Prologue => frames.set_up(&mut self.out),
                 _ => f.target.isa.encode(&mut self.out, value),
             }
+            let end = self.out.code.returns_to.take().filter(|_| f[value].op == op::Call).unwrap_or(self.out.code.mark());
             if let Some(map) = f.memory_arg(value).filter(|&map| f[value].op == op::Call && f[map].op == op::StackMap) {
-                self.safepoints.push((map, self.out.code.mark()));
+                self.safepoints.push((map, end));
             } else if f[value].op == op::Invoke {
-                self.invokes.push((value, start, self.out.code.mark()));
+                self.invokes.push((value, start, end));
+            }
+            // Until a delayed instruction has run, a debugger must see the state before it.
+            if let Some((_, slot)) = self.out.code.delayed.take().filter(|delayed| delayed.0 == start) {
+                for (_, first, end, _) in self.marks.iter_mut().rev().take_while(|earlier| earlier.2 == start) {
+                    (*first, *end) = (if *first == start { slot } else { *first }, slot);
+                }
+                start = slot;
             }
             if f.has_bindings() {
-                self.marks.push((value, start, self.out.code.mark(), has_frame));
+                self.marks.push((value, start, end, has_frame));
             }
         }
         self.blocks.extend(f.has_bindings().then_some(block));

@@ -72,7 +72,7 @@ pub fn lay_out(f: &Function) -> Result<(FrameNeeds, SecondaryMap<Slot, u32>)> {
     if needs.base_pointer && needs.saved.contains(f.target.base_pointer) {
         return Err(Error::unsupported("destroying the base pointer of a frame that is over-aligned and dynamic"));
     }
-    needs.saved &= f.target.callee_saved - usage.reserved(f);
+    needs.saved &= f.target.needs_saving() - usage.reserved(f);
     if f.signature.traits.contains(CallTraits::KEEPS_NOTHING) {
         needs.saved -= (f.target.word_regs | f.target.float_regs) - f.target.frame_pointer.set();
     }

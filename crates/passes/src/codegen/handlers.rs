@@ -44,21 +44,36 @@ pub fn add_table(f: &Function, code: &mut Code, sites: &[CallSite], offsets: &Ga
     let mut body = vec![gimli::DW_EH_PE_uleb128.0];
     body.extend(Leb128::unsigned(listed.len() as u64).bytes());
     body.extend(listed.into_iter().chain(actions.records).chain(vec![0; 4 * actions.types.len()]));
+    if f.target.unwind.is_indexed {
+        start_indexed_entry(code);
+    }
     let (table, bytes) = (code.constants.bytes.len() as u32, &mut code.constants.bytes);
     let through_cell = gimli::DW_EH_PE_indirect | gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
     bytes.extend([gimli::DW_EH_PE_omit.0, through_cell.0]);
     bytes.extend(Leb128::unsigned(body.len() as u64).bytes());
     bytes.extend(body);
     let types_end = bytes.len() as u32;
-    bytes.extend(actions.filters);
+    match f.target.unwind.is_indexed {
+        true => bytes.resize(bytes.len() + 4 * actions.filter_types.len(), 0),
+        false => bytes.extend(actions.filters),
+    }
     let mut list = |symbol: SymbolId| {
         code.symbols.push(f.symbols[symbol].clone());
         code.symbols.len() as u32 - 1
     };
+    let filters = actions.filter_types.into_iter().map(|ty| ty.map(&mut list)).collect();
     let types = actions.types.into_iter().rev().map(|ty| ty.map(&mut list)).collect();
     let (personality, actions) = (list(personality), types_end - tail as u32);
-    code.handlers = Some(Handlers { personality, table, actions, types, types_end, ranges });
+    code.handlers = Some(Handlers { personality, table, actions, types, types_end, filters, ranges });
     Ok(())
+}
+
+/// Arm's table follows a word for the personality, a count of words, and the opcodes, highest byte first.
+fn start_indexed_entry(code: &mut Code) {
+    let Section { bytes, align, .. } = &mut code.constants;
+    *align = Align::of(4).max(*align);
+    bytes.resize(bytes.len().next_multiple_of(4) + 4, 0);
+    bytes.extend(indexed_words(&[], &code.unwind_opcodes));
 }
 
 #[derive(Default)]
@@ -67,6 +82,8 @@ struct Actions<'a> {
     /// By number, from 1.
     types: Vec<Option<SymbolId>>,
     filters: Vec<u8>,
+    /// Arm lists the types themselves.
+    filter_types: Vec<Option<SymbolId>>,
     chains: FxHashMap<&'a [Value], u32>,
 }
 
@@ -82,9 +99,14 @@ impl<'a> Actions<'a> {
                 clause::CLEANUP => cleans_up = true,
                 clause::STOP => {
                     self.filters.push(0);
+                    self.filter_types.extend(f.target.unwind.is_indexed.then_some(None));
                     actions.push(-1 - std::mem::replace(&mut filter, self.filters.len()) as i64);
                 }
                 number @ clause::CATCH.. => actions.push(self.add_type(number, f[ty].reference.symbol())),
+                _ if f.target.unwind.is_indexed => {
+                    self.filters.push(0);
+                    self.filter_types.push(f[ty].reference.symbol());
+                }
                 number => {
                     let number = self.add_type(-1 - number, f[ty].reference.symbol());
                     self.filters.extend(Leb128::unsigned(number as u64).bytes());

@@ -25,7 +25,7 @@ pub fn run(f: &mut Function, _: &dyn Facts) -> Result<()> {
     if needs_frame(f, Block::ENTRY) || f.succs(Block::ENTRY).len() < 2 || f.calls_returns_twice() {
         return Ok(());
     }
-    if f.signature.traits.intersects(weir_ir::CallTraits::KEEPS_NOTHING | weir_ir::CallTraits::FROM_INTERRUPT) {
+    if f.signature.traits.intersects(weir_ir::CallTraits::KEEPS_NOTHING | weir_ir::CallTraits::FROM_INTERRUPT | weir_ir::CallTraits::HAS_HOMES) {
         return Ok(());
     }
     let Some(region) = REACHES.iter().find_map(|&reach| Region::find(f, reach)) else { return Ok(()) };
@@ -95,7 +95,8 @@ impl Region {
 
 fn needs_frame(f: &Function, block: Block) -> bool {
     f.values(block).any(|value| {
-        f.is(value, Traits::CALL | Traits::DYNAMIC_STACK | Traits::FRAME_POINTER)
+        f.is(value, Traits::DYNAMIC_STACK | Traits::FRAME_POINTER)
+            || f.needs_link(value)
             || f[value].op == op::Asm
             || f.args(value).iter().any(|&arg| f[arg].op == op::StackAddr)
     })
@@ -160,14 +161,14 @@ pub(super) fn prologue_in(f: &Function, block: Block) -> Option<Value> {
 pub(super) fn confirm(f: &mut Function, frameless: &[Block]) {
     let uses_frame = |value: Value| {
         let is_frame = |loc| match loc {
-            Loc::Reg(reg) => f.target.callee_saved.contains(reg),
+            Loc::Reg(reg) => f.target.needs_saving().contains(reg),
             loc => loc != Loc::None,
         };
         let names_slot = |value: Value| f[value].reference.slot().is_some();
         let is_mark = matches!(f[value].op, op::LifetimeStart | op::LifetimeEnd);
         is_frame(f.locations.result(value))
             || f.is(value, Traits::CALL | Traits::DYNAMIC_STACK | Traits::FRAME_POINTER)
-            || !(f.clobbers(value) & f.target.callee_saved).is_empty()
+            || !(f.clobbers(value) & f.target.needs_saving()).is_empty()
             || !is_mark && (names_slot(value) || f.args(value).iter().any(|&arg| !f.is_placed(arg) && names_slot(arg)))
     };
     let early = |&block: &Block| f.values(block).take_while(|&value| f[value].op != op::Prologue);

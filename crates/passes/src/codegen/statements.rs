@@ -21,13 +21,21 @@ pub fn reserve(out: &mut Emitter, value: Value) -> Option<Mark> {
             return None;
         }
         if let Some(align) = lone_alignment(template) {
+            out.f.target.isa.flush(out, false);
             out.code.gaps.push((out.code.bytes.len() as u32, Gap::Align { align, max: u8::MAX }));
             return None;
         }
     }
+    out.f.target.isa.flush(out, false);
     let mark = out.code.mark();
     out.f.target.isa.pad(&mut out.code.bytes, 1);
     Some(mark)
+}
+
+/// How many bytes these statements may add, unless they use macros or directives.
+pub fn room(statements: &[(Mark, Vec<Word>)]) -> i64 {
+    let lines = |word: &Word| if let Word::Text(text) = word { text.split(['\n', ';']).count() - 1 } else { 0 };
+    statements.iter().map(|(_, words)| 8 * (1 + words.iter().map(lines).sum::<usize>()) as i64).sum()
 }
 
 fn lone_alignment(template: &str) -> Option<Align> {
@@ -79,7 +87,7 @@ pub fn words(out: &Emitter, value: Value) -> Result<Vec<Word>> {
         } else if constraint.is_result() {
             let (reg, ty) = results.next().and_then(|result| Some((result.reg?, result.ty))).ok_or_else(unplaced)?;
             if let Some(Choice::Condition) = language.choice(constraint.codes) {
-                conditions.push(language.read_condition(constraint.codes, reg));
+                conditions.extend(language.read_condition(constraint.codes, reg));
             }
             entries.push(Entry::Operand(Operand::Register(reg, ty.bytes()), None));
         } else if constraint.is_argument() {
@@ -99,7 +107,8 @@ pub fn words(out: &Emitter, value: Value) -> Result<Vec<Word>> {
         }
     }
 
-    let mut text = Text { language, words: Vec::new() };
+    let (mut text, [before, after]) = (Text { language, words: Vec::new() }, language.around_statement());
+    text.push(before);
     match assembly.template.strip_prefix(SECOND_DIALECT) {
         None => text.fill(&assembly.template, &entries, 0)?,
         Some(template) => {
@@ -123,6 +132,7 @@ pub fn words(out: &Emitter, value: Value) -> Result<Vec<Word>> {
         }
     }
     conditions.iter().for_each(|condition| text.push(&format!("\n\t{condition}")));
+    text.push(after);
     Ok(text.words)
 }
 

@@ -49,6 +49,8 @@ enum Place {
     /// One of these, and then the chosen one. It holds the address if the operand is indirect.
     Register(RegSet),
     Pair(Reg, Reg),
+    /// Two of these that the language takes as one operand.
+    AnyPair(RegSet),
     Tied(usize),
     /// An integer or a symbol's address in the text.
     Immediate(Option<SymbolId>, i64),
@@ -181,6 +183,9 @@ impl Planner<'_> {
             (Choice::Pair(low, high), _) => {
                 carrier(f.target, ty, low).map(|_| (1, Place::Register(low.set() | high.set())))
             }
+            (Choice::Registers(regs), _) if ty.bits() == 2 * f.target.pointer.bits() && self.pairs(regs).next().is_some() => {
+                Some((2, Place::AnyPair(regs)))
+            }
             (Choice::Registers(regs), _) => {
                 let is_native = !(regs & f.target.regs_for(ty)).is_empty();
                 carrier(f.target, ty, regs.first()?).map(|_| (if is_native { 1 } else { 2 }, Place::Register(regs)))
@@ -205,6 +210,12 @@ impl Planner<'_> {
                 constraint.codes
             ))
         })
+    }
+
+    /// The pairs that start with one of `regs`.
+    fn pairs(&self, regs: RegSet) -> impl Iterator<Item = (Reg, Reg)> {
+        let words = self.f.target.word_regs;
+        (regs & words).iter().filter_map(|reg| self.language.pair(reg)).filter(move |&(low, high)| words.contains(low) && words.contains(high))
     }
 
     /// `value` as a symbol, if any, plus a constant.
@@ -255,6 +266,12 @@ impl Planner<'_> {
                 (Place::Pair(low, high), _) => {
                     Some(low.set() | high.set()).filter(|&both| (both & taken).is_empty())?
                 }
+                (Place::AnyPair(regs), _) => {
+                    let is_free = |&(low, high): &(Reg, Reg)| ((low.set() | high.set()) & (taken | clobbers | self.reserved)).is_empty();
+                    let (low, high) = self.pairs(regs).find(is_free)?;
+                    places[index] = Place::Pair(low, high);
+                    low.set() | high.set()
+                }
                 (_, RegSet::EMPTY) => continue,
                 (_, regs) => {
                     let free = if regs.len() == 1 { regs } else { regs - clobbers - self.reserved } - taken;
@@ -273,7 +290,7 @@ impl Planner<'_> {
             let Place::Tied(output) = places[index] else { continue };
             let reg = match places[output] {
                 Place::Register(regs) => regs.first().filter(|&reg| carrier(target, operand.ty, reg).is_some()),
-                Place::Pair(low, _) => Some(low).filter(|_| operand.ty == self.operands[output].ty),
+                Place::Pair(low, _) => Some(low).filter(|_| operand.ty.bits() <= self.operands[output].ty.bits()),
                 _ => None,
             };
             tied |= reg.filter(|&reg| !tied.contains(reg))?.set();
@@ -299,12 +316,17 @@ fn carrier(target: &Target, ty: Type, reg: Reg) -> Option<Type> {
             .map(|&width| Type::int(width)),
         (false, 32) if is_scalar => Some(Type::F32),
         (false, 64) => Some(Type::F64),
-        (false, bits) => (!ty.is_word() && bits >= 128).then_some(ty),
+        (false, bits) => (!ty.is_word() && bits >= 128 && target.float_widths.contains(&128)).then_some(ty),
     }
 }
 
 fn convert(b: &mut Builder, value: Value, to: Type) -> Value {
-    if b.f[value].ty.bits() == to.bits() { b.bitcast(value, to) } else { b.resize(op::Zext, value, to) }
+    if b.f[value].ty.bits() == to.bits() {
+        return b.bitcast(value, to);
+    }
+    let bits = b.bitcast(value, Type::int(b.f[value].ty.bits()));
+    let bits = b.resize(op::Zext, bits, Type::int(to.bits()));
+    b.bitcast(bits, to)
 }
 
 /// Operands keep their order. The high words of pairs follow them, and then the clobbers.
@@ -320,7 +342,7 @@ fn apply(f: &mut Function, value: Value, assembly: &Assembly, operands: &[Operan
             Place::Pair(low, high) => (Some(low), Some(high)),
             _ => (None, None),
         };
-        let carried = reg.and_then(|reg| carrier(target, ty, reg)).unwrap_or(word);
+        let carried = reg.filter(|_| high.is_none()).and_then(|reg| carrier(target, ty, reg)).unwrap_or(word);
         if constraint.is_result() {
             high_results.extend(high.map(|high| (results.len(), at(word, Some(high)))));
             results.push(at(carried, reg));
@@ -342,7 +364,8 @@ fn apply(f: &mut Function, value: Value, assembly: &Assembly, operands: &[Operan
             };
             inputs.push((input, at(b.f[input].ty, reg)));
             if high.is_some() {
-                let shifted = b.binary_const(op::Shr, argument, word.bits().into());
+                let whole = convert(&mut b, argument, Type::int(2 * word.bits()));
+                let shifted = b.binary_const(op::Shr, whole, word.bits().into());
                 high_inputs.push((convert(&mut b, shifted, word), at(word, high)));
             }
         }
@@ -364,7 +387,10 @@ fn apply(f: &mut Function, value: Value, assembly: &Assembly, operands: &[Operan
         for old in old {
             let (index, ty) = (b.f[old].aux as usize, b.f[old].ty);
             let converted = match high_results.iter().position(|high| high.0 == index) {
-                Some(high) => b.op(op::Concat, ty, &[new[index], new[first_high + high]]),
+                Some(high) => {
+                    let whole = b.op(op::Concat, Type::int(ty.bits()), &[new[index], new[first_high + high]]);
+                    b.bitcast(whole, ty)
+                }
                 None => convert(b, new[index], ty),
             };
             b.f.replace(old, converted);

@@ -63,15 +63,10 @@ impl Plan {
             converted.params.push(Param { passing: Passing::StructReturn, no_alias: true, ..f.target.pointer.into() });
             converted.traits -= CallTraits::NO_WRITE;
         } else {
-            let classified = original.results.iter().zip(&results);
-            classified.for_each(|(result, class)| push_parts(f, &mut converted.results, result, class));
+            push_all(f, &mut converted.results, &original.results, &results);
         }
-        let mut ends = vec![converted.params.len() as u32];
-        for (param, class) in original.params.iter().zip(&params) {
-            push_parts(f, &mut converted.params, param, class);
-            ends.push(converted.params.len() as u32);
-        }
-        converted.fixed_params = original.fixed_params.map(|fixed| ends[(fixed as usize).min(params.len())]);
+        let ends = push_all(f, &mut converted.params, &original.params, &params);
+        converted.fixed_params = original.fixed_params.map(|fixed| ends[(fixed as usize).min(params.len())] as u32);
         if in_memory.is_some() || params.iter().any(is_copied) {
             converted.traits -= CallTraits::NO_READ;
         }
@@ -145,6 +140,32 @@ fn is_copied(class: &Classified) -> bool {
     matches!(class, Classified::Memory | Classified::Reference)
 }
 
+/// Returns the length of `new` before each of `old`, and at the end.
+fn push_all(f: &Function, new: &mut Vec<Param>, old: &[Param], classes: &[Classified]) -> Vec<usize> {
+    let mut ends = vec![new.len()];
+    for (param, class) in old.iter().zip(classes) {
+        push_parts(f, new, param, class);
+        ends.push(new.len());
+    }
+    // What belonged together still does, in more parts.
+    for (index, param) in old.iter().enumerate().filter(|(_, param)| param.ty.as_aggregate().is_none()) {
+        let mut passing = param.passing;
+        let Some(&mut count) = passing.parts_mut().filter(|_| !is_copied(&classes[index])) else { continue };
+        let first = &mut new[ends[index]].passing;
+        if !matches!(first, Passing::Lanes { .. }) {
+            *first = passing;
+        }
+        let parts = ends[(index + usize::from(count)).min(old.len())] - ends[index];
+        first.parts_mut().into_iter().for_each(|count| *count = parts.min(255) as u8);
+    }
+    ends
+}
+
+/// Whether the parts of a vector are its lanes or vectors of them, and not just its bits.
+fn is_by_lanes(ty: Type, parts: &[(Type, u32)]) -> bool {
+    ty.is_vector() && parts[0].0.lane() == ty.lane()
+}
+
 fn push_parts(f: &Function, params: &mut Vec<Param>, param: &Param, class: &Classified) {
     match class {
         Classified::Scalar => params.push(*param),
@@ -156,16 +177,18 @@ fn push_parts(f: &Function, params: &mut Vec<Param>, param: &Param, class: &Clas
         Classified::Parts(parts) => {
             let first = params.len();
             params.extend(parts.iter().map(|part| Param::from(part.0)));
-            if param.ty.is_int() {
-                params[first].passing =
-                    if parts.len() == 1 { param.passing } else { Passing::Split { parts: parts.len() as u8 } };
-            } else if param.ty.is_vector() && parts.len() == 1 {
-                params[first].passing = param.passing;
-            } else if param.ty.as_aggregate().is_some() && f.target.abi.has_groups() && (1..=255).contains(&parts.len())
-            {
+            let count = parts.len().min(255) as u8;
+            if param.ty.as_aggregate().is_none() {
+                params[first].passing = match count {
+                    1 => param.passing,
+                    _ if !param.ty.is_vector() => Passing::Split { parts: count },
+                    _ if f.target.isa.vector_bits(f) == 0 => Passing::Lanes { parts: count },
+                    _ => Passing::Plain,
+                };
+            } else if f.target.abi.has_groups() && count > 0 {
                 let stated = if let Passing::Group { align, .. } = param.passing { align } else { Align::BYTE };
                 params[first].passing =
-                    Passing::Group { parts: parts.len() as u8, align: align_of(f, param.ty).max(stated) };
+                    Passing::Group { parts: count, align: align_of(f, param.ty).max(stated) };
             }
         }
     }
@@ -179,7 +202,7 @@ fn send(b: &mut Builder, old: &[Value], params: &[Param], classes: &[Classified]
             Classified::Parts(parts) if param.ty.is_int() && parts.len() == 1 => {
                 new.push(b.fit(extension(param.passing), value, parts[0].0));
             }
-            Classified::Parts(parts) if param.ty.is_vector() => {
+            Classified::Parts(parts) if is_by_lanes(param.ty, parts) => {
                 new.extend(
                     parts
                         .iter()
@@ -212,7 +235,7 @@ fn receive(b: &mut Builder, old: &[Value], classes: &[Classified], mut new: &[Va
             (Classified::Scalar, group) => group[0],
             (Classified::Memory | Classified::Reference, group) => b.load(ty, group[0], 0, align_of(b.f, ty)),
             (Classified::Parts(_), &[wider]) if ty.is_int() => b.fit(op::Zext, wider, ty),
-            (Classified::Parts(_), group) if ty.is_vector() => super::vectors::from_parts(b, ty, group),
+            (Classified::Parts(parts), group) if is_by_lanes(ty, parts) => super::vectors::from_parts(b, ty, group),
             (Classified::Parts(parts), group) => {
                 let spans = parts.iter().map(|&(ty, offset)| Span::of(ty, offset));
                 assemble(b, ty, 0, &group.iter().copied().zip(spans).collect::<Vec<_>>())

@@ -10,7 +10,7 @@ use std::{rc::Rc, sync::Arc};
 use smallvec::SmallVec;
 use weir_ir::*;
 
-use super::{MAX_INLINE_BYTES, after_results, check_signature, copy_bytes, extension, variadic};
+use super::{MAX_INLINE_BYTES, after_results, copy_bytes, extension, is_missing_float, missing_type, variadic};
 
 pub fn expand_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     let (mut calls, mut returns, mut va_starts) = (Vec::new(), Vec::new(), Vec::new());
@@ -31,11 +31,24 @@ pub fn expand_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
             _ => {}
         }
     }
+    let mut caller = Caller { own: assign(f.target, &f.signature)?, ..Caller::default() };
+    let mut fillers = Vec::new();
+    if let Some(packing) = f.target.abi.packing() {
+        calls.iter().try_for_each(|&call| caller.assignment(f, call).map(drop))?;
+        fillers = super::packing::repack(f, packing, (&calls, &mut caller.assignments), (&returns, &mut caller.own));
+    }
     super::landings::lower(f, landings);
-    let mut caller = Caller::default();
     calls.into_iter().try_for_each(|call| caller.expand(f, call, facts))?;
     caller.finish(f);
-    expand_own_signature(f, &returns, &va_starts)?;
+    // The copy of a large argument is a call too, which would destroy what they have done.
+    for &(filler, call) in &fillers {
+        f.remove(filler);
+        f.insert_before(call, filler);
+    }
+    if !fillers.is_empty() {
+        f.thread_memory();
+    }
+    expand_own_signature(f, &caller.own, &returns, &va_starts)?;
     f.forward_copies();
     f.stage = Stage::Lowered;
     Ok(())
@@ -43,7 +56,9 @@ pub fn expand_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
 
 /// Where the parameters and results of a signature of legal types go.
 pub(super) fn assign(target: &Target, signature: &Signature) -> Result<Assignment> {
-    check_signature(target, signature)?;
+    if let Some(param) = signature.params.iter().chain(&signature.results).find(|it| is_missing_float(target, it.ty)) {
+        return Err(missing_type(param.ty));
+    }
     let assignment = target.assign(signature)?;
     let mut places = signature.params.iter().zip(&assignment.params);
     if places.any(|(param, place)| matches!((param.passing, place), (Passing::ByVal { .. }, ArgLoc::Reg(_)))) {
@@ -60,8 +75,20 @@ pub(super) fn keeps_promises(own: &Signature, callee: &Signature) -> bool {
     }
 }
 
+/// Whether a callee leaves its results where this function's caller looks for them.
+pub(super) fn returns_alike(own: &Assignment, callee: &Assignment) -> bool {
+    own.results.iter().zip(&callee.results).all(|(own, callee)| own == callee)
+}
+
+/// Whether an argument goes in a register that the epilogue restores.
+pub(super) fn passes_in_saved(target: &Target, assignment: &Assignment) -> bool {
+    let is_saved = |place: &ArgLoc| matches!(*place, ArgLoc::Reg(reg) if reg.0 < 64 && target.callee_saved.contains(reg));
+    !assignment.traits.contains(CallTraits::KEEPS_NOTHING) && assignment.params.iter().any(is_saved)
+}
+
 #[derive(Default)]
 struct Caller {
+    own: Assignment,
     /// By signature.
     assignments: Vec<Option<Rc<Assignment>>>,
     outgoing: Option<Slot>,
@@ -110,7 +137,7 @@ impl Caller {
             let arg = b.resize(extension(param.passing), arg, extended_type(param, &assignment));
             match place {
                 ArgLoc::Reg(_) => self.args.push(arg),
-                ArgLoc::Address(_) => return Err(Error::unsupported("passing the address of a stack argument")),
+                ArgLoc::Address(_) | ArgLoc::Straddling(..) => return Err(Error::unsupported("passing the address of a stack argument")),
                 ArgLoc::Stack(offset) => {
                     // A vector may need more alignment than the stack has.
                     let area = area(self, b.f, 0, Align::of(param.ty.bytes().into()));
@@ -141,11 +168,15 @@ impl Caller {
         assignment: &Assignment,
         facts: &dyn Facts,
     ) -> Result<Option<Slot>> {
-        if !keeps_promises(&f.signature, f.call_signature(call)) {
+        if !f.target.isa.may_jump(f, facts, call) {
+            return Err(Error::unsupported("on this target, a tail call through a pointer or out of the module"));
+        } else if !keeps_promises(&f.signature, f.call_signature(call)) || passes_in_saved(f.target, assignment) {
             return Err(Error::unsupported("a tail call that changes which registers are kept"));
+        } else if !returns_alike(&self.own, assignment) {
+            return Err(Error::unsupported("a tail call whose results are in other registers"));
         } else if assignment.stack_size == 0 {
             return Ok(None);
-        } else if assignment.stack_size > assign(f.target, &f.signature)?.stack_size {
+        } else if assignment.stack_size > self.own.stack_size {
             return Err(Error::unsupported("a tail call with more arguments on the stack than the caller has"));
         }
         for (param, index) in f.call_signature(call).clone().params.iter().zip(1..) {
@@ -182,7 +213,7 @@ impl Caller {
     }
 
     /// Rewrites the signatures that calls use.
-    fn finish(self, f: &mut Function) {
+    fn finish(&self, f: &mut Function) {
         for (signature, assignment) in f.signatures.values_mut().zip(&self.assignments) {
             let Some(assignment) = assignment else { continue };
             let extended = |param: &Param| extended_type(param, assignment);
@@ -193,13 +224,12 @@ impl Caller {
     }
 }
 
-fn expand_own_signature(f: &mut Function, returns: &[Value], va_starts: &[Value]) -> Result<()> {
+fn expand_own_signature(f: &mut Function, assignment: &Assignment, returns: &[Value], va_starts: &[Value]) -> Result<()> {
     let (target, original) = (f.target, f.signature.clone());
-    let assignment = assign(target, &original)?;
     let mut expanded =
-        in_registers(&original, &assignment, |param| param.ty, |result| extended_type(result, &assignment));
+        in_registers(&original, assignment, |param| param.ty, |result| extended_type(result, assignment));
     let incoming = SlotData { size: assignment.stack_size.into(), align: target.stack_align, kind: SlotKind::Incoming };
-    let incoming = if uses_stack(&assignment) || !va_starts.is_empty() { f.slots.push(incoming) } else { Slot::NONE };
+    let incoming = if uses_stack(assignment) || !va_starts.is_empty() { f.slots.push(incoming) } else { Slot::NONE };
     let hidden = original.params.iter().position(|param| param.passing == Passing::StructReturn);
     let hidden = hidden.zip(assignment.returned_pointer);
 
@@ -218,13 +248,13 @@ fn expand_own_signature(f: &mut Function, returns: &[Value], va_starts: &[Value]
             params[index] = b.op(op::Param, target.pointer, &[]);
         }
         let mut arriving = Vec::new();
-        for (reg, ty) in if va_starts.is_empty() { Vec::new() } else { variadic::registers(target, &assignment) } {
+        for (reg, ty) in if va_starts.is_empty() { Vec::new() } else { variadic::registers(target, assignment) } {
             arriving.push((reg, b.op_with(op::Param, ty, expanded.params.len() as i64, &[])));
             expanded.params.push(in_register(ty, reg));
         }
-        preserved = receive_preserved(b, &assignment, &mut params, &mut expanded);
-        receive_params(b, &original, &assignment, &params, incoming);
-        (!va_starts.is_empty()).then(|| variadic::save(b, &assignment, &arriving, incoming))
+        preserved = receive_preserved(b, assignment, &mut params, &mut expanded);
+        receive_params(b, &original, assignment, &params, incoming);
+        (!va_starts.is_empty()).then(|| variadic::save(b, assignment, &arriving, incoming))
     });
 
     expanded.results.extend(hidden.map(|(_, reg)| in_register(target.pointer, reg)));
@@ -245,7 +275,7 @@ fn expand_own_signature(f: &mut Function, returns: &[Value], va_starts: &[Value]
     if let Some(saved) = saved {
         for &start in va_starts {
             let list = f.resolve(f.arg(start, 0));
-            variadic::start(&mut Builder::before(f, start), list, &assignment, saved, incoming);
+            variadic::start(&mut Builder::before(f, start), list, assignment, saved, incoming);
             f.remove(start);
         }
         f.thread_memory();
@@ -301,7 +331,7 @@ fn receive_params(b: &mut Builder, signature: &Signature, assignment: &Assignmen
                 };
                 replacements.push((value, received));
             }
-            (_, None) => {}
+            (ArgLoc::Straddling(..), _) | (_, None) => {}
         }
         registers += i64::from(matches!(place, ArgLoc::Reg(_)));
     }
@@ -348,15 +378,20 @@ fn in_registers(
     param_type: impl Fn(&Param) -> Type,
     result_type: impl Fn(&Param) -> Type,
 ) -> Signature {
+    // Selection may rely on an extension that fills the register.
+    let placed = |param: &Param, ty: Type, reg| match param.passing {
+        Passing::SignExtend | Passing::ZeroExtend if assignment.is_extension_whole => Param { passing: param.passing, ..in_register(ty, reg) },
+        _ => in_register(ty, reg),
+    };
     let params = signature.params.iter().zip(&assignment.params).filter_map(|(param, place)| match *place {
-        ArgLoc::Reg(reg) => Some(in_register(param_type(param), reg)),
+        ArgLoc::Reg(reg) => Some(placed(param, param_type(param), reg)),
         _ => None,
     });
     let results = signature.results.iter().zip(&assignment.results);
     Signature {
         convention: Convention::Registers,
         params: params.collect(),
-        results: results.map(|(result, &reg)| in_register(result_type(result), reg)).collect(),
+        results: results.map(|(result, &reg)| placed(result, result_type(result), reg)).collect(),
         fixed_params: None,
         traits: signature.traits | assignment.traits,
     }

@@ -4,9 +4,8 @@ use weir_ir::*;
 
 use super::{
     boundary::{Classes, convert_signatures},
-    is_missing_float,
+    overflows_registers,
     parts::{Layout, Parts, Scheme, replace_by_parts},
-    split, widen,
 };
 
 /// The most fields, nested ones included, that an aggregate value may have.
@@ -54,7 +53,8 @@ impl Scalars {
 
     fn classify(&self, f: &Function, signature: &Signature) -> Option<Classes> {
         let has_aggregate = signature.params.iter().chain(&signature.results).any(|param| self.is_illegal(param.ty));
-        let overflows = self.overflows_registers(f.target, signature.convention, &signature.results);
+        let returned: smallvec::SmallVec<[Type; 2]> = signature.results.iter().map(|result| result.ty).collect();
+        let overflows = overflows_registers(f.target, signature.convention, &returned);
         if !has_aggregate && !overflows {
             return None;
         }
@@ -69,11 +69,11 @@ impl Scalars {
         };
         let (params, results) = classify(signature);
         let in_registers = signature.results.iter().zip(&results).flat_map(|(result, class)| match class {
-            Classified::Parts(parts) => parts.iter().map(|part| part.0.into()).collect(),
-            _ => vec![*result],
+            Classified::Parts(parts) => parts.iter().map(|part| part.0).collect(),
+            _ => vec![result.ty],
         });
         if results.contains(&Classified::Memory)
-            || !self.overflows_registers(f.target, signature.convention, &in_registers.collect::<Vec<_>>())
+            || !overflows_registers(f.target, signature.convention, &in_registers.collect::<Vec<_>>())
         {
             return Some((params, results));
         }
@@ -82,16 +82,6 @@ impl Scalars {
         let fixed_params = signature.fixed_params.map(|fixed| fixed + 1);
         let (params, _) = classify(&Signature { params, results: Vec::new(), fixed_params, ..*signature });
         Some((params[1..].to_vec(), vec![Classified::Memory; results.len()]))
-    }
-
-    /// Whether scalar results, once they are legal, are too many for the return registers.
-    fn overflows_registers(&self, target: &Target, convention: Convention, results: &[Param]) -> bool {
-        let is_simple = matches!(results, [] | [_]) && results.iter().all(|result| !split::is_wide(target, result.ty));
-        if is_simple || results.iter().any(|result| self.is_illegal(result.ty) || is_missing_float(target, result.ty)) {
-            return false;
-        }
-        let legal = results.iter().flat_map(|result| split::words(target, widen::widened(target, result.ty)));
-        !target.returns_in_registers(convention, &legal.map(|word| word.0).collect::<Vec<_>>())
     }
 }
 

@@ -5,7 +5,7 @@ use weir_ir::*;
 use super::{
     MAX_INLINE_BYTES,
     bits::Fold,
-    copy_bytes, find,
+    alignment, atomics, find,
     formulas::{formula, library_call},
     refusal,
     split::widest,
@@ -46,7 +46,8 @@ fn is_unsupported(f: &Function, value: Value) -> bool {
     let (data, isa) = (&f[value], f.target.isa);
     match data.op {
         op::Freeze | op::Concat => true,
-        op::Move | op::Zero => data.aux > MAX_INLINE_BYTES,
+        op::Move | op::Zero => data.aux > MAX_INLINE_BYTES || alignment::takes_many_pieces(f, value),
+        op::LoadOrdered | op::StoreOrdered | op::AtomicCas | op::Fence => atomics::needs_help(f, value),
         op::AtomicRmw => !isa.supports_rmw(f, field::AtomicRmw::rmw(data.aux), f[f.arg(value, 1)].ty),
         // Every target has logic on truth values.
         op::And | op::Or | op::Xor | op::Not | op::Cmp if f[f.arg(value, 0)].ty == Type::BOOL => false,
@@ -58,10 +59,11 @@ fn expand(b: &mut Builder, value: Value) -> Option<Value> {
     let (data, first) = (b.f[value], b.f.arg(value, 0));
     match data.op {
         op::Freeze => Some(first),
-        op::Move => Some(copy_bytes(b, first, b.f.arg(value, 1), data.aux, data.align)),
-        op::Zero => {
-            let args = [first, b.constant(Type::I32, 0), b.constant(b.f.target.word(), data.aux)];
-            b.call_library("memset", &args, &[]);
+        op::LoadOrdered | op::StoreOrdered | op::AtomicCas | op::Fence => atomics::expand(b, value),
+        op::Move | op::Zero => {
+            let (name, source) = if data.op == op::Move { ("memcpy", b.f.arg(value, 1)) } else { ("memset", b.constant(Type::I32, 0)) };
+            let args = [first, source, b.constant(b.f.target.word(), data.aux)];
+            b.call_library(name, &args, &[]);
             Some(b.memory)
         }
         op::AtomicRmw => Some(compare_and_swap_loop(b.f, value)),

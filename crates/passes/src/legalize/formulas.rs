@@ -101,7 +101,7 @@ pub fn library_call(b: &mut Builder, value: Value) -> Option<Value> {
         op::IntToFU => format!("__floatun{int}{}", mode(ty)?),
         _ => return None,
     };
-    Some(b.call_library(&name, &args, &[ty])[0])
+    super::runtime::call(b, &name, &args, ty)
 }
 
 /// GCC's name for a type.
@@ -114,7 +114,7 @@ pub(super) fn mode(ty: Type) -> Option<&'static str> {
         Type::F32 => "sf",
         Type::F64 => "df",
         Type::F80 => "xf",
-        Type::F128 => "tf",
+        Type::F128 | Type::F64_PAIR => "tf",
         _ => return None,
     })
 }

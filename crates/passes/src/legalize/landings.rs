@@ -19,13 +19,16 @@ pub(super) fn lower(f: &mut Function, mut values: Vec<Value>) {
 
 /// Returns the call.
 pub(super) fn resume_by_call(f: &mut Function, resume: Value) -> Value {
-    let exception = f.arg(resume, 0);
+    // On Arm, C++'s personality keeps the exception during a cleanup, and wants to hear of its end.
+    let is_cxx = |symbol: &SymbolRef| matches!(symbol, SymbolRef::Named(name) if &**name == "__gxx_personality_v0");
+    let ends_cleanup = f.target.unwind.is_indexed && f.symbols.values().any(is_cxx);
+    let (name, args) = if ends_cleanup { ("__cxa_end_cleanup", vec![]) } else { ("_Unwind_Resume", vec![f.arg(resume, 0)]) };
     let signature =
-        f.add_signature(Signature { traits: CallTraits::NO_RETURN, ..Signature::new(&[f.target.pointer], &[]) });
-    let symbol = f.add_symbol(SymbolRef::Named("_Unwind_Resume".into()));
+        f.add_signature(Signature { traits: CallTraits::NO_RETURN, ..Signature::new(&[f.target.pointer][..args.len()], &[]) });
+    let symbol = f.add_symbol(SymbolRef::Named(name.into()));
     let callee = f.symbol_addr(symbol, 0);
     let mut b = Builder::before(f, resume);
-    b.call(signature, callee, &[exception]);
+    b.call(signature, callee, &args);
     let call = b.memory;
     f.rewrite(resume, ValueData::new(op::Unreachable, Type::VOID), &[]);
     call
@@ -70,7 +73,7 @@ fn receive_through_slot(f: &mut Function, producers: &[Value]) {
                 let ValueData { ty, aux, .. } = b.f[result];
                 // Only the lowest bit of an `i1` in a register counts.
                 let stored = if ty == Type::BOOL { Type::I8 } else { ty };
-                let loaded = b.load(stored, area, aux * i64::from(LANDING_STRIDE), Align::BYTE);
+                let loaded = b.load(stored, area, aux * i64::from(LANDING_STRIDE), b.f.target.stack_align);
                 let loaded = b.resize(op::Zext, loaded, ty);
                 b.f.replace(result, loaded);
             }

@@ -2,13 +2,35 @@
 
 use weir_ir::*;
 
-use super::{bits::Fold, formulas::formula, limbs::is_long, widen::operand_type};
+use super::{bits::Fold, formulas::formula, limbs::is_long, split::widest, widen::{Extension, operand_type, promote}};
 
 /// The part of a long integer that a conversion with a float works on. It has more bits than any float's precision.
-const WINDOW: Type = Type::I128;
+fn window_type(target: &Target) -> Type {
+    Type::int(2 * widest(target).bits())
+}
+
+/// The compiler's runtime divides and converts only up to two words.
+#[inline]
+pub fn is_beyond_runtime(target: &Target, ty: Type) -> bool {
+    ty.is_int() && ty.bits() > window_type(target).bits()
+}
+
+fn needs_lengthening(f: &Function, value: Value) -> bool {
+    use op::*;
+    [Div, DivU, Rem, RemU, FToInt, FToIntU, IntToF, IntToFU].contains(&f[value].op)
+        && operand_type(f, value).is_some_and(|ty| !is_long(ty) && is_beyond_runtime(f.target, ty))
+}
+
+fn lengthened(b: &mut Builder, value: Value) -> Option<Value> {
+    let (ty, long) = (b.f[value].ty, Type::int(Type::MAX_WHOLE_BITS + b.f.target.word().bits()));
+    let operand = |b: &mut Builder, index, extension: Extension| b.op(extension.op(), long, &[b.f.arg(value, index)]);
+    let result = promote(b, value, operand_type(b.f, value)?, long, operand)?;
+    Some(if ty.is_int() { b.op(op::Trunc, ty, &[result]) } else { result })
+}
 
 pub fn has_formula(f: &Function, value: Value) -> bool {
     match f[value].op {
+        _ if needs_lengthening(f, value) => true,
         op::Concat => is_long(f[value].ty),
         op::Add | op::Sub | op::Mul | op::DivU | op::RemU | op::And | op::Or | op::Xor | op::Not => false,
         op::Shl | op::Shr | op::Sar | op::Clz | op::Ctz | op::Popcount | op::Bswap | op::Cmp => false,
@@ -21,6 +43,7 @@ pub fn long_formula(b: &mut Builder, value: Value) -> Option<Value> {
     let (x, y) = (*b.f.args(value).first()?, *b.f.args(value).last()?);
     let bits = b.f[x].ty.bits();
     Some(match op {
+        _ if needs_lengthening(b.f, value) => lengthened(b, value)?,
         op::Div | op::Rem => {
             let [(x, x_sign), (y, y_sign)] = [x, y].map(|operand| magnitude(b, operand));
             let unsigned = b.binary(if op == op::Div { op::DivU } else { op::RemU }, x, y);
@@ -73,7 +96,7 @@ fn negated_if(b: &mut Builder, sign: Value, negate: Op, x: Value) -> Value {
 fn scales(b: &mut Builder, int: Type, float: Type) -> Vec<(i64, Value)> {
     let two = b.constant(Type::I32, 2);
     let mut scales = vec![(1, b.op(op::IntToF, float, &[two]))];
-    while let Some(&(n, scale)) = scales.last().filter(|scale| 2 * scale.0 <= (int.bits() - WINDOW.bits()).into()) {
+    while let Some(&(n, scale)) = scales.last().filter(|scale| 2 * scale.0 <= (int.bits() - window_type(b.f.target).bits()).into()) {
         scales.push((2 * n, b.binary(op::FMul, scale, scale)));
     }
     scales
@@ -84,14 +107,14 @@ fn to_float(b: &mut Builder, x: Value, ty: Type) -> Value {
     let (int, zero) = (b.f[x].ty, b.constant(Type::I32, 0));
     let zeros = b.op(op::Clz, int, &[x]);
     let (zeros, spare) =
-        (b.op(op::Trunc, Type::I32, &[zeros]), b.constant(Type::I32, (int.bits() - WINDOW.bits()).into()));
+        (b.op(op::Trunc, Type::I32, &[zeros]), b.constant(Type::I32, (int.bits() - window_type(b.f.target).bits()).into()));
     let (excess, fits) = (b.binary(op::Sub, spare, zeros), b.cmp(Cond::Geu, zeros, spare));
     let shift = b.select(fits, zero, excess);
     let count = b.op(op::Zext, int, &[shift]);
     let leading = b.binary(op::Shr, x, count);
     let restored = b.binary(op::Shl, leading, count);
     let lost = b.cmp(Cond::Ne, restored, x);
-    let (leading, lost) = (b.op(op::Trunc, WINDOW, &[leading]), b.op(op::Zext, WINDOW, &[lost]));
+    let (leading, lost) = (b.op(op::Trunc, window_type(b.f.target), &[leading]), b.op(op::Zext, window_type(b.f.target), &[lost]));
     let window = b.binary(op::Or, leading, lost);
     let float = b.op(op::IntToFU, ty, &[window]);
     scales(b, int, ty).into_iter().fold(float, |float, (n, scale)| {
@@ -104,14 +127,14 @@ fn to_float(b: &mut Builder, x: Value, ty: Type) -> Value {
 /// Divides by powers of two for as long as the quotient still fills the window, and so is a whole number.
 fn from_float(b: &mut Builder, mut x: Value, ty: Type) -> Value {
     let (float, mut shift) = (b.f[x].ty, b.constant(Type::I32, 0));
-    let top_bit = b.wide_constant(WINDOW, i128::MIN);
+    let top_bit = b.wide_constant(window_type(b.f.target), 1 << (window_type(b.f.target).bits() - 1));
     let least = b.op(op::IntToFU, float, &[top_bit]);
     for (n, scale) in scales(b, ty, float).into_iter().rev() {
         let (quotient, further) = (b.binary(op::FDiv, x, scale), b.calc_const(op::Add, shift, n));
         let fills = b.op_with(op::FCmp, Type::BOOL, FloatCond::Oge as i64, &[quotient, least]);
         (x, shift) = (b.select(fills, quotient, x), b.select(fills, further, shift));
     }
-    let window = b.op(op::FToIntU, WINDOW, &[x]);
+    let window = b.op(op::FToIntU, window_type(b.f.target), &[x]);
     let [window, count] = [window, shift].map(|part| b.op(op::Zext, ty, &[part]));
     b.binary(op::Shl, window, count)
 }

@@ -12,17 +12,22 @@ use weir_ir::*;
 use super::{
     bits::Fold,
     expand::expand_all,
-    limb_formulas::{has_formula, long_formula},
+    limb_formulas::{has_formula, is_beyond_runtime, long_formula},
     parts::{Layout, Parts, Scheme, replace_by_parts},
     refusal,
 };
 
 pub fn cut_into_limbs(f: &mut Function, _: &dyn Facts) -> Result<()> {
-    if !f.has_type(is_long) {
+    if !f.has_type(|ty| is_long(ty) || is_beyond_runtime(f.target, ty)) {
         return Ok(());
     }
     expand_all(f, has_formula, |b, value| long_formula(b, value).ok_or_else(|| refusal(b.f, value)))?;
     replace_by_parts(f, &Limbs { word: f.target.word(), big_endian: f.target.big_endian })
+}
+
+/// For a pass that may have made divisions or conversions which are beyond the runtime of a 32-bit target.
+pub(super) fn cut_again(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    if is_beyond_runtime(f.target, Type::I128) { cut_into_limbs(f, facts) } else { Ok(()) }
 }
 
 #[inline]

@@ -1,7 +1,9 @@
 //! Passes that reduce a function to the types and ops that its target lowers.
 
+mod alignment;
 mod assembly;
 mod assembly_stack;
+mod atomics;
 mod barriers;
 mod bits;
 mod boundary;
@@ -9,12 +11,15 @@ mod calls;
 mod checks;
 mod decompose;
 mod expand;
+mod float_pairs;
 mod formulas;
 mod landings;
 mod limb_formulas;
 mod limbs;
+mod packing;
 mod parts;
 mod roots;
+mod runtime;
 mod soft_floats;
 mod split;
 mod stack_guard;
@@ -34,7 +39,7 @@ pub use self::{
     soft_floats::soften_floats, split::split_integers, stack_guard::guard_stack, switch_values::compute_switch_values,
     switches::lower_switches, tail_calls::make_tail_calls, widen::widen_integers,
 };
-pub use self::{barriers::add_write_barriers, checks::expand_checks, roots::save_roots};
+pub use self::{alignment::align_accesses, barriers::add_write_barriers, checks::expand_checks, roots::save_roots};
 
 /// The largest `Move` or `Zero` that targets lower themselves.
 const MAX_INLINE_BYTES: i64 = 128;
@@ -52,17 +57,44 @@ fn drop_unreachable(f: &mut Function) {
     }
 }
 
-/// Classifies the parameters and results one by one, if any has a type that `is_illegal`.
+/// Classifies the parameters and results one by one, if any has a type that `is_concerned` and that the ABI or
+/// `otherwise` has a way for. Results that no longer fit in registers go through memory.
 fn classify_each(
+    target: &Target,
     signature: &Signature,
-    is_illegal: impl Fn(Type) -> bool,
-    parts: impl Fn(Type) -> Vec<(Type, u32)>,
+    is_concerned: impl Fn(Type) -> bool,
+    otherwise: impl Fn(Type) -> Option<Vec<(Type, u32)>>,
 ) -> Option<boundary::Classes> {
-    let class =
-        |param: &Param| if is_illegal(param.ty) { Classified::Parts(parts(param.ty)) } else { Classified::Scalar };
-    let classes = |params: &[Param]| params.iter().map(class).collect();
-    let changes = signature.params.iter().chain(&signature.results).any(|param| is_illegal(param.ty));
-    changes.then(|| (classes(&signature.params), classes(&signature.results)))
+    let own = |ty, is_result| target.abi.carry(signature, ty, is_result).filter(|_| signature.convention != Convention::Weir);
+    let class = |ty, is_result| {
+        let class = is_concerned(ty).then(|| own(ty, is_result).or_else(|| otherwise(ty).map(Classified::Parts)));
+        class.flatten().unwrap_or(Classified::Scalar)
+    };
+    let sides = [(&signature.params, false), (&signature.results, true)];
+    let classes = || sides.map(|(side, is_result)| side.iter().map(move |param| class(param.ty, is_result)));
+    classes().into_iter().flatten().find(|class| *class != Classified::Scalar)?;
+    let [params, mut results] = classes().map(Vec::from_iter);
+    let returned = signature.results.iter().zip(&results).flat_map(|(result, class)| match class {
+        Classified::Parts(parts) => parts.iter().map(|part| part.0).collect(),
+        _ => vec![result.ty],
+    });
+    let is_settled = signature.results.iter().all(|result| own(result.ty, true).is_some())
+        || matches!(signature.results[0].passing, Passing::Lanes { .. }) && results.iter().all(|class| *class == Classified::Scalar);
+    if !is_settled && overflows_registers(target, signature.convention, &returned.collect::<Vec<_>>()) {
+        results.fill(Classified::Memory);
+    }
+    Some((params, results))
+}
+
+/// Whether scalar results, once they are legal, are too many for the return registers. The pass that removes a missing
+/// float asks again.
+fn overflows_registers(target: &Target, convention: Convention, results: &[Type]) -> bool {
+    let is_simple = matches!(results, [] | [_]) && results.iter().all(|&ty| !split::is_wide(target, ty));
+    if is_simple || results.iter().any(|&ty| ty.as_aggregate().is_some() || is_missing_float(target, ty)) {
+        return false;
+    }
+    let legal = results.iter().flat_map(|&ty| split::words(target, widen::widened(target, ty)));
+    !target.returns_in_registers(convention, &legal.map(|word| word.0).collect::<Vec<_>>())
 }
 
 /// The `Result`s or `Param`s of `producer`, which for a terminator open its first successor.
@@ -110,24 +142,16 @@ fn extension(passing: Passing) -> Op {
 }
 
 fn is_missing_float(target: &Target, ty: Type) -> bool {
-    ty.is_float() && !target.float_widths.contains(&ty.bits())
+    ty.is_float() && !target.float_widths.contains(&ty.bits()) || ty == Type::F64_PAIR
 }
 
-fn check_type(target: &Target, ty: Type) -> Result<()> {
-    if !is_missing_float(target, ty) {
-        return Ok(());
-    }
-    let known_as = match ty.bits() {
-        16 => " (_Float16)",
-        80 => " (long double)",
-        128 => " (_Float128)",
-        _ => "",
+fn missing_type(ty: Type) -> Error {
+    let known_as = match ty {
+        Type::F16 => " (_Float16)",
+        Type::F128 => " (_Float128)",
+        _ => " (long double)",
     };
-    Err(Error::unsupported(format_args!("the type {ty}{known_as}")))
-}
-
-fn check_signature(target: &Target, signature: &Signature) -> Result<()> {
-    signature.params.iter().chain(&signature.results).try_for_each(|param| check_type(target, param.ty))
+    Error::unsupported(format_args!("the type {ty}{known_as} on this target"))
 }
 
 /// Names a value that cannot be made legal.

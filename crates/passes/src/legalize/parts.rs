@@ -194,7 +194,7 @@ pub struct Access {
 }
 
 impl Access {
-    fn of(f: &Function, access: Value) -> Option<Self> {
+    pub fn of(f: &Function, access: Value) -> Option<Self> {
         let data = f[access];
         let divisible = matches!(data.op, op::Load | op::Store) || Order::from_aux(data.aux) == Order::Volatile;
         divisible.then(|| Self { data, pointer: f.arg(access, 0) })

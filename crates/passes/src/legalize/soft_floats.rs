@@ -1,7 +1,8 @@
 //! Turns the ops on floats that the CPU cannot compute with into calls of the compiler's runtime.
 //!
-//! The values keep their types, so they are loaded, stored and passed as the target's ABI says. The runtime has no
-//! arithmetic on `f16`, which is done in `f32`: that has over twice the precision, so rounding twice is harmless.
+//! A float that registers hold keeps its type. Any other becomes an integer of its width, once signatures say how it
+//! travels. The runtime has no arithmetic on `f16`, which is done in `f32`: that has over twice the precision, so
+//! rounding twice is harmless.
 //!
 //! ```text
 //! FCmp [ult] <f128> a b    =>    Cmp [lt] (Call __getf2 a b) 0
@@ -10,23 +11,50 @@
 use weir_ir::*;
 
 use super::{
-    check_type,
+    boundary::convert_signatures,
+    classify_each,
     expand::expand_all,
+    float_pairs,
     formulas::{library_call, mode},
-    is_missing_float, refusal,
-    split::through_memory,
+    is_missing_float, missing_type, refusal, runtime,
+    split::{through_memory, widest},
 };
 
-pub fn soften_floats(f: &mut Function, _: &dyn Facts) -> Result<()> {
+pub fn soften_floats(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    super::limbs::cut_again(f, facts)?;
     let target = f.target;
-    let is_unusual = |ty: Type| is_soft(target, ty) || ty == Type::F80;
-    if !f.has_type(is_unusual) {
-        return Ok(());
+    let has_unusual = f.has_type(|ty| is_soft(target, ty) || ty == Type::F80);
+    if has_unusual {
+        expand_all(f, needs_help, |b, value| soften(b, value).ok_or_else(|| refusal(b.f, value)))?;
     }
-    expand_all(f, needs_help, |b, value| soften(b, value).ok_or_else(|| refusal(b.f, value)))?;
-    f.placed_values().try_for_each(|value| {
-        f.args(value).iter().chain([&value]).try_for_each(|&value| check_type(target, f[value].ty))
-    })
+    // The ABI must say how any other travels.
+    let is_bits = |signature: &Signature, ty: Type| ty.bits() <= 64 && target.float_widths.is_empty() || signature.convention == Convention::Weir;
+    convert_signatures(f, |_, signature| {
+        let bits = |ty: Type| (is_missing_float(target, ty) && is_bits(signature, ty)).then(|| vec![(Type::int(ty.bits()), 0)]);
+        classify_each(target, signature, Type::is_float, bits)
+    })?;
+    if has_unusual || f.target.abi.has_groups() { retype(f) } else { Ok(()) }
+}
+
+fn retype(f: &mut Function) -> Result<()> {
+    // A debugger cannot compute a removed value from floats that have become integers.
+    for value in f.value_ids().filter(|&value| !f.is_placed(value) && !f.args(value).is_empty() && needs_help(f, value)).collect::<Vec<_>>() {
+        f.rewrite(value, ValueData::new(op::Param, f[value].ty), &[]);
+    }
+    for value in f.value_ids() {
+        let ValueData { op, ty, aux, .. } = f[value];
+        if !is_missing_float(f.target, ty) {
+            continue;
+        } else if ty == Type::F80 && f.is_placed(value) {
+            return Err(missing_type(ty));
+        } else if op == op::Const {
+            f.retire_constant(value, Type::int(ty.bits()), aux);
+        } else {
+            f[value].ty = Type::int(ty.bits());
+        }
+    }
+    f.forward_copies();
+    Ok(())
 }
 
 fn is_soft(target: &Target, ty: Type) -> bool {
@@ -52,7 +80,7 @@ fn needs_help(f: &Function, value: Value) -> bool {
         | op::IntToF
         | op::IntToFU => types().into_iter().any(|ty| is_soft(f.target, ty)),
         // No integer register pair has this layout.
-        op::Bitcast => types().contains(&Type::F80),
+        op::Bitcast => types().contains(&Type::F80) && !is_missing_float(f.target, Type::F80),
         _ => false,
     }
 }
@@ -61,8 +89,9 @@ fn soften(b: &mut Builder, value: Value) -> Option<Value> {
     let ValueData { op, ty, aux, .. } = b.f[value];
     let args = b.f.args(value).to_vec();
     let from = b.f[args[0]].ty;
-    let call = |b: &mut Builder, name: String| Some(b.call_library(&name, &args, &[ty])[0]);
+    let call = |b: &mut Builder, name: String| runtime::call(b, &name, &args, ty);
     match op {
+        _ if float_pairs::has_formula(op, from, ty) => float_pairs::formula(b, value),
         op::Bitcast => Some(through_memory(b, value)),
         op::FNeg | op::FAbs => {
             let int = Type::int(ty.bits());
@@ -81,7 +110,7 @@ fn soften(b: &mut Builder, value: Value) -> Option<Value> {
         op::FSub => call(b, format!("__sub{}3", mode(ty)?)),
         op::FMul => call(b, format!("__mul{}3", mode(ty)?)),
         op::FDiv => call(b, format!("__div{}3", mode(ty)?)),
-        op::FSqrt => call(b, format!("sqrt{}", ty.math_suffix())),
+        op::FSqrt => Some(b.call_library(&format!("sqrt{}", ty.math_suffix()), &args, &[ty])[0]),
         op::FCmp => compare(b, FloatCond::from_aux(aux), &args),
         _ => convert_integer(b, value),
     }
@@ -102,11 +131,11 @@ fn in_single_precision(b: &mut Builder, value: Value) -> Value {
     b.op(op::FConvert, ty, &[single])
 }
 
-/// The runtime converts to and from integers of 32, 64 and 128 bits.
+/// The runtime converts to and from integers of one word or two.
 fn convert_integer(b: &mut Builder, value: Value) -> Option<Value> {
     let (ValueData { op, ty, .. }, arg) = (b.f[value], b.f.arg(value, 0));
     let int = if ty.is_int() { ty } else { b.f[arg].ty };
-    let known = Type::int(int.bits().next_power_of_two().max(32));
+    let known = Type::int(int.bits().next_power_of_two().max(widest(b.f.target).bits()));
     if known == int {
         library_call(b, value)
     } else if ty.is_int() {
@@ -141,6 +170,6 @@ fn compare(b: &mut Builder, cond: FloatCond, args: &[Value]) -> Option<Value> {
             return Some(b.binary(join, first, second));
         }
     };
-    let order = b.call_library(&format!("__{name}{}2", mode(b.f[args[0]].ty)?), args, &[Type::I32])[0];
+    let order = runtime::call(b, &format!("__{name}{}2", mode(b.f[args[0]].ty)?), args, Type::I32)?;
     Some(b.cmp_const(test, order, 0))
 }

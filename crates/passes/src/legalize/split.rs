@@ -19,7 +19,8 @@ use super::{
     widen::operand_type,
 };
 
-pub fn split_integers(f: &mut Function, _: &dyn Facts) -> Result<()> {
+pub fn split_integers(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    super::limbs::cut_again(f, facts)?;
     let target = f.target;
     let is_wide = |ty| is_wide(target, ty);
     let has_wide = f.has_type(is_wide);
@@ -33,7 +34,7 @@ pub fn split_integers(f: &mut Function, _: &dyn Facts) -> Result<()> {
             replacement.ok_or_else(|| refusal(b.f, value))
         })?;
     }
-    convert_signatures(f, |_, signature| super::classify_each(signature, is_wide, |ty| words(target, ty).collect()))?;
+    convert_signatures(f, |_, signature| super::classify_each(target, signature, is_wide, |ty| Some(words(target, ty).collect())))?;
     let mut bits = Type::MAX_WHOLE_BITS;
     while has_wide && is_wide(Type::int(bits)) {
         // Halving a product makes high products of the halves, which may be wide in turn.

@@ -3,15 +3,15 @@
 use smallvec::SmallVec;
 use weir_ir::*;
 
-use super::calls::{assign, keeps_promises};
+use super::calls::{assign, keeps_promises, passes_in_saved, returns_alike};
 
 /// How many jumps may lie between a call and the `Return`.
 const MAX_JUMPS: usize = 4;
 
-pub fn make_tail_calls(f: &mut Function, _: &dyn Facts) -> Result<()> {
+pub fn make_tail_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     let last_calls = f.blocks().filter_map(|block| last_call(f, block));
     let calls: Vec<_> =
-        last_calls.filter(|&call| is_returned(f, call) && may_jump(f, call) && !passes_on(f, call)).collect();
+        last_calls.filter(|&call| is_returned(f, call) && may_jump(f, facts, call) && !passes_on(f, call)).collect();
     if calls.is_empty() || needs_frame(f) {
         return Ok(());
     }
@@ -52,7 +52,7 @@ pub(super) fn pass_on_variadic(f: &mut Function) -> Result<()> {
     {
         return Err(Error::unsupported("passing on variadic arguments after `va_start`, or with other parameters"));
     }
-    let registers = f.target.abi.variadic_registers(&assign(f.target, &own)?);
+    let registers = super::variadic::registers(f.target, &assign(f.target, &own)?);
     let extended = |signature: &Signature| {
         let params = signature.params.iter().copied().chain(registers.iter().map(|&(_, ty)| ty.into())).collect();
         Signature { params, ..signature.clone() }
@@ -103,7 +103,7 @@ fn is_returned(f: &Function, call: Value) -> bool {
 }
 
 /// Whether the conventions let the callee return straight to this function's caller.
-fn may_jump(f: &Function, call: Value) -> bool {
+fn may_jump(f: &Function, facts: &dyn Facts, call: Value) -> bool {
     let (own, callee) = (&f.signature, f.call_signature(call));
     let extends_alike = |(own, callee): (&Param, &Param)| {
         !matches!(own.passing, Passing::SignExtend | Passing::ZeroExtend) || own.passing == callee.passing
@@ -120,8 +120,12 @@ fn may_jump(f: &Function, call: Value) -> bool {
         && hidden(own).is_none_or(passes_on)
         && keeps_promises(own, callee)
         && assign(f.target, callee).is_ok_and(|assignment| {
-            assignment.stack_size == 0 && (own.results.len() == callee.results.len() || !assignment.must_take_results)
+            assignment.stack_size == 0
+                && !passes_in_saved(f.target, &assignment)
+                && (own.results.is_empty() || assign(f.target, own).is_ok_and(|own| returns_alike(&own, &assignment)))
+                && (own.results.len() == callee.results.len() || !assignment.must_take_results)
         })
+        && f.target.isa.may_jump(f, facts, call)
 }
 
 /// Whether a callee could reach something in this function's frame.

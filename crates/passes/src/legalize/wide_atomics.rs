@@ -38,7 +38,7 @@ fn expand(b: &mut Builder, value: Value) -> Option<Value> {
             return Some(b.add(swap.with_access(data.align, 0), &[pointer, b.f.arg(value, 1)]));
         }
         op::AtomicCas => compare_and_swap(b, pointer, b.f.arg(value, 1), b.f.arg(value, 2)),
-        _ if b.f.target.isa.supports(b.f, op::AtomicCasWide, ty) => {
+        _ if b.f.target.isa.supports(b.f, op::AtomicCasWide, ty) || is_in_libgcc(b.f, ty) => {
             let zero = b.constant(ty, 0);
             compare_and_swap(b, pointer, zero, zero)
         }
@@ -51,8 +51,16 @@ fn expand(b: &mut Builder, value: Value) -> Option<Value> {
     Some(b.memory)
 }
 
+/// A CPU without any compare-and-swap gets them all from there.
+fn is_in_libgcc(f: &Function, ty: Type) -> bool {
+    ty == Type::I64 && f.target.isa.fencing().is_some() && !f.target.isa.supports(f, op::AtomicCas, Type::I32)
+}
+
 fn compare_and_swap(b: &mut Builder, pointer: Value, expected: Value, new: Value) -> Value {
     let ty = b.f[new].ty;
+    if is_in_libgcc(b.f, ty) {
+        return super::atomics::swap_by_library(b, pointer, expected, new);
+    }
     let (size, align) = (ty.bytes(), Align::of(ty.bytes().into()));
     let slot = b.f.add_slot((2 * size).into(), align);
     let pair = b.f.slot_addr(slot, 0);

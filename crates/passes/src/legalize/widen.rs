@@ -17,8 +17,8 @@ use super::{
 
 pub fn widen_integers(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let scheme = Widen::new(f.target);
-    let parts = |ty| scheme.layout(ty).to_vec();
-    convert_signatures(f, |_, signature| super::classify_each(signature, |ty| scheme.is_illegal(ty), parts))?;
+    let parts = |ty| Some(scheme.layout(ty).to_vec());
+    convert_signatures(f, |f, signature| super::classify_each(f.target, signature, |ty| scheme.is_illegal(ty), parts))?;
     replace_by_parts(f, &scheme)
 }
 

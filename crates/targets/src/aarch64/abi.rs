@@ -13,9 +13,7 @@ pub struct Aapcs;
 
 impl Abi for Aapcs {
     fn classify(&self, f: &Function, signature: &Signature) -> (Vec<Classified>, Vec<Classified>) {
-        let classes =
-            |params: &[Param], large: Classified| params.iter().map(|it| classify(f, it.ty, &large)).collect();
-        (classes(&signature.params, Classified::Reference), classes(&signature.results, Classified::Memory))
+        passing::classify(signature, |ty, is_result| classify(f, ty, is_result))
     }
 
     fn assign(&self, signature: &Signature) -> Result<Assignment> {
@@ -47,38 +45,41 @@ impl Abi for Aapcs {
         Ok(assignment)
     }
 
-    fn variadic_registers(&self, fixed: &Assignment) -> Vec<(Reg, Type)> {
-        let whole = |reg| (reg, if regs::GP.contains(reg) { Type::I64 } else { Type::vector(Type::I64, 2) });
-        fixed.unused.iter().map(whole).collect()
-    }
 
-    fn save_variadic(&self, builder: &mut Builder, values: &[(Reg, Value)]) -> Slot {
-        let offset = |reg: Reg| if reg < V0 { 8 * i64::from(reg.0) } else { WORDS_END + 16 * i64::from(reg.0 - V0.0) };
-        passing::save_registers(builder, FLOATS_END as u64, values, offset)
-    }
 
-    fn passes_as_double(&self, _: &Signature, vector: Type) -> bool {
-        !vector.lane().is_ptr() && vector.lane().bits() >= 8
-    }
 
     fn has_groups(&self) -> bool {
         true
     }
 
-    fn va_arg(&self, builder: &mut Builder, list: Value, ty: Type) -> Option<Value> {
-        let (base, counter, step) = match ty {
-            Type::F64 => (16, 28, 16),
-            _ if ty.is_word() && ty.bits() <= 64 => (8, 24, 8),
-            _ => return None,
-        };
-        Some(passing::next_argument(builder, list, ty, SaveArea { counter, base, limit: 0, step, stack: 0 }))
+
+
+    fn carry(&self, _: &Signature, ty: Type, _: bool) -> Option<Classified> {
+        let is_double = ty.is_vector() && ty.bits() == 64 && ty.lane().bits() >= 8 && !ty.lane().is_ptr();
+        is_double.then(|| Classified::Parts(vec![(Type::F64, 0)]))
     }
 
-    fn va_list_size(&self) -> u32 {
+    fn va_list(&self) -> Option<&dyn VaList> {
+        Some(self)
+    }
+}
+
+impl VaList for Aapcs {
+    fn size(&self) -> u32 {
         32
     }
 
-    fn va_start(&self, builder: &mut Builder, list: Value, fixed: &Assignment, saved: Slot, incoming: Slot) {
+    fn registers(&self, fixed: &Assignment) -> Vec<(Reg, Type)> {
+        let whole = |reg| (reg, if regs::GP.contains(reg) { Type::I64 } else { Type::vector(Type::I64, 2) });
+        fixed.unused.iter().map(whole).collect()
+    }
+
+    fn save(&self, builder: &mut Builder, values: &[(Reg, Value)]) -> Slot {
+        let offset = |reg: Reg| if reg < V0 { 8 * i64::from(reg.0) } else { WORDS_END + 16 * i64::from(reg.0 - V0.0) };
+        passing::save_registers(builder, FLOATS_END as u64, values, offset)
+    }
+
+    fn start(&self, builder: &mut Builder, list: Value, fixed: &Assignment, saved: Slot, incoming: Slot) {
         let [words, floats] = [regs::GP, regs::FP].map(|bank| (fixed.unused & bank).len() as i64);
         let fields = [
             (0, builder.f.slot_addr(incoming, fixed.stack_size.into())),
@@ -87,6 +88,15 @@ impl Abi for Aapcs {
             (24, builder.constant(Type::I64, (-16 * floats) << 32 | (-8 * words) & 0xffff_ffff)),
         ];
         fields.into_iter().for_each(|(offset, value)| _ = builder.store(list, offset, value, Align::of(8)));
+    }
+
+    fn next(&self, builder: &mut Builder, list: Value, ty: Type) -> Option<Value> {
+        let (base, counter, step) = match ty {
+            Type::F64 => (16, 28, 16),
+            _ if ty.is_word() && ty.bits() <= 64 => (8, 24, 8),
+            _ => return None,
+        };
+        Some(passing::next_argument(builder, list, ty, SaveArea { counter, base, limit: 0, step, stack: 0 }))
     }
 }
 
@@ -143,20 +153,11 @@ fn place(assignment: &mut Assignment, parts: &[Param], align: u64) -> Result<()>
 }
 
 /// Up to four floats or short vectors of one size take a register each, and any other small aggregate takes words.
-fn classify(f: &Function, ty: Type, large: &Classified) -> Classified {
-    if ty.as_aggregate().is_none() {
-        return Classified::Scalar;
-    }
-    let (size, members): (_, Vec<_>) = (f.size_of(ty), passing::scalars(f, ty).take(5).collect());
-    let is_like_first = |&(member, _): &(Type, u32)| {
-        let is_held = member.is_float() || member.is_vector() && matches!(member.bits(), 64 | 128);
-        is_held && member.kind() == members[0].0.kind() && member.bytes() * members.len() as u32 == size
-    };
-    if (1..=4).contains(&members.len()) && members.iter().all(is_like_first) {
-        Classified::Parts(members)
-    } else if size <= 16 {
-        Classified::Parts((0..size).step_by(8).map(|offset| (Type::I64, offset)).collect())
-    } else {
-        large.clone()
+fn classify(f: &Function, ty: Type, is_result: bool) -> Classified {
+    let is_held = |member: Type| member.is_float() || member.is_vector() && matches!(member.bits(), 64 | 128);
+    match passing::homogeneous(f, ty, 4, is_held) {
+        Some(members) => Classified::Parts(members),
+        None if f.size_of(ty) <= 16 => passing::parts(Type::I64, f.size_of(ty)),
+        None => passing::indirect(is_result),
     }
 }

@@ -4,10 +4,10 @@ use weir_ir::{op as generic, rewrite::Rewriter, *};
 
 use super::{
     assembler::arithmetic_immediate,
-    select::{arithmetic_operand, commuted, logical_operand, nothing, or_zero},
+    select::{arithmetic_operand, commuted, logical_operand},
     table::{Cc, Shift, field, op},
 };
-use crate::lowering::{bytes, comparison, make_imm, sext, size, unnegated, zext};
+use crate::lowering::{bytes, comparison, make_imm, nothing, or_zero, sext, size, unnegated, zext};
 
 impl Cc {
     pub fn negated(self) -> Self {

@@ -72,8 +72,8 @@ impl Language for Gnu {
         ".arch armv8.6-a+crypto+sha3+sm4+fp16+fp16fml+rng+memtag+sve2"
     }
 
-    fn read_condition(&self, code: &str, to: Reg) -> String {
-        format!("cset w{}, {}", number(to), condition(code).unwrap_or_default())
+    fn read_condition(&self, code: &str, to: Reg) -> Option<String> {
+        Some(format!("cset w{}, {}", number(to), condition(code).unwrap_or_default()))
     }
 
     fn set_and_jump(&self, to: Reg, value: usize) -> (String, &'static str) {

@@ -45,26 +45,24 @@ pub static TARGET: Target = Target {
     word_regs: regs::GP,
     float_regs: regs::FP,
     callee_saved: regs::SAVED,
+    link: RegSet::EMPTY,
     partly_saved: regs::SAVED_FLOATS,
     tail_call_regs: regs::TAIL,
     frame_pointer: X29,
     base_pointer: X19,
     stack_align: Align::of(16),
     function_align: Align::of(4),
-    elf: ElfInfo {
-        architecture: object::Architecture::Aarch64,
-        data_relocation,
-        thread_offset_relocation: None,
-        padding: 0,
-    },
+    elf: ElfInfo::new(object::Architecture::Aarch64, data_relocation),
     unwind: UnwindInfo {
         dwarf_registers: &DWARF_REGISTERS,
         return_address: DWARF_REGISTERS[X30.index()],
         code_alignment: 4,
         data_alignment: -8,
         initial: &[Unwind::Cfa(DWARF_REGISTERS[SP.index()], 0)],
+        is_indexed: false,
+        converting_registers: [0; 2],
     },
-    loader: loader::LOADER,
+    loader: Some(loader::LOADER),
     abi: &abi::Aapcs,
     register_abi: RegisterAbi {
         words: &[X0, X1, X2, X3, X4, X5, X6, X7],
@@ -120,6 +118,10 @@ impl Isa for Arm64 {
         true
     }
 
+    fn fuses_products(&self, f: &Function) -> bool {
+        self.intrinsic(f, "llvm.fma.f64").is_some()
+    }
+
     fn supports_rmw(&self, _: &Function, rmw: Rmw, _: Type) -> bool {
         !matches!(rmw, Rmw::Max | Rmw::Min | Rmw::Maxu | Rmw::Minu)
     }
@@ -173,7 +175,7 @@ impl Isa for Arm64 {
         jumps::branch_forms(kind)
     }
 
-    fn language(&self) -> Option<&'static dyn assembly::Language> {
+    fn language(&self) -> Option<&dyn assembly::Language> {
         Some(&language::Gnu)
     }
 

@@ -24,10 +24,7 @@ include!(concat!(env!("OUT_DIR"), "/aarch64_rules.rs"));
 type Modified = (Shift, i64, Value);
 
 pub fn lower(f: &mut Function, facts: &dyn Facts) -> Result<()> {
-    let is_refused = |feature: &&str| REFUSED_FEATURES.iter().any(|start| feature.starts_with(start));
-    if let Some(feature) = f.attributes.features.split(',').find(is_refused) {
-        return Err(Error::unsupported(format_args!("the CPU feature `{feature}`")));
-    }
+    refuse_features(f, &REFUSED_FEATURES)?;
     lowering::select(f, facts, select_any)?;
     if facts.options().optimize && !f.attributes.no_optimize {
         extend_at_loads(f, op::SBFX, signed_load);
@@ -45,16 +42,6 @@ fn signed_load(extension: i64, load: &ValueData) -> Option<(Op, i64)> {
     let (to, bits) = (field::SBFX::size(extension), 8 * field::LDR::size(load.aux));
     let is_whole = load.op == op::LDR && extension == field::SBFX::pack(to, 0, bits) && bits < 8 * to;
     is_whole.then(|| (op::LDR, load.aux & !(0xff << 56) | to.max(field::LDR::to(load.aux)) << 56))
-}
-
-fn exponent(value: i64) -> Option<i64> {
-    (value > 1 && value & (value - 1) == 0).then(|| value.ilog2().into())
-}
-
-/// The lowest bit and the width of the ones in `mask`, if they are all in a row.
-fn run(mask: u64) -> Option<(i64, i64)> {
-    let (low, width) = (mask.trailing_zeros(), mask.count_ones());
-    (mask != 0 && low + width + mask.leading_zeros() == 64).then_some((low.into(), width.into()))
 }
 
 /// The low twelve bits of an addend that takes two instructions, but no register.
@@ -187,23 +174,10 @@ fn fused(cx: &mut Rewriter, mul: Value, addend: Value, mut negated: [bool; 2]) -
     root
 }
 
-pub fn nothing(cx: &mut Rewriter) -> Value {
-    cx.f.leaf(generic::Nothing, Type::I64, 0, Ref::NONE)
-}
-
-/// The zero register, if `value` is zero.
-pub fn or_zero(cx: &mut Rewriter, value: Value) -> Value {
-    if cx.f.constant(value) == Some(0) { nothing(cx) } else { value }
-}
-
 /// The operand of a store. An `i1` becomes a whole byte.
 fn stored(cx: &mut Rewriter, value: Value) -> Value {
     let value = extended(cx, generic::Zext, value, Type::I8);
     or_zero(cx, value)
-}
-
-fn is_unordered(order: Order) -> bool {
-    matches!(order, Order::Volatile | Order::Relaxed)
 }
 
 /// Data without locality streams through the first cache, and other data stays further out the less it has.

@@ -75,42 +75,45 @@ impl Abi for SystemV {
         Ok(assignment)
     }
 
-    fn variadic_registers(&self, fixed: &Assignment) -> Vec<(Reg, Type)> {
+
+
+    fn has_wider_vectors(&self, f: &Function) -> bool {
+        f.attributes.has_feature("avx512f")
+    }
+
+
+
+
+    fn carry(&self, signature: &Signature, ty: Type, _: bool) -> Option<Classified> {
+        let is_double = ty.is_vector() && ty.bits() == 64 && ty.lane().bits() >= 8 && signature.convention == Convention::C && ty.lanes() > 1;
+        is_double.then(|| Classified::Parts(vec![(Type::F64, 0)]))
+    }
+
+    fn va_list(&self) -> Option<&dyn VaList> {
+        Some(self)
+    }
+}
+
+impl VaList for SystemV {
+    fn size(&self) -> u32 {
+        24
+    }
+
+    fn registers(&self, fixed: &Assignment) -> Vec<(Reg, Type)> {
         let words = WORD_PARAMS[used(&WORD_PARAMS, fixed)..].iter().map(|&reg| (reg, Type::I64));
         words
             .chain(FLOAT_PARAMS[used(&FLOAT_PARAMS, fixed)..].iter().map(|&reg| (reg, Type::vector(Type::I64, 2))))
             .collect()
     }
 
-    fn save_variadic(&self, builder: &mut Builder, values: &[(Reg, Value)]) -> Slot {
+    fn save(&self, builder: &mut Builder, values: &[(Reg, Value)]) -> Slot {
         passing::save_registers(builder, SAVE_AREA as u64, values, |reg| {
             let word = WORD_PARAMS.iter().position(|&known| known == reg);
             word.map_or_else(|| SAVED_FLOATS + 16 * (reg.index() - XMM0.index()), |index| 8 * index) as i64
         })
     }
 
-    fn has_wider_vectors(&self, f: &Function) -> bool {
-        f.attributes.has_feature("avx512f")
-    }
-
-    fn passes_as_double(&self, signature: &Signature, vector: Type) -> bool {
-        signature.convention == Convention::C && vector.lanes() > 1 && vector.lane().bits() >= 8
-    }
-
-    fn va_arg(&self, b: &mut Builder, list: Value, ty: Type) -> Option<Value> {
-        let (counter, limit, step) = match ty {
-            Type::F64 => (4, SAVE_AREA, 16),
-            _ if ty.is_word() && ty.bits() <= 64 => (0, SAVED_FLOATS, 8),
-            _ => return None,
-        };
-        Some(passing::next_argument(b, list, ty, SaveArea { counter, limit: limit as i64, step, base: 16, stack: 8 }))
-    }
-
-    fn va_list_size(&self) -> u32 {
-        24
-    }
-
-    fn va_start(&self, builder: &mut Builder, list: Value, fixed: &Assignment, saved: Slot, incoming: Slot) {
+    fn start(&self, builder: &mut Builder, list: Value, fixed: &Assignment, saved: Slot, incoming: Slot) {
         let next_word = 8 * used(&WORD_PARAMS, fixed);
         let next_float = SAVED_FLOATS + 16 * used(&FLOAT_PARAMS, fixed);
         let fields = [
@@ -122,6 +125,15 @@ impl Abi for SystemV {
         for (offset, value) in fields {
             builder.store(list, offset, value, Align::of(4));
         }
+    }
+
+    fn next(&self, b: &mut Builder, list: Value, ty: Type) -> Option<Value> {
+        let (counter, limit, step) = match ty {
+            Type::F64 => (4, SAVE_AREA, 16),
+            _ if ty.is_word() && ty.bits() <= 64 => (0, SAVED_FLOATS, 8),
+            _ => return None,
+        };
+        Some(passing::next_argument(b, list, ty, SaveArea { counter, limit: limit as i64, step, base: 16, stack: 8 }))
     }
 }
 

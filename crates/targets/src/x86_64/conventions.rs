@@ -29,7 +29,7 @@ pub fn assign_windows(signature: &Signature) -> Result<Assignment> {
     assignment.stack_size = 8 * signature.params.len().max(REGISTERS.len()) as u32;
     assignment.variadic_homes = signature
         .fixed_params
-        .map(|fixed| (8 * fixed, REGISTERS.iter().skip(fixed as usize).map(|it| it[0]).collect()));
+        .map(|fixed| (8 * fixed as i32, REGISTERS.iter().skip(fixed as usize).map(|it| it[0]).collect()));
     assignment.results = match signature.results[..] {
         [] => Vec::new(),
         [result] if result.ty != Type::F80 => vec![if result.ty.is_word() { RAX } else { XMM0 }],

@@ -55,7 +55,8 @@ pub fn landing(out: &mut Emitter, pad: Label) {
 }
 
 fn leave_in_slot(out: &mut Emitter, values: impl Iterator<Item = (Reg, Type)>) {
-    for (reg, size, base, offset) in encoding::landing_places(out, values) {
+    for (reg, ty, base, offset) in encoding::landing_places(out, values) {
+        let size = ty.bytes().next_power_of_two().max(4);
         Assembler(&mut out.code).store(size as u8, Operand::at(base, offset), reg.into());
     }
 }

@@ -110,8 +110,8 @@ impl Language for Gnu {
         if dialect == 1 { ".intel_syntax noprefix" } else { ".att_syntax" }
     }
 
-    fn read_condition(&self, code: &str, to: Reg) -> String {
-        format!("set{} %{1}\n\tmovzbl %{1}, %{2}", condition(code).unwrap_or_default(), name(to, 1), name(to, 4))
+    fn read_condition(&self, code: &str, to: Reg) -> Option<String> {
+        Some(format!("set{} %{1}\n\tmovzbl %{1}, %{2}", condition(code).unwrap_or_default(), name(to, 1), name(to, 4)))
     }
 
     fn set_and_jump(&self, to: Reg, value: usize) -> (String, &'static str) {

@@ -44,26 +44,24 @@ pub static TARGET: Target = Target {
     word_regs: regs::GP,
     float_regs: regs::FP,
     callee_saved: regs::SAVED,
+    link: RegSet::EMPTY,
     partly_saved: RegSet::EMPTY,
     tail_call_regs: regs::TAIL,
     frame_pointer: RBP,
     base_pointer: RBX,
     stack_align: Align::of(16),
     function_align: Align::of(16),
-    elf: ElfInfo {
-        architecture: object::Architecture::X86_64,
-        data_relocation,
-        thread_offset_relocation: Some(elf::R_X86_64_DTPOFF64.0),
-        padding: 0xcc,
-    },
+    elf: ElfInfo { thread_offset_relocation: Some((elf::R_X86_64_DTPOFF64.0, 0)), padding: 0xcc, ..ElfInfo::new(object::Architecture::X86_64, data_relocation) },
     unwind: UnwindInfo {
         dwarf_registers: &DWARF_REGISTERS,
         return_address: DWARF_RETURN_ADDRESS,
         code_alignment: 1,
         data_alignment: -8,
         initial: &[Unwind::Cfa(DWARF_REGISTERS[RSP.index()], 8), Unwind::Saved(DWARF_RETURN_ADDRESS, -8)],
+        is_indexed: false,
+        converting_registers: [0; 2],
     },
-    loader: loader::LOADER,
+    loader: Some(loader::LOADER),
     abi: &abi::SystemV,
     register_abi: RegisterAbi {
         words: &[RAX, RDI, RSI, RDX, RCX, R8, R9],
@@ -104,6 +102,10 @@ impl Isa for X86 {
 
     fn computes_with(&self, float: Type) -> bool {
         matches!(float, Type::F32 | Type::F64 | Type::F80)
+    }
+
+    fn fuses_products(&self, f: &Function) -> bool {
+        self.intrinsic(f, "llvm.fma.f64").is_some()
     }
 
     fn supports_rmw(&self, _: &Function, rmw: Rmw, _: Type) -> bool {
@@ -170,7 +172,7 @@ impl Isa for X86 {
         if kind == encode::ALWAYS { const { &[SHORT, near(5)] } } else { const { &[SHORT, near(6)] } }
     }
 
-    fn language(&self) -> Option<&'static dyn assembly::Language> {
+    fn language(&self) -> Option<&dyn assembly::Language> {
         Some(&language::Gnu)
     }
 

@@ -69,8 +69,12 @@ impl<'a> Plan<'a> {
             wishes: vec![Wishes::default(); f.value_count()],
             taken: Occupancy::new(f.value_count()),
             wanted: Occupancy::new(f.value_count()),
-            usable: allocatable - f.target.callee_saved,
+            usable: allocatable - f.target.needs_saving(),
         };
+        let link = f.target.link & allocatable;
+        if !link.is_empty() && f.placed_values().any(|value| f.needs_link(value)) {
+            plan.usable |= link;
+        }
         plan.cut_pieces(f);
         plan.weigh(f);
         plan.keep_parameters_in_place(f);
@@ -251,7 +255,7 @@ impl<'a> Plan<'a> {
         let free = (f.target.regs_for(f[piece.leader].ty) & allocatable) - self.taken.taken_in(self.ranges(piece));
         let wishes = self.wishes[piece.leader.index()];
         if piece.region as usize == self.frameless {
-            let free = free - f.target.callee_saved;
+            let free = free - f.target.needs_saving();
             let (unwanted, later) = (free - self.wanted.taken_in(self.ranges(piece)), set_of(wishes.reg));
             free.prefer(wishes.fixed.0).prefer(unwanted).prefer(later).first().inspect(|&reg| self.take(index, reg));
         } else if let Some(reg) = self.choose(f, piece, free) {

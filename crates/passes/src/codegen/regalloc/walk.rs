@@ -105,7 +105,7 @@ impl Walk<'_> {
 
     pub fn usable_in(&self, block: Block) -> RegSet {
         let has_frame = self.plan.loops.of(block) != self.plan.frameless;
-        if has_frame { self.plan.usable } else { self.plan.usable - self.f.target.callee_saved }
+        if has_frame { self.plan.usable } else { self.plan.usable - self.f.target.needs_saving() }
     }
 
     /// Walks the block backwards, which leaves `next_use` at each value's first use.

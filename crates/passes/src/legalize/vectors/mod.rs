@@ -14,7 +14,7 @@ mod registers;
 use weir_ir::*;
 
 use self::registers::Registers;
-use super::{boundary::convert_signatures, expand::expand_all, parts::*, refusal, split, widen};
+use super::{boundary::convert_signatures, expand::expand_all, parts::*, refusal};
 
 pub fn legalize_vectors(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let has_vector = |it: &Signature| it.params.iter().chain(&it.results).any(|param| param.ty.is_vector());
@@ -33,20 +33,8 @@ pub fn legalize_vectors(f: &mut Function, _: &dyn Facts) -> Result<()> {
         replacement.ok_or_else(|| refusal(b.f, value))
     })?;
     check_passing(f, registers)?;
-    convert_signatures(f, |f, signature| {
-        let (params, mut results) = super::classify_each(
-            signature,
-            |ty| registers.is_illegal(ty),
-            |ty| passed_as(f, registers, signature, ty),
-        )?;
-        let parts = signature.results.iter().flat_map(|it| registers.layout(it.ty));
-        let words = parts.flat_map(|(ty, _)| split::words(f.target, widen::widened(f.target, ty)));
-        let returned: Vec<_> = words.map(|word| word.0).collect();
-        if !f.target.returns_in_registers(signature.convention, &returned) {
-            results.fill(Classified::Memory);
-        }
-        Some((params, results))
-    })?;
+    let parts = |ty| Some(registers.layout(ty).to_vec());
+    convert_signatures(f, |f, signature| super::classify_each(f.target, signature, |ty| registers.is_illegal(ty), parts))?;
     replace_by_parts(f, &registers)
 }
 
@@ -56,17 +44,11 @@ pub fn is_fast_in_lanes(f: &Function, op: Op, ty: Type, from: Type) -> bool {
     registers.native_lanes(f, &data, from).is_some() || formulas::has_formula(f, registers, &data, from)
 }
 
-/// Each register of a vector is passed by itself. A double would differ on the stack.
-fn passed_as(f: &Function, registers: Registers, signature: &Signature, ty: Type) -> Vec<(Type, u32)> {
-    let is_double = ty.bits() == 64 && f.target.abi.passes_as_double(signature, ty);
-    if is_double { vec![(Type::F64, 0)] } else { registers.layout(ty).to_vec() }
-}
-
 /// A vector must not be divided where the ABI passes it whole.
 fn check_passing(f: &Function, registers: Registers) -> Result<()> {
     let called = f.placed_values().filter_map(|value| f[value].reference.signature()).map(|id| &f.signatures[id]);
     let mut passed = called.chain([&f.signature]).flat_map(|it| it.params.iter().chain(&it.results));
-    let is_divided = |ty: Type| ty.is_vector() && registers.layout(ty).len() > 1 && registers.holds_lanes(ty);
+    let is_divided = |ty: Type| ty.is_vector() && registers.layout(ty).len() > 1 && (registers.holds_lanes(ty) || f.target.isa.vector_bits(f) == 0);
     match passed.find(|param| is_divided(param.ty) && f.target.abi.has_wider_vectors(f)) {
         Some(param) => Err(Error::unsupported(format_args!("passing {} in one register", param.ty))),
         None => Ok(()),
@@ -78,8 +60,6 @@ pub(super) fn part_of(b: &mut Builder, vector: Value, ty: Type, index: usize, fi
     let (first, count) = (index as u32 * first_type.lanes(), b.f[vector].ty.lanes());
     if ty.is_vector() {
         b.shuffle(vector, vector, (first..first + ty.lanes()).map(|lane| (lane < count).then_some(lane)))
-    } else if ty.bits() == b.f[vector].ty.bits() {
-        b.bitcast(vector, ty)
     } else {
         b.extract(vector, first)
     }

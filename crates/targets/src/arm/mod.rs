@@ -1,0 +1,99 @@
+//! 32-bit Arm Linux, in the instruction set A32: version 7 with VFPv3-D16, and version 5TE without floats.
+
+mod abi;
+mod conditions;
+mod encode;
+mod isa;
+mod language;
+mod literals;
+mod merge;
+mod select;
+mod steps;
+
+use object::elf;
+use weir_ir::*;
+
+use self::table::{reg::*, *};
+use crate::scalar::{Scalar, dwarf_numbers, language::data_relocation};
+
+/// The ops, their fields and the registers, by name.
+pub mod table {
+    use self::reg::*;
+    use super::{Arm, encode::*, isa};
+    use crate::scalar::{Encoding, encode, instructions::emit};
+
+    include!(concat!(env!("OUT_DIR"), "/arm_ops.rs"));
+}
+
+pub(crate) struct Arm;
+
+pub static HARD_FLOAT: Target = Target {
+    triple: "arm-unknown-linux-gnueabihf",
+    tools: Tools { prefix: "arm-linux-gnueabihf", emulator: "qemu-arm", debian: "armhf" },
+    strict_alignment: false,
+    float_widths: &[32, 64],
+    float_regs: regs::FP,
+    callee_saved: regs::SAVED,
+    // The architecture, its profile, its floats, and that arguments travel in their registers.
+    elf: elf_info(b"A\x21\0\0\0aeabi\0\x01\x17\0\0\0\x06\x0a\x07A\x08\x01\x0a\x04\x14\x01\x17\x03\x18\x01\x19\x01\x1c\x01"),
+    abi: &abi::Aapcs { has_floats: true },
+    register_abi: RegisterAbi { floats: &[D0, D1, D2, D3, D4, D5, D6, D7], ..SOFT.register_abi },
+    isa: &Scalar::<Arm>::new(".syntax unified\n.arm\n.arch armv7-a\n.fpu vfpv3-d16\n.eabi_attribute 24, 1\n.eabi_attribute 25, 1\n.eabi_attribute 28, 1"),
+    ..SOFT
+};
+
+pub static SOFT_FLOAT: Target = SOFT;
+
+const SOFT: Target = Target {
+    triple: "arm-unknown-linux-gnueabi",
+    tools: Tools { prefix: "arm-linux-gnueabi", emulator: "qemu-arm", debian: "armel" },
+    pointer: Type::ptr(32),
+    big_endian: false,
+    strict_alignment: true,
+    int_widths: &[8, 16, 32],
+    float_widths: &[],
+    ops: &ROWS,
+    register_names: REGISTER_NAMES,
+    word_regs: regs::GP,
+    float_regs: RegSet::EMPTY,
+    callee_saved: regs::SAVED_WORDS,
+    link: LR.set(),
+    partly_saved: RegSet::EMPTY,
+    tail_call_regs: regs::GP,
+    frame_pointer: R11,
+    base_pointer: R6,
+    stack_align: Align::of(8),
+    function_align: Align::of(4),
+    // The architecture, its instruction set, floats as in IEEE 754, and a stack that is aligned to eight bytes.
+    elf: elf_info(b"A\x1b\0\0\0aeabi\0\x01\x11\0\0\0\x06\x04\x08\x01\x14\x01\x17\x03\x18\x01\x19\x01"),
+    unwind: UnwindInfo {
+        dwarf_registers: &dwarf_numbers::<32>(16, 256),
+        return_address: 14,
+        code_alignment: 2,
+        data_alignment: -4,
+        initial: &[Unwind::Cfa(13, 0)],
+        is_indexed: true,
+        converting_registers: [0; 2],
+    },
+    loader: None,
+    abi: &abi::Aapcs { has_floats: false },
+    register_abi: RegisterAbi { words: &[R0, R1, R2], floats: &[], context: R3 },
+    isa: &Scalar::<Arm>::new(".syntax unified\n.arm\n.eabi_attribute 24, 1\n.eabi_attribute 25, 1"),
+};
+
+const fn elf_info(attributes: &'static [u8]) -> ElfInfo {
+    ElfInfo {
+        thread_offset_relocation: Some((elf::R_ARM_TLS_LDO32.0, 0)),
+        // Version 5 of the EABI.
+        flags: 5 << 24,
+        has_implicit_addends: true,
+        attributes: Some((".ARM.attributes", elf::SHT_ARM_ATTRIBUTES.0, attributes)),
+        mapping_symbols: Some(literals::mapping_symbols),
+        ..ElfInfo::new(object::Architecture::Arm, |size, is_relative| data_relocation(&language::SYNTAX, size, is_relative))
+    }
+}
+
+/// Debian's port with hardware floats starts there.
+fn is_v7(f: &Function) -> bool {
+    !f.target.float_widths.is_empty()
+}

@@ -1,0 +1,87 @@
+//! Assembler text, and the constraints and operands of inline assembly.
+
+use object::elf::*;
+use weir_ir::{
+    RegSet,
+    assembly::{Choice, Operand},
+};
+
+use super::{
+    isa,
+    steps::TO_TABLE,
+    table::{reg::*, regs},
+};
+use crate::scalar::{
+    Syntax,
+    language::{fetch_word, immediate, numbered},
+    select::fits,
+};
+
+/// glibc's headers call it `R_MIPS_PC32`.
+const RELATIVE_WORD: RelocationType = RelocationType(248);
+
+pub const SYNTAX: Syntax = Syntax {
+    instructions: isa::ALL,
+    fetch: fetch_word,
+    literals: |_| Vec::new(),
+    relocations: &[
+        (TO_TABLE[0], "%hi(%neg(%gp_rel($)))"),
+        (TO_TABLE[1], "%lo(%neg(%gp_rel($)))"),
+        (R_MIPS_GOT_PAGE, "%got_page($)"),
+        (R_MIPS_GOT_OFST, "%got_ofst($)"),
+        (R_MIPS_GOT_DISP, "%got_disp($)"),
+        (R_MIPS_CALL16, "%call16($)"),
+        (R_MIPS_TLS_GD, "%tlsgd($)"),
+        (R_MIPS_TLS_GOTTPREL, "%gottprel($)"),
+    ],
+    data: &[(R_MIPS_32, 4, "", false), (R_MIPS_64, 8, "", false), (RELATIVE_WORD, 4, "", true), (R_MIPS_TLS_DTPREL64, 8, ".dtpreldword", false)],
+    around_statement: [".set push\n.set reorder\n.set macro\n.set at\n\t", "\n.set pop"],
+    type_mark: '@',
+    has_relative_handlers: false,
+    allocated: RegSet(regs::GP.0 | regs::FP.0),
+    choice,
+    register: |name| numbered(name, "$", ZERO, 32).or_else(|| numbered(name, "$f", F0, 32)),
+    clobbered,
+    operand,
+    pair: |_| None,
+    set_and_jump: ("li ${}, {}", "b"),
+};
+
+fn choice(code: &str) -> Option<Choice> {
+    Some(match code {
+        "r" | "d" | "y" => Choice::Registers(regs::GP),
+        "f" => Choice::Registers(regs::FP),
+        "R" | "^ZC" => Choice::Memory,
+        "I" => Choice::Integer(|number, _| fits(number, 16)),
+        "J" => Choice::Integer(|number, _| number == 0),
+        "K" => Choice::Integer(|_, bits| bits >> 16 == 0),
+        "L" => Choice::Integer(|number, _| number & 0xffff == 0 && fits(number, 32)),
+        "N" => Choice::Integer(|number, _| (-0xffff..0).contains(&number)),
+        "O" => Choice::Integer(|number, _| fits(number, 15)),
+        "P" => Choice::Integer(|number, _| (1..=0xffff).contains(&number)),
+        _ => return None,
+    })
+}
+
+/// Without t9, a function needs the other register that leads to the GOT.
+fn clobbered(name: &str) -> Option<RegSet> {
+    match name {
+        "$25" => Some(TABLE.set()),
+        "$31" => Some(RA.set()),
+        _ => (["hi", "lo"].contains(&name) || name.starts_with("$fcc")).then_some(RegSet::EMPTY),
+    }
+}
+
+fn operand(operand: Operand, modifier: Option<char>) -> Option<String> {
+    match (operand, modifier) {
+        (Operand::Register(reg, _), None | Some('z')) => Some(if reg < F0 { format!("${}", reg.0) } else { format!("$f{}", reg.0 - F0.0) }),
+        (Operand::Register(reg, _), Some('a')) => Some(format!("0(${})", reg.0)),
+        (Operand::Memory(Some(base), offset), None) => Some(format!("{offset}(${})", base.0)),
+        (Operand::Integer(0), Some('z')) => Some("$0".into()),
+        (Operand::Integer(number), Some('z' | 'd')) => Some(number.to_string()),
+        (Operand::Integer(number), Some('m')) => Some(number.wrapping_sub(1).to_string()),
+        (Operand::Integer(number), Some('x')) => Some(format!("{:#x}", number & 0xffff)),
+        (Operand::Integer(number), Some('X')) => Some(format!("{number:#x}")),
+        _ => immediate(operand, modifier),
+    }
+}

@@ -1,0 +1,66 @@
+//! Little-endian POWER8 Linux, with the ELFv2 ABI and the medium code model.
+
+mod abi;
+mod encode;
+mod isa;
+mod language;
+mod select;
+mod steps;
+
+use object::elf;
+use weir_ir::*;
+
+use self::table::{reg::*, *};
+use crate::scalar::{Scalar, dwarf_numbers, language::data_relocation};
+
+/// The ops, their fields and the registers, by name.
+pub mod table {
+    use self::reg::*;
+    use super::{Power, encode::*, isa};
+    use crate::scalar::{Cpu, Encoding, encode, instructions::emit};
+
+    include!(concat!(env!("OUT_DIR"), "/ppc64_ops.rs"));
+}
+
+pub(crate) struct Power;
+
+pub static TARGET: Target = Target {
+    triple: "powerpc64le-unknown-linux-gnu",
+    tools: Tools { prefix: "powerpc64le-linux-gnu", emulator: "qemu-ppc64le", debian: "ppc64el" },
+    pointer: Type::ptr(64),
+    big_endian: false,
+    strict_alignment: false,
+    int_widths: &[8, 16, 32, 64],
+    float_widths: &[32, 64],
+    ops: &ROWS,
+    register_names: REGISTER_NAMES,
+    word_regs: regs::GP,
+    float_regs: regs::FP,
+    callee_saved: regs::SAVED,
+    // The link register passes through r0.
+    link: R0.set(),
+    partly_saved: RegSet::EMPTY,
+    tail_call_regs: R11.set(),
+    frame_pointer: R31,
+    base_pointer: R30,
+    stack_align: Align::of(16),
+    function_align: Align::of(16),
+    elf: ElfInfo {
+        thread_offset_relocation: Some((elf::R_PPC64_DTPREL64.0, 0x8000)),
+        flags: 2,
+        ..ElfInfo::new(object::Architecture::PowerPc64, |size, is_relative| data_relocation(&language::SYNTAX, size, is_relative))
+    },
+    unwind: UnwindInfo {
+        dwarf_registers: &dwarf_numbers::<64>(32, 32),
+        return_address: 65,
+        code_alignment: 4,
+        data_alignment: -8,
+        initial: &[Unwind::Cfa(1, 0)],
+        is_indexed: false,
+        converting_registers: [32, 64],
+    },
+    loader: None,
+    abi: &abi::ElfV2,
+    register_abi: RegisterAbi { words: &[R3, R4, R5, R6, R7, R8, R9, R10], floats: &[F1, F2, F3, F4, F5, F6, F7, F8], context: R11 },
+    isa: &Scalar::<Power>::new(".abiversion 2\n.machine power8"),
+};

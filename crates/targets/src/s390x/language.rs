@@ -1,0 +1,76 @@
+//! Assembler text, and the constraints and operands of inline assembly.
+
+use object::elf::*;
+use weir_ir::{
+    Reg, RegSet,
+    assembly::{Choice, Operand},
+};
+
+use super::{
+    isa,
+    table::{REGISTER_NAMES, reg::*, regs},
+};
+use crate::scalar::{
+    Syntax,
+    language::{immediate, numbered},
+    select::fits,
+};
+
+pub const SYNTAX: Syntax = Syntax {
+    instructions: isa::ALL,
+    fetch,
+    literals: |_| Vec::new(),
+    relocations: &[
+        (R_390_PC32DBL, "$"),
+        (R_390_GOTPCDBL, "$"),
+        (R_390_PLT32DBL, "$@PLT"),
+        (R_390_GOTENT, "$@GOTENT"),
+        (R_390_TLS_IEENT, "$@INDNTPOFF"),
+        (R_390_TLS_GD64, ".quad $@TLSGD"),
+        (R_390_TLS_GDCALL, "__tls_get_offset@PLT:tls_gdcall:$"),
+    ],
+    data: &[(R_390_32, 4, "", false), (R_390_64, 8, "", false), (R_390_PC32, 4, "", true), (R_390_PC64, 8, "", true), (R_390_TLS_LDO64, 8, "@DTPOFF", false)],
+    around_statement: [""; 2],
+    type_mark: '@',
+    has_relative_handlers: true,
+    // A system call may take its number in r1.
+    allocated: RegSet(regs::GP.0 | regs::FP.0 | 1 << R0.0 | 1 << R1.0),
+    choice,
+    register: |name| numbered(name, "r", R0, 16).or_else(|| ["f", "v"].iter().find_map(|prefix| numbered(name, prefix, F0, 16))),
+    clobbered: |name| ["r0", "r1"].contains(&name).then_some(RegSet::EMPTY),
+    operand,
+    pair: |reg| (reg < F0 && reg.0 % 2 == 0).then_some((Reg(reg.0 + 1), reg)),
+    set_and_jump: ("lghi %r{}, {}", "jg"),
+};
+
+/// The first two bits say how long an instruction is.
+fn fetch(code: &[u8]) -> (u64, usize, &'static str) {
+    let size = [2, 4, 4, 6][usize::from(code[0] >> 6)];
+    (code.iter().take(size).fold(0, |word, &byte| word << 8 | u64::from(byte)), size, "")
+}
+
+fn choice(code: &str) -> Option<Choice> {
+    Some(match code {
+        "r" | "d" | "a" => Choice::Registers(regs::GP),
+        "f" => Choice::Registers(regs::FP),
+        "Q" | "R" | "S" | "T" => Choice::Memory,
+        "I" => Choice::Integer(|_, bits| bits >> 8 == 0),
+        "J" => Choice::Integer(|_, bits| bits >> 12 == 0),
+        "K" => Choice::Integer(|number, _| fits(number, 16)),
+        "L" => Choice::Integer(|number, _| fits(number, 20)),
+        "M" => Choice::Integer(|_, bits| bits == 0x7fff_ffff),
+        _ => return None,
+    })
+}
+
+fn operand(operand: Operand, modifier: Option<char>) -> Option<String> {
+    let name = |reg: Reg| format!("%{}", REGISTER_NAMES[reg.index()]);
+    match (operand, modifier) {
+        (Operand::Register(reg, _), None) | (Operand::Memory(Some(reg), _), Some('R')) => Some(name(reg)),
+        (Operand::Register(reg, 16), Some('N')) => Some(name(Reg(reg.0 + 1))),
+        (Operand::Register(reg, _), Some('a')) => Some(format!("0({})", name(reg))),
+        (Operand::Memory(Some(base), offset), None | Some('S')) => Some(format!("{offset}({})", name(base))),
+        (Operand::Memory(Some(_), offset), Some('O')) => Some(offset.to_string()),
+        _ => immediate(operand, modifier),
+    }
+}

@@ -1,0 +1,67 @@
+//! s390x Linux, for z196 and later.
+
+mod abi;
+mod encode;
+mod isa;
+mod language;
+mod long;
+mod select;
+mod steps;
+
+use object::elf;
+use weir_ir::*;
+
+use self::table::{reg::*, *};
+use crate::scalar::{Scalar, language::data_relocation};
+
+/// The ops, their fields and the registers, by name.
+pub mod table {
+    use self::reg::*;
+    use super::{Z, encode::*, isa, long};
+    use crate::scalar::{Cpu, Encoding, encode, instructions::emit};
+
+    include!(concat!(env!("OUT_DIR"), "/s390x_ops.rs"));
+}
+
+pub(crate) struct Z;
+
+pub static TARGET: Target = Target {
+    triple: "s390x-unknown-linux-gnu",
+    tools: Tools { prefix: "s390x-linux-gnu", emulator: "qemu-s390x", debian: "s390x" },
+    pointer: Type::ptr(64),
+    big_endian: true,
+    strict_alignment: false,
+    int_widths: &[8, 16, 32, 64],
+    float_widths: &[32, 64],
+    ops: &ROWS,
+    register_names: REGISTER_NAMES,
+    word_regs: regs::GP,
+    float_regs: regs::FP,
+    callee_saved: regs::SAVED,
+    link: R14.set(),
+    partly_saved: RegSet::EMPTY,
+    tail_call_regs: regs::GP,
+    frame_pointer: R11,
+    base_pointer: R13,
+    stack_align: Align::of(8),
+    function_align: Align::of(8),
+    elf: ElfInfo {
+        thread_offset_relocation: Some((elf::R_390_TLS_LDO64.0, 0)),
+        padding: 7,
+        symbol_align: Align::of(2),
+        ..ElfInfo::new(object::Architecture::S390x, |size, is_relative| data_relocation(&language::SYNTAX, size, is_relative))
+    },
+    unwind: UnwindInfo {
+        dwarf_registers: &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 20, 17, 21, 18, 22, 19, 23, 24, 28, 25, 29, 26, 30, 27, 31],
+        return_address: 14,
+        code_alignment: 1,
+        data_alignment: -8,
+        initial: &[Unwind::Cfa(15, 160)],
+        is_indexed: false,
+        converting_registers: [16, 32],
+    },
+    loader: None,
+    abi: &abi::Elf,
+    register_abi: RegisterAbi { words: &[R2, R3, R4], floats: &[F0, F2, F4, F6], context: R5 },
+    isa: &Scalar::<Z>::new(".machinemode zarch"),
+};
