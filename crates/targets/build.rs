@@ -1,7 +1,13 @@
 /// The folder of each target, and the shared rules that come after its own selection. Those of a target with vectors
 /// come after the common ones instead.
-const FOLDERS: &[(&str, &[&str])] =
-    &[("x86_64", &[]), ("aarch64", &[]), ("ppc64", ROTATING), ("s390x", ROTATING), ("arm", &[COMMON, FLAGS, SHARED]), ("mips64", &[COMMON, SHARED])];
+const FOLDERS: &[(&str, &[&str])] = &[
+    ("x86_64", &[]),
+    ("aarch64", &[]),
+    ("ppc64", ROTATING),
+    ("s390x", ROTATING),
+    ("arm", &[COMMON, FLAGS, SHARED]),
+    ("mips64", &[COMMON, SHARED]),
+];
 
 const COMMON: &str = "src/common.rules";
 const SHARED: &str = "src/scalar/shared.rules";

@@ -128,7 +128,8 @@ impl Builder<'_> {
         } else if !(ty == Type::F64 || ty.is_word() && ty.bits() <= 64) {
             return None;
         }
-        let (step, align) = (i64::from(ty.bytes().max(target.pointer.bytes())), Align::of(target.pointer.bytes().into()));
+        let (step, align) =
+            (i64::from(ty.bytes().max(target.pointer.bytes())), Align::of(target.pointer.bytes().into()));
         let mut address = self.load(target.pointer, list, 0, align);
         if ty.bytes() > target.pointer.bytes() {
             let bits = self.bitcast(address, target.word());

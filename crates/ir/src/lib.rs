@@ -40,8 +40,8 @@ mod verify;
 
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 
-pub use self::{aggregates::Shape, loader::*, locals::Local, register_abi::RegisterAbi, stack_maps::*};
 pub use self::{
-    abi::*, bindings::*, builder::*, code::*, entities::*, error::*, facts::*, function::*, module::*, ops::*, registers::*,
-    signature::*, target::*, types::*, var_locs::*, vectors::*, verify::verify,
+    abi::*, bindings::*, builder::*, code::*, entities::*, error::*, facts::*, function::*, module::*, ops::*,
+    registers::*, signature::*, target::*, types::*, var_locs::*, vectors::*, verify::verify,
 };
+pub use self::{aggregates::Shape, loader::*, locals::Local, register_abi::RegisterAbi, stack_maps::*};

@@ -189,7 +189,8 @@ impl Function {
             let taken = self.call_signature(value).params.iter().filter_map(|param| param.reg);
             taken.fold(self.target.word_regs - self.target.needs_saving(), |free, reg| free - reg.set()).is_empty()
         };
-        self.is(value, crate::Traits::CALL) || self[value].op == op::TailCall && self[self.arg(value, 0)].op != op::Imm && is_crowded()
+        self.is(value, crate::Traits::CALL)
+            || self[value].op == op::TailCall && self[self.arg(value, 0)].op != op::Imm && is_crowded()
     }
 
     /// The registers that `value` destroys besides its result's.

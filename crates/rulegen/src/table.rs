@@ -108,7 +108,8 @@ impl OpTable {
 
     fn parse_op(&self, line: &str) -> Result<OpRow, String> {
         let (line, encoding) = line.split_once(" @ ").map_or((line, None), |(line, code)| (line, Some(code.into())));
-        let (line, encoding) = line.split_once(" => ").map_or((line, encoding), |(line, code)| (line, Some(format!("> {code}"))));
+        let (line, encoding) =
+            line.split_once(" => ").map_or((line, encoding), |(line, code)| (line, Some(format!("> {code}"))));
         let (shape, traits) = line.split_once(" : ").unwrap_or((line, ""));
         let (name, rest) = shape.split_once(' ').ok_or("expected `<result>` after the name")?;
         let (result, rest) = bracketed(rest, '<', '>');

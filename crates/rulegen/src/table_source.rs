@@ -45,9 +45,12 @@ fn encoding(op: &OpRow) -> String {
     let Some(instructions) = op.encoding.as_deref().and_then(|text| text.strip_prefix("> ")) else {
         return op.encoding.as_deref().unwrap_or("Custom").into();
     };
-    let fields: String = op.fields.iter().map(|field| format!("let {} = {}; ", field.name, field.unpack("it.aux"))).collect();
+    let fields: String =
+        op.fields.iter().map(|field| format!("let {} = {}; ", field.name, field.unpack("it.aux"))).collect();
     let is_wide = if op.fields.iter().any(|field| field.name == "size") { "size == 8" } else { "false" };
-    format!("#[allow(unused)] Written(|asm, it| {{ let [to, x, y, z, w] = it.regs; {fields}emit!(asm, {is_wide}; {instructions}); }})")
+    format!(
+        "#[allow(unused)] Written(|asm, it| {{ let [to, x, y, z, w] = it.regs; {fields}emit!(asm, {is_wide}; {instructions}); }})"
+    )
 }
 
 fn enum_source(Enum { name, values }: &Enum) -> String {

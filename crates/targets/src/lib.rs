@@ -16,7 +16,15 @@ use target_lexicon::{Environment, Triple};
 use weir_ir::Target;
 
 /// Every target. The first is the default on a host that is not among them.
-pub static ALL: &[&Target] = &[&x86_64::TARGET, &aarch64::TARGET, &ppc64::TARGET, &s390x::TARGET, &arm::HARD_FLOAT, &arm::SOFT_FLOAT, &mips64::TARGET];
+pub static ALL: &[&Target] = &[
+    &x86_64::TARGET,
+    &aarch64::TARGET,
+    &ppc64::TARGET,
+    &s390x::TARGET,
+    &arm::HARD_FLOAT,
+    &arm::SOFT_FLOAT,
+    &mips64::TARGET,
+];
 
 /// The target that `triple` names, whatever its vendor.
 pub fn lookup(triple: &str) -> Option<&'static Target> {

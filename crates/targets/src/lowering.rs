@@ -126,14 +126,19 @@ pub fn is_step(cx: &Rewriter, next: Value, current: Value) -> bool {
 pub fn unrolled(cx: &mut Rewriter, size: i64, to: Value, from: Option<Value>, at_once: usize) -> Value {
     let (align, isa) = (cx.f[cx.root()].align, cx.f.target.isa);
     let needed = |width: i64| isa.least_alignment().map_or(1, |least| least(cx.f, Type::int(8 * width as u32)));
-    let widths = [16, 8, 4, 2].into_iter().filter(|&width| width <= bytes(cx.f.target.pointer) || isa.vector_bits(cx.f) > 0);
+    let widths =
+        [16, 8, 4, 2].into_iter().filter(|&width| width <= bytes(cx.f.target.pointer) || isa.vector_bits(cx.f) > 0);
     let widest = widths.into_iter().find(|&width| u64::from(needed(width)) <= align.bytes()).unwrap_or(1);
     let (overlaps, halves) = (!cx.f.target.strict_alignment && needed(4) == 1, u64::from(needed(2)) <= align.bytes());
     let (mut builder, mut loaded) = (cx.builder(), smallvec::SmallVec::<[_; 4]>::new());
     let mut done = 0;
     while done < size {
         let rest = size - done;
-        let width = if overlaps { ((rest as u64).next_power_of_two() as i64).min(1 << size.ilog2()) } else { 1 << rest.ilog2() };
+        let width = if overlaps {
+            ((rest as u64).next_power_of_two() as i64).min(1 << size.ilog2())
+        } else {
+            1 << rest.ilog2()
+        };
         let width = if width == 2 && !halves { 1 } else { width.min(widest) };
         let offset = done.min(size - width);
         let ty = if width == 16 { Type::vector(Type::I64, 2) } else { Type::int(8 * width as u32) };
@@ -329,6 +334,7 @@ pub fn is_unordered(order: Order) -> bool {
 
 /// Fails if `f` has a feature with one of these starts, which restricts code in a way that the rules do not.
 pub fn refuse_features(f: &Function, starts: &[&str]) -> Result<()> {
-    let refused = f.attributes.features.split(',').find(|feature| starts.iter().any(|start| feature.starts_with(start)));
+    let refused =
+        f.attributes.features.split(',').find(|feature| starts.iter().any(|start| feature.starts_with(start)));
     refused.map_or(Ok(()), |feature| Err(Error::unsupported(format_args!("the CPU feature `{feature}`"))))
 }

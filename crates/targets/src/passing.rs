@@ -26,7 +26,9 @@ pub fn too_many_results() -> Error {
 pub fn homogeneous(f: &Function, ty: Type, most: usize, is_held: fn(Type) -> bool) -> Option<Vec<(Type, u32)>> {
     let members: Vec<_> = scalars(f, ty).take(most + 1).collect();
     let is_like_first = |&(member, _): &(Type, u32)| {
-        is_held(member) && member.kind() == members[0].0.kind() && member.bytes() * members.len() as u32 == f.size_of(ty)
+        is_held(member)
+            && member.kind() == members[0].0.kind()
+            && member.bytes() * members.len() as u32 == f.size_of(ty)
     };
     ((1..=most).contains(&members.len()) && members.iter().all(is_like_first)).then_some(members)
 }
@@ -43,7 +45,8 @@ pub fn indirect(is_result: bool) -> Classified {
 
 /// Gives `class` each parameter and each result that is an aggregate, and says which it is.
 pub fn classify(signature: &Signature, class: impl Fn(Type, bool) -> Classified) -> (Vec<Classified>, Vec<Classified>) {
-    let class = |ty: Type, is_result| if ty.as_aggregate().is_some() { class(ty, is_result) } else { Classified::Scalar };
+    let class =
+        |ty: Type, is_result| if ty.as_aggregate().is_some() { class(ty, is_result) } else { Classified::Scalar };
     let side = |params: &[Param], is_result| params.iter().map(|param| class(param.ty, is_result)).collect();
     (side(&signature.params, false), side(&signature.results, true))
 }
@@ -51,9 +54,12 @@ pub fn classify(signature: &Signature, class: impl Fn(Type, bool) -> Classified)
 /// The start of an assignment for a CPU that has one C convention, and extends integers to fill their registers.
 pub fn plain_convention(signature: &Signature, word_bits: u32) -> Result<Assignment> {
     match signature.convention {
-        Convention::C | Convention::Llvm => {
-            Ok(Assignment { extend_to: word_bits, is_extension_whole: true, extends_bools: true, ..Assignment::default() })
-        }
+        Convention::C | Convention::Llvm => Ok(Assignment {
+            extend_to: word_bits,
+            is_extension_whole: true,
+            extends_bools: true,
+            ..Assignment::default()
+        }),
         other => Err(Error::unsupported(format_args!("the calling convention {other:?} on this target"))),
     }
 }
@@ -103,7 +109,8 @@ impl Words {
     }
 
     pub fn take(&mut self) -> ArgLoc {
-        let place = self.free.first().inspect(|reg| self.free -= reg.set()).map_or(ArgLoc::Stack(self.stack), ArgLoc::Reg);
+        let place =
+            self.free.first().inspect(|reg| self.free -= reg.set()).map_or(ArgLoc::Stack(self.stack), ArgLoc::Reg);
         if self.is_reserving || matches!(place, ArgLoc::Stack(_)) {
             self.stack += self.size;
         }
@@ -138,7 +145,8 @@ impl Words {
         if !self.is_reserving {
             assignment.stack_size = self.stack;
             assignment.traits.set(CallTraits::HAS_HOMES, needs_homes);
-        } else if is_variadic || needs_homes || assignment.params.iter().any(|place| matches!(place, ArgLoc::Stack(_))) {
+        } else if is_variadic || needs_homes || assignment.params.iter().any(|place| matches!(place, ArgLoc::Stack(_)))
+        {
             assignment.stack_size = self.stack + self.free.len() as u32 * self.size;
         }
         assignment
@@ -184,7 +192,12 @@ pub fn next_argument(b: &mut Builder, list: Value, ty: Type, area: SaveArea) -> 
 }
 
 /// The address of that argument. `distance` turns the counter into bytes.
-pub fn next_place(b: &mut Builder, list: Value, area: SaveArea, distance: impl Fn(&mut Builder, Value) -> Value) -> Value {
+pub fn next_place(
+    b: &mut Builder,
+    list: Value,
+    area: SaveArea,
+    distance: impl Fn(&mut Builder, Value) -> Value,
+) -> Value {
     let (pointer, align) = (b.f.target.pointer, Align::of(4));
     let used = b.load(Type::I32, list, area.counter, align);
     let [stack, saved] = [area.stack, area.base].map(|offset| b.load(pointer, list, offset, align));

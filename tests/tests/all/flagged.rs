@@ -21,7 +21,8 @@ fn agrees_with_clang(name: &str, flags: &str, few: usize, variants: &[&str]) {
             _ => ["", "-latomic"],
         };
         // QEMU 7 never lets a conditional store of two words succeed there, in gcc's code too.
-        if (sandbox.cpu(), name) == ("powerpc64le", "flagged/wide_atomics.c") && !weir_targets::is_host(sandbox.target) {
+        if (sandbox.cpu(), name) == ("powerpc64le", "flagged/wide_atomics.c") && !weir_targets::is_host(sandbox.target)
+        {
             continue;
         }
         let needed = program_for(&sandbox, name.trim_end_matches(".c")).unwrap_or_default().1;

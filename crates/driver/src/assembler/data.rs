@@ -56,8 +56,13 @@ impl Printer<'_> {
                 }
             };
             // MIPS aligns the usual ones, and Arm takes a relocation in brackets with no others.
-            let directives = if at % u64::from(size) == 0 || value.ends_with(')') { ["byte", "short", "long", "quad"] } else { ["byte", "2byte", "4byte", "8byte"] };
-            let own = section.relocations.get(&at).and_then(|relocation| self.image.language.data_directive(relocation.kind));
+            let directives = if at % u64::from(size) == 0 || value.ends_with(')') {
+                ["byte", "short", "long", "quad"]
+            } else {
+                ["byte", "2byte", "4byte", "8byte"]
+            };
+            let own =
+                section.relocations.get(&at).and_then(|relocation| self.image.language.data_directive(relocation.kind));
             put!(self, "\t.{}\t{value}", own.unwrap_or(directives[size.ilog2().min(3) as usize]));
             at += u64::from(size);
         }

@@ -38,7 +38,10 @@ impl Printer<'_> {
 
     fn listed(&self, function: &Function, index: u32) -> Result<String> {
         let found = function.global.name_of(self.image.db, &function.code.symbols[index as usize]);
-        name(&symbol_name(self.image.db, found.ok_or_else(|| Error::new("a handler names a symbol that does not exist"))?))
+        name(&symbol_name(
+            self.image.db,
+            found.ok_or_else(|| Error::new("a handler names a symbol that does not exist"))?,
+        ))
     }
 
     fn types(&mut self, function: &Function, types: &[Option<u32>]) -> Result<()> {

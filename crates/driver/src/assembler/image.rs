@@ -122,7 +122,12 @@ impl<'a> Image<'a> {
             let kind = header.sh_type(endian);
             let is_table = matches!(
                 kind,
-                elf::SHT_REL | elf::SHT_RELA | elf::SHT_SYMTAB | elf::SHT_SYMTAB_SHNDX | elf::SHT_STRTAB | elf::SHT_GROUP
+                elf::SHT_REL
+                    | elf::SHT_RELA
+                    | elf::SHT_SYMTAB
+                    | elf::SHT_SYMTAB_SHNDX
+                    | elf::SHT_STRTAB
+                    | elf::SHT_GROUP
             );
             let name = section.name()?;
             if is_table || [".eh_frame", ".debug_frame"].contains(&name) || name.starts_with(".ARM.") {
@@ -141,7 +146,9 @@ impl<'a> Image<'a> {
                     let base = home.map_or(Base::Symbol(symbol.name()?), |index| Base::Section(index.0));
                     // Only a word of data has an addend of its own.
                     let word = section.data()?.get(offset as usize..).and_then(<[u8]>::first_chunk);
-                    let word = word.filter(|_| relocation.has_implicit_addend() && self.language.data_reference(r_type.0).is_some());
+                    let word = word.filter(|_| {
+                        relocation.has_implicit_addend() && self.language.data_reference(r_type.0).is_some()
+                    });
                     let addend = word.map_or(relocation.addend(), |&word| i32::from_le_bytes(word).into());
                     // The text of the first at one place implies the others.
                     relocations.entry(offset).or_insert(Relocation { kind: r_type.0, base, addend });

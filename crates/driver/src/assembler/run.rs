@@ -54,7 +54,9 @@ fn run(program: &Path, text: &str) -> io::Result<Result<Vec<u8>>> {
 fn explain(message: &str, text: &str) -> Option<String> {
     let (place, complaint) = message.split_once(": ")?;
     let before: Vec<_> = text.lines().take(place.rsplit_once(':')?.1.parse().ok()?).collect();
-    let opened = before.iter().rfind(|line| line.starts_with("\t.size") || line.starts_with("\t.type") && line.ends_with("function"));
+    let opened = before
+        .iter()
+        .rfind(|line| line.starts_with("\t.size") || line.starts_with("\t.type") && line.ends_with("function"));
     let function = opened.and_then(|line| line.strip_prefix("\t.type\t")?.rsplit_once(", ")).map(|parts| parts.0);
     let function = function.map(|name| format!("in function `{name}`: ")).unwrap_or_default();
     Some(format!("{function}`{}`: {complaint}", before.last()?.trim()))

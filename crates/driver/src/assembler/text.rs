@@ -51,7 +51,11 @@ impl<'a> Printer<'a> {
         }
         put!(printer, "\t{}", image.language.dialect(0));
         if printer.is_indexed() {
-            put!(printer, "\t.cfi_sections{}", if image.db.unit().debug_info(image.db).is_some() { " .debug_frame" } else { "" });
+            put!(
+                printer,
+                "\t.cfi_sections{}",
+                if image.db.unit().debug_info(image.db).is_some() { " .debug_frame" } else { "" }
+            );
         }
         let is_wanted = |section: &Section| !(section.name.is_empty() || is_measuring && section.is_debug());
         let sections = || image.sections.iter().enumerate().filter(|(_, section)| is_wanted(section));
@@ -129,7 +133,12 @@ impl<'a> Printer<'a> {
         };
         let entry_size = if flags.contains('M') { format!(", {}", section.entry_size.max(1)) } else { String::new() };
         let group = section.group.map(name).transpose()?.map(|group| format!(", {group}, comdat")).unwrap_or_default();
-        put!(self, "\t.section\t{}, \"{flags}\", {}{kind}{entry_size}{group}", name(section.name)?, self.image.language.type_mark());
+        put!(
+            self,
+            "\t.section\t{}, \"{flags}\", {}{kind}{entry_size}{group}",
+            name(section.name)?,
+            self.image.language.type_mark()
+        );
         Ok(())
     }
 

@@ -49,7 +49,11 @@ impl Encoder<'_> {
             let (instance, own) = scopes.owner(variable);
             let declared = instance.source?.source.variables.get(own)?;
             let scope = instance.scope(declared.scope);
-            Some(((info.size_of(declared.ty), info.is_float(declared.ty)), &scopes.all[scope].spans, scope == 0 && declared.argument != 0))
+            Some((
+                (info.size_of(declared.ty), info.is_float(declared.ty)),
+                &scopes.all[scope].spans,
+                scope == 0 && declared.argument != 0,
+            ))
         };
         let body_start = var_locs.rows.iter().find(|row| row.is_statement).map_or(0, |row| row.offset);
         for known in var_locs.fixed.chunk_by(|a, b| a.0.variable == b.0.variable) {
@@ -111,7 +115,10 @@ impl Encoder<'_> {
     /// The location of a variable of `size` bytes. A piece without a location stands for bytes that are missing.
     fn composite(&self, known: &[(Piece, VarLocation)], (size, is_float): Shape) -> Option<Expression> {
         let mut out = Expression::new();
-        let is_converted = |piece: Piece, location| piece.size < 8 && matches!(location, VarLocation::Reg(register) if (self.converting[0]..self.converting[1]).contains(&register));
+        let is_converted = |piece: Piece, location| {
+            piece.size < 8
+                && matches!(location, VarLocation::Reg(register) if (self.converting[0]..self.converting[1]).contains(&register))
+        };
         if let [(piece, location)] = *known
             && piece.offset == 0
             && (is_float || !is_converted(piece, location))
@@ -123,7 +130,11 @@ impl Encoder<'_> {
         for &(piece, location) in known {
             let start = u64::from(piece.offset);
             let end = size.min(start + u64::from(piece.size));
-            if done <= start && start < end && !is_converted(piece, location) && self.locate(location, &mut Expression::new()).is_some() {
+            if done <= start
+                && start < end
+                && !is_converted(piece, location)
+                && self.locate(location, &mut Expression::new()).is_some()
+            {
                 if done < start {
                     out.op_piece(start - done);
                 }

@@ -104,6 +104,9 @@ impl<'db> Writer<'db> {
     fn add_thread_offset(&mut self, at: Location, size: u8, symbol: SymbolId) -> Result<()> {
         let constant = if size == 8 { dw::DW_OP_const8u } else { dw::DW_OP_const4u };
         self.object.section_mut(at.section).data_mut()[at.offset as usize - 1] = constant.0;
-        self.target.elf.thread_offset_relocation.map_or(Ok(()), |(kind, addend)| self.add_relocation(at, kind, symbol, addend))
+        self.target
+            .elf
+            .thread_offset_relocation
+            .map_or(Ok(()), |(kind, addend)| self.add_relocation(at, kind, symbol, addend))
     }
 }

@@ -43,9 +43,13 @@ impl<'a> Writer<'a> {
         Ok(names)
     }
 
-    fn long_entry(&mut self, PlacedFunction { global, code, constants, .. }: PlacedFunction<'a>) -> Result<Option<Location>> {
+    fn long_entry(
+        &mut self,
+        PlacedFunction { global, code, constants, .. }: PlacedFunction<'a>,
+    ) -> Result<Option<Location>> {
         if let Some((handlers, constants)) = code.handlers.as_ref().zip(constants) {
-            let start = constants.plus(u64::from(handlers.table) - 4 - indexed_words(&[], &code.unwind_opcodes).len() as u64);
+            let start =
+                constants.plus(u64::from(handlers.table) - 4 - indexed_words(&[], &code.unwind_opcodes).len() as u64);
             let name = global.name_of(self.db, &code.symbols[handlers.personality as usize]);
             let symbol = self.symbol(name.ok_or_else(|| Error::new("a personality routine does not exist"))?)?;
             return self.add_distance(start, symbol, 0).map(|()| Some(start));
@@ -70,7 +74,9 @@ pub fn link_to_text(mut bytes: Vec<u8>, names: &[Name]) -> Result<Vec<u8>> {
     }
     let file = ElfFile32::<Endianness>::parse(&*bytes).map_err(format_error)?;
     let mut by_name = rustc_hash::FxHashMap::<_, std::collections::VecDeque<usize>>::default();
-    file.sections().for_each(|section| by_name.entry(section.name().unwrap_or_default()).or_default().push_back(section.index().0));
+    file.sections().for_each(|section| {
+        by_name.entry(section.name().unwrap_or_default()).or_default().push_back(section.index().0)
+    });
     let mut take = |name: &str| by_name.get_mut(name)?.pop_front();
     let links: Vec<_> = names.iter().filter_map(|name| take(&format!("{INDEX}.{name}")).zip(take(name))).collect();
     let headers = file.elf_header().e_shoff(file.endian()) as usize;

@@ -178,7 +178,8 @@ impl<'db> Writer<'db> {
         if let Some((name, kind, bytes)) = self.target.elf.attributes {
             let id = self.object.add_section(Vec::new(), name.into(), SectionKind::Other);
             let section = self.object.section_mut(id);
-            section.flags = ::object::SectionFlags::Elf { sh_type: ::object::elf::SectionType(kind), sh_flags: Default::default() };
+            section.flags =
+                ::object::SectionFlags::Elf { sh_type: ::object::elf::SectionType(kind), sh_flags: Default::default() };
             section.set_data(bytes, 1);
         }
         // Says that the stack need not be executable.

@@ -48,7 +48,9 @@ impl Class {
             (None, false) if is_zero => Self::Zeros,
             (None, false) => Self::Data,
             _ if !is_fixed && data.pointers.iter().any(|pointer| pointer.base.is_none()) => Self::Relocated,
-            _ if may_merge && data.string_unit == Some(1) && info.align.max(least_align) == Align::BYTE => Self::Strings,
+            _ if may_merge && data.string_unit == Some(1) && info.align.max(least_align) == Align::BYTE => {
+                Self::Strings
+            }
             _ => Self::ReadOnly,
         }
     }

@@ -4,8 +4,8 @@
 use gimli::{
     Encoding, Format, Register, RunTimeEndian,
     write::{
-        Address, CallFrameInstruction, CommonInformationEntry, DebugFrame, EhFrame, EndianVec, FrameDescriptionEntry, FrameTable,
-        RelocateWriter, Relocation, RelocationTarget,
+        Address, CallFrameInstruction, CommonInformationEntry, DebugFrame, EhFrame, EndianVec, FrameDescriptionEntry,
+        FrameTable, RelocateWriter, Relocation, RelocationTarget,
     },
 };
 use weir_ir::{Error, Result, Unwind};

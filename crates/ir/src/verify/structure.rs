@@ -8,7 +8,8 @@ pub(crate) fn check_structure(f: &Function) -> Check {
     require!(f.block_count() > 0, Value::NONE, "the function has no blocks");
     check_tables(f)?;
     // Generic ops stay from the expansion of calls until instructions are selected.
-    let is_selected = f.stage == Stage::Allocated || f.placed_values().any(|value| !f[value].op.is_generic() && !f.is(value, Traits::PORTABLE));
+    let is_selected = f.stage == Stage::Allocated
+        || f.placed_values().any(|value| !f[value].op.is_generic() && !f.is(value, Traits::PORTABLE));
     let mut indirect_jumps = 0;
     for block in f.reverse_postorder() {
         require!(f.first(block).is_some(), Value::NONE, "{block} is reachable but empty");

@@ -45,7 +45,8 @@ impl<'a> TypeMap<'a> {
             Kind::Float(float) => Err(unsupported(float.description())),
             Kind::Vector { ref element, length } if length <= Type::MAX_LANES.into() => {
                 let lane = self.convert(f, element)?;
-                require(length > 0 && lane != Type::F64_PAIR && (lane.is_word() || lane.is_float())).map(|()| Type::vector(lane, length as u32))
+                require(length > 0 && lane != Type::F64_PAIR && (lane.is_word() || lane.is_float()))
+                    .map(|()| Type::vector(lane, length as u32))
             }
             Kind::Vector { .. } => Err(unsupported(format!("a vector of more than {} lanes", Type::MAX_LANES))),
             Kind::Other(description) => Err(unsupported(description)),

@@ -61,7 +61,11 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
         statements: Vec::new(),
     };
     let for_speed = facts.options().optimize && !f.attributes.optimize_size;
-    let aligned = if for_speed && f.target.isa.aligns_loops() { hot_loop_tops(f, &blocks, &targets) } else { vec![false; f.block_count()] };
+    let aligned = if for_speed && f.target.isa.aligns_loops() {
+        hot_loop_tops(f, &blocks, &targets)
+    } else {
+        vec![false; f.block_count()]
+    };
     let dispatch = blocks.iter().copied().find(|&block| f[f.terminator(block)].op == op::IndirectJump);
     let is_short = |&block: &Block| f.values(block).filter(|&v| layout::has_code(f, v)).count() <= MAX_DISPATCH_LENGTH;
     let copied_dispatch = dispatch.filter(is_short).filter(|_| for_speed);
@@ -168,7 +172,8 @@ impl Writer<'_> {
                 op::Prologue => frames.set_up(&mut self.out),
                 _ => f.target.isa.encode(&mut self.out, value),
             }
-            let end = self.out.code.returns_to.take().filter(|_| f[value].op == op::Call).unwrap_or(self.out.code.mark());
+            let end =
+                self.out.code.returns_to.take().filter(|_| f[value].op == op::Call).unwrap_or(self.out.code.mark());
             if let Some(map) = f.memory_arg(value).filter(|&map| f[value].op == op::Call && f[map].op == op::StackMap) {
                 self.safepoints.push((map, end));
             } else if f[value].op == op::Invoke {

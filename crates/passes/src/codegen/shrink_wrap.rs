@@ -25,7 +25,9 @@ pub fn run(f: &mut Function, _: &dyn Facts) -> Result<()> {
     if needs_frame(f, Block::ENTRY) || f.succs(Block::ENTRY).len() < 2 || f.calls_returns_twice() {
         return Ok(());
     }
-    if f.signature.traits.intersects(weir_ir::CallTraits::KEEPS_NOTHING | weir_ir::CallTraits::FROM_INTERRUPT | weir_ir::CallTraits::HAS_HOMES) {
+    if f.signature.traits.intersects(
+        weir_ir::CallTraits::KEEPS_NOTHING | weir_ir::CallTraits::FROM_INTERRUPT | weir_ir::CallTraits::HAS_HOMES,
+    ) {
         return Ok(());
     }
     let Some(region) = REACHES.iter().find_map(|&reach| Region::find(f, reach)) else { return Ok(()) };

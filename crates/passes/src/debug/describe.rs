@@ -71,7 +71,8 @@ impl<'a> Describer<'a> {
             match self.best(var.regs, var.slot) {
                 Some(reg) if !var.indirect => return Some(VarLocation::Reg(self.dwarf(reg))),
                 None if !var.indirect && !var.slot.is_none() => {
-                    let below = if self.f.target.big_endian { self.f.target.pointer.bytes().saturating_sub(size) } else { 0 };
+                    let below =
+                        if self.f.target.big_endian { self.f.target.pointer.bytes().saturating_sub(size) } else { 0 };
                     program.push(self.slot_address(var.slot, below.into())?);
                     return Some(VarLocation::At(self.intern(program)));
                 }

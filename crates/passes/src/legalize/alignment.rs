@@ -21,7 +21,8 @@ pub fn align_accesses(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     if f.target.isa.least_alignment().is_none() {
         return Ok(());
     }
-    for value in super::find(f, |value| accessed(f, value).is_some_and(|ty| f[value].align.bytes() < ty.bytes().into())) {
+    for value in super::find(f, |value| accessed(f, value).is_some_and(|ty| f[value].align.bytes() < ty.bytes().into()))
+    {
         let base = f[f.arg(value, 0)];
         let known = match (base.op, base.reference.slot(), base.reference.symbol()) {
             (op::StackAddr, Some(slot), _) => f.slots[slot].align,
@@ -37,7 +38,8 @@ pub fn align_accesses(f: &mut Function, facts: &dyn Facts) -> Result<()> {
 
 /// Whether a `Move` or a `Zero` is too long for its alignment.
 pub fn takes_many_pieces(f: &Function, value: Value) -> bool {
-    f.target.isa.least_alignment().is_some() && f[value].aux > MAX_PIECES * i64::from(piece(f, value, widest(f.target)).bytes())
+    f.target.isa.least_alignment().is_some()
+        && f[value].aux > MAX_PIECES * i64::from(piece(f, value, widest(f.target)).bytes())
 }
 
 /// The type of an access that may be divided.

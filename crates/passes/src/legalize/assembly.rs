@@ -183,7 +183,9 @@ impl Planner<'_> {
             (Choice::Pair(low, high), _) => {
                 carrier(f.target, ty, low).map(|_| (1, Place::Register(low.set() | high.set())))
             }
-            (Choice::Registers(regs), _) if ty.bits() == 2 * f.target.pointer.bits() && self.pairs(regs).next().is_some() => {
+            (Choice::Registers(regs), _)
+                if ty.bits() == 2 * f.target.pointer.bits() && self.pairs(regs).next().is_some() =>
+            {
                 Some((2, Place::AnyPair(regs)))
             }
             (Choice::Registers(regs), _) => {
@@ -215,7 +217,10 @@ impl Planner<'_> {
     /// The pairs that start with one of `regs`.
     fn pairs(&self, regs: RegSet) -> impl Iterator<Item = (Reg, Reg)> {
         let words = self.f.target.word_regs;
-        (regs & words).iter().filter_map(|reg| self.language.pair(reg)).filter(move |&(low, high)| words.contains(low) && words.contains(high))
+        (regs & words)
+            .iter()
+            .filter_map(|reg| self.language.pair(reg))
+            .filter(move |&(low, high)| words.contains(low) && words.contains(high))
     }
 
     /// `value` as a symbol, if any, plus a constant.
@@ -267,7 +272,9 @@ impl Planner<'_> {
                     Some(low.set() | high.set()).filter(|&both| (both & taken).is_empty())?
                 }
                 (Place::AnyPair(regs), _) => {
-                    let is_free = |&(low, high): &(Reg, Reg)| ((low.set() | high.set()) & (taken | clobbers | self.reserved)).is_empty();
+                    let is_free = |&(low, high): &(Reg, Reg)| {
+                        ((low.set() | high.set()) & (taken | clobbers | self.reserved)).is_empty()
+                    };
                     let (low, high) = self.pairs(regs).find(is_free)?;
                     places[index] = Place::Pair(low, high);
                     low.set() | high.set()

@@ -187,8 +187,7 @@ fn push_parts(f: &Function, params: &mut Vec<Param>, param: &Param, class: &Clas
                 };
             } else if f.target.abi.has_groups() && count > 0 {
                 let stated = if let Passing::Group { align, .. } = param.passing { align } else { Align::BYTE };
-                params[first].passing =
-                    Passing::Group { parts: count, align: align_of(f, param.ty).max(stated) };
+                params[first].passing = Passing::Group { parts: count, align: align_of(f, param.ty).max(stated) };
             }
         }
     }

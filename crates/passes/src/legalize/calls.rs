@@ -82,7 +82,8 @@ pub(super) fn returns_alike(own: &Assignment, callee: &Assignment) -> bool {
 
 /// Whether an argument goes in a register that the epilogue restores.
 pub(super) fn passes_in_saved(target: &Target, assignment: &Assignment) -> bool {
-    let is_saved = |place: &ArgLoc| matches!(*place, ArgLoc::Reg(reg) if reg.0 < 64 && target.callee_saved.contains(reg));
+    let is_saved =
+        |place: &ArgLoc| matches!(*place, ArgLoc::Reg(reg) if reg.0 < 64 && target.callee_saved.contains(reg));
     !assignment.traits.contains(CallTraits::KEEPS_NOTHING) && assignment.params.iter().any(is_saved)
 }
 
@@ -137,7 +138,9 @@ impl Caller {
             let arg = b.resize(extension(param.passing), arg, extended_type(param, &assignment));
             match place {
                 ArgLoc::Reg(_) => self.args.push(arg),
-                ArgLoc::Address(_) | ArgLoc::Straddling(..) => return Err(Error::unsupported("passing the address of a stack argument")),
+                ArgLoc::Address(_) | ArgLoc::Straddling(..) => {
+                    return Err(Error::unsupported("passing the address of a stack argument"));
+                }
                 ArgLoc::Stack(offset) => {
                     // A vector may need more alignment than the stack has.
                     let area = area(self, b.f, 0, Align::of(param.ty.bytes().into()));
@@ -224,7 +227,12 @@ impl Caller {
     }
 }
 
-fn expand_own_signature(f: &mut Function, assignment: &Assignment, returns: &[Value], va_starts: &[Value]) -> Result<()> {
+fn expand_own_signature(
+    f: &mut Function,
+    assignment: &Assignment,
+    returns: &[Value],
+    va_starts: &[Value],
+) -> Result<()> {
     let (target, original) = (f.target, f.signature.clone());
     let mut expanded =
         in_registers(&original, assignment, |param| param.ty, |result| extended_type(result, assignment));
@@ -380,7 +388,9 @@ fn in_registers(
 ) -> Signature {
     // Selection may rely on an extension that fills the register.
     let placed = |param: &Param, ty: Type, reg| match param.passing {
-        Passing::SignExtend | Passing::ZeroExtend if assignment.is_extension_whole => Param { passing: param.passing, ..in_register(ty, reg) },
+        Passing::SignExtend | Passing::ZeroExtend if assignment.is_extension_whole => {
+            Param { passing: param.passing, ..in_register(ty, reg) }
+        }
         _ => in_register(ty, reg),
     };
     let params = signature.params.iter().zip(&assignment.params).filter_map(|(param, place)| match *place {

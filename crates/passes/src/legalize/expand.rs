@@ -3,9 +3,9 @@
 use weir_ir::*;
 
 use super::{
-    MAX_INLINE_BYTES,
+    MAX_INLINE_BYTES, alignment, atomics,
     bits::Fold,
-    alignment, atomics, find,
+    find,
     formulas::{formula, library_call},
     refusal,
     split::widest,
@@ -61,7 +61,8 @@ fn expand(b: &mut Builder, value: Value) -> Option<Value> {
         op::Freeze => Some(first),
         op::LoadOrdered | op::StoreOrdered | op::AtomicCas | op::Fence => atomics::expand(b, value),
         op::Move | op::Zero => {
-            let (name, source) = if data.op == op::Move { ("memcpy", b.f.arg(value, 1)) } else { ("memset", b.constant(Type::I32, 0)) };
+            let (name, source) =
+                if data.op == op::Move { ("memcpy", b.f.arg(value, 1)) } else { ("memset", b.constant(Type::I32, 0)) };
             let args = [first, source, b.constant(b.f.target.word(), data.aux)];
             b.call_library(name, &args, &[]);
             Some(b.memory)

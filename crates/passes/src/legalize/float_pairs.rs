@@ -9,7 +9,8 @@ use super::{
 
 /// Only conversions with integers are as usual.
 pub fn has_formula(op: Op, from: Type, to: Type) -> bool {
-    [from, to].contains(&Type::F64_PAIR) && !matches!(op, op::FToInt | op::FToIntU | op::IntToF | op::IntToFU | op::FSqrt)
+    [from, to].contains(&Type::F64_PAIR)
+        && !matches!(op, op::FToInt | op::FToIntU | op::IntToF | op::IntToFU | op::FSqrt)
 }
 
 pub fn formula(b: &mut Builder, value: Value) -> Option<Value> {

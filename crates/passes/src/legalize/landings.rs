@@ -22,9 +22,12 @@ pub(super) fn resume_by_call(f: &mut Function, resume: Value) -> Value {
     // On Arm, C++'s personality keeps the exception during a cleanup, and wants to hear of its end.
     let is_cxx = |symbol: &SymbolRef| matches!(symbol, SymbolRef::Named(name) if &**name == "__gxx_personality_v0");
     let ends_cleanup = f.target.unwind.is_indexed && f.symbols.values().any(is_cxx);
-    let (name, args) = if ends_cleanup { ("__cxa_end_cleanup", vec![]) } else { ("_Unwind_Resume", vec![f.arg(resume, 0)]) };
-    let signature =
-        f.add_signature(Signature { traits: CallTraits::NO_RETURN, ..Signature::new(&[f.target.pointer][..args.len()], &[]) });
+    let (name, args) =
+        if ends_cleanup { ("__cxa_end_cleanup", vec![]) } else { ("_Unwind_Resume", vec![f.arg(resume, 0)]) };
+    let signature = f.add_signature(Signature {
+        traits: CallTraits::NO_RETURN,
+        ..Signature::new(&[f.target.pointer][..args.len()], &[])
+    });
     let symbol = f.add_symbol(SymbolRef::Named(name.into()));
     let callee = f.symbol_addr(symbol, 0);
     let mut b = Builder::before(f, resume);

@@ -2,7 +2,13 @@
 
 use weir_ir::*;
 
-use super::{bits::Fold, formulas::formula, limbs::is_long, split::widest, widen::{Extension, operand_type, promote}};
+use super::{
+    bits::Fold,
+    formulas::formula,
+    limbs::is_long,
+    split::widest,
+    widen::{Extension, operand_type, promote},
+};
 
 /// The part of a long integer that a conversion with a float works on. It has more bits than any float's precision.
 fn window_type(target: &Target) -> Type {
@@ -96,7 +102,9 @@ fn negated_if(b: &mut Builder, sign: Value, negate: Op, x: Value) -> Value {
 fn scales(b: &mut Builder, int: Type, float: Type) -> Vec<(i64, Value)> {
     let two = b.constant(Type::I32, 2);
     let mut scales = vec![(1, b.op(op::IntToF, float, &[two]))];
-    while let Some(&(n, scale)) = scales.last().filter(|scale| 2 * scale.0 <= (int.bits() - window_type(b.f.target).bits()).into()) {
+    while let Some(&(n, scale)) =
+        scales.last().filter(|scale| 2 * scale.0 <= (int.bits() - window_type(b.f.target).bits()).into())
+    {
         scales.push((2 * n, b.binary(op::FMul, scale, scale)));
     }
     scales
@@ -106,15 +114,18 @@ fn scales(b: &mut Builder, int: Type, float: Type) -> Vec<(i64, Value)> {
 fn to_float(b: &mut Builder, x: Value, ty: Type) -> Value {
     let (int, zero) = (b.f[x].ty, b.constant(Type::I32, 0));
     let zeros = b.op(op::Clz, int, &[x]);
-    let (zeros, spare) =
-        (b.op(op::Trunc, Type::I32, &[zeros]), b.constant(Type::I32, (int.bits() - window_type(b.f.target).bits()).into()));
+    let (zeros, spare) = (
+        b.op(op::Trunc, Type::I32, &[zeros]),
+        b.constant(Type::I32, (int.bits() - window_type(b.f.target).bits()).into()),
+    );
     let (excess, fits) = (b.binary(op::Sub, spare, zeros), b.cmp(Cond::Geu, zeros, spare));
     let shift = b.select(fits, zero, excess);
     let count = b.op(op::Zext, int, &[shift]);
     let leading = b.binary(op::Shr, x, count);
     let restored = b.binary(op::Shl, leading, count);
     let lost = b.cmp(Cond::Ne, restored, x);
-    let (leading, lost) = (b.op(op::Trunc, window_type(b.f.target), &[leading]), b.op(op::Zext, window_type(b.f.target), &[lost]));
+    let (leading, lost) =
+        (b.op(op::Trunc, window_type(b.f.target), &[leading]), b.op(op::Zext, window_type(b.f.target), &[lost]));
     let window = b.binary(op::Or, leading, lost);
     let float = b.op(op::IntToFU, ty, &[window]);
     scales(b, int, ty).into_iter().fold(float, |float, (n, scale)| {

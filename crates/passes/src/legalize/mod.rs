@@ -34,12 +34,12 @@ mod widen;
 use weir_ir::*;
 
 pub use self::vectors::{is_fast_in_lanes, legalize_vectors};
+pub use self::{alignment::align_accesses, barriers::add_write_barriers, checks::expand_checks, roots::save_roots};
 pub use self::{
     assembly::expand_assembly, calls::expand_calls, decompose::decompose, expand::expand_ops, limbs::cut_into_limbs,
     soft_floats::soften_floats, split::split_integers, stack_guard::guard_stack, switch_values::compute_switch_values,
     switches::lower_switches, tail_calls::make_tail_calls, widen::widen_integers,
 };
-pub use self::{alignment::align_accesses, barriers::add_write_barriers, checks::expand_checks, roots::save_roots};
 
 /// The largest `Move` or `Zero` that targets lower themselves.
 const MAX_INLINE_BYTES: i64 = 128;
@@ -65,7 +65,8 @@ fn classify_each(
     is_concerned: impl Fn(Type) -> bool,
     otherwise: impl Fn(Type) -> Option<Vec<(Type, u32)>>,
 ) -> Option<boundary::Classes> {
-    let own = |ty, is_result| target.abi.carry(signature, ty, is_result).filter(|_| signature.convention != Convention::Weir);
+    let own =
+        |ty, is_result| target.abi.carry(signature, ty, is_result).filter(|_| signature.convention != Convention::Weir);
     let class = |ty, is_result| {
         let class = is_concerned(ty).then(|| own(ty, is_result).or_else(|| otherwise(ty).map(Classified::Parts)));
         class.flatten().unwrap_or(Classified::Scalar)
@@ -79,7 +80,8 @@ fn classify_each(
         _ => vec![result.ty],
     });
     let is_settled = signature.results.iter().all(|result| own(result.ty, true).is_some())
-        || matches!(signature.results[0].passing, Passing::Lanes { .. }) && results.iter().all(|class| *class == Classified::Scalar);
+        || matches!(signature.results[0].passing, Passing::Lanes { .. })
+            && results.iter().all(|class| *class == Classified::Scalar);
     if !is_settled && overflows_registers(target, signature.convention, &returned.collect::<Vec<_>>()) {
         results.fill(Classified::Memory);
     }

@@ -21,7 +21,9 @@ pub fn repack(
     (calls, assignments): (&[Value], &mut [Option<Rc<Assignment>>]),
     (returns, own): (&[Value], &mut Assignment),
 ) -> Vec<(Value, Value)> {
-    let plan = |(signature, assignment): (&Arc<Signature>, &Option<Rc<Assignment>>)| Plan::new(f.target, signature, assignment.as_ref()?);
+    let plan = |(signature, assignment): (&Arc<Signature>, &Option<Rc<Assignment>>)| {
+        Plan::new(f.target, signature, assignment.as_ref()?)
+    };
     let plans: Vec<_> = f.signatures.values().zip(&*assignments).map(plan).collect();
     let own_plan = Plan::new(f.target, &f.signature, own);
     if own_plan.is_none() && plans.iter().all(Option::is_none) {
@@ -86,20 +88,28 @@ struct Plan {
 impl Plan {
     /// There is none if nothing changes.
     fn new(target: &Target, signature: &Signature, assignment: &Assignment) -> Option<Self> {
-        let mut places: Vec<_> = assignment.params.iter().enumerate().map(|(index, &place)| ((index, false), place)).collect();
+        let mut places: Vec<_> =
+            assignment.params.iter().enumerate().map(|(index, &place)| ((index, false), place)).collect();
         places.extend(assignment.copies.iter().map(|&(index, place)| ((index, true), place)));
         places.sort_by_key(|place| place.0);
         let results = assignment.results.iter().enumerate().map(|(index, &reg)| ((index, false), ArgLoc::Reg(reg)));
-        let plan = Self { params: carriers(target, &signature.params, places), results: carriers(target, &signature.results, results) };
-        let is_same = |carriers: &[Carrier], old: &[Param]| carriers.iter().map(|it| &it.param).eq(old) && carriers.iter().all(|it| matches!(it.cargo, Cargo::Whole(_)));
+        let plan = Self {
+            params: carriers(target, &signature.params, places),
+            results: carriers(target, &signature.results, results),
+        };
+        let is_same = |carriers: &[Carrier], old: &[Param]| {
+            carriers.iter().map(|it| &it.param).eq(old) && carriers.iter().all(|it| matches!(it.cargo, Cargo::Whole(_)))
+        };
         (!is_same(&plan.params, &signature.params) || !is_same(&plan.results, &signature.results)).then_some(plan)
     }
 
     fn apply(self, signature: &mut Arc<Signature>, assignment: &mut Assignment) {
         let signature = Arc::make_mut(signature);
-        (signature.params, assignment.params) = self.params.iter().filter(|it| it.is_listed()).map(|it| (it.param, it.place)).unzip();
+        (signature.params, assignment.params) =
+            self.params.iter().filter(|it| it.is_listed()).map(|it| (it.param, it.place)).unzip();
         let in_register = |it: &Carrier| if let ArgLoc::Reg(reg) = it.place { Some((it.param, reg)) } else { None };
-        (signature.results, assignment.results) = self.results.iter().filter(|it| it.is_listed()).filter_map(in_register).unzip();
+        (signature.results, assignment.results) =
+            self.results.iter().filter(|it| it.is_listed()).filter_map(in_register).unzip();
     }
 }
 
@@ -117,7 +127,11 @@ fn carriers(target: &Target, params: &[Param], places: impl IntoIterator<Item = 
         match (place, param.passing) {
             (ArgLoc::Straddling(home, regs), Passing::ByVal { size, align }) => {
                 let whole = Straddler { index: source.0, size, align, home, head: regs.len() as u32 * word.bytes() };
-                let in_register = |(number, reg)| Carrier { param: word.into(), place: ArgLoc::Reg(reg), cargo: Cargo::Word(whole, number) };
+                let in_register = |(number, reg)| Carrier {
+                    param: word.into(),
+                    place: ArgLoc::Reg(reg),
+                    cargo: Cargo::Word(whole, number),
+                };
                 carriers.extend((0..).zip(regs.iter()).map(in_register));
                 if size > whole.head {
                     let passing = Passing::ByVal { size: size - whole.head, align: align.at_offset(whole.head.into()) };
@@ -130,10 +144,17 @@ fn carriers(target: &Target, params: &[Param], places: impl IntoIterator<Item = 
                 if let Some(shared) = carriers.iter_mut().find(|carrier| carrier.place == place)
                     && let Cargo::Whole(first) = shared.cargo
                 {
-                    let ty = [(target.word_regs, word), (target.float_regs, Type::F64)].into_iter().find(|bank| holds(bank.0));
-                    (shared.param, shared.cargo) = (ty.map_or(Type::VOID, |bank| bank.1).into(), Cargo::Halves(reg, [first, source]));
+                    let ty = [(target.word_regs, word), (target.float_regs, Type::F64)]
+                        .into_iter()
+                        .find(|bank| holds(bank.0));
+                    (shared.param, shared.cargo) =
+                        (ty.map_or(Type::VOID, |bank| bank.1).into(), Cargo::Halves(reg, [first, source]));
                 } else {
-                    let param = if holds(target.word_regs) && param.ty.is_float() { Type::int(param.ty.bits()).into() } else { param };
+                    let param = if holds(target.word_regs) && param.ty.is_float() {
+                        Type::int(param.ty.bits()).into()
+                    } else {
+                        param
+                    };
                     carriers.push(Carrier { param, place, cargo: Cargo::Whole(source) });
                 }
             }
@@ -183,7 +204,11 @@ fn receive(f: &mut Function, packing: &dyn Packing, producer: Value, carriers: &
         let mut numbers = 0..;
         let mut arrive = |carrier: &Carrier| {
             let number = carrier.is_listed().then(|| numbers.next()).flatten()?;
-            Some(if is_entry { b.op_with(op::Param, carrier.param.ty, number, &[]) } else { b.result(producer, number as usize, carrier.param.ty) })
+            Some(if is_entry {
+                b.op_with(op::Param, carrier.param.ty, number, &[])
+            } else {
+                b.result(producer, number as usize, carrier.param.ty)
+            })
         };
         let new: Vec<_> = carriers.iter().map(&mut arrive).collect();
         let (mut received, mut home) = (Vec::new(), Value::NONE);
@@ -194,7 +219,11 @@ fn receive(f: &mut Function, packing: &dyn Packing, producer: Value, carriers: &
                 Cargo::Word(whole, number) => {
                     let (size, align) = (b.f.target.pointer.bytes(), b.f.target.stack_align);
                     if number == 0 {
-                        let (kind, offset) = if whole.size > whole.head { (SlotKind::Incoming, whole.home) } else { (SlotKind::Local, 0) };
+                        let (kind, offset) = if whole.size > whole.head {
+                            (SlotKind::Incoming, whole.home)
+                        } else {
+                            (SlotKind::Local, 0)
+                        };
                         let slot = b.f.slots.push(SlotData { size: whole.head.into(), align, kind });
                         home = b.f.slot_addr(slot, offset.into());
                         received.push(((whole.index, false), home));

@@ -28,9 +28,13 @@ pub fn soften_floats(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         expand_all(f, needs_help, |b, value| soften(b, value).ok_or_else(|| refusal(b.f, value)))?;
     }
     // The ABI must say how any other travels.
-    let is_bits = |signature: &Signature, ty: Type| ty.bits() <= 64 && target.float_widths.is_empty() || signature.convention == Convention::Weir;
+    let is_bits = |signature: &Signature, ty: Type| {
+        ty.bits() <= 64 && target.float_widths.is_empty() || signature.convention == Convention::Weir
+    };
     convert_signatures(f, |_, signature| {
-        let bits = |ty: Type| (is_missing_float(target, ty) && is_bits(signature, ty)).then(|| vec![(Type::int(ty.bits()), 0)]);
+        let bits = |ty: Type| {
+            (is_missing_float(target, ty) && is_bits(signature, ty)).then(|| vec![(Type::int(ty.bits()), 0)])
+        };
         classify_each(target, signature, Type::is_float, bits)
     })?;
     if has_unusual || f.target.abi.has_groups() { retype(f) } else { Ok(()) }
@@ -38,7 +42,11 @@ pub fn soften_floats(f: &mut Function, facts: &dyn Facts) -> Result<()> {
 
 fn retype(f: &mut Function) -> Result<()> {
     // A debugger cannot compute a removed value from floats that have become integers.
-    for value in f.value_ids().filter(|&value| !f.is_placed(value) && !f.args(value).is_empty() && needs_help(f, value)).collect::<Vec<_>>() {
+    for value in f
+        .value_ids()
+        .filter(|&value| !f.is_placed(value) && !f.args(value).is_empty() && needs_help(f, value))
+        .collect::<Vec<_>>()
+    {
         f.rewrite(value, ValueData::new(op::Param, f[value].ty), &[]);
     }
     for value in f.value_ids() {

@@ -34,7 +34,9 @@ pub fn split_integers(f: &mut Function, facts: &dyn Facts) -> Result<()> {
             replacement.ok_or_else(|| refusal(b.f, value))
         })?;
     }
-    convert_signatures(f, |_, signature| super::classify_each(target, signature, is_wide, |ty| Some(words(target, ty).collect())))?;
+    convert_signatures(f, |_, signature| {
+        super::classify_each(target, signature, is_wide, |ty| Some(words(target, ty).collect()))
+    })?;
     let mut bits = Type::MAX_WHOLE_BITS;
     while has_wide && is_wide(Type::int(bits)) {
         // Halving a product makes high products of the halves, which may be wide in turn.

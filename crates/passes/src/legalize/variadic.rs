@@ -14,7 +14,9 @@ pub fn registers(target: &Target, fixed: &Assignment) -> Vec<(Reg, Type)> {
 /// Stores what those registers hold, and returns the slot.
 pub fn save(b: &mut Builder, fixed: &Assignment, values: &[(Reg, Value)], incoming: Slot) -> Slot {
     let target = b.f.target;
-    let Some((first, _)) = fixed.variadic_homes else { return target.abi.va_list().map_or(incoming, |own| own.save(b, values)) };
+    let Some((first, _)) = fixed.variadic_homes else {
+        return target.abi.va_list().map_or(incoming, |own| own.save(b, values));
+    };
     let (homes, size) = (b.f.slot_addr(incoming, 0), target.word().bytes());
     for (index, &(_, value)) in (0..).zip(values) {
         b.store(homes, (first + index * size as i32).into(), value, Align::of(size.into()));
@@ -24,7 +26,9 @@ pub fn save(b: &mut Builder, fixed: &Assignment, values: &[(Reg, Value)], incomi
 
 pub fn start(b: &mut Builder, list: Value, fixed: &Assignment, saved: Slot, incoming: Slot) {
     let target = b.f.target;
-    let Some((first, _)) = fixed.variadic_homes else { return target.abi.va_list().into_iter().for_each(|own| own.start(b, list, fixed, saved, incoming)) };
+    let Some((first, _)) = fixed.variadic_homes else {
+        return target.abi.va_list().into_iter().for_each(|own| own.start(b, list, fixed, saved, incoming));
+    };
     let next = b.f.slot_addr(incoming, first.into());
     b.store(list, 0, next, Align::of(target.pointer.bytes().into()));
 }

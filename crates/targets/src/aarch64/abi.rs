@@ -45,14 +45,9 @@ impl Abi for Aapcs {
         Ok(assignment)
     }
 
-
-
-
     fn has_groups(&self) -> bool {
         true
     }
-
-
 
     fn carry(&self, _: &Signature, ty: Type, _: bool) -> Option<Classified> {
         let is_double = ty.is_vector() && ty.bits() == 64 && ty.lane().bits() >= 8 && !ty.lane().is_ptr();

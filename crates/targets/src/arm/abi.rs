@@ -41,11 +41,16 @@ impl Abi for Aapcs {
     }
 
     fn assign(&self, signature: &Signature) -> Result<Assignment> {
-        let (mut assignment, mut words) = (passing::plain_convention(signature, 32)?, Words::new(regs::WORD_PARAMS, 4, false));
+        let (mut assignment, mut words) =
+            (passing::plain_convention(signature, 32)?, Words::new(regs::WORD_PARAMS, 4, false));
         let (mut free, mut singles) = (regs::WORD_PARAMS.iter(), Singles(u16::MAX));
         for (_, group) in passing::groups(&signature.results) {
             for result in group {
-                let reg = if result.ty.is_word() { free.next() } else { singles.take(&[*result]).and_then(|mut regs| regs.next()) };
+                let reg = if result.ty.is_word() {
+                    free.next()
+                } else {
+                    singles.take(&[*result]).and_then(|mut regs| regs.next())
+                };
                 assignment.results.push(reg.ok_or_else(passing::too_many_results)?);
             }
         }
@@ -114,7 +119,8 @@ impl Singles {
     /// The first run that `parts` fit in. If there is none, later floats get no register either.
     fn take(&mut self, parts: &[Param]) -> Option<impl Iterator<Item = Reg> + use<>> {
         let width = parts[0].ty.bytes() as usize / 4;
-        let (count, step) = (width * parts.len(), if matches!(parts[0].passing, Passing::Lanes { .. }) { 4 } else { width });
+        let (count, step) =
+            (width * parts.len(), if matches!(parts[0].passing, Passing::Lanes { .. }) { 4 } else { width });
         let run = |first: usize| ((1u64 << count.min(17)) - 1) << first;
         let first = (0..16).step_by(step).find(|&first| run(first) & !u64::from(self.0) == 0);
         self.0 &= first.map_or(0, |first| !run(first) as u16);

@@ -15,7 +15,8 @@ impl Cc {
     }
 
     fn of(cond: Cond) -> Self {
-        [Self::Eq, Self::Ne, Self::Lt, Self::Ge, Self::Gt, Self::Le, Self::Lo, Self::Hs, Self::Hi, Self::Ls][cond as usize]
+        [Self::Eq, Self::Ne, Self::Lt, Self::Ge, Self::Gt, Self::Le, Self::Lo, Self::Hs, Self::Hi, Self::Ls]
+            [cond as usize]
     }
 
     fn of_floats(cond: FloatCond) -> Self {
@@ -39,7 +40,12 @@ pub fn condition(cx: &mut Rewriter, truth: Value) -> (Cc, Value) {
             (Cc::of(cond), flags(cx, Operation::Tst, x, mask))
         }
         Test::Compare(cond, x, y) => match cx.f.constant(y) {
-            Some(0) if cond.is_equality() && let Some((x, y)) = wide_difference(cx, x) => compare_wide(cx, cond, x, y),
+            Some(0)
+                if cond.is_equality()
+                    && let Some((x, y)) = wide_difference(cx, x) =>
+            {
+                compare_wide(cx, cond, x, y)
+            }
             Some(0) if cond.is_equality() && cx.op(x) == generic::And && cx.uses(x) == 1 => {
                 let (aux, args) = operands(cx, [Operation::Tst; 2], cx.f.arg(x, 0), cx.f.arg(x, 1));
                 (Cc::of(cond), make(cx, op::FLAGS, Type::FLAGS, aux, &args))
@@ -71,7 +77,9 @@ pub fn wide_order(cx: &Rewriter, truth: Value) -> Option<(Cond, Pair, Pair)> {
         let operands = (cx.op(value) == op).then(|| cx.operands::<2>(value));
         operands.into_iter().flat_map(|[x, y]| [(x, y), (y, x)])
     };
-    let compared = |value: Value| (cx.op(value) == generic::Cmp).then(|| comparison(cx, value)).filter(|it| cx.ty(it.1) == Type::I32);
+    let compared = |value: Value| {
+        (cx.op(value) == generic::Cmp).then(|| comparison(cx, value)).filter(|it| cx.ty(it.1) == Type::I32)
+    };
     both_ways(truth, generic::Or).find_map(|(by_high, rest)| {
         let (strict, x, y) = compared(by_high)?;
         both_ways(rest, generic::And).find_map(|(is_tie, by_low)| {
@@ -89,7 +97,9 @@ pub fn wide_order(cx: &Rewriter, truth: Value) -> Option<(Cond, Pair, Pair)> {
 /// The two pairs that are equal exactly if `difference` is zero.
 fn wide_difference(cx: &mut Rewriter, difference: Value) -> Option<(Pair, Pair)> {
     let is_private = |value, op| cx.op(value) == op && cx.uses(value) == 1;
-    let halves = is_private(difference, generic::Or).then(|| cx.operands::<2>(difference))?.map(|half| (half, is_private(half, generic::Xor)));
+    let halves = is_private(difference, generic::Or)
+        .then(|| cx.operands::<2>(difference))?
+        .map(|half| (half, is_private(half, generic::Xor)));
     let zero = halves.iter().any(|half| half.1).then(|| cx.f.make_const(Type::I32, 0))?;
     let [low, high] = halves.map(|(half, is_xor)| if is_xor { cx.operands(half) } else { [half, zero] });
     Some(([low[0], high[0]], [low[1], high[1]]))
@@ -99,7 +109,9 @@ fn wide_difference(cx: &mut Rewriter, difference: Value) -> Option<(Pair, Pair)>
 fn compare_wide(cx: &mut Rewriter, cond: Cond, x: Pair, y: Pair) -> (Cc, Value) {
     let is_direct = matches!(cond, Cond::Eq | Cond::Ne | Cond::Lt | Cond::Ge | Cond::Ltu | Cond::Geu);
     let (cond, x, y) = if is_direct { (cond, x, y) } else { (cond.swapped(), y, x) };
-    let y = y.map(|half| cx.f.constant(half).filter(|&number| is_immediate(number)).map_or(half, |number| make_imm(cx, number)));
+    let y = y.map(|half| {
+        cx.f.constant(half).filter(|&number| is_immediate(number)).map_or(half, |number| make_imm(cx, number))
+    });
     let op = if cond.is_equality() { op::EQUALwide } else { op::ORDERwide };
     (Cc::of(cond), make(cx, op, Type::FLAGS, 0, &[x[0], x[1], y[0], y[1]]))
 }
@@ -133,7 +145,9 @@ fn carrying(cx: &mut Rewriter, (op, operations): (Op, [Operation; 2]), rest: Val
 pub fn conditional(cx: &mut Rewriter, cc: Cc, [no, yes]: [Value; 2], flags: Value) -> Option<Value> {
     let rank = |arm: Value, other: Value| match cx.f.constant(arm) {
         Some(number) => i32::from(is_immediate(number) || is_immediate(!number)),
-        None if cx.op(arm) == op::ALU && cx.uses(arm) == 1 && cx.f[arm].block() == cx.f[cx.root()].block() => 2 + i32::from(cx.f.args(arm).contains(&other)),
+        None if cx.op(arm) == op::ALU && cx.uses(arm) == 1 && cx.f[arm].block() == cx.f[cx.root()].block() => {
+            2 + i32::from(cx.f.args(arm).contains(&other))
+        }
         None => 0,
     };
     let (cc, kept, arm) = match (rank(no, yes), rank(yes, no)) {
@@ -143,7 +157,8 @@ pub fn conditional(cx: &mut Rewriter, cc: Cc, [no, yes]: [Value; 2], flags: Valu
     };
     let (aux, [x, y, count]) = match cx.f.constant(arm) {
         Some(number) => {
-            let (operation, number) = if is_immediate(number) { (Operation::Mov, number) } else { (Operation::Mvn, !number) };
+            let (operation, number) =
+                if is_immediate(number) { (Operation::Mov, number) } else { (Operation::Mvn, !number) };
             (field::ALU::pack(operation, Shift::Lsl, 0), [nothing(cx), make_imm(cx, number), nothing(cx)])
         }
         None => (cx.f[arm].aux, cx.operands(arm)),

@@ -42,9 +42,11 @@ pub fn two_parts(number: i64) -> Option<(i64, i64)> {
 /// The operands of `ALU` are those of `site` from its register `first` on.
 pub fn compute(out: &mut Emitter, site: &Site, first: usize, cc: Cc) {
     let (operation, shift) = (field::ALU::operation(site.aux) as i64, field::ALU::shift(site.aux) as i64);
-    let bits = operation << 21 | if (Operation::Tst as i64..=Operation::Cmn as i64).contains(&operation) { SETS_FLAGS } else { 0 };
+    let bits = operation << 21
+        | if (Operation::Tst as i64..=Operation::Cmn as i64).contains(&operation) { SETS_FLAGS } else { 0 };
     let [to, x, y, count] = [0, first, first + 1, first + 2].map(|index| i64::from(site.regs[index].0));
-    let (number, has_count) = (site.immediate(out.f, first), out.f.locations.arg(site.value, first + 1).reg().is_some());
+    let (number, has_count) =
+        (site.immediate(out.f, first), out.f.locations.arg(site.value, first + 1).reg().is_some());
     let out = &mut When(out, cc);
     match number {
         Some(number) => out.put(&isa::and__i.with(bits), &[to, x, number]),
@@ -53,7 +55,11 @@ pub fn compute(out: &mut Emitter, site: &Site, first: usize, cc: Cc) {
     }
 }
 
-pub fn compare_wide(out: &mut Emitter, site @ &Site { regs: [_, x_low, x_high, y_low, y_high], .. }: &Site, is_equality: bool) {
+pub fn compare_wide(
+    out: &mut Emitter,
+    site @ &Site { regs: [_, x_low, x_high, y_low, y_high], .. }: &Site,
+    is_equality: bool,
+) {
     match site.immediate(out.f, 2) {
         Some(number) => emit!(out; cmp__i x_low, number),
         None => emit!(out; cmp x_low, y_low, 0),
@@ -121,7 +127,11 @@ pub fn compare_and_swap_wide(out: &mut Emitter, _: &Site) {
 }
 
 pub fn rounding_mode(out: &mut Emitter, &Site { regs: [to, ..], .. }: &Site) {
-    if is_v7(out.f) { emit!(out; vmrs to; add__i to, to, 1 << 22; ubfx to, to, 22, 2) } else { emit!(out; mov__i to, 1) }
+    if is_v7(out.f) {
+        emit!(out; vmrs to; add__i to, to, 1 << 22; ubfx to, to, 22, 2)
+    } else {
+        emit!(out; mov__i to, 1)
+    }
 }
 
 pub fn thread_local(out: &mut Emitter, site: &Site) {

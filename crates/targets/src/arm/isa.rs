@@ -19,11 +19,17 @@ const DM: Field = Field::new(Register("d"), &[(0, 4)]);
 
 /// The lower and the upper half of a double register.
 const fn lower(parts: &'static [(u8, u8)]) -> Field {
-    Field::new(Other { pack: |reg| Some(reg as u64), unpack: u64::cast_signed, show: |reg| format!("s{}", 2 * reg) }, parts)
+    Field::new(
+        Other { pack: |reg| Some(reg as u64), unpack: u64::cast_signed, show: |reg| format!("s{}", 2 * reg) },
+        parts,
+    )
 }
 
 const fn upper(parts: &'static [(u8, u8)]) -> Field {
-    Field::new(Other { pack: |reg| Some(reg as u64), unpack: u64::cast_signed, show: |reg| format!("s{}", 2 * reg + 1) }, parts)
+    Field::new(
+        Other { pack: |reg| Some(reg as u64), unpack: u64::cast_signed, show: |reg| format!("s{}", 2 * reg + 1) },
+        parts,
+    )
 }
 
 const SN: Field = lower(&[(16, 4)]);
@@ -35,7 +41,12 @@ const SM_UPPER: Field = upper(&[(0, 4)]);
 /// A byte that is rotated by an even count.
 pub const IMMEDIATE: Field = Field::new(
     Other {
-        pack: |number| (0..16).map(|turn| (turn, (number as u32).rotate_left(2 * turn))).find(|it| it.1 < 256).map(|(turn, byte)| (turn << 8 | byte).into()),
+        pack: |number| {
+            (0..16)
+                .map(|turn| (turn, (number as u32).rotate_left(2 * turn)))
+                .find(|it| it.1 < 256)
+                .map(|(turn, byte)| (turn << 8 | byte).into())
+        },
         unpack: |bits| (bits as u32 & 0xff).rotate_right(2 * (bits as u32 >> 8)).into(),
         show: |number| number.to_string(),
     },
@@ -48,7 +59,9 @@ const SHIFT: Field = Field::new(
     Other {
         pack: |shift| (!(1..4).contains(&shift)).then_some(shift as u64),
         unpack: u64::cast_signed,
-        show: |shift| if shift == 0 { String::new() } else { format!(", {} #{}", SHIFTS[shift as usize & 3], shift >> 2) },
+        show: |shift| {
+            if shift == 0 { String::new() } else { format!(", {} #{}", SHIFTS[shift as usize & 3], shift >> 2) }
+        },
     },
     &[(5, 7)],
 );
@@ -72,7 +85,12 @@ const LIST: Field = Field::new(
     Other {
         pack: |regs| (regs != 0 && regs & 1 << 13 == 0).then_some(regs as u64),
         unpack: u64::cast_signed,
-        show: |regs| format!("{{{}}}", weir_ir::RegSet(regs as u64).iter().map(|reg| format!("r{}", reg.0)).collect::<Vec<_>>().join(", ")),
+        show: |regs| {
+            format!(
+                "{{{}}}",
+                weir_ir::RegSet(regs as u64).iter().map(|reg| format!("r{}", reg.0)).collect::<Vec<_>>().join(", ")
+            )
+        },
     },
     &[(0, 16)],
 );

@@ -68,8 +68,10 @@ fn choice(code: &str) -> Option<Choice> {
 }
 
 fn register(name: &str) -> Option<Reg> {
-    let by_role = ["sl", "fp", "ip", "sp", "lr"].iter().position(|&role| role == name).map(|index| Reg(R10.0 + index as u8));
-    let lower_half = || numbered(name, "s", R0, 32).filter(|single| single.0 % 2 == 0).map(|single| Reg(D0.0 + single.0 / 2));
+    let by_role =
+        ["sl", "fp", "ip", "sp", "lr"].iter().position(|&role| role == name).map(|index| Reg(R10.0 + index as u8));
+    let lower_half =
+        || numbered(name, "s", R0, 32).filter(|single| single.0 % 2 == 0).map(|single| Reg(D0.0 + single.0 / 2));
     by_role.or_else(|| numbered(name, "r", R0, 15)).or_else(|| numbered(name, "d", D0, 16)).or_else(lower_half)
 }
 
@@ -87,7 +89,9 @@ fn operand(operand: Operand, modifier: Option<char>) -> Option<String> {
         (Operand::Register(reg, ..=4), None) if reg >= D0 => Some(format!("s{}", 2 * (reg.0 - D0.0))),
         (Operand::Register(reg, _), None | Some('Q' | 'P')) => Some(name(reg).into()),
         (Operand::Register(reg, 8), Some('R' | 'H')) if reg < D0 => Some(name(Reg(reg.0 + 1)).into()),
-        (Operand::Register(base, _), Some('a')) | (Operand::Memory(Some(base), 0), None) => Some(format!("[{}]", name(base))),
+        (Operand::Register(base, _), Some('a')) | (Operand::Memory(Some(base), 0), None) => {
+            Some(format!("[{}]", name(base)))
+        }
         (Operand::Memory(Some(base), 0), Some('m')) => Some(name(base).into()),
         (Operand::Integer(number), None) => Some(format!("#{number}")),
         (Operand::Integer(number), Some('B')) => Some((!number).to_string()),

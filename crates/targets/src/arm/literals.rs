@@ -3,10 +3,7 @@
 use object::elf::RelocationType;
 use weir_ir::{Destination, Emitter, Literal, Mark, Reg};
 
-use super::{
-    Arm, isa,
-    table::reg::PC,
-};
+use super::{Arm, isa, table::reg::PC};
 use crate::scalar::Cpu;
 
 /// The kind of "branch" that loads a literal, plus its register.
@@ -24,7 +21,11 @@ pub fn load(out: &mut Emitter, to: Reg, value: i64, reference: Option<(Relocatio
     let (wanted, code) = (out.code.mark(), &mut out.code);
     let anchor = Mark { bytes: wanted.bytes + AHEAD as u32, gaps: wanted.gaps + 1 };
     let reference = reference.map(|(kind, of, is_relative)| (kind.0, of, is_relative.then_some(anchor)));
-    let known = code.literals.iter().find(|literal| (literal.value, literal.reference) == (value, reference)).map(|it| it.label);
+    let known = code
+        .literals
+        .iter()
+        .find(|literal| (literal.value, literal.reference) == (value, reference))
+        .map(|it| it.label);
     let label = known.unwrap_or_else(|| {
         let label = code.new_label();
         code.literals.push(Literal { label, wanted, value, reference });
@@ -60,7 +61,9 @@ pub fn place(out: &mut Emitter, bytes: Option<usize>, is_reached: bool) {
 pub fn find(code: &[u8]) -> Vec<(usize, i64)> {
     let mut found = std::collections::BTreeMap::new();
     for (offset, word) in (0..).step_by(4).zip(code.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word))) {
-        if let Some([_, _, distance]) = isa::ldr.operands(word).filter(|it| it[1] == i64::from(PC.0) && !found.contains_key(&offset)) {
+        if let Some([_, _, distance]) =
+            isa::ldr.operands(word).filter(|it| it[1] == i64::from(PC.0) && !found.contains_key(&offset))
+        {
             found.entry((offset as i64 + AHEAD + distance) as usize).or_insert(distance - 4);
         }
     }

@@ -22,7 +22,8 @@ pub fn merge(first: u32, second: u32) -> Option<u32> {
 /// An access that also steps its base.
 fn stepping(step: u32, access: u32, is_step_first: bool) -> Option<u32> {
     let subtracting = || isa::sub__i.operands(step).map(|[to, base, amount]| [to, base, -amount]);
-    let [to, base, amount] = isa::add__i.operands(step).or_else(subtracting).filter(|&[to, base, _]| to == base && base != 13)?;
+    let [to, base, amount] =
+        isa::add__i.operands(step).or_else(subtracting).filter(|&[to, base, _]| to == base && base != 13)?;
     let rows = [isa::ldr, isa::ldrb, isa::str, isa::strb, isa::ldrh, isa::ldrsb, isa::ldrsh, isa::strh];
     let (index, row) = rows.iter().enumerate().find(|row| row.1.matches(access.into()))?;
     let [reg, _, offset] = row.operands(access).filter(|&[reg, accessed, _]| accessed == base && reg != to)?;
@@ -39,7 +40,8 @@ fn stepping(step: u32, access: u32, is_step_first: bool) -> Option<u32> {
 fn setting_flags(computing: u32, comparing: u32, is_computing_first: bool) -> Option<u32> {
     use Operation::*;
     let ((operation, false), (comparison, true)) = (operation(computing)?, operation(comparing)?) else { return None };
-    let [to, x, compared] = [(RD, computing), (RN, computing), (RN, comparing)].map(|(field, word)| field.of(word.into()));
+    let [to, x, compared] =
+        [(RD, computing), (RN, computing), (RN, comparing)].map(|(field, word)| field.of(word.into()));
     let is_constant = computing & 1 << 25 != 0;
     let keeps_operands = !is_computing_first || to != x && (is_constant || to != i64::from(computing & 15));
     let is_alike = x == compared && (computing ^ comparing) & SECOND_OPERAND == 0 && keeps_operands;

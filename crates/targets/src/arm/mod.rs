@@ -35,10 +35,14 @@ pub static HARD_FLOAT: Target = Target {
     float_regs: regs::FP,
     callee_saved: regs::SAVED,
     // The architecture, its profile, its floats, and that arguments travel in their registers.
-    elf: elf_info(b"A\x21\0\0\0aeabi\0\x01\x17\0\0\0\x06\x0a\x07A\x08\x01\x0a\x04\x14\x01\x17\x03\x18\x01\x19\x01\x1c\x01"),
+    elf: elf_info(
+        b"A\x21\0\0\0aeabi\0\x01\x17\0\0\0\x06\x0a\x07A\x08\x01\x0a\x04\x14\x01\x17\x03\x18\x01\x19\x01\x1c\x01",
+    ),
     abi: &abi::Aapcs { has_floats: true },
     register_abi: RegisterAbi { floats: &[D0, D1, D2, D3, D4, D5, D6, D7], ..SOFT.register_abi },
-    isa: &Scalar::<Arm>::new(".syntax unified\n.arm\n.arch armv7-a\n.fpu vfpv3-d16\n.eabi_attribute 24, 1\n.eabi_attribute 25, 1\n.eabi_attribute 28, 1"),
+    isa: &Scalar::<Arm>::new(
+        ".syntax unified\n.arm\n.arch armv7-a\n.fpu vfpv3-d16\n.eabi_attribute 24, 1\n.eabi_attribute 25, 1\n.eabi_attribute 28, 1",
+    ),
     ..SOFT
 };
 
@@ -89,7 +93,9 @@ const fn elf_info(attributes: &'static [u8]) -> ElfInfo {
         has_implicit_addends: true,
         attributes: Some((".ARM.attributes", elf::SHT_ARM_ATTRIBUTES.0, attributes)),
         mapping_symbols: Some(literals::mapping_symbols),
-        ..ElfInfo::new(object::Architecture::Arm, |size, is_relative| data_relocation(&language::SYNTAX, size, is_relative))
+        ..ElfInfo::new(object::Architecture::Arm, |size, is_relative| {
+            data_relocation(&language::SYNTAX, size, is_relative)
+        })
     }
 }
 

@@ -21,10 +21,28 @@ pub type Shifted = (Shift, i64, Value, Value);
 
 impl Selection for Cpu {
     const RULES: [fn(&mut Rewriter, Value) -> bool; 2] = [select, combine];
-    const REFUSED_FEATURES: &[&str] = &["+armv4", "+armv6-m", "+armv7-m", "+armv7e-m", "+armv8-m", "+reserve-", "+execute-only", "+long-calls", "+pacbti"];
+    const REFUSED_FEATURES: &[&str] = &[
+        "+armv4",
+        "+armv6-m",
+        "+armv7-m",
+        "+armv7e-m",
+        "+armv8-m",
+        "+reserve-",
+        "+execute-only",
+        "+long-calls",
+        "+pacbti",
+    ];
     const FENCING: Fencing = Fencing::Trailing;
     const LEAST_ALIGNMENT: Option<fn(&Function, Type) -> u32> =
-        Some(|f, ty| if ty.is_word() && is_v7(f) && !f.attributes.has_feature("strict-align") { 1 } else { ty.bytes().min(4) });
+        Some(
+            |f, ty| {
+                if ty.is_word() && is_v7(f) && !f.attributes.has_feature("strict-align") {
+                    1
+                } else {
+                    ty.bytes().min(4)
+                }
+            },
+        );
 
     fn supports(f: &Function, op: Op, ty: Type) -> bool {
         match op {
@@ -42,7 +60,9 @@ impl Selection for Cpu {
             "__extendhfsf2" => Routine::OnIntegers(Some("__gnu_h2f_ieee")),
             "__truncsfhf2" => Routine::OnIntegers(Some("__gnu_f2h_ieee")),
             "__truncdfhf2" => Routine::OnIntegers(Some("__gnu_d2h_ieee")),
-            _ if ["hf", "tf", "ti"].iter().any(|mode| name.contains(mode)) && !name.starts_with("__floatun") => Routine::Missing,
+            _ if ["hf", "tf", "ti"].iter().any(|mode| name.contains(mode)) && !name.starts_with("__floatun") => {
+                Routine::Missing
+            }
             _ => Routine::OnIntegers(None),
         }
     }
@@ -99,17 +119,22 @@ fn shift_of(cx: &mut Rewriter, value: Value) -> Shifted {
         Some(0) => (Shift::Lsl, 0, x, nothing(cx)),
         Some(amount) => (shift, amount, x, nothing(cx)),
         None if shift != Shift::Ror => (shift, 0, x, count),
-        None => (shift, 0, x, negated_count(cx, count, 4).unwrap_or_else(|| cx.builder().op(generic::Neg, ty, &[count]))),
+        None => {
+            (shift, 0, x, negated_count(cx, count, 4).unwrap_or_else(|| cx.builder().op(generic::Neg, ty, &[count])))
+        }
     }
 }
 
 fn is_shift(cx: &Rewriter, value: Value) -> bool {
-    let is_whole = cx.op(value) == generic::Shl || matches!(cx.op(value), generic::Shr | generic::Sar | generic::Rotl) && cx.ty(value) == Type::I32;
+    let is_whole = cx.op(value) == generic::Shl
+        || matches!(cx.op(value), generic::Shr | generic::Sar | generic::Rotl) && cx.ty(value) == Type::I32;
     is_whole && absorbs(cx, value) && (cx.uses(value) == 1 || cx.op(cx.f.arg(value, 1)) == generic::Const)
 }
 
 pub fn shifted(cx: &mut Rewriter, value: Value) -> Shifted {
-    let number = cx.f.constant(value).and_then(|number| [number, cx.ty(value).zext(number) as i64].into_iter().find(|&it| is_immediate(it)));
+    let number =
+        cx.f.constant(value)
+            .and_then(|number| [number, cx.ty(value).zext(number) as i64].into_iter().find(|&it| is_immediate(it)));
     match number {
         Some(number) => (Shift::Lsl, 0, make_imm(cx, number), nothing(cx)),
         None if is_shift(cx, value) => shift_of(cx, value),

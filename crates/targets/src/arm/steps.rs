@@ -92,10 +92,18 @@ impl Cpu for Arm {
     fn access(out: &mut Emitter, access: Access, reg: Reg, address: Address) {
         let [by_offset, by_index] = rows(access);
         match address {
-            Address::Indexed { base, index, scale, .. } => encode::access(out, by_index, [reg, base], &[index.0.into(), 4 * scale]),
-            Address::Offset(base, offset) if by_offset.fields[2].holds(offset) => encode::access(out, by_offset, [reg, base], &[offset]),
+            Address::Indexed { base, index, scale, .. } => {
+                encode::access(out, by_index, [reg, base], &[index.0.into(), 4 * scale])
+            }
+            Address::Offset(base, offset) if by_offset.fields[2].holds(offset) => {
+                encode::access(out, by_offset, [reg, base], &[offset])
+            }
             Address::Offset(base, offset) => {
-                let near = [4096, 1024, 256].map(|reach| offset % reach).into_iter().find(|&near| by_offset.fields[2].holds(near)).unwrap_or(0);
+                let near = [4096, 1024, 256]
+                    .map(|reach| offset % reach)
+                    .into_iter()
+                    .find(|&near| by_offset.fields[2].holds(near))
+                    .unwrap_or(0);
                 Self::add_offset(out, R12, base, offset - near);
                 encode::access(out, by_offset, [reg, R12], &[near]);
             }
@@ -182,7 +190,8 @@ impl Cpu for Arm {
         let saved = saved_registers(f.target, needs);
         let (mut words, floats) = (saved - regs::FP, (saved & regs::FP).iter().last().map_or(D7.0, |last| last.0));
         if words.len() % 2 == 1 && needs.locals + needs.outgoing == 0 {
-            words |= (regs::SAVED_WORDS | LR.set()).iter().find(|&reg| !words.contains(reg)).map_or(RegSet::EMPTY, Reg::set);
+            words |=
+                (regs::SAVED_WORDS | LR.set()).iter().find(|&reg| !words.contains(reg)).map_or(RegSet::EMPTY, Reg::set);
         }
         area.record = -area.depth - 8;
         area.push((0..D0.0).rev().map(Reg).filter(|&reg| words.contains(reg)), 4);

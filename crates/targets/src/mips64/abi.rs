@@ -11,10 +11,14 @@ impl Abi for N64 {
     fn classify(&self, f: &Function, signature: &Signature) -> (Vec<Classified>, Vec<Classified>) {
         passing::classify(signature, |ty, is_result| {
             let (size, fields) = (f.size_of(ty), ty.as_aggregate().map_or(&[][..], |id| &f.aggregates[id].fields));
-            let word = |offset| (if !is_result && fields.contains(&(Type::F64, offset)) { Type::F64 } else { Type::I64 }, offset);
+            let word = |offset| {
+                (if !is_result && fields.contains(&(Type::F64, offset)) { Type::F64 } else { Type::I64 }, offset)
+            };
             match fields {
                 _ if is_result && size > 16 => Classified::Memory,
-                [_] | [_, _] if is_result && fields.iter().all(|field| field.0.is_float()) => Classified::Parts(fields.into()),
+                [_] | [_, _] if is_result && fields.iter().all(|field| field.0.is_float()) => {
+                    Classified::Parts(fields.into())
+                }
                 [(Type::F128, 0)] => Classified::Parts(fields.into()),
                 _ if size > 64 => Classified::Memory,
                 _ => Classified::Parts((0..size).step_by(8).map(word).collect()),
@@ -32,9 +36,14 @@ impl Abi for N64 {
     }
 
     fn assign(&self, signature: &Signature) -> Result<Assignment> {
-        let (mut assignment, mut words) = (passing::plain_convention(signature, 64)?, Words::new(regs::WORD_PARAMS, 8, false));
-        let is_wrapped_long = signature.results.first().is_some_and(|first| matches!(first.passing, Passing::Group { align, .. } if align.bytes() > 8));
-        assignment.results = passing::results_in(&signature.results, &[V0, V1], if is_wrapped_long { &[F0, F1] } else { &[F0, F2] })?;
+        let (mut assignment, mut words) =
+            (passing::plain_convention(signature, 64)?, Words::new(regs::WORD_PARAMS, 8, false));
+        let is_wrapped_long = signature
+            .results
+            .first()
+            .is_some_and(|first| matches!(first.passing, Passing::Group { align, .. } if align.bytes() > 8));
+        assignment.results =
+            passing::results_in(&signature.results, &[V0, V1], if is_wrapped_long { &[F0, F1] } else { &[F0, F2] })?;
         for (index, param) in signature.params.iter().enumerate() {
             if let Passing::ByVal { size, align } = param.passing {
                 assignment.params.push(words.take_by_value(size, align)?);

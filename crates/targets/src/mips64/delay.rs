@@ -14,10 +14,14 @@ impl Filler {
         let is_optimized = out.facts.options().optimize && !out.f.attributes.no_optimize;
         let is_free = |&word: &u32| {
             // The long form of a branch destroys the scratch registers before its slot.
-            let names_scratch = [isa::RS, isa::RT].iter().any(|field| [AT, T8, T9].contains(&Reg(field.of(word.into()) as u8)));
-            written(word).is_some_and(|reg| reg == ZERO || !read.contains(&reg) && ![AT, T8, T9, TABLE, RA].contains(&reg)) && !names_scratch
+            let names_scratch =
+                [isa::RS, isa::RT].iter().any(|field| [AT, T8, T9].contains(&Reg(field.of(word.into()) as u8)));
+            written(word)
+                .is_some_and(|reg| reg == ZERO || !read.contains(&reg) && ![AT, T8, T9, TABLE, RA].contains(&reg))
+                && !names_scratch
         };
-        let filler = last_word(&out.code).filter(|word| is_optimized && is_free(word)).map(|word| (word, out.code.mark()));
+        let filler =
+            last_word(&out.code).filter(|word| is_optimized && is_free(word)).map(|word| (word, out.code.mark()));
         if filler.is_some() {
             out.code.bytes.truncate(out.code.bytes.len() - 4);
         }

@@ -98,7 +98,8 @@ pub fn branch_if_less(out: &mut Emitter, site: &Site) {
 }
 
 pub fn branch_by_sign(out: &mut Emitter, &Site { value, aux: cc, regs: [_, x, ..] }: &Site) {
-    let row = [[isa::bgtz, isa::bgez], [isa::bltz, isa::blez]][usize::from(cc & LESS != 0)][usize::from(cc & EQUAL != 0)];
+    let row =
+        [[isa::bgtz, isa::bgez], [isa::bltz, isa::blez]][usize::from(cc & LESS != 0)][usize::from(cc & EQUAL != 0)];
     let filler = Filler::take(out, &[x]);
     branch(out, value, filler, row, &[x]);
 }

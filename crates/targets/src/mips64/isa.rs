@@ -6,8 +6,10 @@ pub const RS: Field = Field::new(Register("$"), &[(21, 5)]);
 pub const RT: Field = Field::new(Register("$"), &[(16, 5)]);
 pub const RD: Field = Field::new(Register("$"), &[(11, 5)]);
 /// Both `RD` and `RT`.
-const RD_TWICE: Field =
-    Field::new(Other { pack: |reg| Some(reg as u64 * 33), unpack: |bits| bits as i64 & 31, show: |reg| format!("${reg}") }, &[(11, 10)]);
+const RD_TWICE: Field = Field::new(
+    Other { pack: |reg| Some(reg as u64 * 33), unpack: |bits| bits as i64 & 31, show: |reg| format!("${reg}") },
+    &[(11, 10)],
+);
 /// It must differ from the register that gets the return address.
 const RS_CALLED: Field = RS.without(1 << 31);
 const FT: Field = Field::new(Register("$f"), &[(16, 5)]);

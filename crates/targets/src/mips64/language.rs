@@ -34,7 +34,12 @@ pub const SYNTAX: Syntax = Syntax {
         (R_MIPS_TLS_GD, "%tlsgd($)"),
         (R_MIPS_TLS_GOTTPREL, "%gottprel($)"),
     ],
-    data: &[(R_MIPS_32, 4, "", false), (R_MIPS_64, 8, "", false), (RELATIVE_WORD, 4, "", true), (R_MIPS_TLS_DTPREL64, 8, ".dtpreldword", false)],
+    data: &[
+        (R_MIPS_32, 4, "", false),
+        (R_MIPS_64, 8, "", false),
+        (RELATIVE_WORD, 4, "", true),
+        (R_MIPS_TLS_DTPREL64, 8, ".dtpreldword", false),
+    ],
     around_statement: [".set push\n.set reorder\n.set macro\n.set at\n\t", "\n.set pop"],
     type_mark: '@',
     has_relative_handlers: false,
@@ -74,7 +79,9 @@ fn clobbered(name: &str) -> Option<RegSet> {
 
 fn operand(operand: Operand, modifier: Option<char>) -> Option<String> {
     match (operand, modifier) {
-        (Operand::Register(reg, _), None | Some('z')) => Some(if reg < F0 { format!("${}", reg.0) } else { format!("$f{}", reg.0 - F0.0) }),
+        (Operand::Register(reg, _), None | Some('z')) => {
+            Some(if reg < F0 { format!("${}", reg.0) } else { format!("$f{}", reg.0 - F0.0) })
+        }
         (Operand::Register(reg, _), Some('a')) => Some(format!("0(${})", reg.0)),
         (Operand::Memory(Some(base), offset), None) => Some(format!("{offset}(${})", base.0)),
         (Operand::Integer(0), Some('z')) => Some("$0".into()),

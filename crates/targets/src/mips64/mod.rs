@@ -50,7 +50,9 @@ pub static TARGET: Target = Target {
         // Release 2 of MIPS64, position-independent, with its delay slots filled.
         flags: 0x8000_0007,
         has_indirect_functions: false,
-        ..ElfInfo::new(object::Architecture::Mips64, |size, is_relative| data_relocation(&language::SYNTAX, size, is_relative))
+        ..ElfInfo::new(object::Architecture::Mips64, |size, is_relative| {
+            data_relocation(&language::SYNTAX, size, is_relative)
+        })
     },
     unwind: UnwindInfo {
         dwarf_registers: &dwarf_numbers::<64>(32, 32),
@@ -63,6 +65,10 @@ pub static TARGET: Target = Target {
     },
     loader: None,
     abi: &abi::N64,
-    register_abi: RegisterAbi { words: &[A0, A1, A2, A3, A4, A5, A6, A7], floats: &[F12, F13, F14, F15, F16, F17, F18, F19], context: T3 },
+    register_abi: RegisterAbi {
+        words: &[A0, A1, A2, A3, A4, A5, A6, A7],
+        floats: &[F12, F13, F14, F15, F16, F17, F18, F19],
+        context: T3,
+    },
     isa: &Scalar::<Mips>::new(".set mips64r2\n.abicalls\n.set noreorder\n.set noat"),
 };

@@ -15,10 +15,23 @@ include!(concat!(env!("OUT_DIR"), "/mips64_rules.rs"));
 
 impl Selection for Cpu {
     const RULES: [fn(&mut Rewriter, Value) -> bool; 2] = [select, combine];
-    const REFUSED_FEATURES: &[&str] =
-        &["+mips64r6", "+mips3", "+mips4", "+mips5", "+nan2008", "+micromips", "+mips16", "+soft-float", "+single-float", "+xgot", "+msa", "+use-indirect"];
+    const REFUSED_FEATURES: &[&str] = &[
+        "+mips64r6",
+        "+mips3",
+        "+mips4",
+        "+mips5",
+        "+nan2008",
+        "+micromips",
+        "+mips16",
+        "+soft-float",
+        "+single-float",
+        "+xgot",
+        "+msa",
+        "+use-indirect",
+    ];
     const FENCING: Fencing = Fencing::Leading;
-    const LEAST_ALIGNMENT: Option<fn(&Function, Type) -> u32> = Some(|_, ty| if ty.is_word() && ty.bits() >= 32 { 1 } else { ty.bytes() });
+    const LEAST_ALIGNMENT: Option<fn(&Function, Type) -> u32> =
+        Some(|_, ty| if ty.is_word() && ty.bits() >= 32 { 1 } else { ty.bytes() });
     const SIGNS_WORDS: bool = true;
 
     fn supports(_: &Function, op: Op, ty: Type) -> bool {
@@ -86,7 +99,10 @@ fn form(cx: &mut Rewriter, truth: Value) -> (Form, bool) {
         }
         Test::Compare(cond, x, y) if cond.is_equality() => (Form::Equal(x, y), cond == Cond::Ne),
         Test::Compare(cond, x, y) => {
-            let (is_reversed, is_strict) = (cond.accepts(std::cmp::Ordering::Greater) != cond.accepts(std::cmp::Ordering::Equal), !cond.accepts(std::cmp::Ordering::Equal));
+            let (is_reversed, is_strict) = (
+                cond.accepts(std::cmp::Ordering::Greater) != cond.accepts(std::cmp::Ordering::Equal),
+                !cond.accepts(std::cmp::Ordering::Equal),
+            );
             let limit = cx.f.constant(y).and_then(|number| number.checked_add(is_reversed.into()));
             let signed = cond.is_signed().into();
             match limit.filter(|&limit| fits(limit, 16) && (limit != 0 || cond.is_signed() || !is_reversed)) {

@@ -14,7 +14,9 @@ pub struct ElfV2;
 impl Abi for ElfV2 {
     fn classify(&self, f: &Function, signature: &Signature) -> (Vec<Classified>, Vec<Classified>) {
         passing::classify(signature, |ty, is_result| {
-            match passing::homogeneous(f, ty, RESULT_REGISTERS, |member| member.is_float() || member.is_vector() && member.bits() == 128) {
+            match passing::homogeneous(f, ty, RESULT_REGISTERS, |member| {
+                member.is_float() || member.is_vector() && member.bits() == 128
+            }) {
                 Some(members) if members[0].0 != Type::F64_PAIR || members.len() <= 4 => Classified::Parts(members),
                 _ if f.size_of(ty) <= if is_result { 16 } else { 64 } => passing::parts(Type::I64, f.size_of(ty)),
                 _ => Classified::Memory,
@@ -32,8 +34,10 @@ impl Abi for ElfV2 {
     }
 
     fn assign(&self, signature: &Signature) -> Result<Assignment> {
-        let mut assignment = Assignment { results: results(&signature.results)?, ..passing::plain_convention(signature, 64)? };
-        let (mut words, mut floats, mut vectors) = (Words::new(regs::WORD_PARAMS, 8, true), regs::FLOAT_PARAMS.iter(), VECTOR_PARAMS);
+        let mut assignment =
+            Assignment { results: results(&signature.results)?, ..passing::plain_convention(signature, 64)? };
+        let (mut words, mut floats, mut vectors) =
+            (Words::new(regs::WORD_PARAMS, 8, true), regs::FLOAT_PARAMS.iter(), VECTOR_PARAMS);
         for (first, group) in passing::groups(&signature.params) {
             let is_fixed = signature.fixed_params.is_none_or(|fixed| first < fixed as usize);
             match group[0].passing {
@@ -66,7 +70,13 @@ impl Abi for ElfV2 {
 }
 
 /// Two `f32`s of an aggregate share a word. A variadic callee may look for a float in its word too.
-fn place(assignment: &mut Assignment, group: &[Param], words: &mut Words, floats: &mut impl Iterator<Item = Reg>, is_variadic: bool) {
+fn place(
+    assignment: &mut Assignment,
+    group: &[Param],
+    words: &mut Words,
+    floats: &mut impl Iterator<Item = Reg>,
+    is_variadic: bool,
+) {
     let is_packed = group.iter().all(|part| part.ty == Type::F32);
     for parts in group.chunks(if is_packed { 2 } else { 1 }) {
         let (word, first) = (words.take(), assignment.params.len());
@@ -82,7 +92,9 @@ fn place(assignment: &mut Assignment, group: &[Param], words: &mut Words, floats
 
 fn results(results: &[Param]) -> Result<Vec<Reg>> {
     match results.first().map(|first| first.passing) {
-        Some(Passing::Lanes { parts }) if usize::from(parts) == results.len() && results.len() <= 2 * RESULT_REGISTERS => {
+        Some(Passing::Lanes { parts })
+            if usize::from(parts) == results.len() && results.len() <= 2 * RESULT_REGISTERS =>
+        {
             Ok(VECTOR_PARAMS.flat_map(|number| [Reg(number); 2]).take(results.len()).collect())
         }
         _ => passing::results_in(results, &[R3, R4, R5, R6], &[F1, F2, F3, F4, F5, F6, F7, F8]),
@@ -106,7 +118,8 @@ impl Packing for ElfV2 {
                 b.op(generic::Trunc, Type::I32, &[shifted])
             }
             None => {
-                let read = b.op_with(op::GETVECTOR, Type::MEM, field::GETVECTOR::pack((reg.0 - F0.0).into(), half), &[]);
+                let read =
+                    b.op_with(op::GETVECTOR, Type::MEM, field::GETVECTOR::pack((reg.0 - F0.0).into(), half), &[]);
                 b.result(read, 0, Type::I64)
             }
         })

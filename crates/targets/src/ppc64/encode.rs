@@ -112,7 +112,8 @@ pub fn jump_table(out: &mut Emitter, &Site { value, regs: [_, offset, ..], .. }:
 
 pub fn compare_and_swap(out: &mut Emitter, &Site { aux, regs: [to, address, old, new, _], .. }: &Site) {
     let size = field::CAS::size(aux);
-    let rows = [[isa::lbarx, isa::stbcx_], [isa::lharx, isa::sthcx_], [isa::lwarx, isa::stwcx_], [isa::ldarx, isa::stdcx_]];
+    let rows =
+        [[isa::lbarx, isa::stbcx_], [isa::lharx, isa::sthcx_], [isa::lwarx, isa::stwcx_], [isa::ldarx, isa::stdcx_]];
     let [load, store] = &rows[size.ilog2() as usize];
     out.put(load, &[to.0.into(), 0, address.0.into()]);
     emit!(out, size == 8; cmpw/cmpd to, old; bf 2, 12);
@@ -132,7 +133,13 @@ pub fn rounding_mode(out: &mut Emitter, &Site { regs: [to, ..], .. }: &Site) {
 }
 
 /// Adds the upper half of an offset to `base`, and leaves the lower half for the next instruction to name.
-pub fn high_part(out: &mut Emitter, [to, base]: [Reg; 2], [high, low]: [RelocationType; 2], of: Destination, offset: i64) {
+pub fn high_part(
+    out: &mut Emitter,
+    [to, base]: [Reg; 2],
+    [high, low]: [RelocationType; 2],
+    of: Destination,
+    offset: i64,
+) {
     relocate(out, high, of, offset);
     emit!(out; addis to, base, 0);
     relocate(out, low, of, offset);
@@ -171,5 +178,6 @@ pub fn merge(first: u32, second: u32) -> Option<u32> {
     };
     let [reg, accessed, distance] = [isa::RT, isa::RA, offset].map(|field| field.of(access.into()));
     let is_at_new_base = distance == if step == first { 0 } else { amount };
-    (accessed == base && reg != to && is_at_new_base && offset.holds(amount)).then_some(updating | u32::from(amount as u16))
+    (accessed == base && reg != to && is_at_new_base && offset.holds(amount))
+        .then_some(updating | u32::from(amount as u16))
 }

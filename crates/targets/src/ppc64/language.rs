@@ -81,7 +81,8 @@ fn register(name: &str) -> Option<Reg> {
 
 /// The condition and vector registers that a callee must keep have no place in a frame.
 fn clobbered(name: &str) -> Option<RegSet> {
-    let is_volatile = ["cr0", "cr1", "cr5", "cr6", "cr7", "ctr", "xer", "ca", "r0"].contains(&name) || numbered(name, "v", R0, 20).is_some();
+    let is_volatile = ["cr0", "cr1", "cr5", "cr6", "cr7", "ctr", "xer", "ca", "r0"].contains(&name)
+        || numbered(name, "v", R0, 20).is_some();
     if name == "lr" { Some(R0.set()) } else { is_volatile.then_some(RegSet::EMPTY) }
 }
 

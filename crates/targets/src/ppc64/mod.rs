@@ -48,7 +48,9 @@ pub static TARGET: Target = Target {
     elf: ElfInfo {
         thread_offset_relocation: Some((elf::R_PPC64_DTPREL64.0, 0x8000)),
         flags: 2,
-        ..ElfInfo::new(object::Architecture::PowerPc64, |size, is_relative| data_relocation(&language::SYNTAX, size, is_relative))
+        ..ElfInfo::new(object::Architecture::PowerPc64, |size, is_relative| {
+            data_relocation(&language::SYNTAX, size, is_relative)
+        })
     },
     unwind: UnwindInfo {
         dwarf_registers: &dwarf_numbers::<64>(32, 32),
@@ -61,6 +63,10 @@ pub static TARGET: Target = Target {
     },
     loader: None,
     abi: &abi::ElfV2,
-    register_abi: RegisterAbi { words: &[R3, R4, R5, R6, R7, R8, R9, R10], floats: &[F1, F2, F3, F4, F5, F6, F7, F8], context: R11 },
+    register_abi: RegisterAbi {
+        words: &[R3, R4, R5, R6, R7, R8, R9, R10],
+        floats: &[F1, F2, F3, F4, F5, F6, F7, F8],
+        context: R11,
+    },
     isa: &Scalar::<Power>::new(".abiversion 2\n.machine power8"),
 };

@@ -28,7 +28,9 @@ impl Selection for Cpu {
     fn supports(_: &Function, op: Op, ty: Type) -> bool {
         match op {
             generic::Rem | generic::RemU => false,
-            generic::MulHi | generic::MulHiU | generic::Rotl | generic::Clz | generic::Ctz | generic::Popcount => ty.bits() >= 32,
+            generic::MulHi | generic::MulHiU | generic::Rotl | generic::Clz | generic::Ctz | generic::Popcount => {
+                ty.bits() >= 32
+            }
             generic::Bswap => ty.bits() >= 16,
             _ => true,
         }
@@ -79,7 +81,9 @@ fn rotates(rotation: Rotation) -> bool {
 fn insertion(cx: &Rewriter, x: Value, y: Value) -> Option<(i64, i64, Value, Value)> {
     let inserted @ (amount, low, width) = as_rotation(cx, y, op::ROTATE).filter(|_| cx.uses(y) == 1)?;
     let kept = match cx.op(x) {
-        op::LOAD if field::LOAD::signed(cx.f[x].aux) == 0 => rotations::mask((0, 0, 8 * field::LOAD::size(cx.f[x].aux))),
+        op::LOAD if field::LOAD::signed(cx.f[x].aux) == 0 => {
+            rotations::mask((0, 0, 8 * field::LOAD::size(cx.f[x].aux)))
+        }
         _ => rotations::mask(as_rotation(cx, x, op::ROTATE)?),
     };
     (amount == low && cx.uses(x) == 1 && kept & rotations::mask(inserted) == 0).then(|| (low, width, x, cx.f.arg(y, 0)))
@@ -103,7 +107,8 @@ fn condition(cx: &mut Rewriter, truth: Value) -> (i64, Value) {
             }
         }
         Test::Floats(_, x, y) if outcomes.count_ones() == 2 => {
-            let [first, second] = [outcomes & -outcomes, outcomes & (outcomes - 1)].map(|outcome| encode::flag(outcome).0);
+            let [first, second] =
+                [outcomes & -outcomes, outcomes & (outcomes - 1)].map(|outcome| encode::flag(outcome).0);
             cc = EQUAL;
             make(cx, op::FCMPeither, Type::FLAGS, field::FCMPeither::pack(first, second), &[x, y])
         }

@@ -150,8 +150,10 @@ impl Cpu for Power {
 
     fn branch_forms(kind: u32) -> &'static [BranchForm] {
         const FAR: BranchForm = BranchForm { size: 4, reach: -(1 << 25)..=(1 << 25) - 4 };
-        const CONDITIONAL: [BranchForm; 2] =
-            [BranchForm { size: 4, reach: -(1 << 15)..=(1 << 15) - 4 }, BranchForm { size: 8, reach: 4 - (1 << 25)..=1 << 25 }];
+        const CONDITIONAL: [BranchForm; 2] = [
+            BranchForm { size: 4, reach: -(1 << 15)..=(1 << 15) - 4 },
+            BranchForm { size: 8, reach: 4 - (1 << 25)..=1 << 25 },
+        ];
         if kind == Self::ALWAYS { &[FAR] } else { &CONDITIONAL }
     }
 
@@ -239,14 +241,38 @@ fn rows(Access { size, is_store, is_float, is_signed }: Access) -> [&'static Ins
     use isa::*;
     match (is_store, is_float, size) {
         (false, false, 1) => [&lbz, &lbzx],
-        (false, false, 2) => if is_signed { [&lha, &lhax] } else { [&lhz, &lhzx] },
-        (false, false, 4) => if is_signed { [&lwa, &lwax] } else { [&lwz, &lwzx] },
+        (false, false, 2) => {
+            if is_signed {
+                [&lha, &lhax]
+            } else {
+                [&lhz, &lhzx]
+            }
+        }
+        (false, false, 4) => {
+            if is_signed {
+                [&lwa, &lwax]
+            } else {
+                [&lwz, &lwzx]
+            }
+        }
         (false, false, _) => [&ld, &ldx],
-        (false, true, _) => if size == 4 { [&lfs, &lfsx] } else { [&lfd, &lfdx] },
+        (false, true, _) => {
+            if size == 4 {
+                [&lfs, &lfsx]
+            } else {
+                [&lfd, &lfdx]
+            }
+        }
         (true, false, 1) => [&stb, &stbx],
         (true, false, 2) => [&sth, &sthx],
         (true, false, 4) => [&stw, &stwx],
         (true, false, _) => [&std, &stdx],
-        (true, true, _) => if size == 4 { [&stfs, &stfsx] } else { [&stfd, &stfdx] },
+        (true, true, _) => {
+            if size == 4 {
+                [&stfs, &stfsx]
+            } else {
+                [&stfd, &stfdx]
+            }
+        }
     }
 }

@@ -40,14 +40,17 @@ impl Abi for Elf {
         for param in &signature.params {
             let free = assignment.unused & if param.ty.is_word() { regs::GP } else { regs::FP };
             let place = match (param.passing, free.first()) {
-                (Passing::ByVal { size, .. }, _) => passing::on_stack(&mut assignment, u64::from(size).next_multiple_of(8), 8)?,
+                (Passing::ByVal { size, .. }, _) => {
+                    passing::on_stack(&mut assignment, u64::from(size).next_multiple_of(8), 8)?
+                }
                 (_, Some(reg)) => {
                     assignment.unused -= reg.set();
                     ArgLoc::Reg(reg)
                 }
                 // A value is at the end of its word.
                 (passing, None) => {
-                    let size = if matches!(passing, Passing::SignExtend | Passing::ZeroExtend) { 8 } else { param.ty.bytes() };
+                    let size =
+                        if matches!(passing, Passing::SignExtend | Passing::ZeroExtend) { 8 } else { param.ty.bytes() };
                     assignment.stack_size += 8 - size;
                     passing::on_stack(&mut assignment, size.into(), 1)?
                 }
@@ -85,7 +88,8 @@ impl VaList for Elf {
     }
 
     fn start(&self, b: &mut Builder, list: Value, fixed: &Assignment, saved: Slot, incoming: Slot) {
-        let [words, floats] = [regs::WORD_PARAMS, regs::FLOAT_PARAMS].map(|bank| b.constant(Type::I64, (bank - fixed.unused).len() as i64));
+        let [words, floats] = [regs::WORD_PARAMS, regs::FLOAT_PARAMS]
+            .map(|bank| b.constant(Type::I64, (bank - fixed.unused).len() as i64));
         let (stack, saved) = (b.f.slot_addr(incoming, fixed.stack_size.into()), b.f.slot_addr(saved, 0));
         for (offset, value) in [(WORDS_USED, words), (FLOATS_USED, floats), (STACK, stack), (SAVED, saved)] {
             b.store(list, offset, value, Align::of(8));
@@ -99,7 +103,8 @@ impl VaList for Elf {
             _ => return None,
         };
         // The lower half of the count is enough.
-        let area = passing::SaveArea { counter: counter + 4, base: SAVED, limit: bank.len() as i64, step: 1, stack: STACK };
+        let area =
+            passing::SaveArea { counter: counter + 4, base: SAVED, limit: bank.len() as i64, step: 1, stack: STACK };
         let word = passing::next_place(b, list, area, |b, used| {
             let bytes = b.binary_const(op::Shl, used, 3);
             b.binary_const(op::Add, bytes, first)

@@ -14,7 +14,8 @@ use crate::scalar::{
 };
 
 /// With a register, and then with a number. Each has the unsigned forms first.
-pub const COMPARING_BRANCHES: [Instruction; 8] = [isa::clrj, isa::clgrj, isa::crj, isa::cgrj, isa::clij, isa::clgij, isa::cij, isa::cgij];
+pub const COMPARING_BRANCHES: [Instruction; 8] =
+    [isa::clrj, isa::clgrj, isa::crj, isa::cgrj, isa::clij, isa::clgij, isa::cij, isa::cgij];
 
 /// Appends `row` with a register and the distance to `to`.
 pub fn relative(out: &mut Emitter, row: &Instruction, first: Reg, kind: RelocationType, to: Destination, offset: i64) {
@@ -72,7 +73,8 @@ pub fn by_memory(out: &mut Emitter, site: &Site) {
 
 pub fn swapped(out: &mut Emitter, site: &Site) {
     let is_load = out.f[site.value].op == op::LOADswapped;
-    let (rows, reg) = if is_load { ([isa::lrv, isa::lrvg], site.regs[0]) } else { ([isa::strv, isa::strvg], site.regs[3]) };
+    let (rows, reg) =
+        if is_load { ([isa::lrv, isa::lrvg], site.regs[0]) } else { ([isa::strv, isa::strvg], site.regs[3]) };
     access(out, &rows[usize::from(is_wide(site))], reg, site.address(out, 0));
 }
 
@@ -96,7 +98,9 @@ fn is_wide(site: &Site) -> bool {
 }
 
 pub fn by_blocks(out: &mut Emitter, row: &Instruction, size: i64, to: Reg, from: Reg) {
-    (0..size).step_by(256).for_each(|done| out.put(row, &[done, (size - done).min(256), to.0.into(), done, from.0.into()]));
+    (0..size)
+        .step_by(256)
+        .for_each(|done| out.put(row, &[done, (size - done).min(256), to.0.into(), done, from.0.into()]));
 }
 
 pub fn compare(out: &mut Emitter, site @ &Site { aux, regs: [_, x, y, ..], .. }: &Site) {
@@ -112,14 +116,18 @@ pub fn compare(out: &mut Emitter, site @ &Site { aux, regs: [_, x, y, ..], .. }:
 
 pub fn test_mask(out: &mut Emitter, &Site { aux: mask, regs: [_, x, ..], .. }: &Site) {
     let quarter = mask.trailing_zeros() / 16;
-    out.put(&[isa::tmll, isa::tmlh, isa::tmhl, isa::tmhh][quarter as usize], &[x.0.into(), mask >> (16 * quarter) & 0xffff]);
+    out.put(
+        &[isa::tmll, isa::tmlh, isa::tmhl, isa::tmhh][quarter as usize],
+        &[x.0.into(), mask >> (16 * quarter) & 0xffff],
+    );
 }
 
 /// The bytes of such a kind of branch are its outcomes, one more than the number of its row, and its operands.
 pub fn compare_and_branch(out: &mut Emitter, site @ &Site { aux, regs: [_, x, y, ..], .. }: &Site) {
     let number = site.immediate(out.f, 1);
     let row = 4 * i64::from(number.is_some()) + 2 * field::CMPBRANCH::signed(aux) + field::CMPBRANCH::size(aux) / 8;
-    let kind = [(field::CMPBRANCH::cc(aux) & !UNORDERED) as u8, row as u8 + 1, x.0, number.map_or(y.0, |number| number as u8)];
+    let kind =
+        [(field::CMPBRANCH::cc(aux) & !UNORDERED) as u8, row as u8 + 1, x.0, number.map_or(y.0, |number| number as u8)];
     encode::branch::<Z>(out, site.value, u32::from_le_bytes(kind));
 }
 

@@ -29,14 +29,22 @@ pub const SYNTAX: Syntax = Syntax {
         (R_390_TLS_GD64, ".quad $@TLSGD"),
         (R_390_TLS_GDCALL, "__tls_get_offset@PLT:tls_gdcall:$"),
     ],
-    data: &[(R_390_32, 4, "", false), (R_390_64, 8, "", false), (R_390_PC32, 4, "", true), (R_390_PC64, 8, "", true), (R_390_TLS_LDO64, 8, "@DTPOFF", false)],
+    data: &[
+        (R_390_32, 4, "", false),
+        (R_390_64, 8, "", false),
+        (R_390_PC32, 4, "", true),
+        (R_390_PC64, 8, "", true),
+        (R_390_TLS_LDO64, 8, "@DTPOFF", false),
+    ],
     around_statement: [""; 2],
     type_mark: '@',
     has_relative_handlers: true,
     // A system call may take its number in r1.
     allocated: RegSet(regs::GP.0 | regs::FP.0 | 1 << R0.0 | 1 << R1.0),
     choice,
-    register: |name| numbered(name, "r", R0, 16).or_else(|| ["f", "v"].iter().find_map(|prefix| numbered(name, prefix, F0, 16))),
+    register: |name| {
+        numbered(name, "r", R0, 16).or_else(|| ["f", "v"].iter().find_map(|prefix| numbered(name, prefix, F0, 16)))
+    },
     clobbered: |name| ["r0", "r1"].contains(&name).then_some(RegSet::EMPTY),
     operand,
     pair: |reg| (reg < F0 && reg.0 % 2 == 0).then_some((Reg(reg.0 + 1), reg)),

@@ -49,10 +49,15 @@ pub static TARGET: Target = Target {
         thread_offset_relocation: Some((elf::R_390_TLS_LDO64.0, 0)),
         padding: 7,
         symbol_align: Align::of(2),
-        ..ElfInfo::new(object::Architecture::S390x, |size, is_relative| data_relocation(&language::SYNTAX, size, is_relative))
+        ..ElfInfo::new(object::Architecture::S390x, |size, is_relative| {
+            data_relocation(&language::SYNTAX, size, is_relative)
+        })
     },
     unwind: UnwindInfo {
-        dwarf_registers: &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 20, 17, 21, 18, 22, 19, 23, 24, 28, 25, 29, 26, 30, 27, 31],
+        dwarf_registers: &[
+            0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 20, 17, 21, 18, 22, 19, 23, 24, 28, 25, 29, 26,
+            30, 27, 31,
+        ],
         return_address: 14,
         code_alignment: 1,
         data_alignment: -8,

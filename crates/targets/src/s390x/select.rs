@@ -52,7 +52,10 @@ impl Selection for Cpu {
     fn extent(f: &Function, value: Value) -> Extent {
         match f[value].op {
             op::ROTATE => rotations::extent(f[value].aux),
-            op::ANDi => Extent::Zeros { bits: (32 - (field::ANDi::value(f[value].aux) as u32).leading_zeros()).into(), read: 32 },
+            op::ANDi => Extent::Zeros {
+                bits: (32 - (field::ANDi::value(f[value].aux) as u32).leading_zeros()).into(),
+                read: 32,
+            },
             op::AND => Extent::Either,
             op::OR | op::XOR | op::SELECT => Extent::Both,
             op::SET => Extent::below(1),
@@ -84,7 +87,18 @@ fn folds(cx: &Rewriter, load: Value) -> bool {
 }
 
 fn operation(cx: &Rewriter, value: Value) -> Operation {
-    let ops = [generic::Add, generic::Sub, generic::And, generic::Or, generic::Xor, generic::Mul, op::FADD, op::FSUB, op::FMUL, op::FDIV];
+    let ops = [
+        generic::Add,
+        generic::Sub,
+        generic::And,
+        generic::Or,
+        generic::Xor,
+        generic::Mul,
+        op::FADD,
+        op::FSUB,
+        op::FMUL,
+        op::FDIV,
+    ];
     Operation::ALL[ops.iter().position(|&op| op == cx.op(value)).expect("the rule names these ops")]
 }
 

@@ -92,7 +92,9 @@ impl Cpu for Z {
     fn access(out: &mut Emitter, access: Access, reg: Reg, address: Address) {
         match (address, rows(access)) {
             (Address::Near(to, offset), (_, Some(row))) => relative(out, row, reg, R_390_PC32DBL, to, offset),
-            (Address::Offset(_, 0..4096) | Address::Indexed { offset: 0..4096, .. }, _) if access.is_store && !access.is_float && access.size < 8 => {
+            (Address::Offset(_, 0..4096) | Address::Indexed { offset: 0..4096, .. }, _)
+                if access.is_store && !access.is_float && access.size < 8 =>
+            {
                 encode::access(out, &[isa::stc, isa::sth, isa::st][access.size.ilog2() as usize], reg, address);
             }
             (_, (row, _)) => encode::access(out, row, reg, address),
@@ -180,7 +182,12 @@ impl Cpu for Z {
     }
 
     fn restore(out: &mut Emitter, area: &SaveArea, step: i32) {
-        SaveArea::transfer::<Self>(out, &area.places[area.places.partition_point(|place| place.0 < F0)..], Access::load, step);
+        SaveArea::transfer::<Self>(
+            out,
+            &area.places[area.places.partition_point(|place| place.0 < F0)..],
+            Access::load,
+            step,
+        );
         transfer_words(out, area, &isa::lmg, step);
         out.code.unwind(Unwind::CfaOffset(Self::FRAME_ADDRESS));
     }
@@ -195,7 +202,9 @@ fn transfer_words<'a>(out: &mut Emitter, area: &'a SaveArea, row: &Instruction, 
 }
 
 /// The instruction, and any that reaches a symbol by itself.
-fn rows(Access { size, is_store, is_float, is_signed }: Access) -> (&'static Instruction, Option<&'static Instruction>) {
+fn rows(
+    Access { size, is_store, is_float, is_signed }: Access,
+) -> (&'static Instruction, Option<&'static Instruction>) {
     use isa::*;
     match (is_store, size, is_signed) {
         _ if is_float => ([[&ley, &ldy], [&stey, &stdy]][usize::from(is_store)][size as usize / 8], None),

@@ -43,7 +43,12 @@ pub struct Access {
 #[derive(Clone, Copy)]
 pub enum Address {
     Offset(Reg, i64),
-    Indexed { base: Reg, index: Reg, scale: i64, offset: i64 },
+    Indexed {
+        base: Reg,
+        index: Reg,
+        scale: i64,
+        offset: i64,
+    },
     /// It is aligned to the size of the access.
     Near(Destination, i64),
 }
@@ -59,7 +64,12 @@ impl Access {
     /// That of a shared op with these fields.
     pub fn of(op: Op, aux: i64) -> Self {
         let (size, is_signed) = (field::LOAD::size(aux), field::LOAD::signed(aux) != 0);
-        Self { size, is_store: matches!(op, STORE | FSTORE), is_float: [FLOAD, FSTORE, FLOADalone].contains(&op), is_signed }
+        Self {
+            size,
+            is_store: matches!(op, STORE | FSTORE),
+            is_float: [FLOAD, FSTORE, FLOADalone].contains(&op),
+            is_signed,
+        }
     }
 
     pub fn load(ty: Type) -> Self {
@@ -87,7 +97,8 @@ impl Site {
 
     /// The address of an op with the fields of `LOAD`, whose base is operand `first`.
     pub fn address(&self, out: &Emitter, first: usize) -> Address {
-        let (reference, offset, base) = (out.f[self.value].reference, field::LOAD::offset(self.aux), self.regs[first + 1]);
+        let (reference, offset, base) =
+            (out.f[self.value].reference, field::LOAD::offset(self.aux), self.regs[first + 1]);
         if let Some(symbol) = reference.symbol() {
             Address::Near(Destination::Symbol(symbol), offset)
         } else if let Some((base, start)) = reference.slot().map(|slot| out.slot_address(slot)) {
@@ -119,7 +130,9 @@ pub fn encode<C: Cpu>(out: &mut Emitter, value: Value) {
                 jump::<C>(out, out.successor(value, 0));
             }
         }
-        op::IndirectJump => C::jump(out, Goal::Register(f.locations.arg(value, 0).reg().expect("an address is in a register"))),
+        op::IndirectJump => {
+            C::jump(out, Goal::Register(f.locations.arg(value, 0).reg().expect("an address is in a register")))
+        }
         op::TailCall => {
             let goal = goal::<C>(out, value, C::CALLEE.or(Some(C::SCRATCH)));
             frame::epilogue::<C>(out, |out| C::jump(out, goal));
@@ -228,7 +241,9 @@ fn goal<C: Cpu>(out: &mut Emitter, call: Value, reg: Option<Reg>) -> Goal {
         (Callee::Register(from), None) => return Goal::Register(from),
         (Callee::Register(from), Some(to)) => C::copy(out, to, from),
         // The table is gone after the epilogue.
-        (Callee::Direct(to), _) if !(is_jump && C::TABLE.is_some_and(|table| f.target.callee_saved.contains(table))) => {
+        (Callee::Direct(to), _)
+            if !(is_jump && C::TABLE.is_some_and(|table| f.target.callee_saved.contains(table))) =>
+        {
             return Goal::Symbol { to, is_local };
         }
         (Callee::Direct(to) | Callee::InTable(to), _) => C::far_address(out, reg.unwrap_or(C::SCRATCH), to),
@@ -250,9 +265,11 @@ fn leave_in_slot<C: Cpu>(out: &mut Emitter, values: impl Iterator<Item = (Reg, T
 }
 
 fn lookup<C: Cpu>(out: &mut Emitter, value: Value) {
-    let [to, mut index] = [out.f.locations.result(value), out.f.locations.arg(value, 0)].map(|loc| loc.reg().unwrap_or(Reg(0)));
+    let [to, mut index] =
+        [out.f.locations.result(value), out.f.locations.arg(value, 0)].map(|loc| loc.reg().unwrap_or(Reg(0)));
     let (ty, table) = (out.f[value].ty, out.code.lookup_table(out.f, value));
-    let (access, mut scale) = (Access { is_signed: C::SIGNS_WORDS && ty == Type::I32, ..Access::load(ty) }, ty.bytes().ilog2().into());
+    let (access, mut scale) =
+        (Access { is_signed: C::SIGNS_WORDS && ty == Type::I32, ..Access::load(ty) }, ty.bytes().ilog2().into());
     if scale > C::indexes(access, 0).unwrap_or(0) {
         C::shift_left(out, to, index, scale);
         (index, scale) = (to, 0);
@@ -285,7 +302,11 @@ fn materialize<C: Cpu>(out: &mut Emitter, to: Reg, &ValueData { op, ty, aux, ref
         (_, Some(id)) => {
             let is_local = out.facts.symbol(&out.f.symbols[id]).local;
             let within = if is_local && aux.unsigned_abs() < SYMBOL_REACH { aux } else { 0 };
-            if is_local { C::near_address(out, to, Destination::Symbol(id), within) } else { C::far_address(out, to, Destination::Symbol(id)) }
+            if is_local {
+                C::near_address(out, to, Destination::Symbol(id), within)
+            } else {
+                C::far_address(out, to, Destination::Symbol(id))
+            }
             if aux != within {
                 C::add_offset(out, to, to, aux);
             }

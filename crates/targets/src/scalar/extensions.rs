@@ -12,8 +12,14 @@ use super::{
 pub enum Extent {
     Unknown,
     /// Zeros above its low `bits`.
-    Zeros { bits: i64, read: i64 },
-    Signs { bits: i64, read: i64 },
+    Zeros {
+        bits: i64,
+        read: i64,
+    },
+    Signs {
+        bits: i64,
+        read: i64,
+    },
     /// The `And` of the first two operands.
     Either,
     /// What the first two operands have in common.
@@ -84,7 +90,8 @@ pub fn drop_idle<C: Selection>(f: &mut Function) {
     let mut idle = vec![false; f.value_count()];
     for value in f.value_ids().filter(|&value| f[value].op == EXTEND && f.is_placed(value)) {
         let aux = f[value].aux;
-        let (bits, is_signed, read) = (field::EXTEND::bits(aux), field::EXTEND::signed(aux) != 0, field::EXTEND::read(aux));
+        let (bits, is_signed, read) =
+            (field::EXTEND::bits(aux), field::EXTEND::signed(aux) != 0, field::EXTEND::read(aux));
         let mut proof = Proof { f, bits, is_signed, read, assumed: Default::default(), fuel: 32 };
         idle[value.index()] = proof.holds::<C>(f.arg(value, 0));
     }

@@ -60,7 +60,11 @@ pub fn has_homes(f: &Function) -> bool {
 pub fn lay_out<C: Cpu>(f: &Function, needs: FrameNeeds) -> Frame {
     let (target, area, bottom) = (f.target, C::save_area(f, needs), bottom::<C>(f.target, needs));
     let is_empty = area.depth == 0 && needs.locals + needs.outgoing == 0 && !needs.calls;
-    let size = if is_empty { 0 } else { (area.depth as u32 + needs.locals + bottom as u32).next_multiple_of(target.stack_align.bytes() as u32) };
+    let size = if is_empty {
+        0
+    } else {
+        (area.depth as u32 + needs.locals + bottom as u32).next_multiple_of(target.stack_align.bytes() as u32)
+    };
     let locals = match () {
         _ if needs.base_pointer => (target.base_pointer, bottom),
         _ if needs.dynamic || needs.has_stack_maps && needs.align <= target.stack_align => {
@@ -68,7 +72,11 @@ pub fn lay_out<C: Cpu>(f: &Function, needs: FrameNeeds) -> Frame {
         }
         _ => (C::SP, bottom),
     };
-    let incoming = if needs.frame_pointer { (target.frame_pointer, C::LINKAGE - area.record) } else { (C::SP, C::LINKAGE + size as i32) };
+    let incoming = if needs.frame_pointer {
+        (target.frame_pointer, C::LINKAGE - area.record)
+    } else {
+        (C::SP, C::LINKAGE + size as i32)
+    };
     Frame { needs, locals, incoming, outgoing: (C::SP, C::LINKAGE), size }
 }
 

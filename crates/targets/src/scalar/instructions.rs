@@ -103,7 +103,9 @@ impl Field {
         match self.kind {
             Kind::Register(_) | Kind::Named(_) => Some(operand as u64),
             Kind::Unsigned => scaled().filter(|bits| bits >> width == 0).map(i64::cast_unsigned),
-            Kind::Signed | Kind::Relative => scaled().filter(|bits| matches!(bits >> (width - 1), 0 | -1)).map(i64::cast_unsigned),
+            Kind::Signed | Kind::Relative => {
+                scaled().filter(|bits| matches!(bits >> (width - 1), 0 | -1)).map(i64::cast_unsigned)
+            }
             Kind::Other { pack, .. } => pack(operand),
         }
     }
@@ -120,7 +122,9 @@ impl Field {
     pub fn unpack(&self, bits: u64) -> i64 {
         match self.kind {
             Kind::Other { unpack, .. } => unpack(bits),
-            Kind::Signed | Kind::Relative => weir_ir::Type::int(self.width()).sext(bits as i64) * self.scale + self.bias,
+            Kind::Signed | Kind::Relative => {
+                weir_ir::Type::int(self.width()).sext(bits as i64) * self.scale + self.bias
+            }
             _ => bits as i64 * self.scale + self.bias,
         }
     }
@@ -136,7 +140,9 @@ impl Field {
 
     /// Its operand in `word`.
     pub fn of(&self, word: u64) -> i64 {
-        self.unpack(self.parts.iter().rfold(0, |bits, &(shift, width)| bits << width | word >> shift & ((1 << width) - 1)))
+        self.unpack(
+            self.parts.iter().rfold(0, |bits, &(shift, width)| bits << width | word >> shift & ((1 << width) - 1)),
+        )
     }
 
     pub fn show(&self, operand: i64) -> String {

@@ -60,7 +60,9 @@ pub fn immediate(operand: Operand, modifier: Option<char>) -> Option<String> {
 impl<C: Cpu> Language for Scalar<C> {
     fn choice(&self, code: &str) -> Option<Choice> {
         let Some(name) = braced(code) else { return (C::SYNTAX.choice)(code) };
-        (C::SYNTAX.register)(name).filter(|&reg| C::SYNTAX.allocated.contains(reg)).map(|reg| Choice::Registers(reg.set()))
+        (C::SYNTAX.register)(name)
+            .filter(|&reg| C::SYNTAX.allocated.contains(reg))
+            .map(|reg| Choice::Registers(reg.set()))
     }
 
     fn clobbered(&self, code: &str) -> Option<RegSet> {
@@ -99,7 +101,8 @@ impl<C: Cpu> Language for Scalar<C> {
     }
 
     fn instructions(&self, code: &[u8], relocations: &[(u32, u32)]) -> Result<Vec<assembly::Instruction>> {
-        read(C::SYNTAX, code, relocations).map_err(|offset| Error::unsupported(format_args!("assembler text for the code at offset {offset}")))
+        read(C::SYNTAX, code, relocations)
+            .map_err(|offset| Error::unsupported(format_args!("assembler text for the code at offset {offset}")))
     }
 
     fn data_reference(&self, kind: u32) -> Option<(u8, &'static str, bool)> {
@@ -130,11 +133,13 @@ fn read(syntax: &Syntax, code: &[u8], relocations: &[(u32, u32)]) -> Result<Vec<
         let within = std::iter::from_fn(|| relocations.next_if(|relocation| (relocation.1.0 as usize) < offset + size));
         let relocation = within.min_by_key(|relocation| relocation.1.0);
         let pattern = |&(_, kind): &(u32, u32)| syntax.relocations.iter().find(|row| row.0.0 == kind).ok_or(offset);
-        let pattern = relocation.map(|it| pattern(it.1)).transpose()?.map(|row| row.1.replace('$', &SYMBOL_MARK.to_string()));
+        let pattern =
+            relocation.map(|it| pattern(it.1)).transpose()?.map(|row| row.1.replace('$', &SYMBOL_MARK.to_string()));
         let literal = literals.binary_search_by_key(&offset, |literal| literal.0).ok().map(|index| literals[index].1);
         // The addend of a relocation within an instruction makes up for its place there.
         let is_data = |kind: u32| syntax.data.iter().any(|row| row.0.0 == kind);
-        let bias = |&(at, kind): &(u32, u32)| -literal.filter(|_| is_data(kind)).unwrap_or(i64::from(at) - offset as i64);
+        let bias =
+            |&(at, kind): &(u32, u32)| -literal.filter(|_| is_data(kind)).unwrap_or(i64::from(at) - offset as i64);
         let mut reference = relocation.map(|(index, relocation)| Reference::Relocation(index, "", bias(relocation)));
         let row = syntax.instructions.iter().find(|row| row.size == size && row.matches(word));
         let text = match (row.filter(|_| literal.is_none()), pattern) {
@@ -142,7 +147,9 @@ fn read(syntax: &Syntax, code: &[u8], relocations: &[(u32, u32)]) -> Result<Vec<
                 size = if directive.starts_with(".quad") { 8 } else { 4 };
                 directive.replace("{}", &literal.unwrap_or(0).to_string())
             }
-            (None, _) => format!(".byte {}", code[offset..].iter().take(size).map(u8::to_string).collect::<Vec<_>>().join(", ")),
+            (None, _) => {
+                format!(".byte {}", code[offset..].iter().take(size).map(u8::to_string).collect::<Vec<_>>().join(", "))
+            }
             (Some(row), pattern) => {
                 let mut operands: Vec<_> = row.fields.iter().map(|field| field.show(field.of(word))).collect();
                 let is_number = |kind| matches!(kind, Kind::Signed | Kind::Unsigned | Kind::Relative);

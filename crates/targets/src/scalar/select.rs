@@ -55,9 +55,17 @@ pub const ANY_OUTCOME: i64 = 15;
 impl Test {
     /// Those for which it holds. Integers are never unordered, which counts where it leaves out a single other one.
     pub fn outcomes(self) -> i64 {
-        let orders = [(Some(Ordering::Equal), EQUAL), (Some(Ordering::Less), LESS), (Some(Ordering::Greater), GREATER), (None, UNORDERED)];
+        let orders = [
+            (Some(Ordering::Equal), EQUAL),
+            (Some(Ordering::Less), LESS),
+            (Some(Ordering::Greater), GREATER),
+            (None, UNORDERED),
+        ];
         let holds = |order: Option<Ordering>| match self {
-            Self::Compare(cond, ..) | Self::Mask(cond, ..) => order.map_or(!matches!(cond, Cond::Eq | Cond::Lt | Cond::Gt | Cond::Ltu | Cond::Gtu), |order| cond.accepts(order)),
+            Self::Compare(cond, ..) | Self::Mask(cond, ..) => order
+                .map_or(!matches!(cond, Cond::Eq | Cond::Lt | Cond::Gt | Cond::Ltu | Cond::Gtu), |order| {
+                    cond.accepts(order)
+                }),
             Self::Floats(cond, ..) => cond.orders() & FloatCond::order_bit(order) != 0,
         };
         orders.into_iter().filter(|order| holds(order.0)).map(|order| order.1).sum()

@@ -45,13 +45,17 @@ fn check<C: Cpu>(target: &Target, flags: &[&str]) {
     for row in C::SYNTAX.instructions {
         // Registers that differ and are even suit every instruction.
         let usual = |(index, field): (usize, &Field)| match field.kind {
-            Kind::Register(_) => (index as i64 + 1..).map(|half| 2 * half).find(|&reg| !field.excludes(reg)).unwrap_or(0),
+            Kind::Register(_) => {
+                (index as i64 + 1..).map(|half| 2 * half).find(|&reg| !field.excludes(reg)).unwrap_or(0)
+            }
             _ => edges(field)[0],
         };
         let operands: Vec<_> = row.fields.iter().enumerate().map(usual).collect();
         cases.push((row, operands.clone()));
         for (index, field) in row.fields.iter().enumerate() {
-            let is_new = |edge: &i64| !matches!(field.kind, Kind::Register(_)) || !operands.iter().any(|other| other | 1 == edge | 1);
+            let is_new = |edge: &i64| {
+                !matches!(field.kind, Kind::Register(_)) || !operands.iter().any(|other| other | 1 == edge | 1)
+            };
             for edge in edges(field).into_iter().filter(is_new) {
                 cases.push((row, [&operands[..index], &[edge], &operands[index + 1..]].concat()));
             }
@@ -61,7 +65,11 @@ fn check<C: Cpu>(target: &Target, flags: &[&str]) {
         row.text("", &row.fields.iter().zip(operands).map(|(field, &operand)| field.show(operand)).collect::<Vec<_>>())
     };
     let header = target.isa.language().expect("a language").dialect(0);
-    let assembled = assemble(target, flags, &cases.iter().map(text).fold(format!("{header}\n"), |source, line| source + &line + "\n"));
+    let assembled = assemble(
+        target,
+        flags,
+        &cases.iter().map(text).fold(format!("{header}\n"), |source, line| source + &line + "\n"),
+    );
     let (mut rest, mut wrong) = (&assembled[..], Vec::new());
     for case @ (row, operands) in &cases {
         let mut own = Vec::new();
@@ -89,8 +97,14 @@ fn assemble(target: &Target, flags: &[&str], source: &str) -> Vec<u8> {
     let mut command = Command::new(format!("{}-as", target.tools.prefix));
     let output = command.current_dir(&folder).args(flags).args(["all.s", "-o", "all.o"]).output().unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);
-    let line = |error: &str| source.lines().nth(error.split(':').nth(1)?.parse::<usize>().ok()? - 1).map(|line| format!("{line}: {error}\n"));
-    assert!(output.status.success(), "{}", errors.lines().filter(|error| error.contains("Error")).filter_map(line).collect::<String>());
+    let line = |error: &str| {
+        source.lines().nth(error.split(':').nth(1)?.parse::<usize>().ok()? - 1).map(|line| format!("{line}: {error}\n"))
+    };
+    assert!(
+        output.status.success(),
+        "{}",
+        errors.lines().filter(|error| error.contains("Error")).filter_map(line).collect::<String>()
+    );
     let bytes = std::fs::read(folder.path().join("all.o")).unwrap();
     object::File::parse(&*bytes).unwrap().section_by_name(".text").unwrap().data().unwrap().into()
 }

@@ -75,17 +75,16 @@ impl Abi for SystemV {
         Ok(assignment)
     }
 
-
-
     fn has_wider_vectors(&self, f: &Function) -> bool {
         f.attributes.has_feature("avx512f")
     }
 
-
-
-
     fn carry(&self, signature: &Signature, ty: Type, _: bool) -> Option<Classified> {
-        let is_double = ty.is_vector() && ty.bits() == 64 && ty.lane().bits() >= 8 && signature.convention == Convention::C && ty.lanes() > 1;
+        let is_double = ty.is_vector()
+            && ty.bits() == 64
+            && ty.lane().bits() >= 8
+            && signature.convention == Convention::C
+            && ty.lanes() > 1;
         is_double.then(|| Classified::Parts(vec![(Type::F64, 0)]))
     }
 

@@ -51,7 +51,11 @@ pub static TARGET: Target = Target {
     base_pointer: RBX,
     stack_align: Align::of(16),
     function_align: Align::of(16),
-    elf: ElfInfo { thread_offset_relocation: Some((elf::R_X86_64_DTPOFF64.0, 0)), padding: 0xcc, ..ElfInfo::new(object::Architecture::X86_64, data_relocation) },
+    elf: ElfInfo {
+        thread_offset_relocation: Some((elf::R_X86_64_DTPOFF64.0, 0)),
+        padding: 0xcc,
+        ..ElfInfo::new(object::Architecture::X86_64, data_relocation)
+    },
     unwind: UnwindInfo {
         dwarf_registers: &DWARF_REGISTERS,
         return_address: DWARF_RETURN_ADDRESS,

@@ -34,7 +34,9 @@ pub fn legalize_vectors(f: &mut Function, _: &dyn Facts) -> Result<()> {
     })?;
     check_passing(f, registers)?;
     let parts = |ty| Some(registers.layout(ty).to_vec());
-    convert_signatures(f, |f, signature| super::classify_each(f.target, signature, |ty| registers.is_illegal(ty), parts))?;
+    convert_signatures(f, |f, signature| {
+        super::classify_each(f.target, signature, |ty| registers.is_illegal(ty), parts)
+    })?;
     replace_by_parts(f, &registers)
 }
 
@@ -48,7 +50,11 @@ pub fn is_fast_in_lanes(f: &Function, op: Op, ty: Type, from: Type) -> bool {
 fn check_passing(f: &Function, registers: Registers) -> Result<()> {
     let called = f.placed_values().filter_map(|value| f[value].reference.signature()).map(|id| &f.signatures[id]);
     let mut passed = called.chain([&f.signature]).flat_map(|it| it.params.iter().chain(&it.results));
-    let is_divided = |ty: Type| ty.is_vector() && registers.layout(ty).len() > 1 && (registers.holds_lanes(ty) || f.target.isa.vector_bits(f) == 0);
+    let is_divided = |ty: Type| {
+        ty.is_vector()
+            && registers.layout(ty).len() > 1
+            && (registers.holds_lanes(ty) || f.target.isa.vector_bits(f) == 0)
+    };
     match passed.find(|param| is_divided(param.ty) && f.target.abi.has_wider_vectors(f)) {
         Some(param) => Err(Error::unsupported(format_args!("passing {} in one register", param.ty))),
         None => Ok(()),
