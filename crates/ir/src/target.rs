@@ -7,7 +7,7 @@ pub struct Target {
     pub tools: Tools,
     pub pointer: Type,
     pub big_endian: bool,
-    /// A load or a store that is not aligned to its size takes several instructions.
+    /// A word that is not aligned to its size is accessed byte by byte, so the optimizer makes no such access.
     pub strict_alignment: bool,
     /// The integer widths that lowering handles besides `i1`, ascending.
     pub int_widths: &'static [u32],

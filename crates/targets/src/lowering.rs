@@ -129,7 +129,7 @@ pub fn unrolled(cx: &mut Rewriter, size: i64, to: Value, from: Option<Value>, at
     let widths =
         [16, 8, 4, 2].into_iter().filter(|&width| width <= bytes(cx.f.target.pointer) || isa.vector_bits(cx.f) > 0);
     let widest = widths.into_iter().find(|&width| u64::from(needed(width)) <= align.bytes()).unwrap_or(1);
-    let (overlaps, halves) = (!cx.f.target.strict_alignment && needed(4) == 1, u64::from(needed(2)) <= align.bytes());
+    let (overlaps, halves) = (needed(2) == 1, u64::from(needed(2)) <= align.bytes());
     let (mut builder, mut loaded) = (cx.builder(), smallvec::SmallVec::<[_; 4]>::new());
     let mut done = 0;
     while done < size {

@@ -30,7 +30,7 @@ pub static TARGET: Target = Target {
     tools: Tools { prefix: "mips64el-linux-gnuabi64", emulator: "qemu-mips64el", debian: "mips64el" },
     pointer: Type::ptr(64),
     big_endian: false,
-    strict_alignment: true,
+    strict_alignment: false,
     int_widths: &[8, 16, 32, 64],
     float_widths: &[32, 64],
     ops: &ROWS,
