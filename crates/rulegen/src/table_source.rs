@@ -46,7 +46,7 @@ fn encoding(op: &OpRow) -> String {
         return op.encoding.as_deref().unwrap_or("Custom").into();
     };
     let fields: String =
-        op.fields.iter().map(|field| format!("let {} = {}; ", field.name, field.unpack("it.aux"))).collect();
+        op.fields.iter().map(|field| format!("let {0} = field::{1}::{0}(it.aux); ", field.name, op.name)).collect();
     let is_wide = if op.fields.iter().any(|field| field.name == "size") { "size == 8" } else { "false" };
     format!(
         "#[allow(unused)] Written(|asm, it| {{ let [to, x, y, z, w] = it.regs; {fields}emit!(asm, {is_wide}; {instructions}); }})"

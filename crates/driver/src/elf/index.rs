@@ -25,9 +25,9 @@ impl<'a> Writer<'a> {
         let functions = if self.target.unwind.is_indexed { self.functions.clone() } else { Vec::new() };
         for function in functions.into_iter().filter(|function| !function.code.text.bytes.is_empty()) {
             let (text, comdat) = (function.text.section, &function.global.info(self.db).comdat);
-            if !indexes.contains_key(&text) {
+            if let std::collections::hash_map::Entry::Vacant(index) = indexes.entry(text) {
                 let name: Name = self.object.section(text).name().unwrap_or_default().into();
-                indexes.insert(text, self.section(format!("{INDEX}.{name}").into(), comdat.clone(), Class::ReadOnly)?);
+                index.insert(self.section(format!("{INDEX}.{name}").into(), comdat.clone(), Class::ReadOnly)?);
                 names.push(name);
             }
             let opcodes = &function.code.unwind_opcodes;

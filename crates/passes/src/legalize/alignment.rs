@@ -57,6 +57,7 @@ fn accessed(f: &Function, value: Value) -> Option<Type> {
 fn is_aligned(f: &Function, access: Value, ty: Type) -> bool {
     let is_volatile = matches!(f[access].op, op::LoadOrdered | op::StoreOrdered);
     let needed = match f.target.isa.least_alignment() {
+        _ if f[access].align.bytes() >= ty.bytes().into() => return true,
         // Where a misaligned word takes two instructions, a volatile one has no such form.
         Some(least) if is_volatile && least(f, Type::I16) > 1 => ty.bytes().min(widest(f.target).bytes()),
         least => least.map_or(1, |least| least(f, ty)),

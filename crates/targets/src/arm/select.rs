@@ -32,6 +32,7 @@ impl Selection for Cpu {
         "+long-calls",
         "+pacbti",
     ];
+    const REFUSED_WITH_FLOATS: &[&str] = &["+armv5", "+armv6", "-fp64"];
     const FENCING: Fencing = Fencing::Trailing;
     const LEAST_ALIGNMENT: Option<fn(&Function, Type) -> u32> =
         Some(

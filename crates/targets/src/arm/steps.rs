@@ -249,8 +249,8 @@ fn unwind_opcodes(out: &Emitter, area: &SaveArea, homes: i32) -> Vec<u8> {
     let raise = |opcodes: &mut Vec<u8>, bytes: i32| match bytes {
         0 => {}
         ..0 => opcodes.push(0x40 | (-bytes / 4 - 1) as u8),
-        ..=0x100 => opcodes.push((bytes / 4 - 1) as u8),
-        ..=0x200 => opcodes.extend([0x3f, (bytes / 4 - 0x41) as u8]),
+        1..=0x100 => opcodes.push((bytes / 4 - 1) as u8),
+        0x101..=0x200 => opcodes.extend([0x3f, (bytes / 4 - 0x41) as u8]),
         _ => {
             opcodes.push(0xb2);
             gimli::leb128::write::unsigned(opcodes, (bytes - 0x204) as u64 / 4).expect("a vector takes any bytes");

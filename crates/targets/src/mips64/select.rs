@@ -16,7 +16,9 @@ include!(concat!(env!("OUT_DIR"), "/mips64_rules.rs"));
 impl Selection for Cpu {
     const RULES: [fn(&mut Rewriter, Value) -> bool; 2] = [select, combine];
     const REFUSED_FEATURES: &[&str] = &[
+        "+mips64,",
         "+mips64r6",
+        "+noabicalls",
         "+mips3",
         "+mips4",
         "+mips5",

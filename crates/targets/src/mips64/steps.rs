@@ -184,7 +184,7 @@ impl Cpu for Mips {
         let (saved, record) = (saved_registers(f.target, needs), RA.set() | S8.set());
         area.push([RA, S8].into_iter().filter(|&reg| saved.contains(reg)), 8);
         area.record = -area.depth;
-        area.push((saved - record | if needs.calls { TABLE.set() } else { weir_ir::RegSet::EMPTY }).iter(), 8);
+        area.push((saved - record).iter().chain((needs.calls && !saved.contains(TABLE)).then_some(TABLE)), 8);
         area
     }
 

@@ -34,6 +34,8 @@ pub trait Selection {
     const RULES: [fn(&mut Rewriter, Value) -> bool; 2];
     /// The starts of the features that ask for other code than this target's.
     const REFUSED_FEATURES: &[&str];
+    /// Further ones, where the target has float registers.
+    const REFUSED_WITH_FLOATS: &[&str] = &[];
     const FENCING: Fencing;
     const FUSES_PRODUCTS: bool = false;
     const LEAST_ALIGNMENT: Option<fn(&Function, Type) -> u32> = None;

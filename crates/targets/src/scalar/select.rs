@@ -15,6 +15,9 @@ pub const LOADS_AT_ONCE: usize = 2;
 
 pub fn lower<C: Selection>(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     refuse_features(f, C::REFUSED_FEATURES)?;
+    if !C::REFUSED_WITH_FLOATS.is_empty() && !f.target.float_widths.is_empty() {
+        refuse_features(f, C::REFUSED_WITH_FLOATS)?;
+    }
     if C::SIGNS_WORDS {
         extensions::sign_arriving_words(f);
     }
