@@ -133,6 +133,14 @@ pub trait Language: Sync {
     fn pair(&self, _reg: Reg) -> Option<(Reg, Reg)> {
         None
     }
+    /// The register that a code names, if that is never allocated, and whether an input may overwrite it. The operand
+    /// travels in another, and [`Language::copy`] moves it there and back.
+    fn unallocated(&self, _code: &str) -> Option<(Reg, bool)> {
+        None
+    }
+    fn copy(&self, _to: Reg, _from: Reg) -> String {
+        String::new()
+    }
     /// What comes before and after a statement.
     fn around_statement(&self) -> [&'static str; 2] {
         [""; 2]

@@ -19,7 +19,10 @@ pub fn complete(triple: &str, cpu: &str, listed: &str) -> Arc<str> {
         (Some("x86_64"), "x86-64-v4") => &X86_LEVELS[..],
         (Some("x86_64"), _) => &X86_LEVELS[..1],
         (Some("aarch64"), _) => &["fp-armv8,neon"],
-        (Some("s390x"), "z10" | "arch8") => &["pre-z196"],
+        (Some("s390x"), "z10" | "arch8") => &["before-z196"],
+        (Some("powerpc64le"), _) if cpu.starts_with("pwr") && cpu.get(3..4) > Some("2") && cpu < "pwr8" => {
+            &["before-power8"]
+        }
         _ => &[],
     };
     // A feature that is turned off takes others with it, so then nothing is implied.

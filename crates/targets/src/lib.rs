@@ -30,7 +30,11 @@ pub static ALL: &[&Target] = &[
 pub fn lookup(triple: &str) -> Option<&'static Target> {
     // Each function says which version of Arm it is for. musl follows the same ABI as glibc.
     let (cpu, rest) = triple.split_once('-')?;
-    let cpu = if cpu.starts_with("armv") && !cpu.ends_with("eb") { "arm" } else { &cpu.replace("ppc", "powerpc") };
+    let cpu = if (cpu.starts_with("armv") || cpu.starts_with("thumbv")) && !cpu.ends_with("eb") {
+        "arm"
+    } else {
+        &cpu.replace("ppc", "powerpc")
+    };
     find(&format!("{cpu}-{}", rest.replace("musl", "gnu")).parse().ok()?)
 }
 
@@ -62,7 +66,18 @@ mod tests {
         for triple in ["x86_64-linux-gnu", "x86_64-pc-linux-gnu", "x86_64-unknown-linux-musl"] {
             assert_eq!(lookup(triple), Some(&x86_64::TARGET), "{triple}");
         }
-        for triple in ["", "z80", "x86_64-unknown-linux-gnux32", "x86_64-pc-windows-gnu", "x86_64-apple-darwin"] {
+        for triple in ["armv7-unknown-linux-gnueabihf", "thumbv7-linux-gnueabihf", "arm-linux-musleabihf"] {
+            assert_eq!(lookup(triple), Some(&arm::HARD_FLOAT), "{triple}");
+        }
+        for triple in [
+            "",
+            "armebv7-linux-gnueabihf",
+            "powerpc64-linux-gnu",
+            "z80",
+            "x86_64-unknown-linux-gnux32",
+            "x86_64-pc-windows-gnu",
+            "x86_64-apple-darwin",
+        ] {
             assert_eq!(lookup(triple), None, "{triple}");
         }
     }

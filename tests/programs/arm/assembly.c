@@ -92,9 +92,19 @@ NOINLINE static int long_statement(int x) {
     return x + counter - 0x12345678;
 }
 
+/* These registers are never allocated. */
+NOINLINE static long through_scratch(long x) {
+    register long in __asm__("ip") = x, out __asm__("ip");
+    __asm__("add %0, %1, #1" : "=r"(out) : "r"(in));
+    long sum = out, loaded;
+    __asm__("ldr %0, %1" : "=r"(loaded) : "Uq"(from_module));
+    return sum + loaded;
+}
+
 int main(void) {
     int cell;
     CHECK(thrice(from_module) == 231 && subtract(9, 4) == 5);
+    CHECK(through_scratch(OPAQUE(22)) == 100);
     registers(OPAQUE(100), OPAQUE(-3), OPAQUE(-7));
     pairs(OPAQUE(2), OPAQUE(0x1ffffffffull), &edges[OPAQUE(18)]);
     CHECK(system_call("written\n", 8) == 8);

@@ -81,9 +81,19 @@ NOINLINE static int long_statement(int x) {
     return x;
 }
 
+/* These registers are never allocated. */
+NOINLINE static long through_scratch(long x) {
+    register long in __asm__("$24") = x, out __asm__("$24");
+    __asm__("daddiu %0, %1, 1" : "=r"(out) : "r"(in));
+    long sum = out, loaded;
+    __asm__("ll %0, %1" : "=r"(loaded) : "ZC"(from_module));
+    return sum + loaded;
+}
+
 int main(void) {
     long cell = 0;
     CHECK(thrice(from_module) == 231);
+    CHECK(through_scratch(OPAQUE(22)) == 100);
     registers(OPAQUE(100), OPAQUE(-3), OPAQUE(0x180000000));
     CHECK(system_call("written\n", 8) == 8);
     constants(OPAQUE(1));

@@ -74,9 +74,19 @@ NOINLINE static int long_statement(int x) {
     return x;
 }
 
+/* These registers are never allocated. */
+NOINLINE static long through_scratch(long x) {
+    register long in __asm__("r12") = x, out __asm__("r0");
+    __asm__("addi %0, %1, 1" : "=r"(out) : "r"(in));
+    long sum = out, loaded;
+    __asm__("lwz %0, %1" : "=r"(loaded) : "es"(from_module));
+    return sum + loaded;
+}
+
 int main(void) {
     long cell;
     CHECK(thrice(from_module) == 231);
+    CHECK(through_scratch(OPAQUE(22)) == 100);
     registers(OPAQUE(100), OPAQUE(-3), OPAQUE(-7));
     CHECK(system_call("written\n", 8) == 8);
     constants(OPAQUE(1));

@@ -55,8 +55,8 @@ impl Printer<'_> {
                     continue;
                 }
             };
-            // MIPS aligns the usual ones, and Arm takes a relocation in brackets with no others.
-            let directives = if at % u64::from(size) == 0 || value.ends_with(')') {
+            // MIPS aligns the usual ones, but only those take a suffix.
+            let directives = if at % u64::from(size) == 0 || value.contains(['@', '(']) {
                 ["byte", "short", "long", "quad"]
             } else {
                 ["byte", "2byte", "4byte", "8byte"]

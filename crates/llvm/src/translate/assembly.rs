@@ -33,9 +33,11 @@ impl<'a> Translator<'a> {
                 let size = call.site.at(place).element_size;
                 let own = self.b.f.target.isa.language();
                 let is_memory = |code: &str| {
-                    "moV<>X|".contains(code) || matches!(own.and_then(|own| own.choice(code)), Some(Choice::Memory))
+                    "moV<>X".contains(code) || matches!(own.and_then(|own| own.choice(code)), Some(Choice::Memory))
                 };
-                let allows_register = !constraint.codes.split_inclusive(|_| true).all(is_memory);
+                let allows_register = !(0..constraint.codes.split('|').count())
+                    .flat_map(|index| constraint.alternative(index))
+                    .all(is_memory);
                 let tie = constraint.alternative(0).find_map(|code| code.parse::<usize>().ok());
                 if let Some(&(_, output, size)) = in_memory.iter().find(|&&(number, ..)| Some(number) == tie) {
                     // The input must be where the output will be.

@@ -9,13 +9,17 @@
 //! ```
 
 use weir_ir::assembly::{Choice, Constraint, Fragment, Language, Operand, Role, SECOND_DIALECT, SYMBOL_MARK, Word};
-use weir_ir::{Align, Code, Emitter, Error, Gap, Mark, RegSet, Result, SymbolRef, Value};
+use weir_ir::{Align, Code, Emitter, Error, Gap, Mark, Param, Passing, RegSet, Result, SymbolRef, Value};
 
 /// Leaves one idle instruction for the statement and says where, unless it needs no assembler.
 pub fn reserve(out: &mut Emitter, value: Value) -> Option<Mark> {
     let assembly = out.f.statement(value);
     let template = assembly.template.trim_start_matches(SECOND_DIALECT);
-    let is_plain = |constraint: Constraint| constraint.role != Role::Label && !constraint.codes.contains('@');
+    let is_copied =
+        |code: &str| out.f.target.isa.language().is_some_and(|language| language.unallocated(code).is_some());
+    let is_plain = |it: Constraint| {
+        it.role != Role::Label && !it.codes.contains('@') && (it.role == Role::Clobber || !is_copied(it.codes))
+    };
     if Constraint::list(&assembly.constraints).all(is_plain) {
         if template.trim().is_empty() {
             return None;
@@ -80,23 +84,39 @@ pub fn words(out: &Emitter, value: Value) -> Result<Vec<Word>> {
     let mut arguments = assembly.signature.params.iter().zip(f.data_args(value));
     let mut results = assembly.signature.results.iter();
     let (mut entries, mut conditions, mut labels) = (Vec::new(), Vec::new(), 0);
+    let (mut copies, size) = (String::new(), |it: &Param| it.ty.bytes() << u32::from(it.passing != Passing::Plain));
     for constraint in Constraint::list(&assembly.constraints) {
+        let tie = constraint.codes.parse().ok().and_then(|output| Constraint::list(&assembly.constraints).nth(output));
+        let unallocated = language.unallocated(tie.unwrap_or(constraint).codes);
         if constraint.role == Role::Label {
             labels += 1;
             entries.push(Entry::Label(labels));
         } else if constraint.is_result() {
-            let (reg, ty) = results.next().and_then(|result| Some((result.reg?, result.ty))).ok_or_else(unplaced)?;
+            let (reg, result) = results.next().and_then(|result| Some((result.reg?, result))).ok_or_else(unplaced)?;
+            conditions.extend(unallocated.map(|(named, _)| language.copy(reg, named)));
             if let Some(Choice::Condition) = language.choice(constraint.codes) {
                 conditions.extend(language.read_condition(constraint.codes, reg));
             }
-            entries.push(Entry::Operand(Operand::Register(reg, ty.bytes()), None));
+            entries.push(Entry::Operand(Operand::Register(unallocated.map_or(reg, |it| it.0), size(result)), None));
         } else if constraint.is_argument() {
             let (param, &argument) = arguments.next().ok_or_else(unplaced)?;
             let (reference, offset) = (f[argument].reference, f[argument].aux);
             let symbol = reference.symbol().map(|symbol| &f.symbols[symbol]);
             let operand = match (param.reg, reference.slot().map(|slot| out.slot_address(slot))) {
                 (Some(reg), _) if constraint.is_indirect => Operand::Memory(Some(reg), 0),
-                (Some(reg), _) => Operand::Register(reg, param.ty.bytes()),
+                (Some(reg), _) => match unallocated {
+                    None => Operand::Register(reg, size(param)),
+                    Some((named, true)) => {
+                        copies += &format!("{}\n\t", language.copy(named, reg));
+                        Operand::Register(named, size(param))
+                    }
+                    Some(_) => {
+                        return Err(Error::unsupported(format_args!(
+                            "an input of inline assembly in {}",
+                            constraint.codes
+                        )));
+                    }
+                },
                 (None, Some((base, start))) => Operand::Memory(Some(base), offset.wrapping_add(start.into())),
                 _ if constraint.is_indirect => Operand::Memory(None, offset),
                 _ if matches!(language.choice(constraint.codes), Some(Choice::Stack(_))) => Operand::Stack(offset),
@@ -108,6 +128,7 @@ pub fn words(out: &Emitter, value: Value) -> Result<Vec<Word>> {
     }
 
     let (mut text, [before, after]) = (Text { language, words: Vec::new() }, language.around_statement());
+    text.push(&copies);
     text.push(before);
     match assembly.template.strip_prefix(SECOND_DIALECT) {
         None => text.fill(&assembly.template, &entries, 0)?,
@@ -131,8 +152,8 @@ pub fn words(out: &Emitter, value: Value) -> Result<Vec<Word>> {
             text.push(":");
         }
     }
-    conditions.iter().for_each(|condition| text.push(&format!("\n\t{condition}")));
     text.push(after);
+    conditions.iter().for_each(|condition| text.push(&format!("\n\t{condition}")));
     Ok(text.words)
 }
 

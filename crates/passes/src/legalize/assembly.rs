@@ -350,9 +350,10 @@ fn apply(f: &mut Function, value: Value, assembly: &Assembly, operands: &[Operan
             _ => (None, None),
         };
         let carried = reg.filter(|_| high.is_none()).and_then(|reg| carrier(target, ty, reg)).unwrap_or(word);
+        let passing = if high.is_some() { Passing::Split { parts: 2 } } else { Passing::Plain };
         if constraint.is_result() {
             high_results.extend(high.map(|high| (results.len(), at(word, Some(high)))));
-            results.push(at(carried, reg));
+            results.push(Param { passing, ..at(carried, reg) });
         } else {
             let input = match place {
                 Place::Immediate(symbol, offset) => {
@@ -369,7 +370,7 @@ fn apply(f: &mut Function, value: Value, assembly: &Assembly, operands: &[Operan
                 }
                 _ => convert(&mut b, argument, carried),
             };
-            inputs.push((input, at(b.f[input].ty, reg)));
+            inputs.push((input, Param { passing, ..at(b.f[input].ty, reg) }));
             if high.is_some() {
                 let whole = convert(&mut b, argument, Type::int(2 * word.bits()));
                 let shifted = b.binary_const(op::Shr, whole, word.bits().into());

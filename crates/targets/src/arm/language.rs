@@ -20,6 +20,7 @@ pub const SYNTAX: Syntax = Syntax {
     instructions: isa::ALL,
     fetch,
     literals: literals::find,
+    partial_distance: |_, _| None,
     relocations: &[
         (R_ARM_CALL, "$"),
         (R_ARM_JUMP24, "$"),
@@ -34,6 +35,8 @@ pub const SYNTAX: Syntax = Syntax {
     type_mark: '%',
     has_relative_handlers: true,
     allocated: RegSet(regs::GP.0 | regs::FP.0),
+    scratch: R12.set(),
+    copy: "mov r{}, r{}",
     choice,
     register,
     clobbered,

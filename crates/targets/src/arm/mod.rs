@@ -41,7 +41,7 @@ pub static HARD_FLOAT: Target = Target {
     abi: &abi::Aapcs { has_floats: true },
     register_abi: RegisterAbi { floats: &[D0, D1, D2, D3, D4, D5, D6, D7], ..SOFT.register_abi },
     isa: &Scalar::<Arm>::new(
-        ".syntax unified\n.arm\n.arch armv7-a\n.fpu vfpv3-d16\n.eabi_attribute 24, 1\n.eabi_attribute 25, 1\n.eabi_attribute 28, 1",
+        ".syntax unified\n.arm\n.arch armv8-a\n.arch_extension crc\n.object_arch armv7-a\n.fpu crypto-neon-fp-armv8\n.eabi_attribute 10, 4\n.eabi_attribute 12, 0\n.eabi_attribute 24, 1\n.eabi_attribute 25, 1\n.eabi_attribute 28, 1",
     ),
     ..SOFT
 };

@@ -23,6 +23,7 @@ impl Selection for Cpu {
     const RULES: [fn(&mut Rewriter, Value) -> bool; 2] = [select, combine];
     const REFUSED_FEATURES: &[&str] = &[
         "+armv4",
+        "+armv5t,",
         "+armv6-m",
         "+armv7-m",
         "+armv7e-m",
@@ -32,7 +33,7 @@ impl Selection for Cpu {
         "+long-calls",
         "+pacbti",
     ];
-    const REFUSED_WITH_FLOATS: &[&str] = &["+armv5", "+armv6", "-fp64"];
+    const REFUSED_WITH_FLOATS: &[&str] = &["+armv5", "+armv6", "-fp64", "+no-movt"];
     const FENCING: Fencing = Fencing::Trailing;
     const LEAST_ALIGNMENT: Option<fn(&Function, Type) -> u32> =
         Some(

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::scalar::{
     Syntax,
-    language::{fetch_word, immediate, numbered},
+    language::{PartialDistance, fetch_word, immediate, numbered},
     select::fits,
 };
 
@@ -24,6 +24,7 @@ pub const SYNTAX: Syntax = Syntax {
     instructions: isa::ALL,
     fetch: fetch_word,
     literals: |_| Vec::new(),
+    partial_distance,
     relocations: &[
         (TO_TABLE[0], "%hi(%neg(%gp_rel($)))"),
         (TO_TABLE[1], "%lo(%neg(%gp_rel($)))"),
@@ -44,6 +45,8 @@ pub const SYNTAX: Syntax = Syntax {
     type_mark: '@',
     has_relative_handlers: false,
     allocated: RegSet(regs::GP.0 | regs::FP.0),
+    scratch: RegSet(AT.set().0 | T8.set().0),
+    copy: "move ${}, ${}",
     choice,
     register: |name| numbered(name, "$", ZERO, 32).or_else(|| numbered(name, "$f", F0, 32)),
     clobbered,
@@ -51,6 +54,20 @@ pub const SYNTAX: Syntax = Syntax {
     pair: |_| None,
     set_and_jump: ("li ${}, {}", "b"),
 };
+
+/// A long branch adds both halves of its distance to the address that a `bal` leaves.
+fn partial_distance(code: &[u8], offset: usize) -> Option<PartialDistance> {
+    [(4, "%hi($-.-4)"), (8, "%lo($-.)")].into_iter().find_map(|(back, pattern)| {
+        let start = offset.checked_sub(back)?;
+        let word = |index: usize| Some(u32::from_le_bytes(*code.get(start + 4 * index..)?.first_chunk()?));
+        let ([8], [_, high], [_, _, low]) =
+            (isa::bal.operands(word(0)?)?, isa::lui.operands(word(1)?)?, isa::daddiu.operands(word(2)?)?)
+        else {
+            return None;
+        };
+        Some((pattern, start as i64 + 8 + (i64::from(high as i16) << 16) + low))
+    })
+}
 
 fn choice(code: &str) -> Option<Choice> {
     Some(match code {

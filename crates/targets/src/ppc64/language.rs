@@ -20,6 +20,7 @@ pub const SYNTAX: Syntax = Syntax {
     instructions: isa::ALL,
     fetch: fetch_word,
     literals: |_| Vec::new(),
+    partial_distance: |_, _| None,
     relocations: &[
         (R_PPC64_REL24, "$"),
         (R_PPC64_REL16_HA, "$-.@ha"),
@@ -48,8 +49,9 @@ pub const SYNTAX: Syntax = Syntax {
     around_statement: [""; 2],
     type_mark: '@',
     has_relative_handlers: true,
-    // A system call takes its number in r0.
-    allocated: RegSet(regs::GP.0 | regs::FP.0 | 1 << R0.0),
+    allocated: RegSet(regs::GP.0 | regs::FP.0),
+    scratch: RegSet(R0.set().0 | R12.set().0),
+    copy: "mr {}, {}",
     choice,
     register,
     clobbered,
@@ -76,14 +78,20 @@ fn choice(code: &str) -> Option<Choice> {
 }
 
 fn register(name: &str) -> Option<Reg> {
-    numbered(name, "r", R0, 32).or_else(|| ["f", "vs"].iter().find_map(|prefix| numbered(name, prefix, F0, 32)))
+    numbered(name, "r", R0, 32)
+        .or_else(|| ["f", "vs"].iter().find_map(|prefix| numbered(name, prefix, F0, 32)).filter(|&reg| reg != F0))
 }
 
-/// The condition and vector registers that a callee must keep have no place in a frame.
+/// The vector registers that a callee must keep have no place in a frame.
 fn clobbered(name: &str) -> Option<RegSet> {
-    let is_volatile = ["cr0", "cr1", "cr5", "cr6", "cr7", "ctr", "xer", "ca", "r0"].contains(&name)
-        || numbered(name, "v", R0, 20).is_some();
-    if name == "lr" { Some(R0.set()) } else { is_volatile.then_some(RegSet::EMPTY) }
+    let is_volatile = ["cr0", "cr1", "cr5", "cr6", "cr7", "ctr", "xer", "ca"].contains(&name)
+        || numbered(name, "v", R0, 20).or(numbered(name, "vs", R0, 52).filter(|reg| reg.0 >= 32)).is_some()
+        || ["f0", "vs0"].contains(&name);
+    match name {
+        "lr" => Some(R0.set()),
+        "cr2" | "cr3" | "cr4" => Some(R12.set()),
+        _ => is_volatile.then_some(RegSet::EMPTY),
+    }
 }
 
 fn operand(operand: Operand, modifier: Option<char>) -> Option<String> {

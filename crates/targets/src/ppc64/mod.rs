@@ -24,6 +24,13 @@ pub mod table {
 
 pub(crate) struct Power;
 
+/// No variable is in r12, which stands for the first field of the condition register that a callee keeps.
+const DWARF_REGISTERS: [u16; 64] = {
+    let mut numbers = dwarf_numbers(32, 32);
+    numbers[R12.index()] = steps::KEPT_FIELDS[0];
+    numbers
+};
+
 pub static TARGET: Target = Target {
     triple: "powerpc64le-unknown-linux-gnu",
     tools: Tools { prefix: "powerpc64le-linux-gnu", emulator: "qemu-ppc64le", debian: "ppc64el" },
@@ -36,8 +43,8 @@ pub static TARGET: Target = Target {
     register_names: REGISTER_NAMES,
     word_regs: regs::GP,
     float_regs: regs::FP,
-    callee_saved: regs::SAVED,
-    // The link register passes through r0.
+    // The condition register passes through r12, and the link register through r0.
+    callee_saved: RegSet(regs::SAVED.0 | R12.set().0),
     link: R0.set(),
     partly_saved: RegSet::EMPTY,
     tail_call_regs: R11.set(),
@@ -53,7 +60,7 @@ pub static TARGET: Target = Target {
         })
     },
     unwind: UnwindInfo {
-        dwarf_registers: &dwarf_numbers::<64>(32, 32),
+        dwarf_registers: &DWARF_REGISTERS,
         return_address: 65,
         code_alignment: 4,
         data_alignment: -8,
@@ -68,5 +75,5 @@ pub static TARGET: Target = Target {
         floats: &[F1, F2, F3, F4, F5, F6, F7, F8],
         context: R11,
     },
-    isa: &Scalar::<Power>::new(".abiversion 2\n.machine power8"),
+    isa: &Scalar::<Power>::new(".abiversion 2\n.machine power10"),
 };

@@ -20,6 +20,9 @@ use crate::scalar::{
     select::{ANY_OUTCOME, GREATER, fits},
 };
 
+/// The DWARF numbers of the fields of the condition register that a callee keeps.
+pub const KEPT_FIELDS: [u16; 3] = [70, 71, 72];
+const CONDITIONS: i32 = 8;
 const RETURN_ADDRESS: i32 = 16;
 const SAVED_TABLE: i64 = 24;
 
@@ -190,11 +193,12 @@ impl Cpu for Power {
 
     fn save_area(f: &Function, needs: FrameNeeds) -> SaveArea {
         let (mut area, saved) = (SaveArea::default(), saved_registers(f.target, needs));
-        area.places.extend(saved.contains(R0).then_some((R0, RETURN_ADDRESS)));
+        area.places
+            .extend([(R0, RETURN_ADDRESS), (R12, CONDITIONS)].into_iter().filter(|place| saved.contains(place.0)));
         if needs.frame_pointer {
             (area.depth, area.record) = (8, -16);
         }
-        area.push((saved & R31.set()).iter().chain((saved - R31.set() - R0.set()).iter()), 8);
+        area.push((saved & R31.set()).iter().chain((saved - R31.set() - R0.set() - R12.set()).iter()), 8);
         area
     }
 
@@ -202,11 +206,17 @@ impl Cpu for Power {
         if area.saves(R0) {
             emit!(out; mflr R0);
         }
+        if area.saves(R12) {
+            emit!(out; mfcr R12);
+        }
         if step > 0 {
             emit!(out; stdu R1, -i64::from(step), R1);
             out.code.unwind(Unwind::CfaOffset(step));
         }
         SaveArea::transfer::<Self>(out, &area.places, Access::store, step);
+        if area.saves(R12) {
+            KEPT_FIELDS[1..].iter().for_each(|&field| out.code.unwind(Unwind::Saved(field, CONDITIONS)));
+        }
         if out.frame.needs.frame_pointer {
             emit!(out; std R0, i64::from(step - 8), R1);
         }
@@ -216,6 +226,9 @@ impl Cpu for Power {
         SaveArea::transfer::<Self>(out, &area.places, Access::load, step);
         if area.saves(R0) {
             emit!(out; mtlr R0);
+        }
+        if area.saves(R12) {
+            emit!(out; mtcrf R12);
         }
         emit!(out; addi R1, R1, i64::from(step));
         out.code.unwind(Unwind::CfaOffset(0));

@@ -20,6 +20,7 @@ pub const SYNTAX: Syntax = Syntax {
     instructions: isa::ALL,
     fetch,
     literals: |_| Vec::new(),
+    partial_distance: |_, _| None,
     relocations: &[
         (R_390_PC32DBL, "$"),
         (R_390_GOTPCDBL, "$"),
@@ -39,13 +40,14 @@ pub const SYNTAX: Syntax = Syntax {
     around_statement: [""; 2],
     type_mark: '@',
     has_relative_handlers: true,
-    // A system call may take its number in r1.
-    allocated: RegSet(regs::GP.0 | regs::FP.0 | 1 << R0.0 | 1 << R1.0),
+    allocated: RegSet(regs::GP.0 | regs::FP.0),
+    scratch: RegSet(R0.set().0 | R1.set().0),
+    copy: "lgr %r{}, %r{}",
     choice,
     register: |name| {
         numbered(name, "r", R0, 16).or_else(|| ["f", "v"].iter().find_map(|prefix| numbered(name, prefix, F0, 16)))
     },
-    clobbered: |name| ["r0", "r1"].contains(&name).then_some(RegSet::EMPTY),
+    clobbered: |name| numbered(name, "v", R0, 32).filter(|reg| reg.0 >= 16).map(|_| RegSet::EMPTY),
     operand,
     pair: |reg| (reg < F0 && reg.0 % 2 == 0).then_some((Reg(reg.0 + 1), reg)),
     set_and_jump: ("lghi %r{}, {}", "jg"),
@@ -74,8 +76,8 @@ fn choice(code: &str) -> Option<Choice> {
 fn operand(operand: Operand, modifier: Option<char>) -> Option<String> {
     let name = |reg: Reg| format!("%{}", REGISTER_NAMES[reg.index()]);
     match (operand, modifier) {
-        (Operand::Register(reg, _), None) | (Operand::Memory(Some(reg), _), Some('R')) => Some(name(reg)),
-        (Operand::Register(reg, 16), Some('N')) => Some(name(Reg(reg.0 + 1))),
+        (Operand::Register(low, 16), None) => Some(name(Reg(low.0 - 1))),
+        (Operand::Register(reg, _), None | Some('N')) | (Operand::Memory(Some(reg), _), Some('R')) => Some(name(reg)),
         (Operand::Register(reg, _), Some('a')) => Some(format!("0({})", name(reg))),
         (Operand::Memory(Some(base), offset), None | Some('S')) => Some(format!("{offset}({})", name(base))),
         (Operand::Memory(Some(_), offset), Some('O')) => Some(offset.to_string()),

@@ -10,12 +10,16 @@ use super::{
 };
 use crate::encoding::braced;
 
+pub type PartialDistance = (&'static str, i64);
+
 pub struct Syntax {
     pub instructions: &'static [Instruction],
     /// The bits of the instruction that starts the bytes as its row has them, its size, and a suffix of its mnemonic.
     pub fetch: fn(&[u8]) -> (u64, usize, &'static str),
     /// The offset of each word of data among the instructions, and how far it is from the place that it counts from.
     pub literals: fn(&[u8]) -> Vec<(usize, i64)>,
+    /// For an instruction at an offset that holds a part of a distance: the text of that, and where the distance ends.
+    pub partial_distance: fn(&[u8], usize) -> Option<PartialDistance>,
     /// The text of an operand with a relocation, in which `$` is the symbol. A directive is for data among the
     /// instructions, and has `{}` for that distance.
     pub relocations: &'static [(RelocationType, &'static str)],
@@ -25,6 +29,10 @@ pub struct Syntax {
     pub type_mark: char,
     pub has_relative_handlers: bool,
     pub allocated: RegSet,
+    /// The registers that belong to the encoder, and so hold nothing from one op to the next.
+    pub scratch: RegSet,
+    /// With `{}` for the number of each word register.
+    pub copy: &'static str,
     /// A code of a constraint that names no single register.
     pub choice: fn(&str) -> Option<Choice>,
     pub register: fn(&str) -> Option<Reg>,
@@ -60,19 +68,30 @@ pub fn immediate(operand: Operand, modifier: Option<char>) -> Option<String> {
 impl<C: Cpu> Language for Scalar<C> {
     fn choice(&self, code: &str) -> Option<Choice> {
         let Some(name) = braced(code) else { return (C::SYNTAX.choice)(code) };
-        (C::SYNTAX.register)(name)
-            .filter(|&reg| C::SYNTAX.allocated.contains(reg))
-            .map(|reg| Choice::Registers(reg.set()))
+        match (C::SYNTAX.register)(name)? {
+            reg if C::SYNTAX.allocated.contains(reg) => Some(Choice::Registers(reg.set())),
+            _ => (C::SYNTAX.choice)("r"),
+        }
     }
 
     fn clobbered(&self, code: &str) -> Option<RegSet> {
         let name = braced(code)?;
-        let named = || (C::SYNTAX.register)(name).map(|reg| reg.set() & C::SYNTAX.allocated);
+        let is_expendable = |&reg: &Reg| (C::SYNTAX.allocated | C::SYNTAX.scratch).contains(reg);
+        let named = || (C::SYNTAX.register)(name).filter(is_expendable).map(|reg| reg.set() & C::SYNTAX.allocated);
         (C::SYNTAX.clobbered)(name).or_else(named).or(["memory", "cc"].contains(&name).then_some(RegSet::EMPTY))
     }
 
     fn operand(&self, operand: Operand, modifier: Option<char>, _: usize) -> Option<String> {
         (C::SYNTAX.operand)(operand, modifier)
+    }
+
+    fn unallocated(&self, code: &str) -> Option<(Reg, bool)> {
+        let reg = (C::SYNTAX.register)(braced(code)?).filter(|&reg| !C::SYNTAX.allocated.contains(reg))?;
+        Some((reg, C::SYNTAX.scratch.contains(reg)))
+    }
+
+    fn copy(&self, to: Reg, from: Reg) -> String {
+        filled(C::SYNTAX.copy, to, from.index())
     }
 
     fn pair(&self, reg: Reg) -> Option<(Reg, Reg)> {
@@ -97,7 +116,7 @@ impl<C: Cpu> Language for Scalar<C> {
 
     fn set_and_jump(&self, to: Reg, value: usize) -> (String, &'static str) {
         let (set, jump) = C::SYNTAX.set_and_jump;
-        (set.replacen("{}", &to.0.to_string(), 1).replace("{}", &value.to_string()), jump)
+        (filled(set, to, value), jump)
     }
 
     fn instructions(&self, code: &[u8], relocations: &[(u32, u32)]) -> Result<Vec<assembly::Instruction>> {
@@ -113,6 +132,10 @@ impl<C: Cpu> Language for Scalar<C> {
     fn data_directive(&self, kind: u32) -> Option<&'static str> {
         C::SYNTAX.data.iter().find(|row| row.0.0 == kind)?.2.strip_prefix('.')
     }
+}
+
+fn filled(pattern: &str, first: Reg, second: usize) -> String {
+    pattern.replacen("{}", &first.0.to_string(), 1).replace("{}", &second.to_string())
 }
 
 pub fn disassemble(syntax: &Syntax, code: &[u8]) -> Vec<(usize, String)> {
@@ -156,6 +179,9 @@ fn read(syntax: &Syntax, code: &[u8], relocations: &[(u32, u32)]) -> Result<Vec<
                 let number = row.fields.iter().rposition(|field| is_number(field.kind));
                 if let Some(pattern) = pattern {
                     operands[number.unwrap_or(row.fields.len() - 1)] = pattern;
+                } else if let Some((index, (pattern, target))) = number.zip((syntax.partial_distance)(code, offset)) {
+                    operands[index] = pattern.replace('$', &SYMBOL_MARK.to_string());
+                    reference = Some(Reference::Local(target as u32));
                 } else if let Some(index) = number.filter(|&index| matches!(row.fields[index].kind, Kind::Relative)) {
                     operands[index] = SYMBOL_MARK.into();
                     reference = Some(Reference::Local((offset as i64 + row.fields[index].of(word)) as u32));

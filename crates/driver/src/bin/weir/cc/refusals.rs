@@ -41,9 +41,10 @@ const UNSUPPORTED: &[Feature] = &[
     feature("other exception models", &["-fsjlj-exceptions", "-fseh-exceptions", "-fwasm-exceptions"], &["-fdwarf-exceptions"]),
     feature("split debug information", &["-gsplit-dwarf*"], &["-gno-split-dwarf"]),
     feature("compressed debug information", &["-gz", "-gz=*"], &["-gz=none"]),
-    feature("16-bit and 32-bit x86", &["-m16", "-m32", "-mx32"], &["-m64"]),
+    feature("a narrower mode of this CPU", &["-m16", "-m31", "-m32", "-mx32"], &["-m64"]),
+    feature("other ABIs", &["-mabi=elfv1", "-mabi=apcs-gnu", "-mabi=atpcs"], &["-mabi=elfv2", "-mabi=aapcs*"]),
     feature("other code models", &["-mcmodel=*"], &["-mcmodel=small"]),
-    feature("code without vector registers", &["-mno-sse", "-mno-sse2", "-mgeneral-regs-only", "-msoft-float", "-mno-implicit-float", "-mfpmath=387"], &[]),
+    feature("code without vector registers", &["-mno-sse", "-mno-sse2", "-mgeneral-regs-only", "-mno-implicit-float", "-mfpmath=387"], &[]),
     feature("other stack alignments", &["-mstackrealign", "-mstack-alignment=*"], &[]),
     feature("assembler options for compiled code", &["-Wa,*", "-Xassembler"], &[]),
 ];
