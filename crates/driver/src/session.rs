@@ -415,7 +415,10 @@ fn settings(config: &Config, module_target: Option<&'static Target>, relocation:
 fn lookup(triple: &str) -> Result<&'static Target> {
     weir_targets::lookup(triple).ok_or_else(|| {
         let known: Vec<_> = weir_targets::ALL.iter().map(|target| target.triple).collect();
-        Error::new(format!("the target `{triple}` is not supported; compile with `--target` {}", known.join(" or ")))
+        Error::new(format!(
+            "the target `{triple}` is not supported; compile with `--target` and one of {}",
+            known.join(", ")
+        ))
     })
 }
 

@@ -79,7 +79,7 @@ NOINLINE static long through_scratch(long x) {
     register long in __asm__("r12") = x, out __asm__("r0");
     __asm__("addi %0, %1, 1" : "=r"(out) : "r"(in));
     long sum = out, loaded;
-    __asm__("lwz %0, %1" : "=r"(loaded) : "es"(from_module));
+    __asm__("lwz %0, %1" : "=r"(loaded) : "m"(from_module));
     return sum + loaded;
 }
 

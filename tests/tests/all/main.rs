@@ -22,6 +22,7 @@ mod programs;
 mod prove;
 mod random;
 mod selection;
+mod targets;
 mod text;
 mod tools;
 mod vectors;

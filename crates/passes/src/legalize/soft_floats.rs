@@ -25,7 +25,12 @@ pub fn soften_floats(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     let target = f.target;
     let has_unusual = f.has_type(|ty| is_soft(target, ty) || ty == Type::F80);
     if has_unusual {
-        expand_all(f, needs_help, |b, value| soften(b, value).ok_or_else(|| refusal(b.f, value)))?;
+        let refused = |f: &Function, value| {
+            let missing =
+                [value, f.arg(value, 0)].into_iter().map(|it| f[it].ty).find(|&ty| is_missing_float(target, ty));
+            missing.map_or_else(|| refusal(f, value), missing_type)
+        };
+        expand_all(f, needs_help, |b, value| soften(b, value).ok_or_else(|| refused(b.f, value)))?;
     }
     // The ABI must say how any other travels.
     let is_bits = |signature: &Signature, ty: Type| {
@@ -37,10 +42,21 @@ pub fn soften_floats(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         };
         classify_each(target, signature, Type::is_float, bits)
     })?;
-    if has_unusual || f.target.abi.has_groups() { retype(f) } else { Ok(()) }
+    if has_unusual || f.has_type(|ty| is_missing_float(target, ty)) || target.abi.packing().is_some() {
+        retype(f)
+    } else {
+        Ok(())
+    }
 }
 
 fn retype(f: &mut Function) -> Result<()> {
+    let called = f.placed_values().filter_map(|value| f[value].reference.signature()).map(|id| &f.signatures[id]);
+    let mut passed =
+        called.chain([&f.signature]).flat_map(|signature| signature.params.iter().chain(&signature.results));
+    if let Some(param) = passed.find(|param| is_missing_float(f.target, param.ty)) {
+        return Err(missing_type(param.ty));
+    }
+    drop(passed);
     // A debugger cannot compute a removed value from floats that have become integers.
     for value in f
         .value_ids()

@@ -26,7 +26,7 @@ impl Abi for Aapcs {
         })
     }
 
-    fn carry(&self, signature: &Signature, ty: Type, is_result: bool) -> Option<Classified> {
+    fn carry(&self, signature: &Signature, ty: Type, _: bool) -> Option<Classified> {
         let part = match (ty.bits(), self.passes_floats(signature)) {
             _ if !ty.is_vector() && !ty.is_float() => return None,
             (16, true) if ty.is_float() => Type::F32,
@@ -35,7 +35,7 @@ impl Abi for Aapcs {
             (..=32, _) => Type::I32,
             (64, false) => Type::I64,
             (128, false) if ty.is_vector() => Type::I64,
-            _ => return ty.is_vector().then(|| passing::indirect(is_result)),
+            _ => return ty.is_vector().then_some(Classified::Memory),
         };
         Some(passing::parts(part, ty.bytes()))
     }

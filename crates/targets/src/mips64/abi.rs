@@ -26,11 +26,11 @@ impl Abi for N64 {
         })
     }
 
-    fn carry(&self, _: &Signature, ty: Type, is_result: bool) -> Option<Classified> {
+    fn carry(&self, _: &Signature, ty: Type, _: bool) -> Option<Classified> {
         match ty.bits() {
             _ if ty == Type::F128 => Some(passing::parts(Type::F64, 16)),
             _ if !ty.is_vector() => None,
-            129.. if is_result => Some(Classified::Memory),
+            129.. => Some(Classified::Memory),
             _ => Some(passing::parts(Type::I64, ty.bytes())),
         }
     }

@@ -44,7 +44,11 @@ pub fn measure(weir: &Weir, options: &Options) -> Result<()> {
         let [gcc] = peer_readings(&program, &GCC, "-O2")?;
         let ours = parse(&scratch.path().join("reading"))?;
         for (compiler, reading) in [("weir cc", ours), (CLANG.name, clang), (GCC.name, gcc)] {
-            ensure!(reading.len() == truth.len(), "{compiler}'s {} stops a different number of times", program.name);
+            if reading.len() != truth.len() {
+                ensure!(compiler != "weir cc", "Weir's {} stops a different number of times", program.name);
+                eprintln!("{compiler}'s {} stops a different number of times, so it has no row", program.name);
+                continue;
+            }
             let tally = Tally::of(&reading, &truth, &again);
             if compiler == "weir cc" {
                 print_commonest(program.name, "wrong", &tally.wrong);

@@ -47,6 +47,13 @@ fn look_up(database: &Path, source: &Path) -> Result<Option<Vec<OsString>>> {
 
     // The compiler and its launcher pass for inputs. A command without a level does not optimize.
     let mut flags = vec!["-O0".into()];
+    let triples =
+        words.iter().take(2).filter_map(|program| Some(Path::new(program).file_name()?.to_str()?.rsplit_once("-g")?.0));
+    flags.extend(
+        triples
+            .filter(|triple| weir_targets::lookup(triple).is_some())
+            .map(|triple| format!("--target={triple}").into()),
+    );
     for argument in CommandLine::parse(words.iter().map(rebased).collect())?.arguments {
         let Argument::Flag { name, value } = &argument else { continue };
         let text = name.to_string_lossy();

@@ -1,0 +1,67 @@
+//! What only some targets have.
+
+use weir_tests::sandbox::{Expect, Sandbox, assert_mentions};
+
+fn sandbox(triple: &str, files: &[(&str, &str)]) -> Sandbox {
+    Sandbox::for_target(weir_targets::lookup(triple).unwrap(), files)
+}
+
+#[test]
+fn a_cpu_below_the_baseline_or_another_abi_is_refused() {
+    for (triple, flag, named) in [
+        ("powerpc64le-linux-gnu", "-mcpu=power7", "power8"),
+        ("powerpc64le-linux-gnu", "-mabi=elfv1", "-mabi=elfv1"),
+        ("powerpc64le-linux-gnu", "-msoft-float", "CPU feature"),
+        ("s390x-linux-gnu", "-march=z10", "z196"),
+        ("s390x-linux-gnu", "-msoft-float", "soft-float"),
+        ("arm-linux-gnueabihf", "-march=armv6", "armv6"),
+        ("arm-linux-gnueabi", "-march=armv4t", "armv4t"),
+        ("mips64el-linux-gnuabi64", "-march=mips64", "mips64"),
+        ("mips64el-linux-gnuabi64", "-msoft-float", "soft-float"),
+    ] {
+        let sandbox = sandbox(triple, &[("a.c", "int f(int x) { return x + 1; }")]);
+        assert_mentions(&sandbox.weir(&format!("cc -c {flag} a.c")).fails(1), &[named]);
+    }
+}
+
+#[test]
+fn a_float_that_a_target_lacks_is_named() {
+    for (triple, ty) in
+        [("powerpc64le-linux-gnu", "f128"), ("mips64el-linux-gnuabi64", "f16"), ("arm-linux-gnueabi", "f64pair")]
+    {
+        let passing = format!("func @f(a: {ty}) -> {ty} {{\nReturn a\n}}\n");
+        let sandbox = sandbox(triple, &[("a.ssa", &passing)]);
+        assert_mentions(&sandbox.weir("build a.ssa").fails(1), &[&format!("the type {ty}")]);
+    }
+}
+
+#[test]
+fn mips_has_no_indirect_functions() {
+    let source = "static void *pick(void) { return 0; } void f(void) __attribute__((ifunc(\"pick\")));";
+    let sandbox = sandbox("mips64el-linux-gnuabi64", &[("a.c", source)]);
+    assert_mentions(&sandbox.weir("cc -c a.c").fails(1), &["indirect function"]);
+}
+
+#[test]
+fn a_long_vector_is_passed_as_gcc_expects() {
+    let callee = "#include <stdarg.h>
+                  typedef int eight __attribute__((vector_size(32)));
+                  int sum(int n, eight a, ...) {
+                      va_list rest; va_start(rest, a);
+                      eight b = va_arg(rest, eight);
+                      return n + a[0] + a[7] + b[1] + b[6] + va_arg(rest, int);
+                  }";
+    let caller = "typedef int eight __attribute__((vector_size(32))); int sum(int, eight, ...);
+                  int main(void) { return sum(1, (eight){2, 0, 0, 0, 0, 0, 0, 4}, (eight){0, 8, 0, 0, 0, 0, 16}, 32) != 63; }";
+    let sandbox = sandbox("arm-linux-gnueabihf", &[("callee.c", callee), ("caller.c", caller)]);
+    sandbox.tool("gcc", "-w -c callee.c").succeeds();
+    sandbox.weir("cc -w -O2 caller.c callee.o").succeeds();
+    sandbox.run("a.out");
+}
+
+#[test]
+fn a_query_takes_its_target_from_a_cross_compiler() {
+    let database = r#"[{"directory": ".", "file": "a.c", "command": "/usr/bin/s390x-linux-gnu-gcc-12 -O2 -c a.c"}]"#;
+    let sandbox = Sandbox::new(&[("a.c", "int f(void) { return 7; }"), ("compile_commands.json", database)]);
+    assert_mentions(&sandbox.weir("query a.c asm").succeeds(), &["lghi %r2, 7"]);
+}
