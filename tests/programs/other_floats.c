@@ -5,6 +5,13 @@
 
 #include "check.h"
 
+/* Clang's back end takes the quiet NaNs of MIPS for signalling ones. */
+#ifdef __mips__
+#define IS_SIGNALLING(x) 0
+#else
+#define IS_SIGNALLING __builtin_issignaling
+#endif
+
 #ifndef __SIZEOF_FLOAT128__
 #define __float128 long double
 #endif
@@ -34,7 +41,7 @@
             MIX(T, SIZE, -a); MIX(float, 4, a); MIX(double, 8, a); MIX(long double, LONG_BYTES, a); \
             MIX(__float128, sizeof(__float128), a); MIX(_Float16, sizeof(_Float16), a); \
             mix(__builtin_isnan(a) | __builtin_isinf(a) << 1 | __builtin_isnormal(a) << 2 | __builtin_isfinite(a) << 3 \
-                | __builtin_issubnormal(a) << 4 | __builtin_iszero(a) << 5 | __builtin_issignaling(a) << 6); \
+                | __builtin_issubnormal(a) << 4 | __builtin_iszero(a) << 5 | IS_SIGNALLING(a) << 6); \
             if (a > -1 && a < 128) mix((signed char)a), mix((unsigned)a), mix((uint64_t)a), mix((u128)a); \
             if (a > -70000.0 && a < 70000.0) mix((int)a), mix((int64_t)a), mix((i128)a); \
             EACH(j, name##_values) { \

@@ -142,6 +142,10 @@ pub trait Isa: Sync {
     fn fuses_products(&self, _f: &Function) -> bool {
         false
     }
+    /// Whether the top bit of a NaN's fraction is set in the signalling ones, and not in the quiet ones.
+    fn marks_signalling_nans(&self) -> bool {
+        false
+    }
     /// How `f` reaches the function of the compiler's runtime that GCC calls `name`.
     fn routine(&self, _f: &Function, _name: &str) -> Routine {
         Routine::Usual

@@ -43,6 +43,30 @@ fn mips_has_no_indirect_functions() {
 }
 
 #[test]
+fn mips_tells_signalling_nans_by_its_own_bit() {
+    let source = "volatile double zero, signalling = __builtin_nans(\"\");
+                  int main(void) { return __builtin_issignaling(zero / zero) || !__builtin_issignaling(signalling); }";
+    let sandbox = sandbox("mips64el-linux-gnuabi64", &[("a.c", source)]);
+    sandbox.weir("cc -O2 a.c").succeeds();
+    sandbox.run("a.out");
+}
+
+#[test]
+fn a_register_variable_that_would_break_the_frame_is_refused() {
+    for (triple, variable) in [
+        ("mips64el-linux-gnuabi64", "long x asm(\"$25\")"),
+        ("mips64el-linux-gnuabi64", "long x asm(\"$31\")"),
+        ("s390x-linux-gnu", "__int128 x asm(\"r0\")"),
+    ] {
+        let source = format!("long f(void) {{ register {variable}; asm(\"# %0\" : \"=r\"(x)); return x; }}");
+        assert_mentions(
+            &sandbox(triple, &[("a.c", &source)]).weir("cc -c a.c").fails(1),
+            &["cannot meet the constraint"],
+        );
+    }
+}
+
+#[test]
 fn a_long_vector_is_passed_as_gcc_expects() {
     let callee = "#include <stdarg.h>
                   typedef int eight __attribute__((vector_size(32)));

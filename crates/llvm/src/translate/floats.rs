@@ -157,6 +157,7 @@ impl Translator<'_> {
         let (sign, unit) = (1u128 << (width - 1), 1u128 << fraction_bits);
         let normal = if width == 80 { 2 * unit } else { unit };
         let (infinity, quiet) = (sign - unit, sign - unit / 2);
+        let inverted = i32::from(self.b.f.target.isa.marks_signalling_nans());
         // The magnitudes of zeros, subnormals, normals, infinities, signalling NaNs and quiet NaNs, each with the
         // bits of the mask that ask for its positive and its negative half.
         let classes = [
@@ -164,8 +165,8 @@ impl Translator<'_> {
             (1..normal, [7, 4]),
             (normal..infinity, [8, 3]),
             (infinity..infinity + 1, [9, 2]),
-            (infinity + 1..quiet, [0, 0]),
-            (quiet..sign, [1, 1]),
+            (infinity + 1..quiet, [inverted; 2]),
+            (quiet..sign, [1 - inverted; 2]),
         ];
         let wanted = classes.map(|(range, halves)| (range, halves.map(|bit| mask >> bit & 1 != 0)));
 

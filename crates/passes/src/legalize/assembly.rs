@@ -184,7 +184,9 @@ impl Planner<'_> {
                 carrier(f.target, ty, low).map(|_| (1, Place::Register(low.set() | high.set())))
             }
             (Choice::Registers(regs), _)
-                if ty.bits() == 2 * f.target.pointer.bits() && self.pairs(regs).next().is_some() =>
+                if ty.bits() == 2 * f.target.pointer.bits()
+                    && self.language.unallocated(constraint.codes).is_none()
+                    && self.pairs(regs).next().is_some() =>
             {
                 Some((2, Place::AnyPair(regs)))
             }

@@ -28,6 +28,7 @@ impl Selection for Cpu {
         "+armv7-m",
         "+armv7e-m",
         "+armv8-m",
+        "+armv8.1-m",
         "+reserve-",
         "+execute-only",
         "+long-calls",

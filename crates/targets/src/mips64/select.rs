@@ -34,6 +34,7 @@ impl Selection for Cpu {
     const FENCING: Fencing = Fencing::Leading;
     const LEAST_ALIGNMENT: Option<fn(&Function, Type) -> u32> =
         Some(|_, ty| if ty.is_word() && ty.bits() >= 32 { 1 } else { ty.bytes() });
+    const MARKS_SIGNALLING_NANS: bool = true;
     const SIGNS_WORDS: bool = true;
 
     fn supports(_: &Function, op: Op, ty: Type) -> bool {

@@ -70,6 +70,8 @@ impl<C: Cpu> Language for Scalar<C> {
         let Some(name) = braced(code) else { return (C::SYNTAX.choice)(code) };
         match (C::SYNTAX.register)(name)? {
             reg if C::SYNTAX.allocated.contains(reg) => Some(Choice::Registers(reg.set())),
+            // The frame would have to make up for its loss.
+            _ if (C::SYNTAX.clobbered)(name).is_some_and(|regs| !regs.is_empty()) => None,
             _ => (C::SYNTAX.choice)("r"),
         }
     }

@@ -38,6 +38,7 @@ pub trait Selection {
     const REFUSED_WITH_FLOATS: &[&str] = &[];
     const FENCING: Fencing;
     const FUSES_PRODUCTS: bool = false;
+    const MARKS_SIGNALLING_NANS: bool = false;
     const LEAST_ALIGNMENT: Option<fn(&Function, Type) -> u32> = None;
     /// Whether a value of up to 32 bits is always kept with copies of bit 31 above it.
     const SIGNS_WORDS: bool = false;
@@ -153,6 +154,10 @@ impl<C: Cpu> Isa for Scalar<C> {
 
     fn fuses_products(&self, _: &Function) -> bool {
         C::FUSES_PRODUCTS
+    }
+
+    fn marks_signalling_nans(&self) -> bool {
+        C::MARKS_SIGNALLING_NANS
     }
 
     fn routine(&self, f: &Function, name: &str) -> Routine {
