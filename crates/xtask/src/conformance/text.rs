@@ -62,8 +62,12 @@ fn symbols(path: &Path) -> Result<BTreeSet<String>> {
     let (file, mut found) = (object::File::parse(&*bytes)?, BTreeSet::new());
     for symbol in file.symbols().filter(|symbol| symbol.kind() != SymbolKind::Section) {
         let name = symbol.name()?;
-        // The assembler drops local labels, marks code and data with `$` names of its own, and adds the linker's.
-        if name.starts_with(".L") || name.starts_with('$') || ["_GLOBAL_OFFSET_TABLE_", ".TOC."].contains(&name) {
+        // The assembler drops local labels, marks code and data with `$` names of its own, and adds the linker's and the unwinder's.
+        if name.starts_with(".L")
+            || name.starts_with('$')
+            || ["_GLOBAL_OFFSET_TABLE_", ".TOC."].contains(&name)
+            || name.starts_with("__aeabi_unwind_cpp_pr")
+        {
             continue;
         }
         let section = symbol.section_index().map(|index| file.section_by_index(index)).transpose()?;
