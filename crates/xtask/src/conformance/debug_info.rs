@@ -51,6 +51,7 @@ fn loaded_sections(executable: &Path) -> Result<Vec<(String, Vec<u8>)>> {
     let bytes = fs::read(executable)?;
     let file = object::File::parse(&*bytes)?;
     let is_loaded = |flags| matches!(flags, SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(elf::SHF_ALLOC));
-    let loaded = file.sections().filter(|section| is_loaded(section.flags()));
+    // On MIPS, the linker writes the number of all sections into `.dynamic`.
+    let loaded = file.sections().filter(|section| is_loaded(section.flags()) && section.name() != Ok(".dynamic"));
     loaded.map(|section| Ok((section.name()?.into(), section.data()?.into()))).collect()
 }
