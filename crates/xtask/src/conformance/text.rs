@@ -72,9 +72,18 @@ fn symbols(path: &Path) -> Result<BTreeSet<String>> {
         }
         let section = symbol.section_index().map(|index| file.section_by_index(index)).transpose()?;
         let data = section.as_ref().filter(|_| symbol.kind() != SymbolKind::Text);
-        let data = data.map(|section| (symbol.size(), section.data_range(symbol.address(), symbol.size())));
+        let data = data.map(|section| (symbol.size(), unrelocated(section, symbol.address(), symbol.size())));
         let section = section.as_ref().map(|section| (section.name(), section.flags()));
         found.insert(format!("{name} {:?} {section:?} {data:?}", symbol.flags()));
     }
     Ok(found)
+}
+
+/// The bytes of a symbol without the addends among them, which depend on the symbol that a relocation counts from.
+fn unrelocated(section: &object::Section, start: u64, size: u64) -> Option<Vec<u8>> {
+    let mut bytes = section.data_range(start, size).ok()??.to_vec();
+    let places =
+        section.relocations().filter(|(at, it)| it.has_implicit_addend() && (start..start + size).contains(at));
+    places.for_each(|(at, _)| bytes[(at - start) as usize..][..4].fill(0));
+    Some(bytes)
 }
