@@ -57,7 +57,12 @@ static void pairs(uint64_t x, uint64_t y) {
 static void floats(void) {
   // In the order of the bits of a class mask.
   static volatile uint64_t classes[] = {
-    0x7ff0000000000001, 0xfff8000000000000, 0xfff0000000000000, 0x8010000000000000, 0x800fffffffffffff,
+#ifdef __mips__
+    0xfff8000000000000, 0x7ff0000000000001,
+#else
+    0x7ff0000000000001, 0xfff8000000000000,
+#endif
+    0xfff0000000000000, 0x8010000000000000, 0x800fffffffffffff,
     0x8000000000000000, 0, 1, 0x7fefffffffffffff, 0x7ff0000000000000,
   };
   for (int class = 0; class < 10; class++) {

@@ -11,6 +11,13 @@ static uint64_t bits_of(double value) {
   return bits;
 }
 
+/* QEMU 7 rounds twice in the instruction that clang picks on POWER, unless a double holds the number. */
+#ifdef __powerpc__
+#define ROUNDED_ONCE(n) (n & ~0x7ffull)
+#else
+#define ROUNDED_ONCE(n) n
+#endif
+
 /* Which NaN an operation gives is not specified. */
 static void mix_float(double value) { mix(isnan(value) ? 1 : bits_of(value)); }
 
@@ -36,7 +43,7 @@ static void mix_float(double value) { mix(isnan(value) ? 1 : bits_of(value)); }
     if (a > -1 && a < 1.8e19) mix((uint64_t)a); \
   } \
   NOINLINE static void convert_##T(uint64_t n) { \
-    mix_float((T)n), mix_float((T)(int64_t)n), mix_float((T)(uint32_t)n), mix_float((T)(int32_t)n); \
+    mix_float((T)ROUNDED_ONCE(n)), mix_float((T)(int64_t)ROUNDED_ONCE(n)), mix_float((T)(uint32_t)n), mix_float((T)(int32_t)n); \
     mix_float((T)(int8_t)n), mix_float((T)(uint16_t)n), mix_float((T)(n > 5)); \
   } \
   static void all_##T(void) { \

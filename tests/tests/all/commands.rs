@@ -75,7 +75,7 @@ fn bad_usage_and_bad_input_have_their_own_statuses() {
     }
     let flag = "!llvm.module.flags = !{!0}\n!0 = !{i32 1, !\"target-abi\", !\"lp64d\"}\n";
     sandbox.write("flagged.ll", format!("target triple = \"riscv64-unknown-linux-gnu\"\n{flag}"));
-    assert_mentions(&sandbox.weir("build flagged.ll").fails(1), &["riscv64", "`--target` x86_64", " or aarch64"]);
+    assert_mentions(&sandbox.weir("build flagged.ll").fails(1), &["riscv64", "one of x86_64", ", aarch64"]);
     assert_mentions(&sandbox.weir("build a.c").env("WEIR_JOBS", "many").fails(1), &["WEIR_JOBS", "many"]);
     assert_mentions(&sandbox.weir("build a.c --cflag -flto").fails(1), &["`-flto`"]);
 }

@@ -163,13 +163,10 @@ fn check(target: &'static Target, text: &str, inputs: Vec<[u128; 2]>) {
     let report = |error: Error| -> ! { panic!("{}: {error}\n{text}", target.triple) };
     let module = text::parse("test.ssa", text, |_| Some(target)).unwrap_or_else(|error| report(error));
     let original = Program::new(&module, target, |_, body| body.decoder.decode(target)).unwrap();
-    // The runtime library stops at two words, and the interpreter has only the part for 64-bit targets.
-    let needs_library =
-        target.pointer.bits() == 32 && ["Div", "Rem", "Rotl", "IntToF"].iter().any(|op| text.contains(op));
-    let legal = match Program::new(&module, target, |_, body| legalize(body.decoder.decode(target)?)) {
-        Err(error) if needs_library && error.to_string().ends_with("on i128 is not supported") => return,
-        legal => legal.unwrap_or_else(|error| report(error)),
-    };
+    // The interpreter has only the runtime library of 64-bit targets.
+    let needs_library = target.pointer.bits() == 32;
+    let legal = Program::new(&module, target, |_, body| legalize(body.decoder.decode(target)?))
+        .unwrap_or_else(|error| report(error));
     for input in inputs {
         let words =
             input.into_iter().flat_map(|whole| (0..4).map(move |word| Datum::new(Type::F32, whole >> (32 * word))));

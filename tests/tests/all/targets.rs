@@ -36,6 +36,15 @@ fn a_float_that_a_target_lacks_is_named() {
 }
 
 #[test]
+fn a_call_behind_a_constant_condition_is_not_linked() {
+    let source = "void missing(void); int main(int n, char **) { switch (n) { case 0: if (0) { missing(); case 1: n = 0; } } return n; }";
+    for sandbox in Sandbox::for_each_target(&[("a.c", source)]) {
+        sandbox.weir("cc -w -O0 a.c").succeeds();
+        sandbox.run("a.out");
+    }
+}
+
+#[test]
 fn mips_has_no_indirect_functions() {
     let source = "static void *pick(void) { return 0; } void f(void) __attribute__((ifunc(\"pick\")));";
     let sandbox = sandbox("mips64el-linux-gnuabi64", &[("a.c", source)]);

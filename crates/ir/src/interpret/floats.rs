@@ -82,18 +82,19 @@ fn holds(cond: FloatCond, order: Option<Ordering>) -> bool {
     }
 }
 
-/// The sign and the payload of a NaN that an op makes are unspecified.
+/// The sign and the fraction of a NaN that an op makes are unspecified, as MIPS has its own quiet bit.
 fn finish<F: Float>(result: F) -> Scalar {
     match result.is_nan() {
-        true => Scalar { bits: F::NAN.to_bits(), unspecified: !F::NAN.to_bits(), is_poison: false },
+        true => Scalar { bits: F::NAN.to_bits(), unspecified: !F::INFINITY.to_bits(), is_poison: false },
         false => Scalar { bits: result.to_bits(), ..Scalar::default() },
     }
 }
 
 /// Which NaN an operand is sways no result.
 fn settle_nan<F: Float>(operand: Scalar) -> Scalar {
-    let nan = F::NAN.to_bits();
-    if operand.bits & !operand.unspecified & nan == nan { Scalar { unspecified: 0, ..operand } } else { operand }
+    let is_nan =
+        operand.bits & F::NAN.to_bits() == F::NAN.to_bits() && operand.unspecified & F::INFINITY.to_bits() == 0;
+    if is_nan { Scalar { unspecified: 0, ..operand } } else { operand }
 }
 
 /// Digit by digit, with two more bits than the format holds. The last also says whether any remain.

@@ -45,7 +45,7 @@ impl<'a> Program<'a> {
         for (name, body) in module.bodies() {
             let f = function(name, body)?;
             verify(&f).map_err(|error| error.within(name))?;
-            if f.value_ids().any(|value| f[value].ty.is_int() && f[value].ty.bits() > Type::MAX_WHOLE_BITS) {
+            if f.placed_values().any(|value| f[value].ty.is_int() && f[value].ty.bits() > Type::MAX_WHOLE_BITS) {
                 return Err(Error::unsupported("interpreting an integer of more than 128 bits").within(name));
             }
             // Within a block, ids then tell which value runs first.

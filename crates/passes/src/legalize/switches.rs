@@ -29,6 +29,14 @@ pub fn lower_switches(f: &mut Function, _: &dyn Facts) -> Result<()> {
     for switch in switches.collect::<Vec<_>>() {
         lost_block |= lower_switch(f, switch)?;
     }
+    // Programs count on a call behind `if (0)` not being linked, also without optimization.
+    for block in f.block_ids() {
+        let Some(last) = f.values_rev(block).next().filter(|&last| f[last].op == op::If) else { continue };
+        if let Some(truth) = f.constant(f.arg(last, 0)) {
+            f.keep_only_succ(block, usize::from(truth == 0));
+            lost_block = true;
+        }
+    }
     if lost_block {
         *f = f.compacted();
     }
