@@ -174,7 +174,10 @@ impl Store {
             while let Some(row) = rows.next()? {
                 let id: i64 = row.get(0)?;
                 let entry = Entry { data: row.get(1)?, is_old: id < old_below };
-                if entry.is_sound() && entry.key() == key {
+                // The index may be damaged too, in a way that hides entries for good.
+                if !entry.is_sound() || entry.key() as i64 != key as i64 {
+                    return Err(rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_CORRUPT), None));
+                } else if entry.key() == key {
                     found.push((id, entry));
                 }
             }

@@ -171,7 +171,10 @@ fn shows_the_truth_at_each_line(source: &str) {
             continue;
         }
         let unoptimized = read(sandbox.weir("cc -O0"));
-        assert!(unoptimized.iter().all(|stop| stop.unavailable == 0), "-O0 loses variables: {unoptimized:#?}");
+        // On Arm, gdb also stops before a prologue that it cannot read.
+        let is_complete =
+            |stop: &Stop| stop.unavailable == 0 || sandbox.cpu() == "arm" && stop.place.trim_end().ends_with(':');
+        assert!(unoptimized.iter().all(is_complete), "-O0 loses variables: {unoptimized:#?}");
         let (_, wrong) = follow(unoptimized, &truth);
         assert!(wrong.is_empty(), "at -O0 these stops never happen in the source: {wrong:#?}");
         let (right_with_gcc, _) = follow(read(sandbox.tool("gcc", "-O2")), &truth);

@@ -27,7 +27,9 @@ fn objects_mix_with_those_of_gcc_and_share_templates() {
     for sandbox in Sandbox::for_each_target(&[]).filter(Sandbox::is_thorough) {
         for name in ["library", "program"] {
             let source = program(&format!("cxx/{name}.cc"));
-            sandbox.tool("g++", &format!("-std=c++17 -c -o gcc-{name}.o")).arg(&source).succeeds();
+            // On MIPS, gcc's copy of an inline destructor breaks if an alias of it comes from LLVM's front end.
+            let level = if sandbox.cpu() == "mips64el" { "-O2" } else { "-O0" };
+            sandbox.tool("g++", &format!("-std=c++17 {level} -c -o gcc-{name}.o")).arg(&source).succeeds();
             sandbox.weir("c++ -std=c++17 -O2 -g -c").arg(&source).succeeds();
         }
         assert!(sandbox.stats()[1]["reused"].as_u64() > Some(0), "`doubled` is compiled once");

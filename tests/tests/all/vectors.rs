@@ -41,12 +41,14 @@ fn machine_code_agrees_with_the_interpreter() {
     ];
     let mut failures = Vec::new();
     for sandbox in Sandbox::for_each_target(&[]) {
+        let has_halves = ["x86_64", "aarch64", "arm"].contains(&sandbox.cpu());
         let usable = (0..).zip(sets).filter(|set| set.1.1);
         for ((index, (features, _)), optimize) in sandbox.sample(2, usable.flat_map(|set| [(set, false), (set, true)]))
         {
             let features = if sandbox.cpu() == "x86_64" { features } else { "" };
             let seeds: Vec<_> = seeds(if sandbox.is_thorough() { 100 } else { 40 })
                 .map(|seed| 8 * seed + 2 * index + u64::from(optimize))
+                .filter(|&seed| has_halves || !case(seed, features).contains("f16"))
                 .collect();
             failures.extend(check_natively(&sandbox, &seeds, features, optimize));
         }

@@ -95,7 +95,11 @@ pub(super) fn compare_and_swap_loop(f: &mut Function, rmw: Value) -> Value {
     let access =
         |op, order: Order| ValueData::new(op, Type::MEM).with_aux(order as i64).with_access(data.align, data.tag);
     let mut b = Builder::before(f, rmw);
-    let load = b.add(access(op::LoadOrdered, Order::Relaxed), &[pointer]);
+    // The first guess may be torn.
+    let load = b.add(
+        access(op::LoadOrdered, if ty.bits() > widest(b.f.target).bits() { Order::Volatile } else { Order::Relaxed }),
+        &[pointer],
+    );
     let initial = b.result(load, 0, ty);
     let (done, retry) = (b.f.split_block(rmw), b.f.add_block());
     b.switch_to(data.block());

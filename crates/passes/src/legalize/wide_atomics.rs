@@ -38,7 +38,16 @@ fn expand(b: &mut Builder, value: Value) -> Option<Value> {
             return Some(b.add(swap.with_access(data.align, 0), &[pointer, b.f.arg(value, 1)]));
         }
         op::AtomicCas => compare_and_swap(b, pointer, b.f.arg(value, 1), b.f.arg(value, 2)),
-        _ if b.f.target.isa.supports(b.f, op::AtomicCasWide, ty) || is_in_libgcc(b.f, ty) => {
+        // What libgcc finds is whole only if the swap succeeds.
+        _ if is_in_libgcc(b.f, ty) => {
+            let (keep, zero) = (field::AtomicRmw::pack(Order::SeqCst, Rmw::Or), b.constant(ty, 0));
+            let access = b.add(
+                ValueData::new(op::AtomicRmw, Type::MEM).with_aux(keep).with_access(data.align, 0),
+                &[pointer, zero],
+            );
+            b.result(access, 0, ty)
+        }
+        _ if b.f.target.isa.supports(b.f, op::AtomicCasWide, ty) => {
             let zero = b.constant(ty, 0);
             compare_and_swap(b, pointer, zero, zero)
         }

@@ -19,8 +19,9 @@ impl Abi for N64 {
                 [_] | [_, _] if is_result && fields.iter().all(|field| field.0.is_float()) => {
                     Classified::Parts(fields.into())
                 }
-                [(Type::F128, 0)] => Classified::Parts(fields.into()),
-                _ if size > 64 => Classified::Memory,
+                _ if size > 64 && !fields.iter().any(|field| field.0 == Type::F64 && field.1 < 64) => {
+                    Classified::Memory
+                }
                 _ => Classified::Parts((0..size).step_by(8).map(word).collect()),
             }
         })
