@@ -1,5 +1,6 @@
 //! The `weir` command.
 
+mod allocator;
 mod build;
 mod cargo;
 mod cc;
@@ -25,7 +26,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 /// An optimizing compiler back end that recompiles only what an edit changed.
 #[derive(Parser)]
