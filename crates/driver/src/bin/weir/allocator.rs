@@ -1,22 +1,26 @@
-//! mimalloc with fewer sizes of large blocks.
+//! mimalloc with fewer sizes for the first large blocks.
 //!
-//! Each size has pages of its own, and the kernel zeroes them whole. With all its sizes, that costs a small file about
-//! 4 MB and 1 ms more.
+//! Each size has pages of its own, and the kernel zeroes them whole. With all sizes, a typical C++ file takes 4 MB and
+//! 5% more time. A long run fills those pages anyway, and is faster with exact sizes.
 
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use mimalloc::MiMalloc;
 
 /// Smaller sizes have small pages, and larger ones have none.
 const ROUNDED: std::ops::RangeInclusive<usize> = (8 << 10) + 1..=512 << 10;
 
+static LEFT_TO_ROUND: AtomicU32 = AtomicU32::new(2048);
+
 pub struct Allocator;
 
 #[inline]
 fn rounded_size(size: usize) -> usize {
-    if ROUNDED.contains(&size) { size.next_power_of_two() } else { size }
+    let take_one = || LEFT_TO_ROUND.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
+    if ROUNDED.contains(&size) && take_one() { size.next_power_of_two() } else { size }
 }
 
 #[inline]
@@ -24,7 +28,8 @@ fn rounded(layout: Layout) -> Layout {
     Layout::from_size_align(rounded_size(layout.size()), layout.align()).unwrap_or(layout)
 }
 
-// SAFETY: a block is at least as large as was asked, and mimalloc sees the same rounded layout for it in each call.
+// SAFETY: a block is at least as large as was asked, and mimalloc knows its size, so it reads only the alignment
+// of the layout that comes back with a block.
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
@@ -38,11 +43,11 @@ unsafe impl GlobalAlloc for Allocator {
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        unsafe { MiMalloc.dealloc(block, rounded(layout)) }
+        unsafe { MiMalloc.dealloc(block, layout) }
     }
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        unsafe { MiMalloc.realloc(block, rounded(layout), rounded_size(size)) }
+        unsafe { MiMalloc.realloc(block, layout, rounded_size(size)) }
     }
 }
