@@ -56,7 +56,7 @@ impl Printer<'_> {
                 }
             };
             // MIPS aligns the usual ones, but only those take a suffix.
-            let directives = if (at | section.align) % u64::from(size) == 0 || value.contains(['@', '(']) {
+            let directives = if (at | section.align).is_multiple_of(size.into()) || value.contains(['@', '(']) {
                 ["byte", "short", "long", "quad"]
             } else {
                 ["byte", "2byte", "4byte", "8byte"]

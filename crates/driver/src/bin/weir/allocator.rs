@@ -28,8 +28,8 @@ fn rounded(layout: Layout) -> Layout {
     Layout::from_size_align(rounded_size(layout.size()), layout.align()).unwrap_or(layout)
 }
 
-// SAFETY: a block is at least as large as was asked, and mimalloc knows its size, so it reads only the alignment
-// of the layout that comes back with a block.
+// SAFETY: a block is at least as large as was asked, and mimalloc knows its size. Of a size that comes back with
+// a block it asks only whether that is above 1 KiB, which rounding does not change.
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
