@@ -138,9 +138,7 @@ impl Program {
 
     pub fn add_symbol(&mut self, name: &str, definition: Definition, is_exported: bool) {
         let linkage = if is_exported { Linkage::External } else { Linkage::Internal };
-        // Short methods that share a block of instruction fetch are predicted worse.
-        let align = Align::of(if matches!(definition, Definition::Function(_)) { 32 } else { 8 });
-        let info = SymbolInfo { linkage, dso_local: true, align, ..SymbolInfo::default() };
+        let info = SymbolInfo { linkage, dso_local: true, align: Align::of(8), ..SymbolInfo::default() };
         self.symbols.insert(name.into(), Symbol { name: name.into(), info, definition });
     }
 
