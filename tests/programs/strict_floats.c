@@ -24,5 +24,11 @@ int main(void) {
     CHECK(RAISED(nan == one) == 0);
     CHECK(RAISED(isless(nan, one)) == 0);
     CHECK(RAISED((uint64_t)large) == 0 && RAISED((uint64_t)three) == 0);
+    double huge = 3e12, below = -1, edge = 4294967295.5, least = -2147483648.5;
+    CHECK(!((RAISED((uint32_t)edge) | RAISED((int32_t)least)) & FE_INVALID) && RAISED((uint32_t)-zero) == 0);
+    CHECK(RAISED((int32_t)huge) & FE_INVALID && RAISED((uint64_t)(2 * large)) & FE_INVALID);
+#ifndef __x86_64__ /* There, clang's code does not notice. */
+    CHECK(RAISED((uint32_t)huge) & FE_INVALID && RAISED((uint32_t)below) & FE_INVALID);
+#endif
     CHECK(one < three && !(one >= three) && nan != nan);
 }

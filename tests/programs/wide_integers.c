@@ -34,7 +34,11 @@ NOINLINE static int classify(i128 value) {
   }
 }
 
+/* The count becomes a constant only once the integers are split. */
+NOINLINE static u128 shift_by_zero(u128 x, u128 y) { return x << (unsigned)(y << 64) % 128; }
+
 int main(void) {
+    CHECK(shift_by_zero(OPAQUE(3), OPAQUE(5)) == 3);
   EACH(i, edges) EACH(j, edges) operate((u128)edges[i] << 64 | edges[j], (u128)edges[j * 7 % 25] << 64 | edges[i], (i * 25 + j) % 128);
   report("operators");
   u128 factorial = 1;

@@ -118,9 +118,9 @@ impl Database {
         if symbols.len() > known {
             self.note_addition();
         }
-        let Module { source_name, constructors, destructors, assembly, debug_info, .. } = module;
+        let Module { source_name, constructors, destructors, assembly, command_line, debug_info, .. } = module;
         update!(self, unit, debug_info set_debug_info debug_info);
-        update!(self, unit, symbols set_symbols symbols, header set_header Header { source_name, constructors, destructors, assembly });
+        update!(self, unit, symbols set_symbols symbols, header set_header Header { source_name, constructors, destructors, assembly, command_line });
     }
 
     /// Replaces the symbol of that name, or adds it at the module's end.
@@ -160,7 +160,8 @@ impl Database {
             };
             Symbol { name: global.name(self).clone(), info: global.info(self).clone(), definition }
         };
-        let Header { source_name, constructors, destructors, assembly } = self.unit().header(self).clone();
+        let Header { source_name, constructors, destructors, assembly, command_line } =
+            self.unit().header(self).clone();
         let Settings { target, options, .. } = self.unit().settings(self);
         let symbols = self.unit().symbols(self).iter().map(symbol).collect();
         Module {
@@ -171,6 +172,7 @@ impl Database {
             constructors,
             destructors,
             assembly,
+            command_line,
             debug_info: self.unit().debug_info(self).clone(),
         }
     }

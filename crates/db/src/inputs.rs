@@ -57,6 +57,7 @@ pub struct Header {
     pub constructors: Vec<(u32, Name)>,
     pub destructors: Vec<(u32, Name)>,
     pub assembly: String,
+    pub command_line: String,
 }
 
 /// A symbol of the module. Once removed, its input is emptied and waits to serve another name.

@@ -2,7 +2,7 @@
 //!
 //! A key has several entries, told apart by their variants. Rows are numbered as they are written, and eviction
 //! takes the lowest numbers. Reads and writes come in batches, each one short transaction. No fault of the store
-//! reaches a build: damage deletes the file, and anything else counts as a miss.
+//! reaches a build: a damaged entry is dropped, a damaged file is deleted, and anything else counts as a miss.
 
 use std::{
     fs, io,
@@ -14,6 +14,7 @@ use std::{
 use dashmap::DashMap;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, ffi};
 use rustc_hash::FxBuildHasher;
+use rustix::process::{Resource, getrlimit};
 use serde::Serialize;
 use weir_ir::{Error, Result};
 use xxhash_rust::xxh3::xxh3_128;
@@ -21,6 +22,9 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::lock;
 
 const VARIANTS_PER_KEY: i64 = 32;
+const PAGE_BYTES: u64 = 4096;
+/// The size of a store without entries, with room to spare.
+const EMPTY_BYTES: u64 = 4 * PAGE_BYTES;
 /// How long another process may hold the file before a build goes on without it.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -39,6 +43,8 @@ pub struct Store {
     /// How many functions of the build have a key, where that is several. Each may need entries of its own.
     sharers: DashMap<u128, i64, FxBuildHasher>,
     pending: Mutex<Vec<Entry>>,
+    /// The rows that failed their check, for the next write to drop.
+    damaged: Mutex<Vec<i64>>,
 }
 
 #[derive(Default)]
@@ -78,6 +84,7 @@ impl Store {
             fetched: Default::default(),
             sharers: Default::default(),
             pending: Default::default(),
+            damaged: Default::default(),
         }
     }
 
@@ -138,9 +145,21 @@ impl Store {
         let mut pending = std::mem::take(&mut *lock(&self.pending));
         pending.sort_by_cached_key(|entry| file_order(entry.key()));
         let _span = tracing::info_span!("store write", entries = pending.len()).entered();
-        if !pending.is_empty() {
-            _ = self.transact(TransactionBehavior::Immediate, |file| self.write(file, &pending));
+        let damaged = std::mem::take(&mut *lock(&self.damaged));
+        if (!pending.is_empty() || !damaged.is_empty()) && self.may_grow_by(&pending) {
+            let write = |file: &Transaction| mend(file, &damaged).and_then(|()| self.write(file, &pending));
+            _ = self.transact(TransactionBehavior::Immediate, write);
         }
+    }
+
+    /// Writing past the limit of `ulimit -f` would not fail, but kill the process.
+    fn may_grow_by(&self, entries: &[Entry]) -> bool {
+        // An entry may leave a page nearly empty in the table, and split one of the index.
+        let needed: u64 = entries.iter().map(|entry| entry.data.len() as u64 + 3 * PAGE_BYTES).sum();
+        let size = fs::metadata(&self.path).map_or(0, |file| file.len());
+        // The journal holds each page at most once, with a few bytes more.
+        let largest = (size + needed + EMPTY_BYTES) / 8 * 9;
+        getrlimit(Resource::Fsize).current.is_none_or(|limit| largest <= limit)
     }
 
     /// Saves, forgets what was read, and closes the file, which another process may replace.
@@ -173,10 +192,10 @@ impl Store {
             let mut found = Vec::new();
             while let Some(row) = rows.next()? {
                 let id: i64 = row.get(0)?;
-                let entry = Entry { data: row.get(1)?, is_old: id < old_below };
-                // The index may be damaged too, in a way that hides entries for good.
+                let entry =
+                    Entry { data: row.get_ref(1)?.as_blob().unwrap_or_default().into(), is_old: id < old_below };
                 if !entry.is_sound() || entry.key() as i64 != key as i64 {
-                    return Err(rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_CORRUPT), None));
+                    lock(&self.damaged).push(id);
                 } else if entry.key() == key {
                     found.push((id, entry));
                 }
@@ -235,8 +254,14 @@ impl Store {
     }
 
     fn open(&self) -> rusqlite::Result<Connection> {
-        // If the folder cannot be made, opening reports it.
-        _ = self.path.parent().map(fs::create_dir_all);
+        if !self.path.exists() {
+            if !self.may_grow_by(&[]) {
+                return Err(rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_FULL), None));
+            }
+            // SQLite would let only the owner write, whatever the umask says. If these fail, opening reports it.
+            _ = self.path.parent().map(fs::create_dir_all);
+            _ = fs::File::create_new(&self.path);
+        }
         // SQLite would take a relative path that starts with `file:` for a URI.
         let connection = Connection::open(Path::new(".").join(&self.path))?;
         connection.busy_timeout(PATIENCE)?;
@@ -255,6 +280,14 @@ impl Store {
         tracing::warn!("{}: {cause}", self.path.display());
         Error::new(cause.to_string()).within(self.path.display())
     }
+}
+
+/// Drops damaged rows. The index may have led to them wrongly, and may hide others for good, so it is made afresh.
+fn mend(file: &Transaction, damaged: &[i64]) -> rusqlite::Result<()> {
+    if !damaged.is_empty() {
+        file.execute_batch("REINDEX entries")?;
+    }
+    damaged.iter().try_for_each(|id| file.execute("DELETE FROM entries WHERE id = ?", [id]).map(drop))
 }
 
 /// That of the index. A batch is written and read in this order, so that it meets each page once.
@@ -277,10 +310,14 @@ fn id_at_fraction(file: &Transaction, parts: i64) -> rusqlite::Result<i64> {
 /// Whether the fault lies in the file's contents, and not in its surroundings.
 fn is_damage(error: &rusqlite::Error) -> bool {
     use ErrorCode::*;
-    !matches!(
-        error.sqlite_error_code(),
-        Some(DatabaseBusy | DatabaseLocked | DiskFull | CannotOpen | SystemIoFailure | PermissionDenied | OutOfMemory)
-    )
+    match error.sqlite_error_code() {
+        // `Unknown` is for a statement that does not fit the tables.
+        Some(code) => {
+            matches!(code, DatabaseCorrupt | NotADatabase | ConstraintViolation | TypeMismatch | TooBig | Unknown)
+        }
+        // A row does not have the types of its columns.
+        None => true,
+    }
 }
 
 /// Whether another process cleared or mended the store while this one had it open.
@@ -333,4 +370,20 @@ pub fn decode<'a, T: serde::Deserialize<'a>>(bytes: &'a [u8]) -> Option<(T, &'a 
 
 pub fn fingerprint(value: &impl Serialize) -> u128 {
     xxh3_128(&encode(value))
+}
+
+/// Tells a file from any other, and from itself once it is written. Unlike its time of modification, the time of its last
+/// change cannot be set back.
+pub fn file_stamp(path: &Path) -> io::Result<u128> {
+    use std::os::unix::fs::MetadataExt;
+    let file = fs::metadata(path)?;
+    Ok(fingerprint(&(
+        file.dev(),
+        file.ino(),
+        file.len(),
+        file.mtime(),
+        file.mtime_nsec(),
+        file.ctime(),
+        file.ctime_nsec(),
+    )))
 }

@@ -30,6 +30,7 @@
 
 mod assembler;
 mod demangle;
+mod diagnostics;
 mod dwarf;
 mod elf;
 mod explain;
@@ -37,7 +38,9 @@ mod explorer;
 pub mod jit;
 pub mod query;
 mod schedule;
+mod scratch;
 mod session;
+mod threads;
 
 pub use weir_db::{Query, Store, StoreStats};
 pub use weir_ir as ir;
@@ -46,7 +49,10 @@ pub use weir_passes::queries::pass_names;
 
 pub use self::{
     demangle::{demangle, demangle_all, is_of_rust},
+    diagnostics::{Diagnostic, Severities, Severity, Warning},
     explain::{Cause, Explanation, Recompiled, explain},
     jit::Jit,
+    scratch::Scratch,
     session::{Build, COMPILER, Config, Session, Snapshot, Stats},
+    threads::spawn_worker,
 };

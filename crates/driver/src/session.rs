@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use rayon::{ThreadPool, ThreadPoolBuilder, prelude::*};
+use rayon::{ThreadPool, prelude::*};
 use serde::{Deserialize, Serialize};
 use weir_db::{Database, Db, Global, Query, Sectioning, Settings, Store, lock};
 use weir_ir::{
@@ -16,18 +16,20 @@ use weir_ir::{
 use weir_passes::queries;
 
 use crate::{
-    Recompiled, assembler, demangle,
+    Recompiled,
+    assembler::{self, Assembled},
+    demangle,
+    diagnostics::{self, Diagnostic, Severities, Severity},
     explain::History,
     query::suggest,
     schedule::{self, Progress},
+    threads::thread_pool,
 };
 
 /// A hash of the compiler's sources.
 pub const COMPILER: u128 = u128::from_le_bytes(*include_bytes!(concat!(env!("OUT_DIR"), "/compiler_id")));
 /// A query about a function at this level of the call graph nests at most this many callees deep.
 const MAX_LEVEL_ON_DEMAND: u32 = 2000;
-/// Enough for that nesting. Pages that are never touched cost nothing.
-const STACK_SIZE: usize = 64 << 20;
 /// Writing the object is the peak of a build's memory. This much of new entries is worth a transaction before it.
 const BYTES_WORTH_SAVING_EARLY: usize = 1 << 20;
 
@@ -82,6 +84,10 @@ pub struct Config {
     pub data_sections: bool,
     /// Build text for the GNU assembler in the place of an object.
     pub assembler_text: bool,
+    /// The folders in which assembly looks for the files that it includes.
+    pub assembler_includes: Vec<PathBuf>,
+    /// Which warnings are dropped, and which fail the build.
+    pub severities: Severities,
     /// Run only the [`bisection_steps`](crate::bisection_steps) below this number, and leave the store alone.
     pub bisect: Option<u64>,
     /// The folder of the store, if there is to be one.
@@ -102,6 +108,8 @@ impl Default for Config {
             function_sections: false,
             data_sections: false,
             assembler_text: false,
+            assembler_includes: Vec::new(),
+            severities: Severities::default(),
             bisect: None,
             store: None,
             store_limit: Store::DEFAULT_LIMIT,
@@ -117,6 +125,9 @@ pub struct Build {
     pub ran: Vec<(Query, Name)>,
     /// The functions whose code was generated, and why.
     pub recompiled: Vec<Recompiled>,
+    pub warnings: Vec<Diagnostic>,
+    /// The files that the module's assembly read.
+    pub included: Vec<PathBuf>,
 }
 
 /// Counts of functions.
@@ -187,7 +198,10 @@ impl Session {
         if weir_llvm::is_bitcode(&bytes) {
             self.pool.install(|| weir_llvm::read_checking(bytes, |triple| lookup(triple).map(drop)))
         } else {
-            let text = str::from_utf8(&bytes).map_err(|_| Error::new("this is neither LLVM bitcode nor SSA text"))?;
+            let text = str::from_utf8(&bytes).map_err(|error| {
+                let line = 1 + bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
+                Error::new(format!("this is neither LLVM bitcode nor SSA text, which must be saved as UTF-8: line {line} is in another encoding"))
+            })?;
             let default = settings(&self.config, None, self.module_relocation)?.target;
             let lookup = |triple: &str| if triple.is_empty() { Some(default) } else { weir_targets::lookup(triple) };
             weir_ir::text::parse(input, text, lookup)
@@ -277,14 +291,22 @@ impl Session {
         self.db.store().filter(|store| store.unsaved_bytes() > BYTES_WORTH_SAVING_EARLY).inspect(|store| store.save());
         // The pool is idle now, so the query may use it without running into another.
         let (db, as_text) = (self.db.clone(), self.config.assembler_text);
-        let object = self.pool.install(move || {
-            if as_text { assembler::text(&db).map(|text| Arc::new(text.into())) } else { assembler::object(&db) }
+        let includes = &self.config.assembler_includes;
+        let assembled = self.pool.install(move || match as_text {
+            true => assembler::text(&db, includes)
+                .map(|text| Assembled { object: Arc::new(text.into()), ..Assembled::default() }),
+            false => assembler::object(&db, includes),
         });
         let ran = self.db.log().take();
-        let build = object.map(|object| {
+        let build = assembled.and_then(|Assembled { object, warnings, included }| {
+            let warnings = diagnostics::collect(&self.db, self.config.severities, warnings);
+            if warnings.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
+                let lines: String = warnings.iter().map(|diagnostic| format!("\n{diagnostic}")).collect();
+                return Err(Error::new(format!("the code breaks a rule that the source or the flags set:{lines}")));
+            }
             let stats = self.stats(&ran);
             let recompiled = lock(&self.history).record(&self.db, &self.input, stats, &ran);
-            Build { object, stats, ran, recompiled }
+            Ok(Build { object, stats, ran, recompiled, warnings, included })
         });
         if let Some(store) = self.db.store() {
             store.flush();
@@ -420,10 +442,4 @@ fn lookup(triple: &str) -> Result<&'static Target> {
             known.join(", ")
         ))
     })
-}
-
-fn thread_pool(jobs: usize) -> Result<Arc<ThreadPool>> {
-    let builder = ThreadPoolBuilder::new().num_threads(jobs.max(1)).stack_size(STACK_SIZE);
-    let pool = builder.thread_name(|index| format!("worker {index}")).build();
-    pool.map(Arc::new).map_err(|error| Error::new(format!("cannot start {jobs} threads: {error}")))
 }

@@ -19,6 +19,8 @@ pub struct Code {
     pub unwind_opcodes: Vec<u8>,
     /// The offset at which callers in the same module enter.
     pub local_entry: u8,
+    /// The bytes of stack that it takes, besides those of an `Alloca`.
+    pub frame_size: u32,
     /// The statements that need the assembler, ascending.
     pub fragments: Vec<assembly::Fragment>,
     pub handlers: Option<Handlers>,

@@ -411,6 +411,6 @@ impl Function {
     }
 
     pub fn add_slot(&mut self, size: u64, align: Align) -> Slot {
-        self.slots.push(SlotData { size, align, kind: SlotKind::Local })
+        self.slots.push(SlotData::new(size, align, SlotKind::Local))
     }
 }

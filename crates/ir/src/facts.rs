@@ -17,8 +17,8 @@ pub trait Facts {
     /// The `size` bytes at `offset` in a read-only object whose definition cannot be replaced.
     fn constant(&self, symbol: &SymbolRef, offset: u64, size: u32) -> Option<Constant>;
 
-    /// What is known of a callee. There is nothing for a declaration, a replaceable definition or a function that
-    /// comes later in the caller's own cycle of recursion. So a summary does not rule out recursion.
+    /// What is known of a callee. There is nothing for a declaration, a replaceable definition that need not be inlined,
+    /// or a function that comes later in the caller's own cycle of recursion. So a summary does not rule out recursion.
     fn summary(&self, callee: &SymbolRef) -> Option<Summary>;
 
     /// Whether `callee` is local and the module refers to it exactly once.
@@ -26,6 +26,13 @@ pub trait Facts {
 
     /// The simplified body of a callee that has a summary. Its ownerless private symbols belong to the callee.
     fn inline_body(&self, callee: &SymbolRef) -> Result<&Function>;
+
+    /// Whether the linker or the loader may give two references the same address.
+    fn may_be_same(&self, a: &SymbolRef, b: &SymbolRef) -> bool {
+        let has_other_names =
+            |symbol| matches!(symbol, &SymbolRef::Private { .. }) || self.symbol(symbol).may_be_aliased;
+        a == b || has_other_names(a) && has_other_names(b)
+    }
 
     /// Hears what the inliner makes of each direct call. Only a replay listens.
     fn note_inlining(&self, _callee: &SymbolRef, _call: Pos, _decision: Decision) {}
@@ -53,7 +60,8 @@ pub struct SymbolFacts {
     pub local: bool,
     /// A weak declaration.
     pub may_be_null: bool,
-    /// An alias, the target of one, or a replaceable symbol: another name may have the same address.
+    /// Another reference may have the same address: it is an alias or the target of one, it is replaceable, or some
+    /// body names it by slot.
     pub may_be_aliased: bool,
     /// What the address of an object that is `local` is known to be a multiple of, up to 16.
     pub align: Align,
@@ -74,6 +82,8 @@ pub enum Constant {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Summary {
     pub traits: CallTraits,
+    /// The program may call another copy of the function, so the traits hold only where this body is inlined.
+    pub may_differ: bool,
     pub verdict: Verdict,
     /// Of a [`Verdict::Profitable`] function, a bit for each parameter that would simplify it by being constant.
     pub decisive_params: u8,

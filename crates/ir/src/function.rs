@@ -78,6 +78,8 @@ pub struct Attributes {
     pub write_barriers: bool,
     /// The body has a `SetJump`.
     pub sets_jump: bool,
+    /// Its inline assembly may call, so the stack must be aligned as for a call.
+    pub assembly_calls: bool,
     /// The source works through layers of small functions and wrapped values, as C++ and Rust do.
     pub layered: bool,
     /// The CPU features that the code may use, as in `+sse2,+popcnt`.
@@ -116,6 +118,27 @@ pub struct SlotData {
     pub size: u64,
     pub align: Align,
     pub kind: SlotKind,
+    pub arrays: Arrays,
+}
+
+impl SlotData {
+    pub const fn new(size: u64, align: Align, kind: SlotKind) -> Self {
+        Self { size, align, kind, arrays: Arrays::None }
+    }
+}
+
+/// The largest array in a local. A stack protector puts those that are likeliest to be overrun next to its guard.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Arrays {
+    #[default]
+    None,
+    Small,
+    /// Of at least [`Arrays::LARGE_BYTES`].
+    Large,
+}
+
+impl Arrays {
+    pub const LARGE_BYTES: u64 = 8;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

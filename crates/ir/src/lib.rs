@@ -31,6 +31,7 @@ mod registers;
 pub mod rewrite;
 mod signature;
 mod stack_maps;
+pub mod support;
 mod target;
 pub mod text;
 mod types;

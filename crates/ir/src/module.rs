@@ -35,6 +35,8 @@ pub struct Module {
     pub destructors: Vec<(u32, Name)>,
     /// Assembly outside functions.
     pub assembly: String,
+    /// The compiler's command, if the object is to record it.
+    pub command_line: String,
     pub debug_info: Option<Arc<DebugInfo>>,
 }
 
@@ -65,6 +67,10 @@ pub struct SymbolInfo {
     pub unnamed_addr: bool,
     /// Emitted even if nothing refers to it.
     pub used: bool,
+    /// Kept by a linker that drops what nothing refers to.
+    pub retain: bool,
+    /// The loader may put a definition that behaves differently in its place.
+    pub interposable: bool,
     /// An alias whose target is a function that chooses the real one when the program is loaded.
     pub indirect: bool,
     /// The most general model that accesses may need.
@@ -72,6 +78,24 @@ pub struct SymbolInfo {
     pub align: Align,
     pub section: Option<Name>,
     pub comdat: Option<Name>,
+    /// A call that optimization leaves is an error with this message.
+    pub call_error: Option<Name>,
+    pub call_warning: Option<Name>,
+    /// A frame of more bytes gets a warning.
+    pub frame_limit: Option<u32>,
+}
+
+impl SymbolInfo {
+    /// Whether the linker or the loader may choose a definition that behaves differently.
+    pub fn is_replaceable(&self) -> bool {
+        self.interposable || matches!(self.linkage, Linkage::Weak | Linkage::LinkOnce | Linkage::Common)
+    }
+
+    /// Whether the program uses this very definition. Another copy of an inline function means the same, but may have
+    /// been compiled to have effects that this one has lost.
+    pub fn is_exact(&self) -> bool {
+        !self.interposable && matches!(self.linkage, Linkage::External | Linkage::Internal | Linkage::Private)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -101,11 +125,6 @@ impl Linkage {
     /// Whether the definition is dropped when nothing refers to it.
     pub fn is_discardable(self) -> bool {
         self.is_local() || matches!(self, Self::LinkOnce | Self::LinkOnceOdr | Self::AvailableExternally)
-    }
-
-    /// Whether the linker may choose a definition that behaves differently.
-    pub fn is_replaceable(self) -> bool {
-        matches!(self, Self::Weak | Self::LinkOnce | Self::Common)
     }
 }
 
@@ -210,6 +229,7 @@ impl Module {
             let is_defined = !matches!(definition, Definition::Function(None) | Definition::Data(None));
             if is_defined && info.linkage == Linkage::External && !is_needed(name) {
                 (info.linkage, info.visibility, info.dso_local) = (Linkage::Internal, Visibility::Default, true);
+                info.interposable = false;
             }
         }
     }

@@ -45,6 +45,8 @@ pub struct Param {
     pub passing: Passing,
     /// The pointer is the only way to its object: `restrict`, or a fresh allocation.
     pub no_alias: bool,
+    /// The result points to a new object, whose size is the product of the parameters with this mark.
+    pub sizes_result: bool,
     /// Set under [`Convention::Registers`].
     pub reg: Option<Reg>,
 }
@@ -91,7 +93,7 @@ impl Passing {
 
 impl From<Type> for Param {
     fn from(ty: Type) -> Self {
-        Self { ty, passing: Passing::Plain, no_alias: false, reg: None }
+        Self { ty, passing: Passing::Plain, no_alias: false, sizes_result: false, reg: None }
     }
 }
 

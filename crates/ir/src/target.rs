@@ -14,6 +14,8 @@ pub struct Target {
     /// The float widths that lowering can hold in registers, load, store and pass.
     pub float_widths: &'static [u32],
     pub ops: &'static [OpRow],
+    /// What becomes of each CPU feature that a function may name.
+    pub features: &'static support::SupportTable,
 
     pub register_names: &'static [&'static str],
     /// The registers to allocate to integers and pointers. Lower numbers are preferred.
@@ -327,6 +329,17 @@ impl Target {
     pub fn all_ops(&self) -> impl Iterator<Item = Op> {
         let machine = Op::FIRST_MACHINE..Op::FIRST_MACHINE + self.ops.len();
         (0..crate::ops::ROWS.len()).chain(machine).map(|number| Op(number as u16))
+    }
+
+    /// Fails if a list such as `+avx,-sse4a` asks for code that is not made for this target.
+    pub fn check_features(&self, features: &str) -> Result<()> {
+        for feature in features.split(',').filter(|feature| !feature.is_empty()) {
+            let support = self.features.get_signed(feature);
+            if !support.is_accepted() {
+                return Err(Error::unsupported(format_args!("the CPU feature {}", support.describe(feature))));
+            }
+        }
+        Ok(())
     }
 
     /// The type `ref`.

@@ -70,8 +70,9 @@ impl Type {
         Self::new(TypeKind::Float, bits)
     }
 
-    /// A vector of integers, pointers or floats, with at most `MAX_LANES` lanes.
+    /// A vector of integers, pointers or floats, with at most `MAX_LANES` lanes of at most `MAX_WHOLE_BITS`.
     pub const fn vector(lane: Self, lanes: u32) -> Self {
+        assert!(lane.bits() <= Self::MAX_WHOLE_BITS, "a lane is too wide for a vector");
         let lane_code = (lane.kind() as u32 - TypeKind::Int as u32) << 8 | lane.bits();
         Self(Self::new(TypeKind::Vector, lane.bits() * lanes).0 | lane_code << Self::LANE_SHIFT)
     }

@@ -3,19 +3,32 @@
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHashMap;
-use weir_ir::{Align, CallTraits, Inline, Passing, StackProtector};
+use weir_ir::support::Support;
+use weir_ir::{Align, Arrays, CallTraits, Inline, Name, Passing, StackProtector};
 
 use crate::bitstream::{Block, Fields, Record};
 use crate::digest::digest;
-use crate::error::{Result, corrupt};
+use crate::error::{Result, corrupt, unsupported};
+use crate::tables::{ATTRIBUTE_NAMES, ATTRIBUTES};
 use crate::types::Types;
 
+/// The distance between the probes of a large frame.
+const PROBED_BYTES: u64 = 4096;
 const FUNCTION_PLACE: u64 = u32::MAX as u64;
 
 #[derive(Clone, Default)]
 pub struct Attributes {
     pub parameters: Parameters,
     pub function: FunctionAttributes,
+    pub reports: Reports,
+}
+
+/// What the object must report about a function. It changes no code, and so no fingerprint.
+#[derive(Clone, Default)]
+pub struct Reports {
+    pub call_error: Option<Name>,
+    pub call_warning: Option<Name>,
+    pub frame_limit: Option<u32>,
 }
 
 #[derive(Clone, Default, Hash)]
@@ -30,6 +43,10 @@ pub struct FunctionAttributes {
     pub shadows_stack: bool,
     /// An attribute that asks for code which Weir does not make.
     pub refused: Option<String>,
+    /// The same, for one that its callers would have to heed too.
+    pub refused_in_calls: Option<String>,
+    /// The places of the parameters whose product is the size of the result.
+    size_places: Vec<u64>,
 }
 
 /// The attributes of the result, at place 0, and of the parameters after it.
@@ -45,6 +62,7 @@ pub struct Parameter {
     pub passing: Passing,
     pub no_alias: bool,
     pub non_null: bool,
+    pub sizes_result: bool,
     pub in_register: bool,
     pub align: Option<Align>,
     /// The size of what an indirect operand of assembly points to.
@@ -75,7 +93,7 @@ impl PartialEq for Parameters {
 impl Eq for Parameters {}
 
 enum Group {
-    Function(FunctionAttributes),
+    Function(Box<(FunctionAttributes, Reports)>),
     Parameter(u64, Parameter),
 }
 
@@ -94,9 +112,16 @@ pub fn read(blocks: Option<(Block, Block)>, types: &Types) -> Result<Vec<Attribu
         let mut list = Attributes::default();
         for id in &record.fields {
             match groups.get(id).ok_or_else(|| corrupt("an attribute group is missing"))? {
-                Group::Function(function) => list.function = function.clone(),
+                Group::Function(group) => (list.function, list.reports) = (**group).clone(),
                 Group::Parameter(_, parameter) if *parameter == Parameter::default() => {}
                 Group::Parameter(place, parameter) => list.parameters.places.push((*place, *parameter)),
+            }
+        }
+        for place in std::mem::take(&mut list.function.size_places) {
+            let places = &mut list.parameters.places;
+            match places.iter_mut().find(|entry| entry.0 == place) {
+                Some((_, parameter)) => parameter.sizes_result = true,
+                None => places.push((place, Parameter { sizes_result: true, ..Parameter::default() })),
             }
         }
         if !list.parameters.places.is_empty() {
@@ -110,89 +135,124 @@ pub fn read(blocks: Option<(Block, Block)>, types: &Types) -> Result<Vec<Attribu
 
 fn group(place: u64, mut fields: Fields, types: &Types) -> Result<Group> {
     let (mut function, mut parameter) = (FunctionAttributes::default(), Parameter::default());
+    let mut reports = Reports::default();
     while !fields.is_empty() {
         let (kind, value) = match fields.next()? {
             0 | 5 => (fields.next()?, 0),
             1 | 6 => (fields.next()?, fields.next()?),
             form @ (3 | 4) => {
                 let name = fields.text_to_nul()?;
-                function.add_named(&name, &if form == 4 { fields.text_to_nul()? } else { String::new() });
+                let value = if form == 4 { fields.text_to_nul()? } else { String::new() };
+                let support = ATTRIBUTES.get_with_value(&name, &value);
+                if place != FUNCTION_PLACE && !support.is_accepted() {
+                    return Err(unsupported(format!("the parameter attribute {}", support.describe(&name))));
+                }
+                function.note_support(&name, support);
+                function.add_named(&name, &value);
+                reports.add(&name, &value);
                 continue;
             }
             // A range of values, or a list of ranges.
             form @ (7 | 8) => {
-                fields.next()?;
+                let kind = fields.next()?;
                 let count = if form == 8 { fields.next()? } else { 1 };
                 let bits = fields.next()?;
                 (0..count).try_for_each(|_| fields.skip_range(bits))?;
-                continue;
+                (kind, 0)
             }
             _ => return Err(corrupt("an attribute has an unknown form")),
         };
-        if place == FUNCTION_PLACE { function.add(kind, value) } else { parameter.add(kind, value, types)? }
+        let unknown = || unsupported(format!("the attribute with the number {kind}"));
+        let name = *ATTRIBUTE_NAMES.get(kind as usize).ok_or_else(unknown)?;
+        if place == FUNCTION_PLACE { function.add(name, value) } else { parameter.add(name, value, types)? }
     }
     if let (Passing::ByVal { align, .. }, Some(stated)) = (&mut parameter.passing, parameter.align) {
         *align = stated;
     }
-    Ok(if place == FUNCTION_PLACE { Group::Function(function) } else { Group::Parameter(place, parameter) })
+    Ok(if place == FUNCTION_PLACE {
+        Group::Function(Box::new((function, reports)))
+    } else {
+        Group::Parameter(place, parameter)
+    })
 }
 
 impl Parameter {
-    fn add(&mut self, kind: u64, value: u64, types: &Types) -> Result<()> {
-        match kind {
-            kind::ALIGN => self.align = Some(Align::of(value)),
-            kind::ELEMENT_TYPE => self.element_size = types.get(value)?.size,
-            kind::IN_REGISTER => self.in_register = true,
-            kind::NO_ALIAS => self.no_alias = true,
-            kind::NON_NULL | kind::DEREFERENCEABLE => self.non_null = true,
-            kind::SIGN_EXTEND => self.passing = Passing::SignExtend,
-            kind::ZERO_EXTEND => self.passing = Passing::ZeroExtend,
-            kind::STRUCT_RETURN => self.passing = Passing::StructReturn,
-            kind::ALIGN_STACK if value > 8 => self.passing = Passing::Group { parts: 1, align: Align::of(value) },
-            kind::ALIGN_STACK => {}
-            kind::BY_VALUE => {
+    fn add(&mut self, name: &'static str, value: u64, types: &Types) -> Result<()> {
+        match name {
+            "align" => self.align = Some(Align::of(value)),
+            "elementtype" => self.element_size = types.get(value)?.size,
+            "inreg" => self.in_register = true,
+            "noalias" => self.no_alias = true,
+            "nonnull" | "dereferenceable" => self.non_null = true,
+            "signext" => self.passing = Passing::SignExtend,
+            "zeroext" => self.passing = Passing::ZeroExtend,
+            "sret" => self.passing = Passing::StructReturn,
+            "alignstack" if value > 8 => self.passing = Passing::Group { parts: 1, align: Align::of(value) },
+            "alignstack" => {}
+            "byval" => {
                 let ty = types.get(value)?;
                 match i32::try_from(ty.size) {
                     Ok(size) => self.passing = Passing::ByVal { size: size as u32, align: Align::of(ty.align) },
                     Err(_) => self.refused = Some("byval on 2 GiB or more"),
                 }
             }
-            _ => self.refused = self.refused.or(refused(kind)),
+            _ if ATTRIBUTES.get(name).is_accepted() => {}
+            _ => self.refused = Some(name),
         }
         Ok(())
     }
 }
 
 impl FunctionAttributes {
-    fn add(&mut self, kind: u64, value: u64) {
-        match kind {
-            kind::ALWAYS_INLINE => {
+    fn add(&mut self, name: &str, value: u64) {
+        self.note_support(name, ATTRIBUTES.get(name));
+        match name {
+            "alignstack" => self.note_support(name, Support::RefusedInBody { what: "another kind of frame" }),
+            "allocsize" => {
+                // The indices of one or two parameters, where all ones stands for none.
+                let indices = [value >> 32, value & u64::from(u32::MAX)];
+                self.size_places =
+                    indices.into_iter().filter(|&index| index != u32::MAX.into()).map(|index| index + 1).collect();
+                // A parameter that counts twice cannot be marked.
+                self.size_places.retain(|_| indices[0] != indices[1]);
+            }
+            "alwaysinline" => {
                 (self.code.inline, self.traits) = (Inline::Always, self.traits | CallTraits::ALWAYS_INLINE)
             }
-            kind::NO_INLINE => (self.code.inline, self.traits) = (Inline::Never, self.traits | CallTraits::NO_INLINE),
-            kind::INLINE_HINT if self.code.inline == Inline::Auto => self.code.inline = Inline::Hint,
-            kind::MIN_SIZE | kind::OPTIMIZE_SIZE => self.code.optimize_size = true,
-            kind::OPTIMIZE_NONE => self.code.no_optimize = true,
-            kind::NAKED => self.is_naked = true,
-            kind::NO_RED_ZONE => self.code.no_red_zone = true,
-            kind::NO_BUILTIN | kind::STRICT_FLOATS => self.traits |= CallTraits::NO_BUILTIN,
-            kind::PROTECT => self.code.stack_protector = StackProtector::Basic,
-            kind::PROTECT_STRONG => self.code.stack_protector = StackProtector::Strong,
-            kind::PROTECT_ALL => self.code.stack_protector = StackProtector::All,
-            kind::NO_TRACK => self.traits |= CallTraits::NO_TRACK,
-            kind::NO_RETURN => self.traits |= CallTraits::NO_RETURN,
-            kind::NO_UNWIND => self.traits |= CallTraits::NO_UNWIND,
-            kind::RETURNS_TWICE => self.traits |= CallTraits::RETURNS_TWICE,
-            kind::COLD => self.traits |= CallTraits::COLD,
-            kind::WILL_RETURN => self.traits |= CallTraits::WILL_RETURN,
-            kind::MEMORY => {
+            "noinline" => (self.code.inline, self.traits) = (Inline::Never, self.traits | CallTraits::NO_INLINE),
+            "inlinehint" if self.code.inline == Inline::Auto => self.code.inline = Inline::Hint,
+            "minsize" | "optsize" => self.code.optimize_size = true,
+            "optnone" => self.code.no_optimize = true,
+            "naked" => self.is_naked = true,
+            "noredzone" => self.code.no_red_zone = true,
+            "nobuiltin" | "strictfp" => self.traits |= CallTraits::NO_BUILTIN,
+            "ssp" => self.code.stack_protector = StackProtector::Basic,
+            "sspstrong" => self.code.stack_protector = StackProtector::Strong,
+            "sspreq" => self.code.stack_protector = StackProtector::All,
+            "nocf_check" => self.traits |= CallTraits::NO_TRACK,
+            "noreturn" => self.traits |= CallTraits::NO_RETURN,
+            "nounwind" => self.traits |= CallTraits::NO_UNWIND,
+            "returns_twice" => self.traits |= CallTraits::RETURNS_TWICE,
+            "cold" => self.traits |= CallTraits::COLD,
+            "willreturn" => self.traits |= CallTraits::WILL_RETURN,
+            "memory" => {
                 // A read bit and a write bit for each kind of memory, the arguments' first. The top byte is a version.
                 const READS: u64 = 0x55_5555_5555_5555;
                 self.traits.set(CallTraits::NO_READ, value & READS == 0);
                 self.traits.set(CallTraits::NO_WRITE, value & READS << 1 == 0);
                 self.traits.set(CallTraits::ARG_MEMORY, value << 8 >> 10 == 0);
             }
-            _ => self.refused = self.refused.take().or(refused(kind).map(String::from)),
+            _ => {}
+        }
+    }
+
+    fn note_support(&mut self, name: &str, support: Support) {
+        if support.is_accepted() {
+            return;
+        }
+        self.refused.get_or_insert_with(|| support.describe(name));
+        if !matches!(support, Support::RefusedInBody { .. }) {
+            self.refused_in_calls.get_or_insert_with(|| support.describe(name));
         }
     }
 
@@ -201,10 +261,14 @@ impl FunctionAttributes {
             ("target-features", _) => self.code.features = value.into(),
             ("target-cpu", _) => self.cpu = value.into(),
             ("probe-stack", "inline-asm") => self.code.probe_stack = true,
-            ("stack-probe-size", _) if value.parse().is_ok_and(|size: u64| size >= 4096) => {}
+            ("stack-probe-size", _) if !value.parse().is_ok_and(|size: u64| size >= PROBED_BYTES) => {
+                self.note_support(name, Support::RefusedInBody { what: "probes closer than a page" });
+            }
             // Named attributes come after the numbered ones.
             ("stack-protector-buffer-size", _) => {
-                if self.code.stack_protector == StackProtector::Basic && value.parse().is_ok_and(|size: u64| size < 8) {
+                if self.code.stack_protector == StackProtector::Basic
+                    && value.parse().is_ok_and(|size: u64| size < Arrays::LARGE_BYTES)
+                {
                     self.code.stack_protector = StackProtector::Strong;
                 }
             }
@@ -213,83 +277,18 @@ impl FunctionAttributes {
             }
             ("disable-tail-calls", "true") => self.call_traits |= CallTraits::NO_TAIL,
             _ if name.starts_with("no-builtin") => self.call_traits |= CallTraits::NO_BUILTIN,
-            _ if value == "false" || name.ends_with("-fp-math") || ADVISORY.contains(&name) => {}
-            _ => self.refused = Some(format!("\"{name}\"")),
+            _ => {}
         }
     }
 }
 
-/// Attributes that only permit or advise, so that code is right without them.
-const ADVISORY: &[&str] = &[
-    "alloc-family",
-    "alloc-variant-zeroed",
-    "denormal-fp-math-f32",
-    "less-precise-fpmad",
-    "min-legal-vector-width",
-    "modular-format",
-    "no-inline-line-tables",
-    "no-trapping-math",
-    "prefer-vector-width",
-    "reciprocal-estimates",
-    "sample-profile-suffix-elision-policy",
-    "tune-cpu",
-    "use-soft-float",
-    "warn-stack-size",
-];
-
-/// Names an attribute that changes code or calls in a way that Weir does not implement.
-fn refused(kind: u64) -> Option<&'static str> {
-    Some(match kind {
-        8 => "nest",
-        13 => "noimplicitfloat",
-        25 => "alignstack",
-        30..=32 | 55 | 64 | 93 | 96 | 97 | 101 | 104 => "sanitize (a sanitizer)",
-        38 => "inalloca",
-        40 => "jumptable",
-        44 => "safestack",
-        46 | 47 | 75 => "of a Swift parameter",
-        58 => "shadowcallstack",
-        59 => "speculative_load_hardening",
-        65 => "preallocated",
-        69 => "byref",
-        83 => "presplitcoroutine (a coroutine)",
-        84 => "fn_ret_thunk_extern",
-        95 => "hybrid_patchable",
-        106.. => "of a newer LLVM",
-        _ => return None,
-    })
-}
-
-mod kind {
-    pub const ALIGN: u64 = 1;
-    pub const ALWAYS_INLINE: u64 = 2;
-    pub const BY_VALUE: u64 = 3;
-    pub const INLINE_HINT: u64 = 4;
-    pub const IN_REGISTER: u64 = 5;
-    pub const MIN_SIZE: u64 = 6;
-    pub const NAKED: u64 = 7;
-    pub const NO_ALIAS: u64 = 9;
-    pub const NO_BUILTIN: u64 = 10;
-    pub const NO_INLINE: u64 = 14;
-    pub const NO_RED_ZONE: u64 = 16;
-    pub const NO_RETURN: u64 = 17;
-    pub const NO_UNWIND: u64 = 18;
-    pub const OPTIMIZE_SIZE: u64 = 19;
-    pub const RETURNS_TWICE: u64 = 23;
-    pub const SIGN_EXTEND: u64 = 24;
-    pub const ALIGN_STACK: u64 = 25;
-    pub const PROTECT: u64 = 26;
-    pub const PROTECT_ALL: u64 = 27;
-    pub const PROTECT_STRONG: u64 = 28;
-    pub const STRUCT_RETURN: u64 = 29;
-    pub const ZERO_EXTEND: u64 = 34;
-    pub const COLD: u64 = 36;
-    pub const OPTIMIZE_NONE: u64 = 37;
-    pub const NON_NULL: u64 = 39;
-    pub const DEREFERENCEABLE: u64 = 41;
-    pub const STRICT_FLOATS: u64 = 54;
-    pub const NO_TRACK: u64 = 56;
-    pub const WILL_RETURN: u64 = 61;
-    pub const ELEMENT_TYPE: u64 = 77;
-    pub const MEMORY: u64 = 86;
+impl Reports {
+    fn add(&mut self, name: &str, value: &str) {
+        match name {
+            "dontcall-error" => self.call_error = Some(value.into()),
+            "dontcall-warn" => self.call_warning = Some(value.into()),
+            "warn-stack-size" => self.frame_limit = value.parse().ok(),
+            _ => {}
+        }
+    }
 }

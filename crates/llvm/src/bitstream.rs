@@ -468,8 +468,8 @@ fn too_short() -> crate::error::Fault {
     corrupt("a record is too short")
 }
 
-fn text(characters: &[u64]) -> String {
-    String::from_utf8_lossy(&characters.iter().map(|&byte| byte as u8).collect::<Vec<_>>()).into_owned()
+pub fn text(characters: &[u64]) -> String {
+    weir_ir::debug_info::path_text(&characters.iter().map(|&byte| byte as u8).collect::<Vec<_>>())
 }
 
 /// Undoes the encoding that keeps the sign in the lowest bit.

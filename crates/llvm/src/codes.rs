@@ -12,6 +12,7 @@ pub mod block_id {
     pub const METADATA: u64 = 15;
     pub const ATTACHMENTS: u64 = 16;
     pub const TYPES: u64 = 17;
+    pub const METADATA_KINDS: u64 = 22;
     pub const STRING_TABLE: u64 = 23;
 }
 

@@ -46,9 +46,17 @@ pub enum Form {
     },
     /// Another name for a global's address.
     Same(u64),
-    /// A template and its constraints.
-    Assembly(Box<(String, String)>),
+    Assembly(Box<Statement>),
     Unsupported(&'static str),
+}
+
+/// Inline assembly.
+#[derive(Clone, Hash)]
+pub struct Statement {
+    pub template: String,
+    pub constraints: String,
+    /// It may call, and needs the stack aligned for that.
+    pub aligns_stack: bool,
 }
 
 pub fn read(mut block: Block, types: &Types, record: &mut Record, constants: &mut Vec<Constant>) -> Result<()> {
@@ -139,6 +147,7 @@ fn form(code: u64, mut fields: Fields, mut text: Vec<u8>, ty: &Arc<Type>) -> Res
 }
 
 fn assembly(mut fields: Fields) -> Result<Form> {
+    const ALIGNS_STACK: u64 = 1 << 1;
     const INTEL_DIALECT: u64 = 1 << 2;
     const MAY_UNWIND: u64 = 1 << 3;
 
@@ -148,7 +157,11 @@ fn assembly(mut fields: Fields) -> Result<Form> {
     let dialect = if flags & INTEL_DIALECT != 0 { weir_ir::assembly::SECOND_DIALECT } else { "" };
     Ok(match (assembly_text(template), assembly_text(constraints)) {
         _ if flags & MAY_UNWIND != 0 => Form::Unsupported("inline assembly that unwinds"),
-        (Ok(template), Ok(constraints)) => Form::Assembly(Box::new((format!("{dialect}{template}"), constraints))),
+        (Ok(template), Ok(constraints)) => Form::Assembly(Box::new(Statement {
+            template: format!("{dialect}{template}"),
+            constraints,
+            aligns_stack: flags & ALIGNS_STACK != 0,
+        })),
         _ => Form::Unsupported(NOT_UTF8),
     })
 }

@@ -25,6 +25,14 @@ pub fn unsupported(construct: impl Into<String>) -> Fault {
 }
 
 impl Fault {
+    /// Says which symbol has the construct.
+    pub fn of(self, symbol: &str) -> Self {
+        match *self.0 {
+            Cause::Unsupported(construct) => unsupported(format!("{construct} of `{symbol}`")),
+            Cause::Corrupt(what) => corrupt(what),
+        }
+    }
+
     pub fn is_corruption(&self) -> bool {
         matches!(*self.0, Cause::Corrupt(_))
     }

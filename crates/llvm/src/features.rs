@@ -2,35 +2,88 @@
 
 use std::sync::Arc;
 
-const X86_LEVELS: [&str; 4] = [
-    "cmov,cx8,fxsr,mmx,sse,sse2,x87",
-    "crc32,cx16,popcnt,sahf,sse3,sse4.1,sse4.2,ssse3",
-    "avx,avx2,bmi,bmi2,f16c,fma,lzcnt,movbe,xsave",
-    "avx512bw,avx512cd,avx512dq,avx512f,avx512vl",
+use crate::error::{Result, unsupported};
+
+const X86_CPUS: &str = include_str!("tables/x86_cpus.txt");
+const X86_BASELINE: [&str; 7] = ["cmov", "cx8", "fxsr", "mmx", "sse", "sse2", "x87"];
+
+/// Each feature of x86-64 with one that it cannot be without.
+#[rustfmt::skip]
+const X86_NEEDS: &[(&str, &str)] = &[
+    ("sse2", "sse"), ("sse3", "sse2"), ("ssse3", "sse3"), ("sse4.1", "ssse3"), ("sse4.2", "sse4.1"), ("avx", "sse4.2"),
+    ("avx2", "avx"), ("fma", "avx"), ("f16c", "avx"), ("vaes", "avx2"), ("vaes", "aes"), ("vpclmulqdq", "avx"),
+    ("vpclmulqdq", "pclmul"), ("avx512f", "avx2"), ("avx512f", "fma"), ("avx512f", "f16c"), ("avx512bw", "avx512f"),
+    ("avx512cd", "avx512f"), ("avx512dq", "avx512f"), ("avx512vl", "avx512f"),
 ];
 
-/// `listed`, after the features of `cpu` that it does not mention. Of a CPU that is not a level of x86-64, only what
-/// the architecture demands is known.
-pub fn complete(triple: &str, cpu: &str, listed: &str) -> Arc<str> {
-    let implied = match (triple.split('-').next(), cpu) {
-        (_, "") => &[][..],
-        (Some("x86_64"), "x86-64-v2") => &X86_LEVELS[..2],
-        (Some("x86_64"), "x86-64-v3") => &X86_LEVELS[..3],
-        (Some("x86_64"), "x86-64-v4") => &X86_LEVELS[..],
-        (Some("x86_64"), _) => &X86_LEVELS[..1],
-        (Some("aarch64"), _) => &["fp-armv8,neon"],
-        (Some("s390x"), "z10" | "arch8") => &["before-z196"],
-        (Some("powerpc64le"), _) if cpu.starts_with("pwr") && cpu.get(3..4) > Some("2") && cpu < "pwr8" => {
-            &["before-power8"]
+/// The features of `cpu`, as the signed names of `listed` change them in turn. No name is in the result twice.
+pub fn complete(triple: &str, cpu: &str, listed: &str) -> Result<Arc<str>> {
+    let architecture = triple.split('-').next().unwrap_or_default();
+    let needs = if architecture == "x86_64" { X86_NEEDS } else { &[] };
+    let mut features = Features { needs, states: Vec::new() };
+    implied(architecture, cpu)?.into_iter().for_each(|name| features.set(name, true));
+    for feature in listed.split(',').filter(|feature| !feature.is_empty()) {
+        features.set(feature.trim_start_matches(['+', '-']), !feature.starts_with('-'));
+    }
+    let signed = features.states.iter().map(|&(name, is_on)| format!("{}{name}", if is_on { '+' } else { '-' }));
+    Ok(signed.collect::<Vec<_>>().join(",").into())
+}
+
+fn implied(architecture: &str, cpu: &str) -> Result<Vec<&'static str>> {
+    let is_old_power = || cpu.starts_with("pwr") && cpu.get(3..4) > Some("2") && cpu < "pwr8";
+    Ok(match (architecture, cpu) {
+        (_, "") => Vec::new(),
+        ("x86_64", _) => {
+            let mut lines = X86_CPUS.lines().filter(|line| !line.starts_with('#'));
+            let is_listed = |line: &str| !line.starts_with(' ') && line.split(' ').any(|name| name == cpu);
+            let own = lines.by_ref().find(|line| is_listed(line)).and_then(|_| lines.next());
+            let own = own.ok_or_else(|| unsupported(format!("the CPU `{cpu}`")))?;
+            let has_crc32 = own.contains("sse4.2").then_some("crc32");
+            X86_BASELINE.into_iter().chain(own.split_whitespace()).chain(has_crc32).collect()
         }
-        _ => &[],
-    };
-    // A feature that is turned off takes others with it, so then nothing is implied.
-    let listed: Vec<_> = listed.split(',').filter(|feature| !feature.is_empty()).collect();
-    let levels =
-        if listed.iter().any(|feature| feature.starts_with('-')) { implied.len().min(1) } else { implied.len() };
-    let is_new = |name: &&str| !listed.iter().any(|feature| feature.get(1..) == Some(name));
-    let added =
-        implied[..levels].iter().flat_map(|names| names.split(',')).filter(is_new).map(|name| format!("+{name}"));
-    added.chain(listed.iter().map(|&feature| feature.into())).collect::<Vec<String>>().join(",").into()
+        // No feature of these CPUs changes how arguments are passed, but for the vectors of s390x, which rustc lists.
+        ("aarch64", _) => vec!["fp-armv8", "neon"],
+        ("s390x", "z10" | "arch8") => vec!["before-z196"],
+        ("powerpc64le", _) if is_old_power() => vec!["before-power8"],
+        _ => Vec::new(),
+    })
+}
+
+struct Features<'a> {
+    needs: &'static [(&'static str, &'static str)],
+    states: Vec<(&'a str, bool)>,
+}
+
+impl<'a> Features<'a> {
+    /// Turning one on turns on what it needs, and turning one off turns off what needs it.
+    fn set(&mut self, name: &'a str, is_on: bool) {
+        match self.states.iter_mut().find(|state| state.0 == name) {
+            Some(state) if state.1 == is_on => return,
+            Some(state) => state.1 = is_on,
+            None => self.states.push((name, is_on)),
+        }
+        for &(dependent, needed) in self.needs {
+            if is_on && dependent == name {
+                self.set(needed, true);
+            } else if !is_on && needed == name && self.states.contains(&(dependent, true)) {
+                self.set(dependent, false);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::complete;
+
+    #[test]
+    fn a_feature_brings_what_it_needs_and_takes_what_needs_it() {
+        let has =
+            |cpu, listed, feature| complete("x86_64-linux", cpu, listed).unwrap().split(',').any(|it| it == feature);
+        assert!(has("haswell", "", "+avx2") && has("x86-64", "+avx2", "+sse4.1") && !has("nehalem", "", "+avx"));
+        assert!(
+            has("haswell", "-avx", "-avx2") && has("haswell", "-avx", "+bmi2") && has("x86-64", "-avx,+fma", "+avx")
+        );
+        assert!(complete("x86_64-linux", "abacus", "").is_err());
+    }
 }

@@ -13,6 +13,7 @@ use crate::error::{Result, corrupt, unsupported};
 use crate::globals::{self, Global};
 use crate::layout::Layout;
 use crate::metadata::{self, Metadata};
+use crate::tables::{self, METADATA};
 use crate::types::Types;
 
 const VERSIONS: RangeInclusive<u32> = 19..=22;
@@ -29,6 +30,8 @@ pub struct File {
     pub globals: Vec<Global>,
     pub constants: Vec<Constant>,
     pub metadata: metadata::Index,
+    /// The name of each kind of attachment that is refused, by its number.
+    refused_kinds: Vec<Option<String>>,
     /// The alias tag of each metadata node that was asked for.
     pub alias_tags: Vec<OnceLock<Option<AliasTag>>>,
     pub debug: Option<crate::debug::Shared>,
@@ -39,6 +42,7 @@ impl File {
         let top = bitstream::top_level(&bytes)?;
         check_version(&bytes, &top)?;
         let mut file = Self::read_module(bytes, &top)?;
+        file.metadata.attachments.iter().try_for_each(|&(_, kind, _)| file.check_attachment(kind))?;
         file.debug = crate::debug::Shared::read(&file)?;
         Ok(file)
     }
@@ -50,6 +54,8 @@ impl File {
         if text(module_code::VERSION) != "\x02" {
             return Err(corrupt("the module has an unknown version"));
         }
+        records.iter().try_for_each(|record| tables::MODULE_RECORDS.check(record.code))?;
+        blocks.iter().try_for_each(|block| tables::BLOCKS.check(block.id))?;
         let assembly = records.iter().find(|record| record.code == module_code::ASSEMBLY);
         let assembly = constants::assembly_text(assembly.map_or(&[], |record| &record.fields))?;
         let info =
@@ -73,6 +79,8 @@ impl File {
             Some(span) => metadata::Index::read(&bytes, &info, span)?,
             None => metadata::Index::default(),
         };
+        metadata.used_names().try_for_each(|name| tables::require(METADATA.get(name), "the metadata", name))?;
+        let refused_kinds = open(block_id::METADATA_KINDS)?.map(refused_kinds).transpose()?.unwrap_or_default();
         let (source_name, triple) = (text(module_code::SOURCE_NAME), text(module_code::TRIPLE));
         let alias_tags = vec![OnceLock::new(); metadata.len()];
         Ok(Self {
@@ -87,9 +95,20 @@ impl File {
             globals,
             constants,
             metadata,
+            refused_kinds,
             alias_tags,
             debug: None,
         })
+    }
+
+    /// Fails if metadata of this kind asks for something that Weir does not do.
+    #[inline]
+    pub fn check_attachment(&self, kind: u64) -> Result<()> {
+        match self.refused_kinds.get(kind as usize) {
+            Some(None) => Ok(()),
+            Some(Some(name)) => tables::require(METADATA.get(name), "the metadata", name),
+            None => Err(corrupt("a kind of metadata has no name")),
+        }
     }
 
     pub fn attributes(&self, id: u64) -> Result<&Attributes> {
@@ -109,6 +128,18 @@ impl File {
     pub fn metadata<'a>(&'a self, local: &'a metadata::Index, constants: Constants<'a>) -> Metadata<'a> {
         Metadata { bytes: &self.bytes, info: &self.info, module: &self.metadata, local, constants }
     }
+}
+
+fn refused_kinds(mut block: bitstream::Block) -> Result<Vec<Option<String>>> {
+    let (mut kinds, mut record) = (Vec::new(), Record::default());
+    while block.next_record(&mut record)? {
+        if record.fields.first() != Some(&(kinds.len() as u64)) {
+            return Err(corrupt("the kinds of metadata are out of order"));
+        }
+        let name = bitstream::text(&record.fields[1..]);
+        kinds.push((!METADATA.get(&name).is_accepted()).then_some(name));
+    }
+    Ok(kinds)
 }
 
 fn check_version(bytes: &[u8], top: &[Span]) -> weir_ir::Result<()> {

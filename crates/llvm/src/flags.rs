@@ -2,33 +2,9 @@
 
 use weir_ir::{Align, Data, Definition, Linkage, RelocationModel, Symbol, SymbolInfo};
 
-use crate::error::{Result, corrupt, unsupported};
+use crate::error::{Result, corrupt};
 use crate::file::File;
-
-/// Flags that leave code as it is, or that the attributes of functions and symbols repeat.
-const ADVISORY: &[&str] = &[
-    "CG Profile",
-    "Debug Info Version",
-    "Dwarf Version",
-    "EnableSplitLTOUnit",
-    "Large Data Threshold",
-    "ProfileSummary",
-    "SemanticInterposition",
-    "ThinLTO",
-    "UnifiedLTO",
-    "debug-info-assignment-tracking",
-    "direct-access-external-data",
-    "float-abi",
-    "frame-pointer",
-    "min_enum_size",
-    "openmp",
-    "s390x-visible-vector-ABI",
-    "probe-stack",
-    "stack-probe-size",
-    "uwtable",
-];
-
-const SMALL_CODE_MODEL: i64 = 1;
+use crate::tables::{self, MODULE_FLAGS};
 
 /// The value of the flag `name`.
 pub fn integer(file: &File, name: &str) -> Option<i64> {
@@ -46,6 +22,8 @@ pub struct Flags {
     pub no_plt: bool,
     pub tracks_branches: bool,
     pub shadows_stack: bool,
+    /// The loader may replace what is not `dso_local` by something that behaves differently.
+    pub interposes: bool,
 }
 
 /// Refuses the flags that Weir cannot honour, and returns the rest.
@@ -58,17 +36,19 @@ pub fn read(file: &File) -> Result<Flags> {
         let bad = || corrupt("a module flag is malformed");
         let [_, name, value] = metadata.tuple(flag)?[..] else { return Err(bad()) };
         let name = String::from_utf8_lossy(metadata.text(name).ok_or_else(bad)?);
-        match (&*name, metadata.integer(value)) {
+        let value = metadata.integer(value);
+        let shown = value.map(|value| value.to_string()).unwrap_or_default();
+        tables::require(MODULE_FLAGS.get_with_value(&name, &shown), "the module flag", &name)?;
+        match (&*name, value) {
             ("wchar_size", _) => from_clang = true,
-            (_, Some(0)) if name != "Code Model" => {}
+            (_, Some(0)) => {}
+            ("SemanticInterposition", _) => flags.interposes = true,
             ("RtLibUseGOT", _) => flags.no_plt = true,
             ("cf-protection-branch", _) => flags.tracks_branches = true,
             ("cf-protection-return", _) => flags.shadows_stack = true,
             ("PIC Level", _) => pic = true,
             ("PIE Level", _) => pie = true,
-            ("Code Model", Some(SMALL_CODE_MODEL)) => {}
-            (name, _) if ADVISORY.contains(&name) => {}
-            _ => return Err(unsupported(format!("the module flag \"{name}\""))),
+            _ => {}
         }
     }
     // Clang says nothing when asked for fixed addresses. Hand-written IR says nothing either, and must suit any link.
@@ -78,6 +58,15 @@ pub fn read(file: &File) -> Result<Flags> {
         (false, false) => RelocationModel::Static,
     };
     Ok(flags)
+}
+
+/// The command that the front end was asked to record.
+pub fn command_line(file: &File) -> Result<String> {
+    let no_nodes = Default::default();
+    let metadata = file.metadata(&no_nodes, file.constants());
+    let Some(&node) = file.metadata.named("llvm.commandline").first() else { return Ok(String::new()) };
+    let text = metadata.tuple(node)?.first().and_then(|&text| metadata.text(text));
+    Ok(weir_ir::debug_info::path_text(text.ok_or_else(|| corrupt("the command line is no string"))?))
 }
 
 impl Flags {

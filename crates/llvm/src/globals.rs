@@ -5,7 +5,11 @@ use weir_ir::{Align, Linkage, Name, SymbolInfo, TlsModel, Visibility};
 use crate::bitstream::{Record, Span};
 use crate::codes::module_code as code;
 use crate::error::{Result, corrupt, unsupported};
+use crate::tables;
 use crate::types::Types;
+
+/// The bit of a variable's field for sanitizers that asks for a memory tag.
+const TAGGED_MEMORY: u64 = 1 << 2;
 
 pub struct Global {
     pub name: Name,
@@ -15,6 +19,8 @@ pub struct Global {
     pub kind: GlobalKind,
     /// Its name may change when something else is edited, so bodies refer to it by slot.
     pub by_slot: bool,
+    /// The value number that stands for the symbol. An assembler label can give two of them one name.
+    pub identity: u32,
     /// An intrinsic, or data that instructs the compiler. It is no symbol.
     pub reserved: bool,
 }
@@ -44,6 +50,7 @@ pub fn read(
     types: &Types,
 ) -> Result<Vec<Global>> {
     let (mut globals, mut sections, mut comdats) = (Vec::new(), Vec::new(), Vec::new());
+    let mut has_labels = false;
     for record in records {
         // The name takes the first two fields.
         let field = |index: usize| record.optional(index + 2);
@@ -70,11 +77,8 @@ pub fn read(
                 return Err(unsupported(format!("the selection kind of comdat `{}`", name(record, names)?)));
             }
             code::IFUNC => (GlobalKind::Alias { target: field(2) }, Common { unnamed_addr: 0, ..common([3, 4, 5, 0]) }),
-            code::VARIABLE if field(1) >> 2 != 0 || field(17) != 0 => {
-                return Err(unsupported(format!("the address space or code model of `{}`", name(record, names)?)));
-            }
-            code::VARIABLE if field(12) != 0 => {
-                return Err(unsupported(format!("an attribute (#pragma clang section) on `{}`", name(record, names)?)));
+            code::VARIABLE if field(1) >> 2 != 0 || field(16) & TAGGED_MEMORY != 0 => {
+                return Err(unsupported(format!("the address space or memory tag of `{}`", name(record, names)?)));
             }
             code::VARIABLE => {
                 let align = alignment(field(4))?.unwrap_or(Align::of(types.get(field(0))?.align));
@@ -82,9 +86,6 @@ pub fn read(
                 let read_only = field(1) & 1 != 0 && !externally_initialized;
                 let kind = GlobalKind::Variable { initializer: field(2).checked_sub(1), read_only };
                 (kind, Common { tls: field(7), align, section: field(5), comdat: field(11), ..common([3, 6, 13, 8]) })
-            }
-            code::FUNCTION if field(10) != 0 || field(13) != 0 || field(8) != 0 => {
-                return Err(unsupported(format!("the prefix data or garbage collector of `{}`", name(record, names)?)));
             }
             code::FUNCTION => {
                 let body =
@@ -101,8 +102,16 @@ pub fn read(
             code::ALIAS => (GlobalKind::Alias { target: field(2) }, Common { tls: field(6), ..common([3, 4, 8, 7]) }),
             _ => continue,
         };
+        let fields = match record.code {
+            code::VARIABLE => &tables::VARIABLE_FIELDS,
+            code::FUNCTION => &tables::FUNCTION_FIELDS,
+            code::ALIAS => &tables::ALIAS_FIELDS,
+            _ => &tables::IFUNC_FIELDS,
+        };
         let info = SymbolInfo { indirect: record.code == code::IFUNC, ..common.info(&sections, &comdats)? };
         let name = name(record, names)?;
+        has_labels |= name.len() as u64 != record.optional(1);
+        fields.check_fields(record.fields.get(2..).unwrap_or_default()).map_err(|fault| fault.of(name))?;
         let numbered =
             name.rsplit_once('.').is_some_and(|(_, suffix)| suffix.bytes().all(|byte| byte.is_ascii_digit()));
         // A callee needs its name to be inlined.
@@ -112,12 +121,25 @@ pub fn read(
             by_slot: may_shift || name.is_empty(),
             reserved: name.starts_with("llvm.") || info.section.as_deref() == Some("llvm.metadata"),
             name: if name.is_empty() { format!("__unnamed.{}", globals.len()).into() } else { name.into() },
+            identity: globals.len() as u32,
             ty: field(0),
             info,
             kind,
         });
     }
+    if has_labels {
+        unite_namesakes(&mut globals);
+    }
     if bodies.next().is_some() { Err(corrupt("a body belongs to no function")) } else { Ok(globals) }
+}
+
+/// Makes the globals of one name stand for one symbol: the local one, or else the first.
+fn unite_namesakes(globals: &mut [Global]) {
+    let mut identities = rustc_hash::FxHashMap::default();
+    for global in globals.iter().filter(|global| global.info.linkage.is_local()).chain(&*globals) {
+        identities.entry(global.name.clone()).or_insert(global.identity);
+    }
+    globals.iter_mut().for_each(|global| global.identity = identities[&global.name]);
 }
 
 fn name<'a>(record: &Record, names: &'a [u8]) -> Result<&'a str> {
@@ -163,8 +185,6 @@ impl Common {
             visibility: *visibilities.get(self.visibility as usize).ok_or_else(bad)?,
             dso_local: self.dso_local != 0 || linkage.is_local(),
             unnamed_addr: self.unnamed_addr == 1,
-            used: false,
-            indirect: false,
             tls: self
                 .tls
                 .checked_sub(1)
@@ -173,6 +193,7 @@ impl Common {
             align: self.align,
             section: entry(sections, self.section)?,
             comdat: entry(comdats, self.comdat)?,
+            ..SymbolInfo::default()
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The data layout string, which gives the byte order and the size and alignment of scalars.
 
-use crate::error::{Result, corrupt};
+use crate::error::{Result, corrupt, unsupported};
 
 /// Alignments are in bytes; tables are keyed and sorted by width in bits.
 pub struct Layout {
@@ -25,6 +25,10 @@ impl Layout {
             vectors: Vec::new(),
         };
         for entry in text.split('-') {
+            // Stacks, code and data in other address spaces.
+            if matches!(entry.as_bytes(), [b'A' | b'G' | b'P', b'1'..=b'9', ..]) {
+                return Err(unsupported(format!("the entry `{entry}` of the data layout")));
+            }
             layout.apply(entry).ok_or_else(|| corrupt("the data layout is malformed"))?;
         }
         Ok(layout)

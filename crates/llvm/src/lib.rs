@@ -23,6 +23,7 @@ mod listing;
 mod metadata;
 mod module;
 mod parse;
+mod tables;
 mod translate;
 mod types;
 

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use weir_ir::{AliasTag, Align, CallTraits, Convention, Hint, Name, Order, Piece, SymbolRef};
+use weir_ir::{AliasTag, Align, Arrays, CallTraits, Convention, Hint, Name, Order, Piece, SymbolRef};
 
 use crate::attributes::{FunctionAttributes, Parameters};
 use crate::types::Type;
@@ -28,8 +28,7 @@ pub struct Listing<'a> {
     /// Each follows its own operands, and comes with its number of uses.
     pub constants: Vec<(Constant<'a>, u32)>,
     pub alias_tags: Vec<AliasTag>,
-    /// The template and the constraints of each statement.
-    pub assembly: Vec<(String, String)>,
+    pub assembly: Vec<crate::constants::Statement>,
     pub debug: Cow<'a, DebugEvents>,
 }
 
@@ -79,6 +78,7 @@ pub enum Action<'a> {
     Slot {
         size: u64,
         align: Align,
+        arrays: Arrays,
     },
     /// The operand is a number of elements.
     Alloca {

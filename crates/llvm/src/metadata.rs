@@ -75,7 +75,10 @@ impl Index {
                     index.attachments.extend(pairs.iter().map(|&[kind, node]| (value, kind, node)));
                 }
                 code::KIND | code::INDEX_OFFSET | code::INDEX => {}
-                code => index.items.push(Item::Record { code, position: record.position }),
+                code => {
+                    crate::tables::NODES.check(code)?;
+                    index.items.push(Item::Record { code, position: record.position });
+                }
             }
         }
         index.block = block.bookmark(span);
@@ -111,6 +114,11 @@ impl Index {
     /// The code of each item's record.
     pub fn codes(&self) -> impl Iterator<Item = u64> {
         self.items.iter().map(Item::code)
+    }
+
+    /// The names of the lists that are not empty.
+    pub fn used_names(&self) -> impl Iterator<Item = &str> {
+        self.named.iter().filter(|(_, nodes)| !nodes.is_empty()).map(|(name, _)| &**name)
     }
 
     pub fn named(&self, name: &str) -> &[u64] {

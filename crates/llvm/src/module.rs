@@ -5,10 +5,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
-use weir_ir::{Body, Decoder, Definition, Error, Function, Module, Name, Place, Symbol, Target};
+use rustc_hash::FxHashMap;
+use weir_ir::{Body, Decoder, Definition, Error, Function, Linkage, Module, Name, Place, Symbol, Target};
 
-use crate::attributes::FunctionAttributes;
+use crate::attributes::{FunctionAttributes, Reports};
 use crate::constants::Form;
 use crate::data::{self, Sum};
 use crate::digest::{digest, digest_with};
@@ -26,30 +26,44 @@ pub fn build(mut file: File) -> weir_ir::Result<Module> {
     for list in &mut file.attributes {
         let FunctionAttributes { code, cpu, .. } = &mut list.function;
         let complete = |(cpu, listed): &(String, Arc<str>)| features::complete(&file.triple, cpu, listed);
-        code.features =
-            completed.entry((std::mem::take(cpu), code.features.clone())).or_insert_with_key(complete).clone();
+        let key = (std::mem::take(cpu), code.features.clone());
+        code.features = completed.entry(key).or_insert_with_key(complete).clone()?;
         code.layered = is_layered;
         (list.function.code.no_plt, list.function.code.mark_branch_targets) = (flags.no_plt, flags.tracks_branches);
         list.function.shadows_stack = flags.shadows_stack;
+    }
+    for Global { info, kind, .. } in &mut file.globals {
+        info.interposable = flags.interposes && info.linkage == Linkage::External && !info.dso_local;
+        if let GlobalKind::Function { attributes, .. } = *kind {
+            let reports = file.attributes.get(attributes as usize).map(|list| list.reports.clone()).unwrap_or_default();
+            Reports { call_error: info.call_error, call_warning: info.call_warning, frame_limit: info.frame_limit } =
+                reports;
+        }
     }
     let file = Arc::new(file);
     let mut module = Module {
         source_name: file.source_name.clone(),
         triple: file.triple.clone(),
         assembly: file.assembly.clone(),
+        command_line: flags::command_line(&file)?,
         relocation: flags.relocation,
         ..Module::default()
     };
-    let mut used = FxHashSet::default();
+    let mut kept = FxHashMap::default();
     for global in file.globals.iter().filter(|global| global.reserved) {
-        read_reserved(&file, global, &mut module, &mut used).map_err(|fault| within(fault, global))?;
+        read_reserved(&file, global, &mut module, &mut kept).map_err(|fault| within(fault, global))?;
     }
 
     let symbols = file.globals.par_iter().enumerate().filter(|(_, global)| !global.reserved);
     let symbols = symbols.map_init(Vec::new, |buffer, (id, global)| {
         let mut source = None;
         let definition = define(&file, id, buffer, &mut source).map_err(|fault| within(fault, global))?;
-        let info = weir_ir::SymbolInfo { used: used.contains(&global.name), ..global.info.clone() };
+        let keeper = kept.get(&global.name);
+        let info = weir_ir::SymbolInfo {
+            used: keeper.is_some(),
+            retain: keeper == Some(&KeptBy::Linker),
+            ..global.info.clone()
+        };
         Ok((Symbol { name: global.name.clone(), info, definition }, source))
     });
     // Gathered first, so that the error reported is the first in the file and not the first found.
@@ -126,8 +140,16 @@ impl fmt::Debug for BodyDecoder {
     }
 }
 
+/// Who must keep a symbol that nothing refers to.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum KeptBy {
+    Compiler,
+    /// And the compiler too.
+    Linker,
+}
+
 /// Reads the lists by which a front end names constructors, destructors and symbols that must be kept.
-fn read_reserved(file: &File, global: &Global, module: &mut Module, used: &mut FxHashSet<Name>) -> Result<()> {
+fn read_reserved(file: &File, global: &Global, module: &mut Module, kept: &mut FxHashMap<Name, KeptBy>) -> Result<()> {
     let GlobalKind::Variable { initializer: Some(list), .. } = global.kind else { return Ok(()) };
     let members = |id| match &file.constants().get(id)?.form {
         Form::Aggregate(members) => Ok(&members[..]),
@@ -138,8 +160,10 @@ fn read_reserved(file: &File, global: &Global, module: &mut Module, used: &mut F
         "llvm.global_ctors" => &mut module.constructors,
         "llvm.global_dtors" => &mut module.destructors,
         "llvm.used" | "llvm.compiler.used" => {
+            let keeper = if &*global.name == "llvm.used" { KeptBy::Linker } else { KeptBy::Compiler };
             for &member in members(list)? {
-                used.insert(address(file, member)?.0);
+                let known = kept.entry(address(file, member)?.0).or_insert(keeper);
+                *known = keeper.max(*known);
             }
             return Ok(());
         }

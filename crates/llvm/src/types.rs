@@ -20,6 +20,8 @@ pub struct Type {
     pub align: u64,
     /// How many members it has, at all depths.
     pub parts: u64,
+    /// The size of the largest array in it, if there is any.
+    pub largest_array: Option<u64>,
     depth: u32,
     digest: u128,
 }
@@ -125,6 +127,9 @@ impl Types {
                 let (size, align, depth) = (bounded(element.size.checked_mul(length))?, element.align, element.depth);
                 Type::new(Kind::Array { element, length }, size, align, depth + 1)
             }
+            code::VECTOR if fields.0.get(2).is_some_and(|&is_scalable| is_scalable != 0) => {
+                sizeless(Kind::Other("a scalable vector"))
+            }
             code::VECTOR => {
                 let (length, element) = (fields.next()?, self.get(fields.next()?)?.clone());
                 let lane = if let Kind::Integer(bits) = element.kind { bits.into() } else { element.size.min(16) * 8 };
@@ -175,7 +180,12 @@ impl Type {
             }
             _ => 0,
         };
-        Self { digest: digest(&(&kind, size, align)), kind, size, align, parts, depth }
+        let largest_array = match &kind {
+            Kind::Array { .. } => Some(size),
+            Kind::Struct(fields) => fields.iter().filter_map(|(_, ty)| ty.largest_array).max(),
+            _ => None,
+        };
+        Self { digest: digest(&(&kind, size, align)), kind, size, align, parts, largest_array, depth }
     }
 
     /// The offset and type of a struct's field or an array's element.

@@ -39,6 +39,7 @@ pub static PASSES: &[Pass] = &[
     pass("decompose", Simplify, Always, crate::legalize::decompose),
     pass("limbs", Simplify, Always, crate::legalize::cut_into_limbs),
     pass("early-locals", Simplify, Optimizing, opt::promote_locals),
+    pass("early-sizes", Simplify, Optimizing, opt::measure_objects),
     pass("inline", Simplify, Always, opt::inline_calls),
     pass("early-rules", Simplify, Optimizing, opt::rules::rewrite),
     pass("locals", Simplify, Optimizing, opt::promote_locals),
@@ -52,6 +53,7 @@ pub static PASSES: &[Pass] = &[
     pass("square-roots", Rewrite, Optimizing, opt::inline_square_roots),
     pass("early-cse", Rewrite, Optimizing, opt::remove_redundancy),
     pass("rules", Rewrite, Optimizing, opt::rules::rewrite),
+    pass("sizes", Rewrite, Optimizing, opt::bound_objects),
     pass("answer", Rewrite, Always, opt::rules::answer_queries),
     pass("cfg", Rewrite, Optimizing, opt::clean_cfg),
     pass("prove", Rewrite, Optimizing, opt::prove),
@@ -77,6 +79,7 @@ pub static PASSES: &[Pass] = &[
     // Lower: from generic ops to the target's.
     pass("stack-guard", Lower, Always, crate::legalize::guard_stack),
     pass("assembly", Lower, Always, crate::legalize::expand_assembly),
+    pass("atomics", Lower, Always, crate::legalize::access_as_integers),
     pass("vectors", Lower, Always, crate::legalize::legalize_vectors),
     pass("soft-floats", Lower, Always, crate::legalize::soften_floats),
     pass("switch-values", Lower, Optimizing, crate::legalize::compute_switch_values),
@@ -112,7 +115,9 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("early-rules", "locals", "a test of a local's address against null would keep it in memory"),
     ("early-cfg", "melt", "a phi must be in the block of the branch that it decides"),
     ("early-cse", "rules", "rules need equal operands to be one value, and remove the branches that were decided"),
-    ("rules", "answer", "folding may make an operand constant or an object known"),
+    ("early-sizes", "inline", "an allocator says how large its result is only while it is called"),
+    ("rules", "sizes", "folding may make an object known"),
+    ("sizes", "answer", "it says that any size still asked for is unknown"),
     ("early-cse", "prove", "a length that is loaded twice must be one value"),
     ("prove", "rotate", "a loop without checks is often one block, which the loop passes want"),
     ("cfg", "thread", "a phi must be in the block of the branch that it decides"),
@@ -137,6 +142,7 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("dead-code", "late-cfg", "dead phis keep blocks from being empty"),
     ("decompose", "widen", "the scalars of an aggregate may be odd or wide"),
     ("stack-guard", "tail-calls", "the check comes after the last call"),
+    ("atomics", "vectors", "a vector that is divided is accessed in several steps"),
     ("soft-floats", "widen", "the bits of a float may be an odd or wide integer"),
     ("vectors", "widen", "lanes may be odd or wide integers"),
     ("switch-values", "switches", "it needs the cases in one place"),
@@ -165,6 +171,7 @@ pub static ORDER: &[(&str, &str, &str)] = &[
 ];
 
 fn select_instructions(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    f.target.check_features(&f.attributes.features)?;
     f.stage = Stage::Lowered;
     let widths = crate::debug::widths::OperandWidths::note(f);
     f.target.isa.lower(f, facts)?;

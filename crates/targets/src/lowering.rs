@@ -331,12 +331,3 @@ pub fn or_zero(cx: &mut Rewriter, value: Value) -> Value {
 pub fn is_unordered(order: Order) -> bool {
     matches!(order, Order::Volatile | Order::Relaxed)
 }
-
-/// Fails if `f` has a feature with one of these starts, which restricts code in a way that the rules do not.
-/// A start that ends with a comma is a whole name.
-pub fn refuse_features(f: &Function, starts: &[&str]) -> Result<()> {
-    let refused = f.attributes.features.split(',').find(|feature| {
-        starts.iter().any(|start| feature.starts_with(start) || start.strip_suffix(',') == Some(feature))
-    });
-    refused.map_or(Ok(()), |feature| Err(Error::unsupported(format_args!("the CPU feature `{feature}`"))))
-}

@@ -112,3 +112,27 @@ fn a_debugger_finds_lines_variables_and_callers_behind_a_long_statement() {
         sandbox.command("gdb", "-batch -nx a.out").args(["-ex", "break a.c:4", "-ex", "run", "-ex", "bt"]).succeeds();
     assert_mentions(&shown, &["inner (x=7", "a.c:4", "in main () at a.c:6"]);
 }
+
+#[test]
+fn branches_reach_across_a_statement_of_any_length() {
+    let source = "volatile int times = 2, sum;
+        int main(void) { for (int i = 0; i < times; i++) if (i) { __asm__(\".rept 300000\\n\" NOP \"\\n.endr\"); sum++; } return sum - 1; }";
+    for sandbox in Sandbox::for_each_target(&[("a.c", source)]) {
+        let nop = if sandbox.cpu() == "s390x" { "nopr" } else { "nop" };
+        sandbox.weir(&format!("cc -O2 -DNOP=\"{nop}\" a.c")).succeeds();
+        sandbox.run("a.out");
+    }
+}
+
+#[test]
+fn included_files_are_found_and_never_stale() {
+    let source = r#"__asm__(".macro get how\n.inc\\how \"d.bin\"\n.endm\n.section .rodata\nblob: get bin\n.byte 0");
+        extern const char blob[]; int puts(const char *); int main(void) { int unused; puts(blob); }"#;
+    let sandbox = Sandbox::new(&[("a.c", source)]);
+    for (file, text) in [("inc/d.bin", "one"), ("inc/d.bin", "two"), ("d.bin", "three")] {
+        sandbox.write(file, text);
+        let messages = sandbox.weir("cc -O2 -Wall -Iinc a.c").fails(0);
+        assert!(messages.contains("unused variable") && !messages.contains("error"), "{messages}");
+        assert_eq!(sandbox.run("a.out").trim(), text);
+    }
+}

@@ -173,3 +173,17 @@ fn watch_follows_headers_and_outlives_errors() {
     sandbox.weir("build a.c -o clean.o").succeeds();
     assert!(sandbox.bytes("a.o") == sandbox.bytes("clean.o"));
 }
+
+#[test]
+fn watch_follows_a_folder_that_is_made_anew() {
+    let sandbox =
+        Sandbox::new(&[("a.c", "#include \"a/b/k.h\"\nint f(void) { return K; }\n"), ("a/b/k.h", "#define K 1\n")]);
+    let watch = Watch::start(&sandbox, "build a.c --watch --no-cache");
+    watch.wait_for("compiled 1 of 1");
+    std::fs::remove_dir_all(sandbox.path("a")).unwrap();
+    watch.wait_for("failed");
+    for value in [22, 333] {
+        sandbox.write("a/b/k.h", format!("#define K {value}\n"));
+        watch.wait_for("compiled 1 of 1");
+    }
+}

@@ -157,3 +157,41 @@ fn the_va_arg_instruction_reads_registers_and_then_the_stack() {
         assert_eq!(sandbox.run("a.out"), "");
     }
 }
+
+#[test]
+fn arrays_lie_next_to_the_stack_guard() {
+    let source = "struct account { long is_admin, a, b, c; }; struct named { long id; char name[8]; };
+        __attribute__((noinline)) int ascends(void *a, void *b, void *c) { return (char *)a < (char *)b && (char *)b < (char *)c; }
+        int main(void) { struct named large; struct account plain; char small[4]; return !ascends(&plain, small, &large); }";
+    let sandbox = Sandbox::new(&[("a.c", source)]);
+    for level in ["-O0", "-O2"] {
+        sandbox.weir(&format!("cc {level} -fstack-protector-strong a.c")).succeeds();
+        sandbox.run("a.out");
+    }
+}
+
+#[test]
+fn the_stack_guard_is_checked_before_a_throw() {
+    let source = "#include <cstring>\nvolatile int size = 24; void *(*volatile fill)(void *, int, size_t) = memset;
+        struct Noted { ~Noted() { size = 0; } }; void (*volatile raise)() = [] { throw 1; };
+        __attribute__((noinline)) void throws() { char b[16]; fill(b, 1, size); throw 1; }
+        __attribute__((noinline)) void cleans_up() { Noted noted; char b[16]; fill(b, 1, size); raise(); }
+        int main(int count, char **) { try { count > 1 ? throws() : cleans_up(); } catch (int) {} }";
+    let sandbox = Sandbox::new(&[("a.cc", source)]);
+    sandbox.weir("c++ -O2 -fstack-protector-strong a.cc").succeeds();
+    for arguments in [&[][..], &["throws"]] {
+        assert_eq!(sandbox.start("a.out").args(arguments).output().unwrap().status.signal(), ABORT);
+    }
+}
+
+#[test]
+fn a_count_that_turns_out_constant_suits_every_shift() {
+    Sandbox::new(&[]).weir("cc -w -O2 -march=haswell -c").arg(program("wide_integers.c")).succeeds();
+}
+
+#[test]
+fn math_builtins_agree_with_the_library_on_newer_cpus() {
+    let sandbox = Sandbox::new(&[]);
+    sandbox.weir("cc -O2 -march=x86-64-v2 -fno-math-errno").arg(program("math_builtins.c")).arg("-lm").succeeds();
+    sandbox.run("a.out");
+}

@@ -102,7 +102,7 @@ fn rust_project() -> Sandbox {
     sandbox
 }
 
-fn cargo(sandbox: &Sandbox, arguments: &str) -> std::process::Command {
+pub fn cargo(sandbox: &Sandbox, arguments: &str) -> std::process::Command {
     let mut command = sandbox.weir(&format!("cargo {arguments}"));
     command.env_remove("CARGO_TARGET_DIR").env_remove("RUSTFLAGS");
     command

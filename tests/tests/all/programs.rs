@@ -15,9 +15,9 @@ macro_rules! programs {
 
 programs! {
     assembly atomics bitcode_constructs builtins computed_goto conventions dynamic_stack far floats globals halves
-    indirect_functions inlining integers intrinsics long_integers loops memory misaligned odd_integers other_floats
+    indirect_functions inlining integers intrinsics local_statics long_integers loops math_builtins memory misaligned object_sizes odd_integers other_floats
     outer_frames pressure setjmp small_structs stores strict_floats struct_passing switches tail_calls thread_locals
-    unwinding varargs vectorized_loops vectors wide_integers
+    unwinding varargs vectorized_loops vectors wide_integers wide_lanes
 }
 
 #[test]
@@ -101,6 +101,7 @@ pub fn program_for(sandbox: &Sandbox, name: &str) -> Option<(PathBuf, &'static s
         ("indirect_functions", "mips64el") | ("strict_floats", "arm" | "mips64el") => return None,
         // Merged entries no longer tell where a function starts.
         ("unwinding", "arm") => "-funwind-tables -Wl,--no-merge-exidx-entries",
+        ("math_builtins", _) => "-fno-math-errno",
         ("unwinding", _) => "-fasynchronous-unwind-tables",
         _ => "",
     };

@@ -11,7 +11,7 @@ fn a_cpu_below_the_baseline_or_another_abi_is_refused() {
     for (triple, flag, named) in [
         ("powerpc64le-linux-gnu", "-mcpu=power7", "power8"),
         ("powerpc64le-linux-gnu", "-mabi=elfv1", "-mabi=elfv1"),
-        ("powerpc64le-linux-gnu", "-msoft-float", "CPU feature"),
+        ("powerpc64le-linux-gnu", "-msoft-float", "-msoft-float"),
         ("s390x-linux-gnu", "-march=z10", "z196"),
         ("s390x-linux-gnu", "-msoft-float", "soft-float"),
         ("arm-linux-gnueabihf", "-march=armv6", "armv6"),
@@ -97,4 +97,54 @@ fn a_query_takes_its_target_from_a_cross_compiler() {
     let database = r#"[{"directory": ".", "file": "a.c", "command": "/usr/bin/s390x-linux-gnu-gcc-12 -O2 -c a.c"}]"#;
     let sandbox = Sandbox::new(&[("a.c", "int f(void) { return 7; }"), ("compile_commands.json", database)]);
     assert_mentions(&sandbox.weir("query a.c asm").succeeds(), &["lghi %r2, 7"]);
+}
+
+/// The mnemonics of `source`.
+fn instructions(triple: &str, source: &str) -> String {
+    let text = Sandbox::for_target(weir_targets::lookup(triple).unwrap(), &[("a.c", source)])
+        .weir("cc -O2 -S a.c -o -")
+        .succeeds();
+    let words = text.lines().filter_map(|line| line.strip_prefix('\t')?.split_whitespace().next());
+    words.filter(|word| !word.starts_with('.')).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn atomic_accesses_are_whole_and_fenced_as_other_compilers_expect() {
+    assert_mentions(
+        &instructions("arm-linux-gnueabihf", "double f(_Atomic double *p) { return *p; }"),
+        &["ldrexd dmb"],
+    );
+    assert_mentions(&instructions("arm-linux-gnueabihf", "void f(_Atomic double *p) { *p = 1; }"), &["strexd"]);
+    assert_mentions(&instructions("mips64el-linux-gnuabi64", "void f(_Atomic int *p) { *p = 1; }"), &["sw sync"]);
+    assert_mentions(&instructions("mips64el-linux-gnuabi64", "int f(_Atomic int *p) { return *p; }"), &["lw sync"]);
+}
+
+#[test]
+fn a_failed_swap_on_armel_reports_no_torn_value() {
+    // It stands in for libgcc's function, whose first look at the cell comes between the halves of another's store.
+    let source = "long long cell = -1; int looks;
+        long long swap(long long *p, long long old, long long new) __asm__(\"__sync_val_compare_and_swap_8\");
+        long long swap(long long *p, long long old, long long new) { return looks++ ? *p : 0xffffffff; }
+        int main(void) { long long seen = 5; return __atomic_compare_exchange_n(&cell, &seen, 6, 0, 5, 5) || seen != -1; }";
+    let sandbox = Sandbox::for_target(weir_targets::lookup("arm-linux-gnueabi").unwrap(), &[("a.c", source)]);
+    sandbox.weir("cc -w -O2 a.c").succeeds();
+    sandbox.run("a.out");
+}
+
+#[test]
+fn a_wide_atomic_load_does_not_write() {
+    let source =
+        "static const _Atomic TYPE cell = (TYPE)7 << 8 * sizeof(long) | 5; const _Atomic TYPE *volatile at = &cell;
+        int main(void) { TYPE seen = *at; return (long)seen != 5 || seen >> 8 * sizeof(long) != 7; }";
+    for (triple, flags) in [
+        ("arm-linux-gnueabihf", "-DTYPE=__INT64_TYPE__"),
+        ("powerpc64le-linux-gnu", "-DTYPE=__int128"),
+        ("s390x-linux-gnu", "-DTYPE=__int128"),
+        ("aarch64-linux-gnu", "-DTYPE=__int128 -march=armv8.4-a"),
+        ("x86_64-linux-gnu", "-DTYPE=__int128 -mcx16 -mavx"),
+    ] {
+        let sandbox = Sandbox::for_target(weir_targets::lookup(triple).unwrap(), &[("a.c", source)]);
+        sandbox.weir(&format!("cc -O2 a.c {flags}")).succeeds();
+        sandbox.run("a.out");
+    }
 }

@@ -258,3 +258,23 @@ pub fn mangle(text: &str, rng: &mut fastrand::Rng) -> String {
     }
     pieces.concat()
 }
+
+/// `tests/released` holds text of version 1, from each stage, as the first release wrote it.
+#[test]
+fn text_of_the_first_release_opens_whole() {
+    let sandbox = Sandbox::new(&[]);
+    let files: Vec<_> = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("released").read_dir().unwrap().collect();
+    assert_eq!(files.len(), 8);
+    for file in files.into_iter().map(|entry| entry.unwrap().path()) {
+        sandbox.weir("build -o a.o").arg(&file).succeeds();
+        sandbox.weir("c++ a.o").succeeds();
+        assert_eq!(sandbox.run("a.out"), "45 7\n", "{}", file.display());
+        // Every word is read into something that is printed again.
+        let (old, new) = (
+            std::fs::read_to_string(&file).unwrap(),
+            sandbox.weir("query").arg(&file).args(["ssa", "--after", "input"]).succeeds(),
+        );
+        let words = |text: &str| text.split_whitespace().filter(|&word| word != "layered").count();
+        assert_eq!(words(&old), words(&new), "{}", file.display());
+    }
+}

@@ -129,7 +129,7 @@ impl Printer<'_> {
     fn statement(&mut self, function: &Function, fragment: &Fragment) -> Result<()> {
         let db = self.image.db;
         self.statements += 1;
-        self.text.push_str("#APP\n\t");
+        let mut statement = String::new();
         for word in &fragment.words {
             let text = match word {
                 Word::Text(text) => text.clone(),
@@ -139,10 +139,10 @@ impl Printer<'_> {
                     name(&symbol_name(db, function.global.name_of(db, symbol).ok_or_else(missing)?))?
                 }
             };
-            self.text.push_str(&text);
+            statement.push_str(&text);
         }
         // A statement may switch the dialect and never switch back.
-        put!(self, "\n\t{}\n#NO_APP", self.image.language.dialect(0));
+        put!(self, "#APP\n\t{}\n\t{}\n#NO_APP", super::dialect::for_gnu(&statement), self.image.language.dialect(0));
         Ok(())
     }
 }

@@ -7,12 +7,13 @@
 
 mod code;
 mod data;
+mod dialect;
 mod handlers;
 mod image;
 mod run;
 mod text;
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use object::{Object, ObjectSection};
 use rustc_hash::FxHashMap;
@@ -26,23 +27,32 @@ use crate::elf;
 /// The section in which the first run lists where each instruction is.
 const PLACES: &str = ".weir.places";
 
-pub fn object(db: &dyn Db) -> Result<Arc<Vec<u8>>> {
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+pub struct Assembled {
+    pub object: Arc<Vec<u8>>,
+    pub warnings: Vec<String>,
+    /// The files that the assembly read.
+    pub included: Vec<PathBuf>,
+}
+
+/// `includes` are the folders in which `.include` and `.incbin` look.
+pub fn object(db: &dyn Db, includes: &[PathBuf]) -> Result<Assembled> {
     let written = elf::object(db).clone()?;
     let has_statements = |&global: &Global| {
         global.is_function(db)
             && queries::machine_code(db, global).is_ok_and(|compiled| !compiled.code.fragments.is_empty())
     };
     if db.unit().header(db).assembly.is_empty() && !queries::reachable(db).iter().any(has_statements) {
-        return Ok(written);
+        return Ok(Assembled { object: written, ..Assembled::default() });
     }
-    run::assemble(db, &text(db)?).map(Arc::new)
+    run::assemble(db, &text(db, includes)?, includes)
 }
 
-pub fn text(db: &dyn Db) -> Result<String> {
+pub fn text(db: &dyn Db, includes: &[PathBuf]) -> Result<String> {
     let _span = tracing::info_span!("assembler text").entered();
     let mut written = elf::object(db).clone()?;
     if db.unit().debug_info(db).is_some() {
-        written = elf::write(db, &measure(db, &Image::read(db, &written)?)?)?.into();
+        written = elf::write(db, &measure(db, &Image::read(db, &written)?, includes)?)?.into();
     }
     Ok(Printer::print(&Image::read(db, &written)?, false)?.text)
 }
@@ -65,10 +75,10 @@ impl Moved {
     }
 }
 
-fn measure(db: &dyn Db, image: &Image) -> Result<Layout> {
+fn measure(db: &dyn Db, image: &Image, includes: &[PathBuf]) -> Result<Layout> {
     let printed = Printer::print(image, true)?;
-    let assembled = run::assemble(db, &printed.text)?;
-    let file = object::File::parse(&*assembled).map_err(unreadable)?;
+    let assembled = run::assemble(db, &printed.text, includes)?.object;
+    let file = object::File::parse(&**assembled).map_err(unreadable)?;
     let places = file.section_by_name(PLACES).map_or(Ok(&[][..]), |section| section.data()).map_err(unreadable)?;
     let decode = if file.is_little_endian() { u32::from_le_bytes } else { u32::from_be_bytes };
     let mut places = places.as_chunks().0.iter().map(|&bytes| decode(bytes));

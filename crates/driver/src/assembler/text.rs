@@ -47,7 +47,7 @@ impl<'a> Printer<'a> {
         if let Some(source) =
             header.source_name.rsplit('/').next().filter(|name| !name.is_empty() && !name.contains('\0'))
         {
-            put!(printer, "\t.file\t{}", quoted(source.as_bytes()));
+            put!(printer, "\t.file\t{}", quoted(&weir_ir::debug_info::path_bytes(source)));
         }
         put!(printer, "\t{}", image.language.dialect(0));
         if printer.is_indexed() {
@@ -67,7 +67,8 @@ impl<'a> Printer<'a> {
         }
         if !header.assembly.is_empty() {
             let [before, after] = image.language.around_statement();
-            put!(printer, "\t.text\n{before}{}{after}\n\t{}", header.assembly, image.language.dialect(0));
+            let assembly = super::dialect::for_gnu(&header.assembly);
+            put!(printer, "\t.text\n{before}{assembly}{after}\n\t{}", image.language.dialect(0));
         }
         for (index, section) in sections() {
             printer.text.push('\n');

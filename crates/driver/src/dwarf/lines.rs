@@ -19,7 +19,7 @@ pub type Files = PrimaryMap<FileId, write::FileId>;
 pub fn begin(info: &DebugInfo, encoding: Encoding, strings: &mut LineStringTable) -> (LineProgram, Files) {
     let mut string = |text: &str, if_empty: &'static str| {
         let bytes = Some(c_string(text)).filter(|bytes| !bytes.is_empty());
-        LineString::new(bytes.unwrap_or(if_empty.as_bytes()), encoding, strings)
+        LineString::new(bytes.as_deref().unwrap_or(if_empty.as_bytes()), encoding, strings)
     };
     let checksum = |file: &SourceFile| file.md5.map(|md5| FileInfo { md5, ..FileInfo::default() });
     let main = info.files.get(info.unit.file).cloned().unwrap_or_default();

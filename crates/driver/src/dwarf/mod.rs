@@ -164,7 +164,7 @@ impl Writer<'_> {
     }
 
     fn set_string(&mut self, entry: UnitEntryId, name: dw::DwAt, text: &str) {
-        let value = match c_string(text) {
+        let value = match &*c_string(text) {
             [] => return,
             bytes if bytes.len() <= MAX_INLINE_STRING => AttributeValue::String(bytes.into()),
             bytes => AttributeValue::StringRef(self.dwarf.strings.add(bytes)),
@@ -196,6 +196,7 @@ impl Writer<'_> {
 }
 
 /// DWARF's strings end at a zero byte.
-fn c_string(text: &str) -> &[u8] {
-    text.split('\0').next().unwrap_or_default().as_bytes()
+fn c_string(text: &str) -> std::borrow::Cow<'_, [u8]> {
+    let text = text.split('\0').next().unwrap_or_default();
+    if text.is_ascii() { text.as_bytes().into() } else { weir_ir::debug_info::path_bytes(text).into() }
 }

@@ -10,7 +10,10 @@ use object::{
 };
 use weir_ir::{Error, Name, Result, UNWIND_FINISH, indexed_words};
 
-use super::{Location, PlacedFunction, Writer, format_error, sections::Class};
+use super::{
+    Location, PlacedFunction, Writer, format_error,
+    sections::{Class, Fate},
+};
 
 pub const INDEX: &str = ".ARM.exidx";
 
@@ -24,10 +27,10 @@ impl<'a> Writer<'a> {
         let (mut names, mut indexes) = (Vec::new(), rustc_hash::FxHashMap::default());
         let functions = if self.target.unwind.is_indexed { self.functions.clone() } else { Vec::new() };
         for function in functions.into_iter().filter(|function| !function.code.text.bytes.is_empty()) {
-            let (text, comdat) = (function.text.section, &function.global.info(self.db).comdat);
+            let (text, fate) = (function.text.section, Fate::of(function.global.info(self.db)));
             if let std::collections::hash_map::Entry::Vacant(index) = indexes.entry(text) {
                 let name: Name = self.object.section(text).name().unwrap_or_default().into();
-                index.insert(self.section(format!("{INDEX}.{name}").into(), comdat.clone(), Class::ReadOnly)?);
+                index.insert(self.section(format!("{INDEX}.{name}").into(), fate, Class::ReadOnly)?);
                 names.push(name);
             }
             let opcodes = &function.code.unwind_opcodes;

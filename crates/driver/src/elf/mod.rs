@@ -16,10 +16,10 @@ use ::object::{
 };
 use rustc_hash::FxHashMap;
 use weir_db::{Content, Db, Global};
-use weir_ir::{Code, Data, Error, Linkage, Name, Result, Target};
+use weir_ir::{Code, Data, Error, Linkage, Name, Result, Target, debug_info::path_bytes};
 use weir_passes::queries;
 
-use self::sections::{Class, Sections};
+use self::sections::{Class, Fate, Sections};
 pub use self::unwind::Relocatable;
 use crate::{assembler::Layout, session::in_function};
 
@@ -92,7 +92,7 @@ impl<'db> Writer<'db> {
         object.flags = ::object::FileFlags::Elf { os_abi: Default::default(), abi_version: 0, e_flags };
         let source = db.unit().header(db).source_name.rsplit('/').next().unwrap_or_default();
         if !source.is_empty() && !source.contains('\0') {
-            object.add_file_symbol(source.into());
+            object.add_file_symbol(path_bytes(source));
         }
         let (sections, symbols, places, cells, functions) = Default::default();
         Self { db, target, object, sections, symbols, places, cells, functions }
@@ -163,8 +163,8 @@ impl<'db> Writer<'db> {
                 // The linker sorts by the suffix. The default priority has none, and comes last.
                 let name: Name = if *priority == 65535 { base.into() } else { format!("{base}.{priority:05}").into() };
                 // The entry must go if the linker drops the function's comdat.
-                let comdat = self.db.find(function).and_then(|function| function.info(self.db).comdat.clone());
-                let section = self.section(name, comdat, Class::Data)?;
+                let fate = self.db.find(function).map(|function| Fate::of(function.info(self.db)));
+                let section = self.section(name, fate.unwrap_or_default(), Class::Data)?;
                 let at = self.append(section, &vec![0; size.into()], size.into());
                 let symbol = self.symbol(function)?;
                 self.add_pointer(at, size, false, symbol, 0)?;
@@ -181,6 +181,11 @@ impl<'db> Writer<'db> {
             section.flags =
                 ::object::SectionFlags::Elf { sh_type: ::object::elf::SectionType(kind), sh_flags: Default::default() };
             section.set_data(bytes, 1);
+        }
+        let command = &self.db.unit().header(self.db).command_line;
+        if !command.is_empty() {
+            let section = self.object.add_section(Vec::new(), ".GCC.command.line".into(), SectionKind::OtherString);
+            self.append(section, &[&[0], &*path_bytes(command), &[0]].concat(), 1);
         }
         // Says that the stack need not be executable.
         self.object.add_section(Vec::new(), ".note.GNU-stack".into(), SectionKind::Other);

@@ -57,7 +57,7 @@ impl<'db> Writer<'db> {
     pub(super) fn point_to_cell(&mut self, at: Location, symbol: SymbolId) -> Result<()> {
         if !self.cells.contains_key(&symbol) {
             let size = self.target.pointer.bytes() as u8;
-            let section = self.section(".data.rel.ro".into(), None, Class::Relocated)?;
+            let section = self.section(".data.rel.ro".into(), Default::default(), Class::Relocated)?;
             let cell = self.append(section, &vec![0; size.into()], size.into());
             self.add_pointer(cell, size, false, symbol, 0)?;
             self.cells.insert(symbol, cell);

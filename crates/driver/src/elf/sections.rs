@@ -14,9 +14,21 @@ use super::Writer;
 
 #[derive(Default)]
 pub struct Sections {
-    /// By name and comdat.
-    ids: FxHashMap<(Name, Option<Name>), SectionId>,
+    ids: FxHashMap<(Name, Fate), SectionId>,
     groups: BTreeMap<Name, Vec<SectionId>>,
+}
+
+/// What decides whether the linker keeps a section. Sections of one name stay apart if it differs.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Fate {
+    comdat: Option<Name>,
+    is_retained: bool,
+}
+
+impl Fate {
+    pub fn of(info: &SymbolInfo) -> Self {
+        Self { comdat: info.comdat.clone(), is_retained: info.retain }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,7 +52,7 @@ impl Class {
         let is_fixed = db.unit().settings(db).options.relocation == RelocationModel::Static;
         // In a section that the source names, zeros take room like any other bytes.
         let is_zero = info.section.is_none() && is_zero(data);
-        let may_merge = info.unnamed_addr && info.linkage == Linkage::Private && info.section.is_none();
+        let may_merge = info.unnamed_addr && info.linkage == Linkage::Private && info.section.is_none() && !info.retain;
         let least_align = db.unit().settings(db).target.elf.symbol_align;
         match (info.tls, data.read_only) {
             (Some(_), _) if is_zero => Self::ThreadZeros,
@@ -84,15 +96,17 @@ impl Writer<'_> {
         };
         let name = match &info.section {
             Some(name) if class != Class::Constants => name.clone(),
-            _ if stands_alone || info.comdat.is_some() => format!("{}.{}", class.row().0, global.name(self.db)).into(),
+            _ if stands_alone || info.comdat.is_some() || info.retain => {
+                format!("{}.{}", class.row().0, global.name(self.db)).into()
+            }
             _ => class.row().0.into(),
         };
-        self.section(name, info.comdat.clone(), class)
+        self.section(name, Fate::of(info), class)
     }
 
     /// The section of that name, with flags that allow for `class` besides what it already holds.
-    pub(super) fn section(&mut self, name: Name, comdat: Option<Name>, class: Class) -> Result<SectionId> {
-        if name.contains('\0') || comdat.as_ref().is_some_and(|comdat| comdat.contains('\0')) {
+    pub(super) fn section(&mut self, name: Name, fate: Fate, class: Class) -> Result<SectionId> {
+        if name.contains('\0') || fate.comdat.as_ref().is_some_and(|comdat| comdat.contains('\0')) {
             return Err(Error::new("the name of a section or a comdat holds a zero byte"));
         }
         let is_under =
@@ -111,10 +125,17 @@ impl Writer<'_> {
         if sh_type == elf::SHT_ARM_EXIDX {
             flags |= elf::SHF_LINK_ORDER;
         }
-        if comdat.is_some() {
+        if fate.comdat.is_some() {
             flags |= elf::SHF_GROUP;
         }
-        let id = *self.sections.ids.entry((name, comdat)).or_insert_with_key(|(name, comdat)| {
+        if fate.is_retained {
+            flags |= elf::SHF_GNU_RETAIN;
+            // GNU ld heeds the flag only in an object that claims its extensions.
+            if let object::FileFlags::Elf { os_abi, .. } = &mut self.object.flags {
+                *os_abi = elf::ELFOSABI_GNU;
+            }
+        }
+        let id = *self.sections.ids.entry((name, fate)).or_insert_with_key(|(name, Fate { comdat, .. })| {
             let id = self.object.add_section(Vec::new(), name.as_bytes().into(), kind);
             self.object.section_mut(id).flags = SectionFlags::Elf { sh_type, sh_flags: elf::SHF_ALLOC };
             if let Some(comdat) = comdat {

@@ -2,7 +2,10 @@
 
 use weir_ir::{Result, STACK_MAP_SECTION};
 
-use super::{PlacedFunction, Writer, sections::Class};
+use super::{
+    PlacedFunction, Writer,
+    sections::{Class, Fate},
+};
 
 impl Writer<'_> {
     pub(super) fn write_stack_maps(&mut self) -> Result<()> {
@@ -23,8 +26,7 @@ impl Writer<'_> {
                 words.extend(call.roots.iter().chain(&call.objects).map(|&offset| offset as u32));
             }
             let to_bytes = if self.target.big_endian { u32::to_be_bytes } else { u32::to_le_bytes };
-            let section =
-                self.section(STACK_MAP_SECTION.into(), global.info(self.db).comdat.clone(), Class::ReadOnly)?;
+            let section = self.section(STACK_MAP_SECTION.into(), Fate::of(global.info(self.db)), Class::ReadOnly)?;
             let start = self.append(section, &words.into_iter().flat_map(to_bytes).collect::<Vec<_>>(), 4);
             for (at, returns_to) in addresses {
                 let (symbol, offset) = self.address(text.plus(returns_to.into()));

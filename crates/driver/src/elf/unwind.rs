@@ -67,7 +67,7 @@ impl Writer<'_> {
         let mut frames = EhFrame(Relocatable::new(self.endian()));
         table.write_eh_frame(&mut frames).map_err(format_error)?;
 
-        let section = self.section(".eh_frame".into(), None, Class::ReadOnly)?;
+        let section = self.section(".eh_frame".into(), Default::default(), Class::ReadOnly)?;
         let start = self.append(section, frames.0.bytes.slice(), pointer.into());
         for Relocation { offset, size, target, addend, .. } in frames.0.relocations {
             let (RelocationTarget::Symbol(index), at) = (target, start.plus(offset as u64)) else { continue };

@@ -60,7 +60,7 @@ impl SourceText {
         let (Some(name), Some(source)) = (frame.function, frame.source) else { return };
         let (id, first) = (source.subprogram.file, source.subprogram.line.max(1));
         let Some(file) = sources.file(id).filter(|_| !self.sections.contains_key(name)) else { return };
-        let text = self.files.entry(id).or_insert_with(|| read_lines(&Path::new(&file.directory).join(&file.name)));
+        let text = self.files.entry(id).or_insert_with(|| read_lines(&file.path()));
         let last = source.positions.values().filter(|it| it.file == id).map(|it| it.line).max().unwrap_or(first);
         let lines = first..last.max(first).min(text.len() as u32) + 1;
 

@@ -61,7 +61,7 @@ impl Default for CompileUnit {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SourceFile {
-    /// Absolute, or relative to `directory`.
+    /// Absolute, or relative to `directory`. Both are made by [`path_text`] if they may not be UTF-8.
     pub name: String,
     /// May be empty.
     pub directory: String,
@@ -216,4 +216,40 @@ impl DebugInfo {
         let bases = std::iter::successors(self.nodes.get(ty), |node| self.nodes.get(node.base));
         bases.take(MAX_ALIASES).find(|node| node.size != 0 || !is_alias(node.tag))
     }
+}
+
+impl SourceFile {
+    pub fn path(&self) -> std::path::PathBuf {
+        use std::os::unix::ffi::OsStringExt;
+        [&self.directory, &self.name].map(|part| std::ffi::OsString::from_vec(path_bytes(part))).iter().collect()
+    }
+}
+
+/// A byte of a path that is not UTF-8 is kept as this character of private use, plus the byte.
+const RAW_BYTE_BASE: u32 = 0x10_fe00;
+
+fn raw_byte(character: char) -> Option<u8> {
+    u32::from(character).checked_sub(RAW_BYTE_BASE)?.try_into().ok()
+}
+
+/// A path as text from which [`path_bytes`] gets the same bytes back.
+pub fn path_text(path: &[u8]) -> String {
+    let escaped =
+        |bytes: &[u8]| bytes.iter().filter_map(|&byte| char::from_u32(RAW_BYTE_BASE + u32::from(byte))).collect();
+    let part = |chunk: std::str::Utf8Chunk| -> [String; 2] {
+        let needs_escapes = chunk.valid().chars().any(|character| raw_byte(character).is_some());
+        [if needs_escapes { escaped(chunk.valid().as_bytes()) } else { chunk.valid().into() }, escaped(chunk.invalid())]
+    };
+    path.utf8_chunks().flat_map(part).collect()
+}
+
+pub fn path_bytes(text: &str) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(text.len());
+    for character in text.chars() {
+        match raw_byte(character) {
+            Some(byte) => bytes.push(byte),
+            None => bytes.extend(character.encode_utf8(&mut [0; 4]).bytes()),
+        }
+    }
+    bytes
 }

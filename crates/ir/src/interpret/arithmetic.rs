@@ -26,7 +26,7 @@ pub fn evaluate(f: &Function, value: Value, args: &[Datum]) -> Result<Datum, Sto
         },
         // The optimizer may give any answer that is true; these are the ones that always are.
         (op::IsConstant, _) => Scalar { bits: 0, ..Scalar::arbitrary(ty) }.into(),
-        (op::ObjectSize, _) => {
+        (op::ObjectSize | op::DynamicObjectSize, _) => {
             Scalar { bits: if data.aux == 0 { low_bits(ty.bits()) } else { 0 }, ..Scalar::arbitrary(ty) }.into()
         }
         (_, [first, rest @ ..]) => {

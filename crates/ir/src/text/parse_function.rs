@@ -217,7 +217,8 @@ impl<'a, 'm> Parser<'a, 'm> {
         let name = s.name("the slot's name")?;
         let size = if s.eat_key("size") { s.size()? } else { s.expected("`size=`")? };
         let align = if s.eat_key("align") { s.align()? } else { Align::of(size | 16).min(self.f.target.stack_align) };
-        let slot = self.f.slots.push(SlotData { size, align, kind: s.try_keyword().unwrap_or(SlotKind::Local) });
+        let (kind, arrays) = (s.try_keyword().unwrap_or(SlotKind::Local), s.try_keyword().unwrap_or_default());
+        let slot = self.f.slots.push(SlotData { size, align, kind, arrays });
         if s.eat_key("refs") {
             let ((), mut offsets) = (s.expect("(")?, Vec::new());
             s.list(")", |s| s.u32().map(|offset| offsets.push(offset)))?;

@@ -87,6 +87,8 @@ fn header(
             (target_at, module.triple) = (s.at, s.string()?);
         } else if s.eat_word("source") {
             module.source_name = s.string()?;
+        } else if s.eat_word("command") {
+            module.command_line = s.string()?;
         } else if s.eat_word("relocation") {
             module.relocation = s.keyword()?;
         } else {
@@ -176,6 +178,12 @@ pub(super) fn symbol_word(s: &mut Scanner, info: &mut SymbolInfo) -> Parsed<bool
         info.section = Some(s.string()?.into());
     } else if s.eat_key("comdat") {
         info.comdat = Some(s.string()?.into());
+    } else if s.eat_key("call_error") {
+        info.call_error = Some(s.string()?.into());
+    } else if s.eat_key("call_warning") {
+        info.call_warning = Some(s.string()?.into());
+    } else if s.eat_key("frame_limit") {
+        info.frame_limit = Some(s.u32()?);
     } else {
         return Ok(s.eat_switch(symbol_switches(info)));
     }

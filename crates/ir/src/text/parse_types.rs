@@ -186,6 +186,7 @@ impl<'a, 'm> Types<'a, 'm> {
             param.passing = s.try_keyword().unwrap_or_default();
         }
         param.no_alias = s.eat_word("no_alias");
+        param.sizes_result = s.eat_word("sizes_result");
         list.push(param);
         Ok(())
     }
@@ -220,6 +221,7 @@ pub(super) fn type_name<'a>(s: &mut Scanner<'a>, target: &Target) -> Parsed<Toke
 pub(super) fn builtin_type(name: &str, target: &Target) -> Option<Type> {
     if let Some((lane, lanes)) = name.split_once('x') {
         let lane = builtin_type(lane, target).filter(|lane| lane.is_data() && !lane.is_ref())?;
+        let lane = Some(lane).filter(|lane| lane.bits() <= Type::MAX_WHOLE_BITS)?;
         return lanes
             .parse()
             .ok()

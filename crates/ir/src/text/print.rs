@@ -79,9 +79,12 @@ fn declarations(out: &mut Formatter, f: &Function) -> Result {
         let fields = list(fields, |out, (ty, offset)| write!(out, "{ty} at {offset}"));
         writeln!(out, "    type {id} = {{{fields}}} size={size} align={}", align.bytes())?;
     }
-    for (id, SlotData { size, align, kind }) in f.slots.iter() {
+    for (id, SlotData { size, align, kind, arrays }) in f.slots.iter() {
         let kind = if *kind == SlotKind::Local { String::new() } else { format!(" {}", kind.word()) };
         write!(out, "    slot {id} size={size} align={}{kind}", align.bytes())?;
+        if *arrays != Arrays::None {
+            write!(out, " {}", arrays.word())?;
+        }
         match f.stack_objects.get(&id) {
             Some(refs) => writeln!(out, " refs=({})", list(refs, |out, offset| write!(out, "{offset}")))?,
             None => writeln!(out)?,
@@ -245,7 +248,7 @@ fn signature(f: &Function, signature: &Signature) -> impl Display {
     })
 }
 
-fn param(out: &mut Formatter, f: &Function, &Param { ty, passing, no_alias, reg }: &Param) -> Result {
+fn param(out: &mut Formatter, f: &Function, &Param { ty, passing, no_alias, sizes_result, reg }: &Param) -> Result {
     write!(out, "{ty}{}", location(f, reg.map_or(Loc::None, Loc::Reg)))?;
     match passing {
         Passing::Plain => {}
@@ -255,7 +258,7 @@ fn param(out: &mut Formatter, f: &Function, &Param { ty, passing, no_alias, reg 
         Passing::Group { parts, align } => write!(out, " group({parts}, {})", align.bytes())?,
         _ => write!(out, " {}", passing.word())?,
     }
-    if no_alias { write!(out, " no_alias") } else { Ok(()) }
+    switches(out, [("no_alias", &mut { no_alias }), ("sizes_result", &mut { sizes_result })])
 }
 
 fn location(f: &Function, loc: Loc) -> impl Display {

@@ -41,7 +41,8 @@ pub fn print_module(module: &Module, mut function: impl FnMut(&Name, &Body) -> R
 
 fn header(out: &mut Formatter, module: &Module) -> fmt::Result {
     writeln!(out, "version {VERSION}")?;
-    for (word, text) in [("target", &module.triple), ("source", &module.source_name)] {
+    for (word, text) in [("target", &module.triple), ("source", &module.source_name), ("command", &module.command_line)]
+    {
         if !text.is_empty() {
             writeln!(out, "{word} {}", quoted(text.as_bytes()))?;
         }
@@ -71,7 +72,9 @@ fn info(out: &mut Formatter, info: &SymbolInfo) -> fmt::Result {
     if info.align != Align::BYTE {
         write!(out, " align={}", info.align.bytes())?;
     }
-    for (word, name) in [("section", &info.section), ("comdat", &info.comdat)] {
+    info.frame_limit.iter().try_for_each(|limit| write!(out, " frame_limit={limit}"))?;
+    let messages = [("call_error", &info.call_error), ("call_warning", &info.call_warning)];
+    for (word, name) in [("section", &info.section), ("comdat", &info.comdat)].into_iter().chain(messages) {
         name.iter().try_for_each(|name| write!(out, " {word}={}", quoted(name.as_bytes())))?;
     }
     Ok(())

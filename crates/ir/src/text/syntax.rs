@@ -26,6 +26,7 @@ keywords! {
     Stage { Generic "generic" Lowered "lowered" Allocated "allocated" }
     Inline { Auto "auto" Hint "hint" Always "always" Never "never" }
     SlotKind { Local "local" Spill "spill" Incoming "incoming" Outgoing "outgoing" Buffer "buffer" Guard "guard" Landing "landing" }
+    Arrays { None "no_array" Small "small_array" Large "large_array" }
     StackProtector { None "none" Basic "basic" Strong "strong" All "all" }
     Convention {
         C "c" Weir "weir" Llvm "llvm" Registers "registers" Windows "windows"
@@ -44,7 +45,7 @@ keywords! {
 }
 
 /// The attributes that are on when their word is there.
-pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str, &mut bool); 12] {
+pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str, &mut bool); 13] {
     let Attributes {
         no_optimize,
         optimize_size,
@@ -55,6 +56,7 @@ pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str,
         mark_branch_targets,
         no_plt,
         sets_jump,
+        assembly_calls,
         layered,
         collected,
         write_barriers,
@@ -72,17 +74,20 @@ pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str,
         ("mark_branch_targets", mark_branch_targets),
         ("no_plt", no_plt),
         ("sets_jump", sets_jump),
+        ("assembly_calls", assembly_calls),
         ("layered", layered),
         ("collected", collected),
         ("write_barriers", write_barriers),
     ]
 }
 
-pub(super) fn symbol_switches(info: &mut SymbolInfo) -> [(&'static str, &mut bool); 4] {
+pub(super) fn symbol_switches(info: &mut SymbolInfo) -> [(&'static str, &mut bool); 6] {
     [
         ("dso_local", &mut info.dso_local),
         ("unnamed_addr", &mut info.unnamed_addr),
         ("used", &mut info.used),
+        ("retain", &mut info.retain),
+        ("interposable", &mut info.interposable),
         ("indirect", &mut info.indirect),
     ]
 }

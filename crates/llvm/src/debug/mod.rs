@@ -92,9 +92,10 @@ pub fn finish(file: &File, shared: &Shared, functions: Vec<(&mut Symbol, Box<Imp
 
 /// A module that was linked from several units is described as the first.
 fn unit(file: &File, converter: &Converter, record: &DebugRecord) -> Result<CompileUnit> {
-    let [_, language, main_file, producer, is_optimized] = record.first();
+    let [_, language, main_file, producer, is_optimized, command] = record.first();
+    let (producer, command) = (converter.string(producer)?, converter.string(command)?);
     Ok(CompileUnit {
-        producer: converter.string(producer)?,
+        producer: if command.is_empty() { producer } else { format!("{producer} {command}") },
         language: DwLang(language as u16),
         file: converter.file(main_file)?.some().ok_or_else(|| corrupt("a compile unit has no file"))?,
         dwarf_version: crate::flags::integer(file, "Dwarf Version").map_or(4, |version| version as u16),

@@ -7,7 +7,7 @@ use weir_ir::{Name, Variable};
 
 use crate::bitstream::signed;
 use crate::codes::metadata_code as code;
-use crate::error::{Result, corrupt};
+use crate::error::{Result, corrupt, unsupported};
 use crate::metadata::{DebugRecord, Index, Metadata};
 
 /// The ids that the records of one metadata block get.
@@ -214,7 +214,10 @@ impl Converter<'_> {
 
     pub fn source_file(&self, operand: u64) -> Result<SourceFile> {
         const MD5: u64 = 1;
-        let [_, name, directory, kind, checksum] = self.metadata.any_record(operand)?.first();
+        let [_, name, directory, kind, checksum, source] = self.metadata.any_record(operand)?.first();
+        if source != 0 {
+            return Err(unsupported("source text in debug information"));
+        }
         let md5 = u128::from_str_radix(&self.string(checksum)?, 16).ok().filter(|_| kind == MD5);
         Ok(SourceFile { name: self.string(name)?, directory: self.string(directory)?, md5: md5.map(u128::to_be_bytes) })
     }
@@ -265,7 +268,7 @@ impl Converter<'_> {
         let bytes = if operand == 0 { Some(&[][..]) } else { self.metadata.text(operand) };
         let bytes = bytes.ok_or_else(|| corrupt("a metadata string was expected"))?;
         // The strict check is several times faster.
-        Ok(str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into))
+        Ok(str::from_utf8(bytes).map_or_else(|_| path_text(bytes).into(), Into::into))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The layout of each instruction's record.
 
-use weir_ir::{Align, CallTraits, Convention, Hint, Order, clause};
+use weir_ir::{Align, Arrays, CallTraits, Convention, Hint, Order, StackProtector, clause};
 
 use super::Parser;
 use crate::attributes::{Attributes, Parameters};
@@ -232,15 +232,30 @@ impl<'a> Parser<'a> {
     }
 
     fn alloca(&mut self, fields: &mut Fields) -> Result<Action<'a>> {
+        const IN_ALLOCA: u64 = 1 << 5;
+        const SWIFT_ERROR: u64 = 1 << 7;
+
         let element = self.ty(fields)?;
         let [_count_type, count, packed] = *fields.array()?;
+        if packed & (IN_ALLOCA | SWIFT_ERROR) != 0 || fields.next_or_zero() != 0 {
+            return Err(unsupported("an alloca with inalloca, swifterror or an address space"));
+        }
         // Three flags split the alignment's bits.
         let align = alignment(packed & 0x1f | (packed >> 8 & 7) << 5)?.unwrap_or(Align::of(element.align));
         let in_entry = self.listing.block_ends.is_empty();
         let size =
             self.constants().integer(count).and_then(|count| u64::try_from(count).ok()?.checked_mul(element.size));
         Ok(match size {
-            Some(size) if in_entry => Action::Slot { size, align },
+            Some(size) if in_entry => {
+                let is_guarded = self.listing.attributes.code.stack_protector != StackProtector::None;
+                let largest = if size == element.size { element.largest_array } else { Some(size) };
+                let arrays = match largest.filter(|_| is_guarded) {
+                    None => Arrays::None,
+                    Some(..Arrays::LARGE_BYTES) => Arrays::Small,
+                    Some(_) => Arrays::Large,
+                };
+                Action::Slot { size, align, arrays }
+            }
             _ => self.push(count as u32).map(|()| Action::Alloca { element_size: element.size, align })?,
         })
     }
@@ -312,6 +327,7 @@ impl<'a> Parser<'a> {
         if std::mem::take(&mut self.has_bundle) && intrinsic.is_none_or(|name| &**name != "llvm.assume") {
             return Err(unsupported("a call with an operand bundle"));
         }
+        refuse_attributes(site)?;
         let action = match intrinsic {
             Some(name) if name.starts_with("llvm.dbg.") => return Ok(None),
             Some(name) => Action::Intrinsic { name, ty, parameters: &site.parameters },
@@ -327,6 +343,7 @@ impl<'a> Parser<'a> {
                     }
                     _ => self.file.attributes(0)?,
                 };
+                refuse_attributes(declared)?;
                 let mut traits = site.function.traits | self.listing.attributes.call_traits;
                 traits |= declared.function.traits - OF_DEFINITION;
                 if markers & NO_TAIL != 0 {
@@ -350,7 +367,7 @@ impl<'a> Parser<'a> {
 
     /// C++ makes one constructor or destructor an alias of another, and only a function can be inlined.
     fn behind_alias(&self, callee: u32) -> u32 {
-        let is_final = |global: &&Global| !global.info.linkage.is_replaceable() && !global.info.indirect;
+        let is_final = |global: &&Global| !global.info.is_replaceable() && !global.info.indirect;
         match self.file.globals.get(callee as usize).filter(is_final) {
             Some(&Global { kind: GlobalKind::Alias { target }, ref name, .. })
                 if name.starts_with("_Z") && self.file.globals.get(target as usize).filter(is_final).is_some() =>
@@ -392,6 +409,11 @@ impl<'a> Parser<'a> {
     fn ty(&self, fields: &mut Fields) -> Result<&'a Type> {
         Ok(self.file.types.get(fields.next()?)?)
     }
+}
+
+fn refuse_attributes(of_call: &Attributes) -> Result<()> {
+    let refused = of_call.function.refused_in_calls.as_ref();
+    refused.map_or(Ok(()), |attribute| Err(unsupported(format!("a call with the attribute {attribute}"))))
 }
 
 /// The fast and the cold convention leave the choice to the compiler, which is free if it sees both sides.

@@ -148,7 +148,7 @@ impl Parser<'_> {
                     }
                     block_id::METADATA => self.own_metadata.span = Some(span),
                     block_id::ATTACHMENTS => self.attachments(span, &mut record)?,
-                    _ => {}
+                    id => crate::tables::BLOCKS.check(id)?,
                 },
                 Entry::End => break,
             }
@@ -185,6 +185,7 @@ impl Parser<'_> {
         while block.next_record(record)? {
             // Pairs of a kind and a node follow the instruction's index. The function's own have no index.
             let (index, pairs) = record.fields.as_rchunks::<2>();
+            pairs.iter().try_for_each(|&[kind, _]| file.check_attachment(kind))?;
             let &[index] = index else {
                 let subprogram = pairs.iter().find(|pair| pair[0] == metadata_kind::DEBUG && self.file.debug.is_some());
                 self.trace.subprogram = subprogram.map_or(0, |pair| pair[1].wrapping_add(1));

@@ -67,6 +67,7 @@ impl<'a> Parser<'a> {
     }
 
     fn intern(&mut self, id: u64, depth: u32) -> Result<Operand> {
+        let id = self.file.globals.get(id as usize).map_or(id, |global| global.identity.into());
         let operand = match self.interned.get(&(id as u32)) {
             Some(&operand) => operand,
             None => {

@@ -1,16 +1,19 @@
 //! Inline assembly. `asm goto` becomes a statement and a switch on the label that it took.
 
-use weir_ir::assembly::{Choice, Constraint, Role};
+use weir_ir::assembly::{Choice, Constraint, Role, SECOND_DIALECT};
 use weir_ir::{Align, Assembly, Signature, Type, Value, ValueData, op};
 
 use super::{Translator, malformed, require};
+use crate::constants::Statement;
 use crate::error::Result;
 use crate::listing::Call;
 use crate::types::Kind;
 
 impl<'a> Translator<'a> {
     pub(super) fn assembly(&mut self, index: usize, call: Call<'a>) -> Result<Value> {
-        let (template, listed) = &self.listing.assembly[index];
+        let Statement { template, constraints: listed, aligns_stack } = &self.listing.assembly[index];
+        let has_code = !template.trim_start_matches(SECOND_DIALECT).trim().is_empty();
+        self.b.f.attributes.assembly_calls |= *aligns_stack && has_code && !self.listing.attributes.is_naked;
         let returned = &call.ty.function()?.result;
         let whole = if let Kind::Void = returned.kind { None } else { Some(self.ty(returned)?) };
         let direct = Constraint::list(listed).filter(|constraint| constraint.is_result()).count();

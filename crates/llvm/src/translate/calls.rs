@@ -50,7 +50,8 @@ fn param(target: &weir_ir::Target, call: Call, place: usize, ty: Type) -> Result
         Passing::ByVal { .. } | Passing::StructReturn => ty.is_ptr() && place != 0,
         _ => true,
     })?;
-    Ok(Param { passing, no_alias: ty.is_ptr() && (site.no_alias || place == 0 && callee.no_alias), ..ty.into() })
+    let no_alias = ty.is_ptr() && (site.no_alias || place == 0 && callee.no_alias);
+    Ok(Param { passing, no_alias, sizes_result: site.sizes_result || callee.sizes_result, ..ty.into() })
 }
 
 impl<'a> Translator<'a> {

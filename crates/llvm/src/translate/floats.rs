@@ -4,6 +4,7 @@ use smallvec::{SmallVec, smallvec};
 use weir_ir::{Align, CallTraits, Cond, FloatCond, Op, Type, Value, op};
 
 use super::calls::{PURE, math_name};
+use super::math::{Nan, Side, Zeros};
 use super::{Translator, require};
 use crate::error::Result;
 
@@ -15,7 +16,10 @@ impl Translator<'_> {
             "fptosi.sat" | "fptoui.sat" if ty.is_int() && ty.bits() <= 128 => {
                 self.saturated(name == "fptosi.sat", ty)?
             }
-            "copysign" => self.copy_sign()?,
+            "copysign" => {
+                let floats = self.alike(Type::is_float)?;
+                self.copy_sign(floats)
+            }
             "is.fpclass" => self.is_in_class()?,
             "fmuladd" => {
                 let [left, right, addend] = self.alike(Type::is_float)?;
@@ -23,20 +27,35 @@ impl Translator<'_> {
                 self.b.binary(op::FAdd, product, addend)
             }
             "acos" | "asin" | "atan" | "ceil" | "cos" | "cosh" | "exp" | "exp10" | "exp2" | "floor" | "log"
-            | "log10" | "log2" | "nearbyint" | "rint" | "round" | "roundeven" | "sin" | "sinh" | "tan" | "tanh"
-            | "trunc" => self.math::<1>(name)?,
+            | "log10" | "log2" | "nearbyint" | "roundeven" | "sin" | "sinh" | "tan" | "tanh" | "trunc" => {
+                self.math::<1>(name)?
+            }
             "atan2" | "pow" => self.math::<2>(name)?,
-            "minnum" => self.math::<2>("fmin")?,
-            "maxnum" => self.math::<2>("fmax")?,
-            "minimum" => self.math::<2>("fminimum")?,
-            "maximum" => self.math::<2>("fmaximum")?,
-            "minimumnum" => self.math::<2>("fminimum_num")?,
-            "maximumnum" => self.math::<2>("fmaximum_num")?,
+            "minnum" => self.extreme("fmin", Side::Least, Nan::Loses, Zeros::Either)?,
+            "maxnum" => self.extreme("fmax", Side::Greatest, Nan::Loses, Zeros::Either)?,
+            "minimum" => self.extreme("fminimum", Side::Least, Nan::Wins, Zeros::Ordered)?,
+            "maximum" => self.extreme("fmaximum", Side::Greatest, Nan::Wins, Zeros::Ordered)?,
+            "minimumnum" => self.extreme("fminimum_num", Side::Least, Nan::Loses, Zeros::Ordered)?,
+            "maximumnum" => self.extreme("fmaximum_num", Side::Greatest, Nan::Loses, Zeros::Ordered)?,
+            "round" | "rint" => {
+                let [value] = self.alike(Type::is_float)?;
+                let inline = if name == "round" { self.round_inline(value) } else { self.rint_inline(value) };
+                inline.unwrap_or_else(|| self.call_math(name, &[value], ty))
+            }
             "fma" => self.math::<3>(name)?,
             "lrint" | "llrint" | "lround" | "llround" if ty.is_int() => {
                 let args: [Value; 1] = self.alike(Type::is_float)?;
-                let rounded =
-                    self.call_math(if name.ends_with("rint") { "llrint" } else { "llround" }, &args, Type::I64);
+                let (name, inline) = match name.ends_with("rint") {
+                    true => ("llrint", self.rint_inline(args[0])),
+                    false => ("llround", self.round_inline(args[0])),
+                };
+                let rounded = match inline {
+                    Some(whole) => {
+                        let converted = self.b.op(op::FToInt, Type::I64, &[whole]);
+                        self.b.op(op::Freeze, Type::I64, &[converted])
+                    }
+                    None => self.call_math(name, &args, Type::I64),
+                };
                 self.b.resize(op::Sext, rounded, ty)
             }
             "ldexp" | "powi" if ty.is_float() => {
@@ -104,10 +123,7 @@ impl Translator<'_> {
         let mut result = self.b.op(if signed { op::FToInt } else { op::FToIntU }, ty, &[value]);
         let limits = [(FloatCond::Ule, start, least), (FloatCond::Oge, end, greatest), (FloatCond::Uno, 0.0, 0)];
         for &(cond, bound, limit) in &limits[..2 + usize::from(signed)] {
-            let mut bound = self.b.constant(Type::F64, bound.to_bits() as i64);
-            if float != Type::F64 {
-                bound = self.b.op(op::FConvert, float, &[bound]);
-            }
+            let bound = self.float_constant(float, bound);
             let (is_beyond, limit) =
                 (self.b.op_with(op::FCmp, Type::BOOL, cond as i64, &[value, bound]), self.b.wide_constant(ty, limit));
             result = self.b.select(is_beyond, limit, result);
@@ -120,8 +136,7 @@ impl Translator<'_> {
         self.b.binary(op, value, bits)
     }
 
-    fn copy_sign(&mut self) -> Result<Value> {
-        let floats: [Value; 2] = self.alike(Type::is_float)?;
+    pub(super) fn copy_sign(&mut self, floats: [Value; 2]) -> Value {
         let ty = self.type_of(floats[0]);
         let [magnitude, sign] = floats.map(|float| self.b.bitcast(float, Type::int(ty.bits())));
         if ty == Type::F64_PAIR {
@@ -129,13 +144,13 @@ impl Translator<'_> {
             let different = self.b.binary(op::Xor, magnitude, sign);
             let first = self.b.op(op::Trunc, Type::I64, &[different]);
             let (turns, negated) = (self.b.cmp_const(Cond::Lt, first, 0), self.b.op(op::FNeg, ty, &floats[..1]));
-            return Ok(self.b.select(turns, negated, floats[0]));
+            return self.b.select(turns, negated, floats[0]);
         }
         let sign_bit = 1 << (ty.bits() - 1);
         let magnitude = self.with_bits(op::And, magnitude, !sign_bit);
         let sign = self.with_bits(op::And, sign, sign_bit);
         let bits = self.b.binary(op::Or, magnitude, sign);
-        Ok(self.b.bitcast(bits, ty))
+        self.b.bitcast(bits, ty)
     }
 
     /// A class is a range of bit patterns, and so is a run of neighbouring classes that are wanted with the same signs.

@@ -117,7 +117,8 @@ impl<'a> Translator<'a> {
             }
             "objectsize" if ty.is_int() => {
                 let (pointer, minimum) = (self.typed(0, self.pointer)?, self.immediate(1)?);
-                self.b.op_with(op::ObjectSize, ty, minimum, &[pointer])
+                let op = if self.immediate(3)? == 0 { op::ObjectSize } else { op::DynamicObjectSize };
+                self.b.op_with(op, ty, minimum, &[pointer])
             }
             "threadlocal.address" => {
                 // Computed again here, so that only the paths that need the address pay for it.
@@ -170,7 +171,7 @@ impl<'a> Translator<'a> {
 }
 
 /// `memcpy` for `llvm.memcpy.p0.p0.i64`.
-fn base_name(name: &str) -> &str {
+pub(super) fn base_name(name: &str) -> &str {
     let mut name = name.strip_prefix("llvm.").unwrap_or(name);
     while let Some((rest, suffix)) = name.rsplit_once('.')
         && let [b'p' | b'i' | b'f' | b'v', b'0'..=b'9', ..] | b"ppcf128" = suffix.as_bytes()

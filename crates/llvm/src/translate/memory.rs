@@ -2,6 +2,7 @@
 
 use weir_ir::{Align, CallTraits, Cond, Flags, Op, Order, Rmw, Type, Value, ValueData, field, op};
 
+use super::math::{Nan, Side, Zeros};
 use super::values::Local;
 use super::{Translator, require};
 use crate::attributes::Parameters;
@@ -56,8 +57,7 @@ impl<'a> Translator<'a> {
         if access.order.is_some() {
             let pointer = self.b.offset(value, offset.into());
             let load = self.ordered(op::LoadOrdered, access, &[pointer]);
-            let loaded = self.b.result(load, 0, atomic_type(ty, access));
-            return self.b.bitcast(loaded, ty);
+            return self.b.result(load, 0, ty);
         }
         self.b.add(ValueData::new(op::Load, ty).with_aux(offset.into()).with_access(access.align, access.tag), &[value])
     }
@@ -75,7 +75,6 @@ impl<'a> Translator<'a> {
     fn store_at(&mut self, Local { value, offset }: Local, stored: Value, access: Access) {
         if access.order.is_some() {
             let pointer = self.b.offset(value, offset.into());
-            let stored = self.b.bitcast(stored, atomic_type(self.type_of(stored), access));
             self.ordered(op::StoreOrdered, access, &[pointer, stored]);
         } else {
             let store = ValueData::new(op::Store, Type::MEM).with_aux(offset.into());
@@ -137,8 +136,8 @@ impl<'a> Translator<'a> {
         let new = match operator {
             ADD => self.b.binary(op::FAdd, old, operand),
             SUB => self.b.binary(op::FSub, old, operand),
-            MAX => self.call_math("fmax", &[old, operand], ty),
-            _ => self.call_math("fmin", &[old, operand], ty),
+            MAX => self.extreme_of("fmax", [old, operand], Side::Greatest, Nan::Loses, Zeros::Either),
+            _ => self.extreme_of("fmin", [old, operand], Side::Least, Nan::Loses, Zeros::Either),
         };
         let new = self.b.bitcast(new, bits);
         let (seen, succeeded) = self.exchange_if_equal(access, pointer, expected, new);
@@ -247,9 +246,4 @@ impl<'a> Translator<'a> {
         }
         Ok(())
     }
-}
-
-/// A float register's worth is not moved atomically.
-fn atomic_type(ty: Type, access: Access) -> Type {
-    if ty.is_float() && ty.bits() == 128 && access.order != Some(Order::Volatile) { Type::I128 } else { ty }
 }

@@ -16,12 +16,14 @@ mod exceptions;
 mod floats;
 mod integers;
 mod intrinsics;
+mod math;
 mod memory;
 mod non_null;
 mod strict;
 mod values;
 mod vector_intrinsics;
 mod vectors;
+mod wide_lanes;
 mod x86;
 
 use rustc_hash::FxHashMap;
@@ -62,6 +64,8 @@ struct Translator<'a> {
     non_null_stores: Vec<u32>,
     /// What stands in for the operands: those of a constrained intrinsic read anew at its place, or one lane of each.
     pinned: Vec<Value>,
+    /// A constrained intrinsic is being translated.
+    is_strict: bool,
     /// A lifetime marker names no particular slot, so none of the others can be trusted.
     has_vague_lifetime: bool,
 }
@@ -121,6 +125,7 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
         has_indirect_jump: false,
         non_null_stores: if listing.attributes.code.layered { non_null::stores(listing) } else { Vec::new() },
         pinned: Vec::new(),
+        is_strict: false,
         has_vague_lifetime: false,
     };
     translator.body()?;
@@ -162,11 +167,18 @@ impl Translator<'_> {
 
     #[inline]
     fn instruction(&mut self, index: usize) -> Result<Local> {
-        let value = match self.listing.instructions[index].action {
+        let action = self.listing.instructions[index].action;
+        if self.types.has_wide_lanes()
+            && let Some(value) = self.on_wide_lanes(action)?
+        {
+            return Ok(value.into());
+        }
+        let value = match action {
             Action::Address { offset, in_bounds } => return self.address(offset, in_bounds),
             Action::Load(ty, access) => self.load(ty, access)?,
-            Action::Slot { size, align } => {
+            Action::Slot { size, align, arrays } => {
                 let slot = self.b.f.add_slot(size, align);
+                self.b.f.slots[slot].arrays = arrays;
                 self.b.f.slot_addr(slot, 0)
             }
             Action::Alloca { element_size, align } => self.alloca(element_size, align)?,
@@ -178,6 +190,9 @@ impl Translator<'_> {
             }
             Action::Cast { operator, flags, to } => {
                 let (value, to) = (self.operand(0)?, self.ty(to)?);
+                if self.types.is_wide_vector(to) {
+                    return self.wide_cast(operator, value, to).map(Local::from);
+                }
                 let cast = self.cast(operator, value, to)?;
                 // The first flag of a `trunc` says that it drops only zeros.
                 if u64::from(operator) == crate::codes::cast::TRUNC && flags & 1 != 0 && self.b.f[cast].op == op::Trunc

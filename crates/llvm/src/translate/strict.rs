@@ -18,7 +18,9 @@ impl Translator<'_> {
     pub(super) fn strictly_on(&mut self, name: &str, ty: Type, args: &[Value]) -> Result<Option<Value>> {
         require(args.iter().all(|&arg| self.type_of(arg).is_float() || self.type_of(arg).is_int()))?;
         self.pinned = args.iter().map(|&arg| self.pin(arg)).collect();
+        self.is_strict = true;
         let result = self.unconstrained(name, ty)?;
+        self.is_strict = false;
         self.pinned.clear();
         Ok(result.map(|result| self.pin(result)))
     }
@@ -38,15 +40,17 @@ impl Translator<'_> {
             "fmul" => arithmetic(self, binary::MUL)?,
             "fdiv" => arithmetic(self, binary::SDIV)?,
             "frem" => arithmetic(self, binary::SREM)?,
-            "fptoui" => convert(self, cast::FP_TO_UI)?,
-            "fptosi" => convert(self, cast::FP_TO_SI)?,
+            "fptoui" | "fptosi" => self.strict_truncation(name == "fptosi", ty)?,
             "uitofp" => convert(self, cast::UI_TO_FP)?,
             "sitofp" => convert(self, cast::SI_TO_FP)?,
             "fptrunc" => convert(self, cast::FP_TRUNC)?,
             "fpext" => convert(self, cast::FP_EXT)?,
             "fcmp" | "fcmps" => {
                 if name == "fcmps" {
-                    self.signal_if_unordered()?;
+                    // `FCmp` is quiet.
+                    let [left, right] = self.alike(Type::is_float)?;
+                    let is_unordered = self.float_test(FloatCond::Uno, left, right);
+                    self.raise_invalid_if(is_unordered);
                 }
                 self.compare(*self.numbers.first().ok_or_else(malformed)? as u8)?
             }
@@ -54,16 +58,55 @@ impl Translator<'_> {
         }))
     }
 
-    /// `FCmp` is quiet, but converting a NaN to an integer is invalid just as a signalling comparison of it is.
-    fn signal_if_unordered(&mut self) -> Result<()> {
-        let operands: [Value; 2] = self.alike(Type::is_float)?;
-        let is_unordered = self.b.op_with(op::FCmp, Type::BOOL, FloatCond::Uno as i64, &operands);
+    /// A CPU converts to a few widths only, and may not notice that a float is too large for a narrower integer.
+    fn strict_truncation(&mut self, is_signed: bool, ty: Type) -> Result<Value> {
+        let [mut value] = self.alike(Type::is_float)?;
+        require(ty.is_int())?;
+        if self.type_of(value) == Type::F16 {
+            value = self.b.op(op::FConvert, Type::F32, &[value]);
+        }
+        let float = self.type_of(value);
+        // A bound that the float cannot hold must not raise an overflow as it is made.
+        let largest_exponent = if float == Type::F32 { f32::MAX_EXP } else { f64::MAX_EXP } - 1;
+        let exponent = (ty.bits() - u32::from(is_signed)) as i32;
+        if exponent <= largest_exponent {
+            let end = 2f64.powi(exponent);
+            let end_value = self.float_constant(float, end);
+            let (is_above, is_below) = (
+                self.float_test(FloatCond::Uge, value, end_value),
+                self.is_below_range(value, if is_signed { -end } else { 0.0 }),
+            );
+            let is_outside = self.b.binary(op::Or, is_above, is_below);
+            self.raise_invalid_if(is_outside);
+        }
+        Ok(self.b.op(if is_signed { op::FToInt } else { op::FToIntU }, ty, &[value]))
+    }
+
+    /// Whether `value`, without its fraction, is less than `least`.
+    fn is_below_range(&mut self, value: Value, least: f64) -> Value {
+        let (float, outside) = (self.type_of(value), least - 1.0);
+        let is_exact = outside != least && (float != Type::F32 || f64::from(outside as f32) == outside);
+        if is_exact {
+            let outside = self.float_constant(float, outside);
+            return self.float_test(FloatCond::Ole, value, outside);
+        }
+        // Only a float that is wider than a double has numbers between the two, and there the difference is exact.
+        let mut bound = self.float_constant(float, least);
+        if float.bits() <= Type::F64.bits() || least < i64::MIN as f64 {
+            return self.float_test(FloatCond::Olt, value, bound);
+        }
+        let one = self.float_constant(float, 1.0);
+        bound = self.b.binary(op::FSub, bound, one);
+        self.float_test(FloatCond::Ole, value, bound)
+    }
+
+    /// Converting a NaN to an integer is invalid on every CPU.
+    fn raise_invalid_if(&mut self, condition: Value) {
         let [nan, zero] = [f32::NAN, 0.0].map(|float| self.b.constant(Type::F32, float.to_bits().into()));
-        let float = self.b.select(is_unordered, nan, zero);
+        let float = self.b.select(condition, nan, zero);
         let float = self.pin(float);
         let int = self.b.op(op::FToInt, Type::I32, &[float]);
         self.pin(int);
-        Ok(())
     }
 
     /// The same value, after a trip through volatile memory.

@@ -26,7 +26,11 @@ impl From<Value> for Local {
 }
 
 #[derive(Default)]
-pub struct TypeMap<'a>(FxHashMap<&'a types::Type, Type>);
+pub struct TypeMap<'a> {
+    aggregates: FxHashMap<&'a types::Type, Type>,
+    /// The aggregates that stand for vectors whose lanes are too wide for one.
+    wide_vectors: Vec<Type>,
+}
 
 impl<'a> TypeMap<'a> {
     #[inline]
@@ -45,6 +49,9 @@ impl<'a> TypeMap<'a> {
             Kind::Float(float) => Err(unsupported(float.description())),
             Kind::Vector { ref element, length } if length <= Type::MAX_LANES.into() => {
                 let lane = self.convert(f, element)?;
+                if lane.is_int() && lane.bits() > Type::MAX_WHOLE_BITS && length > 0 {
+                    return self.wide_vector(f, lane, length as u32);
+                }
                 require(length > 0 && lane != Type::F64_PAIR && (lane.is_word() || lane.is_float()))
                     .map(|()| Type::vector(lane, length as u32))
             }
@@ -54,8 +61,28 @@ impl<'a> TypeMap<'a> {
         }
     }
 
+    #[inline]
+    pub fn has_wide_lanes(&self) -> bool {
+        !self.wide_vectors.is_empty()
+    }
+
+    pub fn is_wide_vector(&self, ty: Type) -> bool {
+        self.wide_vectors.contains(&ty)
+    }
+
+    pub fn wide_vector(&mut self, f: &mut Function, lane: Type, lanes: u32) -> Result<Type> {
+        if !lane.bits().is_multiple_of(8) || lane.bits() * lanes > Type::MAX_INT_BITS {
+            return Err(unsupported(format!("the vector type <{lanes} x {lane}>")));
+        }
+        // Unlike those of an array, the lanes have no padding between them.
+        let fields = (0..lanes).map(|index| (lane, index * lane.bytes())).collect();
+        let converted = intern(f, Aggregate { fields, size: lanes * lane.bytes(), align: Align::BYTE });
+        self.wide_vectors.extend((!self.is_wide_vector(converted)).then_some(converted));
+        Ok(converted)
+    }
+
     fn aggregate(&mut self, f: &mut Function, ty: &'a types::Type) -> Result<Type> {
-        if let Some(&known) = self.0.get(ty) {
+        if let Some(&known) = self.aggregates.get(ty) {
             return Ok(known);
         }
         if ty.parts > MAX_PARTS {
@@ -67,7 +94,7 @@ impl<'a> TypeMap<'a> {
             fields.push((self.convert(f, member)?, offset as u32));
         }
         let converted = intern(f, Aggregate { fields, size: ty.size as u32, align: Align::of(ty.align) });
-        self.0.insert(ty, converted);
+        self.aggregates.insert(ty, converted);
         Ok(converted)
     }
 }

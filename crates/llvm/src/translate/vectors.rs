@@ -119,6 +119,10 @@ impl Translator<'_> {
         let from = self.type_of(value);
         if u64::from(operator) == cast::BITCAST {
             require(from.as_aggregate().or(to.as_aggregate()).is_none() && from.bits() == to.bits())?;
+            let is_limbs = |ty: Type| ty.is_int() && ty.bits() > Type::MAX_WHOLE_BITS && ty.bits().is_multiple_of(8);
+            if is_limbs(from) || is_limbs(to) {
+                return self.bitcast_through_memory(value, to);
+            }
             return Ok(match self.signs_behind(value).filter(|_| to.is_int() && !self.b.f.target.big_endian) {
                 Some(mask) => self.b.op(op::VSignBits, to, &[mask]),
                 None => self.b.bitcast(value, to),

@@ -3,9 +3,9 @@
 //! Two accesses are apart if they lie at disjoint constant offsets from one pointer, if they point into different
 //! objects, if one points into an object whose address the other cannot have learnt, or if their tags say so.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use weir_ir::*;
 
 /// How many values are looked through, so that a long chain of pointers does not cost quadratic time.
@@ -127,12 +127,11 @@ fn is_exclusive(param: &Param) -> bool {
 pub struct Aliases<'a> {
     facts: &'a dyn Facts,
     escaped: OnceCell<FxHashSet<Object>>,
-    has_other_names: RefCell<FxHashMap<SymbolId, bool>>,
 }
 
 impl<'a> Aliases<'a> {
     pub fn new(facts: &'a dyn Facts) -> Self {
-        Self { facts, escaped: OnceCell::new(), has_other_names: RefCell::default() }
+        Self { facts, escaped: OnceCell::new() }
     }
 
     /// A pointer that both locations count from must have the same value for both.
@@ -151,16 +150,9 @@ impl<'a> Aliases<'a> {
             _ if a == b => true,
             (Object::Unknown, other) | (other, Object::Unknown) => !self.is_private(f, other),
             (Object::Passed, Object::Symbol(_)) | (Object::Symbol(_), Object::Passed) => true,
-            (Object::Symbol(a), Object::Symbol(b)) => self.has_other_names(f, a) && self.has_other_names(f, b),
+            (Object::Symbol(a), Object::Symbol(b)) => self.facts.may_be_same(&f.symbols[a], &f.symbols[b]),
             _ => false,
         }
-    }
-
-    fn has_other_names(&self, f: &Function, symbol: SymbolId) -> bool {
-        *self.has_other_names.borrow_mut().entry(symbol).or_insert_with(|| {
-            matches!(f.symbols[symbol], SymbolRef::Private { .. })
-                || self.facts.symbol(&f.symbols[symbol]).may_be_aliased
-        })
     }
 
     /// Whether only this function's own loads and stores, through pointers that [`Object::of`] traces, reach `object`.

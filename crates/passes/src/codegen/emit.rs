@@ -1,8 +1,8 @@
 //! Walks an allocated function in layout order and has the target encode each value.
 
 use weir_ir::{
-    Align, Block, Code, CodeBuffer, ENTRY_FREQUENCY, Emitter, EntityRef, Facts, Frame, FrameNeeds, Function, Gap,
-    Label, Mark, Reg, Result, SecondaryMap, Slot, Unwind, Value, op,
+    Align, Block, CallTraits, Code, CodeBuffer, ENTRY_FREQUENCY, Emitter, EntityRef, Facts, Frame, FrameNeeds,
+    Function, Gap, Label, Mark, Reg, Result, SecondaryMap, Slot, Unwind, Value, op,
 };
 
 use super::{
@@ -73,7 +73,9 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
     let marks_targets = f.attributes.mark_branch_targets;
     let mut is_target = vec![false; if marks_targets { f.block_count() } else { 0 }];
     if marks_targets {
-        f.target.isa.mark_branch_target(&mut writer.out);
+        if !f.signature.traits.contains(CallTraits::NO_TRACK) {
+            f.target.isa.mark_branch_target(&mut writer.out);
+        }
         dispatch
             .iter()
             .flat_map(|&block| f.succs(block))
@@ -134,6 +136,9 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
     let maps = stack_maps::describe(&writer.out, writer.safepoints.iter().map(|safepoint| safepoint.0))?;
     let (mut code, offsets) = assemble(f, writer.out.code, &labels, statements::room(&words))?;
     code.stack_maps = maps;
+    // A leaf may keep its locals below the stack pointer, which it then does not lower.
+    code.frame_size =
+        frame.size.max(needs.locals + needs.outgoing + needs.saved.len() as u32 * f.target.pointer.bytes());
     for (call, &(_, end)) in code.stack_maps.calls.iter_mut().zip(&writer.safepoints) {
         call.returns_to = offsets.offset(end);
     }

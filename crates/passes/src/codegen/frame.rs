@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 use weir_ir::{
-    Align, CallTraits, EntityRef, Error, FrameNeeds, Function, Loc, RegSet, Result, SecondaryMap, Slot, SlotKind,
-    StackProtector, Traits, Value, op,
+    Align, Arrays, CallTraits, EntityRef, Error, FrameNeeds, Function, Loc, RegSet, Result, SecondaryMap, Slot,
+    SlotData, SlotKind, StackProtector, Traits, Value, op,
 };
 
 use super::ranges::{Range, Ranges, Sharing};
@@ -34,14 +34,15 @@ impl Usage {
         let own = f.slots.iter().filter(|(slot, data)| used_slots[slot.index()] && data.kind != SlotKind::Incoming);
         let align = own.map(|(_, data)| data.align).max().unwrap_or_default();
         let (dynamic, over_aligned) = (traits.contains(Traits::DYNAMIC_STACK), align > f.target.stack_align);
+        let calls = traits.contains(Traits::CALL) || f.attributes.assembly_calls;
         let needs = FrameNeeds {
             align,
-            calls: traits.contains(Traits::CALL),
+            calls,
             dynamic,
             frame_pointer: dynamic
                 || over_aligned
                 || traits.contains(Traits::FRAME_POINTER)
-                || f.attributes.frame_pointer && (traits.contains(Traits::CALL) || !f.attributes.no_leaf_frame),
+                || f.attributes.frame_pointer && (calls || !f.attributes.no_leaf_frame),
             base_pointer: dynamic && over_aligned,
             has_stack_maps: f.attributes.collected && traits.contains(Traits::FRAME_POINTER),
             ..FrameNeeds::default()
@@ -95,7 +96,7 @@ pub fn lay_out(f: &Function) -> Result<(FrameNeeds, SecondaryMap<Slot, u32>)> {
     // Small slots go first, where offsets are short. A buffer that is overrun reaches only other buffers and the guard.
     slots.reverse();
     if f.attributes.stack_protector != StackProtector::None {
-        slots.sort_by_key(|&slot| [SlotKind::Guard, SlotKind::Buffer].map(|kind| f.slots[slot].kind == kind));
+        slots.sort_by_key(|&slot| exposure(f.slots[slot]));
     }
     for &slot in slots.iter().filter(|slot| hosts[slot.index()] == **slot) {
         let data = f.slots[slot];
@@ -106,6 +107,22 @@ pub fn lay_out(f: &Function) -> Result<(FrameNeeds, SecondaryMap<Slot, u32>)> {
     slots.iter().for_each(|&slot| offsets[slot] = offsets[hosts[slot.index()]]);
     checked(u64::from(needs.locals) + u64::from(needs.outgoing) + needs.align.bytes())?;
     Ok((needs, offsets))
+}
+
+/// How near to the guard a slot belongs. An overrun runs towards the guard, so the likeliest source of one lies last.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Exposure {
+    Safe,
+    Buffer(Arrays),
+    Guard,
+}
+
+fn exposure(slot: SlotData) -> Exposure {
+    match slot.kind {
+        SlotKind::Guard => Exposure::Guard,
+        SlotKind::Buffer => Exposure::Buffer(slot.arrays),
+        _ => Exposure::Safe,
+    }
 }
 
 fn checked(bytes: u64) -> Result<u32> {
@@ -132,8 +149,8 @@ fn share_by_lifetime(f: &Function, slots: &[Slot]) -> Vec<Slot> {
     for &slot in slots {
         let marks = &marks[marks.partition_point(|mark| mark.0 < slot)..marks.partition_point(|mark| mark.0 <= slot)];
         if let Some(lifetime) = lifetime(f, marks, &mut budget) {
-            let suits =
-                |host: Slot| f.slots[host].align >= f.slots[slot].align && f.slots[host].kind == f.slots[slot].kind;
+            let (guest, class) = (f.slots[slot], |data: SlotData| (data.kind, data.arrays));
+            let suits = |host: Slot| f.slots[host].align >= guest.align && class(f.slots[host]) == class(guest);
             hosts[slot.index()] = sharing.take(&lifetime, suits, || slot);
         }
     }

@@ -36,10 +36,25 @@ pub fn reserve(out: &mut Emitter, value: Value) -> Option<Mark> {
     Some(mark)
 }
 
-/// How many bytes these statements may add, unless they use macros or directives.
+/// How many bytes these statements may add. A directive such as `.rept` or `.space` may add any number.
 pub fn room(statements: &[(Mark, Vec<Word>)]) -> i64 {
-    let lines = |word: &Word| if let Word::Text(text) = word { text.split(['\n', ';']).count() - 1 } else { 0 };
-    statements.iter().map(|(_, words)| 8 * (1 + words.iter().map(lines).sum::<usize>()) as i64).sum()
+    /// A line may be an assembler's own macro of two instructions.
+    const BYTES_PER_LINE: i64 = 8;
+    /// Beyond the reach of every short branch.
+    const UNBOUNDED: i64 = 1 << 32;
+
+    let is_directive = |word: &str| word.starts_with('.') && !word.starts_with(".L");
+    let bytes = |line: &str| match line.rsplit(':').next().and_then(|rest| rest.split_whitespace().next()) {
+        // Every statement is wrapped in some of these, which make no code.
+        Some(".set" | ".machine" | ".syntax" | ".att_syntax" | ".intel_syntax") => 0,
+        Some(word) if is_directive(word) => UNBOUNDED,
+        _ => BYTES_PER_LINE,
+    };
+    let texts = statements.iter().flat_map(|(_, words)| words).filter_map(|word| match word {
+        Word::Text(text) => Some(text),
+        _ => None,
+    });
+    texts.flat_map(|text| text.split(['\n', ';'])).map(bytes).fold(0, |sum, bytes| UNBOUNDED.min(sum + bytes))
 }
 
 fn lone_alignment(template: &str) -> Option<Align> {

@@ -194,7 +194,7 @@ impl Caller {
             (args[index], args[args.len() - 1]) = (aside, memory);
         }
         let size = assignment.stack_size.into();
-        Ok(Some(f.slots.push(SlotData { size, align: f.target.stack_align, kind: SlotKind::Incoming })))
+        Ok(Some(f.slots.push(SlotData::new(size, f.target.stack_align, SlotKind::Incoming))))
     }
 
     fn assignment(&mut self, f: &Function, call: Value) -> Result<Rc<Assignment>> {
@@ -208,7 +208,7 @@ impl Caller {
 
     /// An address among the stack arguments, whose slot grows to suit `assignment`.
     fn outgoing(&mut self, f: &mut Function, assignment: &Assignment, offset: u32, align: Align) -> Value {
-        let empty = SlotData { size: 0, align: f.target.stack_align, kind: SlotKind::Outgoing };
+        let empty = SlotData::new(0, f.target.stack_align, SlotKind::Outgoing);
         let slot = *self.outgoing.get_or_insert_with(|| f.slots.push(empty));
         let data = &mut f.slots[slot];
         (data.size, data.align) = (data.size.max(assignment.stack_size.into()), data.align.max(align));
@@ -236,7 +236,7 @@ fn expand_own_signature(
     let (target, original) = (f.target, f.signature.clone());
     let mut expanded =
         in_registers(&original, assignment, |param| param.ty, |result| extended_type(result, assignment));
-    let incoming = SlotData { size: assignment.stack_size.into(), align: target.stack_align, kind: SlotKind::Incoming };
+    let incoming = SlotData::new(assignment.stack_size.into(), target.stack_align, SlotKind::Incoming);
     let incoming = if uses_stack(assignment) || !va_starts.is_empty() { f.slots.push(incoming) } else { Slot::NONE };
     let hidden = original.params.iter().position(|param| param.passing == Passing::StructReturn);
     let hidden = hidden.zip(assignment.returned_pointer);

@@ -67,7 +67,7 @@ fn number_types(f: &mut Function, values: &[Value]) {
 fn receive_through_slot(f: &mut Function, producers: &[Value]) {
     let count = |&producer: &Value| f[producer].reference.signature().map_or(2, |id| f.signatures[id].results.len());
     let size = u64::from(LANDING_STRIDE) * producers.iter().map(count).fold(2, usize::max) as u64;
-    let slot = f.slots.push(SlotData { size, align: f.target.stack_align, kind: SlotKind::Landing });
+    let slot = f.slots.push(SlotData::new(size, f.target.stack_align, SlotKind::Landing));
     let area = f.slot_addr(slot, 0);
     for &producer in producers {
         let results = results_of(f, producer);

@@ -38,7 +38,7 @@ pub use self::{alignment::align_accesses, barriers::add_write_barriers, checks::
 pub use self::{
     assembly::expand_assembly, calls::expand_calls, decompose::decompose, expand::expand_ops, limbs::cut_into_limbs,
     soft_floats::soften_floats, split::split_integers, stack_guard::guard_stack, switch_values::compute_switch_values,
-    switches::lower_switches, tail_calls::make_tail_calls, widen::widen_integers,
+    switches::lower_switches, tail_calls::make_tail_calls, wide_atomics::access_as_integers, widen::widen_integers,
 };
 
 /// The largest `Move` or `Zero` that targets lower themselves.

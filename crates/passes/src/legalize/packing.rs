@@ -224,7 +224,7 @@ fn receive(f: &mut Function, packing: &dyn Packing, producer: Value, carriers: &
                         } else {
                             (SlotKind::Local, 0)
                         };
-                        let slot = b.f.slots.push(SlotData { size: whole.head.into(), align, kind });
+                        let slot = b.f.slots.push(SlotData::new(whole.head.into(), align, kind));
                         home = b.f.slot_addr(slot, offset.into());
                         received.push(((whole.index, false), home));
                     }

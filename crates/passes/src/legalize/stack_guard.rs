@@ -1,10 +1,7 @@
 //! The stack protector. A secret word lies between a function's buffers and its return address, and the function
-//! checks it before it leaves.
+//! checks it before it leaves, by returning or by throwing.
 
 use weir_ir::*;
-
-/// The smallest slot that counts at [`StackProtector::Basic`].
-const BUFFER_BYTES: u64 = 8;
 
 pub fn guard_stack(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let level = f.attributes.stack_protector;
@@ -12,7 +9,7 @@ pub fn guard_stack(f: &mut Function, _: &dyn Facts) -> Result<()> {
         return Ok(());
     }
     let buffers = buffers(f);
-    let counts = |&slot: &Slot| level == StackProtector::Strong || f.slots[slot].size >= BUFFER_BYTES;
+    let counts = |&slot: &Slot| level == StackProtector::Strong || f.slots[slot].size >= Arrays::LARGE_BYTES;
     let is_at_risk = buffers.iter().any(counts) || f.placed_values().any(|value| f[value].op == op::Alloca);
     if !is_at_risk && level != StackProtector::All {
         return Ok(());
@@ -20,7 +17,7 @@ pub fn guard_stack(f: &mut Function, _: &dyn Facts) -> Result<()> {
     buffers.into_iter().for_each(|slot| f.slots[slot].kind = SlotKind::Buffer);
     super::drop_unreachable(f);
     let (ty, align) = (f.target.pointer, Align::of(f.target.pointer.bytes().into()));
-    let slot = f.slots.push(SlotData { size: align.bytes(), align, kind: SlotKind::Guard });
+    let slot = f.slots.push(SlotData::new(align.bytes(), align, SlotKind::Guard));
     let copy = f.slot_addr(slot, 0);
     let volatile = |op| ValueData::new(op, Type::MEM).with_aux(Order::Volatile as i64).with_access(align, 0);
     // It is read afresh for each check, since a copy in a spill slot could be overwritten too.
@@ -34,7 +31,7 @@ pub fn guard_stack(f: &mut Function, _: &dyn Facts) -> Result<()> {
     });
 
     let mut smashed = None;
-    for exit in super::find(f, |value| matches!(f[value].op, op::Return | op::TailCall)) {
+    for exit in super::find(f, |value| is_exit(f, value)) {
         let (block, mut b) = (f[exit].block(), Builder::before(f, exit));
         let load = b.add(volatile(op::LoadOrdered), &[copy]);
         let (found, expected) = (b.result(load, 0, ty), secret(&mut b));
@@ -50,6 +47,16 @@ pub fn guard_stack(f: &mut Function, _: &dyn Facts) -> Result<()> {
     }
     f.thread_memory();
     Ok(())
+}
+
+/// An unwinder trusts the saved registers and the return address just as a return does.
+fn is_exit(f: &Function, value: Value) -> bool {
+    let always_throws =
+        |traits: CallTraits| traits.contains(CallTraits::NO_RETURN) && !traits.contains(CallTraits::NO_UNWIND);
+    match f[value].op {
+        op::Call | op::Invoke => always_throws(f.call_signature(value).traits),
+        op => matches!(op, op::Return | op::TailCall | op::Resume),
+    }
 }
 
 /// The slots that are used in any way but by an access at a constant offset.

@@ -11,6 +11,7 @@ mod locals;
 mod loops;
 mod melt;
 mod merge_stores;
+mod object_size;
 mod prove;
 mod range_tests;
 mod reassociate;
@@ -36,6 +37,7 @@ pub use self::{
     },
     melt::{drop_last_marks, melt_layers},
     merge_stores::merge_stores,
+    object_size::{bound_objects, measure_objects},
     prove::prove,
     range_tests::merge_range_tests,
     reassociate::reassociate,

@@ -15,11 +15,11 @@ pub fn summarize(f: &Function, facts: &dyn Facts) -> Summary {
     if facts.options().optimize && !f.attributes.no_optimize {
         let verdict = verdict(f).unwrap_or(Verdict::Never);
         let decisive_params = if verdict == Verdict::Profitable { decisive_params(f) } else { 0 };
-        Summary { traits: declared | infer_traits(f), verdict, decisive_params }
+        Summary { traits: declared | infer_traits(f), may_differ: false, verdict, decisive_params }
     } else {
         let always = f.attributes.inline == Inline::Always && can_be_inlined(f);
         let verdict = if always { Verdict::Always } else { Verdict::Never };
-        Summary { traits: declared, verdict, decisive_params: 0 }
+        Summary { traits: declared, may_differ: false, verdict, decisive_params: 0 }
     }
 }
 
@@ -112,7 +112,8 @@ pub(super) fn cost(f: &Function, value: Value) -> u32 {
         | op::LifetimeStart
         | op::LifetimeEnd
         | op::IsConstant
-        | op::ObjectSize => 0,
+        | op::ObjectSize
+        | op::DynamicObjectSize => 0,
         op::Jump | op::Return | op::Unreachable | op::CatchNumber => 0,
         op::PtrAdd if f.constant(f.arg(value, 1)).is_some() => 0,
         op::Call | op::Invoke | op::Asm | op::Switch => 1 + f.args(value).len() as u32,

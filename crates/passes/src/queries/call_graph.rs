@@ -27,7 +27,7 @@ pub struct Graph {
 struct Node {
     level: u32,
     uses: u32,
-    is_alias_target: bool,
+    has_other_names: bool,
     /// The next in a ring of the members of a comdat.
     companion: Option<Global>,
 }
@@ -51,8 +51,9 @@ impl Graph {
         self.node(global).map_or(0, |node| node.uses)
     }
 
-    pub fn is_alias_target(&self, global: Global) -> bool {
-        self.node(global).is_some_and(|node| node.is_alias_target)
+    /// Whether an alias leads to the symbol, or some body names it by slot.
+    pub fn has_other_names(&self, global: Global) -> bool {
+        self.node(global).is_some_and(|node| node.has_other_names)
     }
 
     /// Another member of the symbol's comdat. Following these visits all members.
@@ -98,17 +99,20 @@ pub fn graph(db: &dyn Db) -> Graph {
         if global.is_declaration(db) {
             continue;
         }
-        if info.used || !info.linkage.is_discardable() {
+        if info.used || info.retain || !info.linkage.is_discardable() {
             roots.push(global);
         }
         if let Some(comdat) = &info.comdat {
             let first = *comdats.entry(comdat).or_insert(number);
             nodes[number].companion = nodes[first].companion.replace(global).or(Some(global));
         }
+        for private in global.privates(db).iter().filter_map(|name| db.find(name)) {
+            nodes[numbers[&private] as usize].has_other_names = true;
+        }
         for (target, count) in links(db, global) {
             let target = numbers[target] as usize;
             nodes[target].uses = nodes[target].uses.saturating_add(*count);
-            nodes[target].is_alias_target |= matches!(content, Content::Alias { .. });
+            nodes[target].has_other_names |= matches!(content, Content::Alias { .. });
             if is_function[number] && is_function[target] {
                 callees[number].push(target);
             } else if is_function[number] && is_table(db, symbols[target]) {

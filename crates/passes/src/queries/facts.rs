@@ -79,11 +79,13 @@ fn summary_for<'db>(db: &'db dyn Db, call: Call<'db>) -> Answer {
 
 /// A caller sees only callees of lower levels, which keeps recursive functions from becoming cycles of queries.
 fn visible_summary(db: &dyn Db, caller: Global, callee: &str) -> Answer {
-    let is_visible = |&callee: &Global| {
-        callee.is_function(db) && !callee.info(db).linkage.is_replaceable() && graph(db).is_below(callee, caller)
+    let is_visible = |&callee: &Global| callee.is_function(db) && graph(db).is_below(callee, caller);
+    let summarize = |callee: Global| {
+        let (info, summary) = (callee.info(db), reuse::summary(db, callee).summary?);
+        let is_usable = !info.is_replaceable() || summary.verdict == Verdict::Always;
+        is_usable.then_some(Summary { may_differ: !info.is_exact(), ..summary })
     };
-    let callee = db.find(callee).filter(is_visible);
-    callee.and_then(|callee| reuse::summary(db, callee).summary).map_or(Answer::Nothing, Answer::Summary)
+    db.find(callee).filter(is_visible).and_then(summarize).map_or(Answer::Nothing, Answer::Summary)
 }
 
 #[salsa::tracked]
@@ -136,8 +138,8 @@ fn addressing(db: &dyn Db, global: Global) -> SymbolFacts {
         local,
         may_be_null,
         may_be_aliased: matches!(content, Content::Alias { .. })
-            || info.linkage.is_replaceable()
-            || graph(db).is_alias_target(global),
+            || info.is_replaceable()
+            || graph(db).has_other_names(global),
         align: if local && matches!(content, Content::Data(_)) { info.align.min(Align::of(16)) } else { Align::BYTE },
         tls: info.tls.map(|declared| declared.max(sufficient)),
     }
@@ -146,7 +148,7 @@ fn addressing(db: &dyn Db, global: Global) -> SymbolFacts {
 /// The definition of an object, unless the linker may choose another.
 fn final_data(db: &dyn Db, global: Global) -> Option<&Data> {
     match global.content(db) {
-        Content::Data(data) if !global.info(db).linkage.is_replaceable() => Some(data),
+        Content::Data(data) if !global.info(db).is_replaceable() => Some(data),
         _ => None,
     }
 }

@@ -34,7 +34,9 @@ pub fn reachable(db: &dyn Db) -> Vec<Global> {
 pub fn needs(db: &dyn Db, global: Global) -> Vec<Global> {
     let mut needed = match global.content(db) {
         _ if !is_emitted(db, global) => Vec::new(),
-        Content::Function => references(db, global).iter().filter_map(|symbol| global.resolve(db, symbol)).collect(),
+        Content::Function => {
+            references(db, global).iter().filter_map(|used| global.resolve(db, &used.symbol)).collect()
+        }
         _ => links(db, global).iter().map(|link| link.0).collect(),
     };
     if global.info(db).comdat.is_some() {

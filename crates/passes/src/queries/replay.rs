@@ -88,8 +88,8 @@ fn why_barred(db: &dyn Db, caller: Global, callee: &str) -> &'static str {
     if !db.unit().settings(db).options.optimize {
         return "the caller is not optimized";
     }
-    if callee.info(db).linkage.is_replaceable() {
-        return "the linker may choose another definition";
+    if callee.info(db).is_replaceable() {
+        return "the linker or the loader may choose another definition";
     }
     if graph(db).level(callee) >= graph(db).level(caller) {
         return "it may call back into the caller";

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use weir_db::{Db, Global, Query, Settings, decode, encode, fingerprint};
-use weir_ir::{Code, EntityRef, Function, Name, Result, Stage, Summary, SymbolRef, VarLocs, Verdict};
+use weir_ir::{Code, EntityRef, Function, Name, Result, Stage, Summary, SymbolRef, VarLocs, Verdict, op};
 
 use super::{
     facts::{Answer, Aspect, Question, Recorder, ask},
@@ -45,7 +45,14 @@ pub struct Summarized {
 pub struct Compiled {
     pub code: Code,
     pub var_locs: Arc<VarLocs>,
-    references: Vec<SymbolRef>,
+    pub references: Vec<Reference>,
+}
+
+/// A symbol that an optimized function names.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reference {
+    pub symbol: SymbolRef,
+    pub is_called: bool,
 }
 
 /// The key of a function's entries. Its name is no part of it.
@@ -89,7 +96,7 @@ fn stored_code(db: &dyn Db, f: Global) -> Option<(u64, Arc<Compiled>)> {
 
 /// The symbols that the optimized function names. One that cannot be optimized names none.
 #[salsa::tracked]
-pub fn references(db: &dyn Db, f: Global) -> Vec<SymbolRef> {
+pub fn references(db: &dyn Db, f: Global) -> Vec<Reference> {
     match stored_code(db, f) {
         Some((_, compiled)) => compiled.references.clone(),
         None => after_phase(db, f, Phase::Rewrite).map(|optimized| used_symbols(&optimized)).unwrap_or_default(),
@@ -130,14 +137,18 @@ pub fn pending_work(db: &dyn Db, f: Global) -> usize {
     }
 }
 
-fn used_symbols(f: &Function) -> Vec<SymbolRef> {
-    let mut is_used = vec![false; f.symbols.len()];
+fn used_symbols(f: &Function) -> Vec<Reference> {
+    let (mut is_used, mut is_called) = (vec![false; f.symbols.len()], vec![false; f.symbols.len()]);
     // Leaves that only bindings name do not count.
     for value in f.placed_values() {
         let named = f.args(value).iter().chain([&value]).filter_map(|&value| f[value].reference.symbol());
         named.for_each(|symbol| is_used[symbol.index()] = true);
+        if matches!(f[value].op, op::Call | op::Invoke | op::TailCall) {
+            f.direct_callee(value).into_iter().for_each(|callee| is_called[callee.index()] = true);
+        }
     }
-    f.symbols.values().zip(is_used).filter(|(_, is_used)| *is_used).map(|(symbol, _)| symbol.clone()).collect()
+    let used = f.symbols.iter().filter(|(id, _)| is_used[id.index()]);
+    used.map(|(id, symbol)| Reference { symbol: symbol.clone(), is_called: is_called[id.index()] }).collect()
 }
 
 fn trace<const N: usize>(db: &dyn Db, f: Global, stages: [&Vec<Question>; N]) -> Trace {

@@ -20,6 +20,7 @@ pub enum Sequence {
     Modify,
     Swap,
     SwapPair,
+    LoadPair,
 }
 
 pub fn encode(asm: &mut Assembler, f: &Function, aux: i64, sequence: Sequence, to: Reg, [address, x, y]: [Reg; 3]) {
@@ -36,6 +37,15 @@ pub fn encode(asm: &mut Assembler, f: &Function, aux: i64, sequence: Sequence, t
             asm.convert(FMOV_WORD, size.max(4), size.max(4), to, X16);
         }
         Sequence::Load => asm.with(0x08df_fc00 | sized, &[to, address]),
+        Sequence::LoadPair => {
+            const DMB_ISH: u32 = 0xd503_3bbf;
+            const LDP_X16_X17: u32 = 0xa940_4410;
+            const STP_X16_X17: u32 = 0xa900_4410;
+            let at = |base: Reg| u32::from(base.0) << 5;
+            [DMB_ISH, LDP_X16_X17 | at(address), DMB_ISH, STP_X16_X17 | at(x)]
+                .into_iter()
+                .for_each(|word| asm.word(word));
+        }
         Sequence::Store => asm.with(0x089f_fc00 | sized, &[x, address]),
         Sequence::Modify if has_lse && field::RMW::rmw(aux) != Rmw::Nand => {
             let (operation, operand) = match field::RMW::rmw(aux) {

@@ -32,6 +32,8 @@ pub mod table {
     include!(concat!(env!("OUT_DIR"), "/aarch64_ops.rs"));
 }
 
+static FEATURES: support::SupportTable = support::SupportTable::new(&[include_str!("features.txt")]);
+
 pub static TARGET: Target = Target {
     triple: "aarch64-unknown-linux-gnu",
     tools: Tools { prefix: "aarch64-linux-gnu", emulator: "qemu-aarch64", debian: "arm64" },
@@ -41,6 +43,7 @@ pub static TARGET: Target = Target {
     int_widths: &[8, 16, 32, 64],
     float_widths: &[16, 32, 64, 128],
     ops: &ROWS,
+    features: &FEATURES,
     register_names: REGISTER_NAMES,
     word_regs: regs::GP,
     float_regs: regs::FP,
@@ -94,8 +97,9 @@ fn data_relocation(size: u8, relative: bool) -> Option<u32> {
 struct Arm64;
 
 impl Isa for Arm64 {
-    fn supports(&self, _: &Function, op: Op, ty: Type) -> bool {
+    fn supports(&self, f: &Function, op: Op, ty: Type) -> bool {
         match op {
+            generic::AtomicLoadWide => f.attributes.has_feature("lse2") || f.attributes.has_feature("v8.4a"),
             generic::Rem | generic::RemU | generic::MulOverflows | generic::MulOverflowsU => false,
             generic::MulHi
             | generic::MulHiU

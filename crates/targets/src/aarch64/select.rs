@@ -15,16 +15,12 @@ use crate::zero_bits::{self, ZeroBits};
 /// How many loads of a `Move` come before their stores, so that both can be paired.
 const LOADS_AT_ONCE: usize = 2;
 
-/// The starts of the features that restrict code in a way which these rules do not.
-const REFUSED_FEATURES: [&str; 7] = ["-neon", "-fp-armv8", "+strict-align", "+reserve-", "+fix-", "+tpidr", "+harden-"];
-
 include!(concat!(env!("OUT_DIR"), "/aarch64_rules.rs"));
 
 /// A second operand: how it is shifted or extended, by how much, and the value or its `Imm`.
 type Modified = (Shift, i64, Value);
 
 pub fn lower(f: &mut Function, facts: &dyn Facts) -> Result<()> {
-    refuse_features(f, &REFUSED_FEATURES)?;
     lowering::select(f, facts, select_any)?;
     if facts.options().optimize && !f.attributes.no_optimize {
         extend_at_loads(f, op::SBFX, signed_load);

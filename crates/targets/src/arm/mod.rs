@@ -27,10 +27,15 @@ pub mod table {
 
 pub(crate) struct Arm;
 
+static FEATURES: support::SupportTable = support::SupportTable::new(&[include_str!("features.txt")]);
+static FEATURES_WITH_FLOATS: support::SupportTable =
+    support::SupportTable::new(&[include_str!("features.txt"), include_str!("features_with_floats.txt")]);
+
 pub static HARD_FLOAT: Target = Target {
     triple: "arm-unknown-linux-gnueabihf",
     tools: Tools { prefix: "arm-linux-gnueabihf", emulator: "qemu-arm", debian: "armhf" },
     strict_alignment: false,
+    features: &FEATURES_WITH_FLOATS,
     float_widths: &[32, 64],
     float_regs: regs::FP,
     callee_saved: regs::SAVED,
@@ -57,6 +62,7 @@ const SOFT: Target = Target {
     int_widths: &[8, 16, 32],
     float_widths: &[],
     ops: &ROWS,
+    features: &FEATURES,
     register_names: REGISTER_NAMES,
     word_regs: regs::GP,
     float_regs: RegSet::EMPTY,

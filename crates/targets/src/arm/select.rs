@@ -21,20 +21,6 @@ pub type Shifted = (Shift, i64, Value, Value);
 
 impl Selection for Cpu {
     const RULES: [fn(&mut Rewriter, Value) -> bool; 2] = [select, combine];
-    const REFUSED_FEATURES: &[&str] = &[
-        "+armv4",
-        "+armv5t,",
-        "+armv6-m",
-        "+armv7-m",
-        "+armv7e-m",
-        "+armv8-m",
-        "+armv8.1-m",
-        "+reserve-",
-        "+execute-only",
-        "+long-calls",
-        "+pacbti",
-    ];
-    const REFUSED_WITH_FLOATS: &[&str] = &["+armv5", "+armv6", "-fp64", "+no-movt"];
     const FENCING: Fencing = Fencing::Trailing;
     const LEAST_ALIGNMENT: Option<fn(&Function, Type) -> u32> =
         Some(
@@ -53,7 +39,9 @@ impl Selection for Cpu {
             generic::MulHi | generic::MulHiU | generic::Rotl | generic::Clz => ty == Type::I32,
             generic::Ctz => ty == Type::I32 && is_v7(f),
             generic::Bswap => ty.bits() >= 16 && is_v7(f),
-            generic::AtomicCas | generic::AtomicCasWide | generic::Fence | generic::FSqrt => is_v7(f),
+            generic::AtomicCas | generic::AtomicCasWide | generic::AtomicLoadWide | generic::Fence | generic::FSqrt => {
+                is_v7(f)
+            }
             _ => true,
         }
     }

@@ -25,6 +25,8 @@ pub mod table {
 
 pub(crate) struct Mips;
 
+static FEATURES: support::SupportTable = support::SupportTable::new(&[include_str!("features.txt")]);
+
 pub static TARGET: Target = Target {
     triple: "mips64el-unknown-linux-gnuabi64",
     tools: Tools { prefix: "mips64el-linux-gnuabi64", emulator: "qemu-mips64el", debian: "mips64el" },
@@ -34,6 +36,7 @@ pub static TARGET: Target = Target {
     int_widths: &[8, 16, 32, 64],
     float_widths: &[32, 64],
     ops: &ROWS,
+    features: &FEATURES,
     register_names: REGISTER_NAMES,
     word_regs: regs::GP,
     float_regs: regs::FP,

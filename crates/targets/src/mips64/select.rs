@@ -15,23 +15,7 @@ include!(concat!(env!("OUT_DIR"), "/mips64_rules.rs"));
 
 impl Selection for Cpu {
     const RULES: [fn(&mut Rewriter, Value) -> bool; 2] = [select, combine];
-    const REFUSED_FEATURES: &[&str] = &[
-        "+mips64,",
-        "+mips64r6",
-        "+noabicalls",
-        "+mips3",
-        "+mips4",
-        "+mips5",
-        "+nan2008",
-        "+micromips",
-        "+mips16",
-        "+soft-float",
-        "+single-float",
-        "+xgot",
-        "+msa",
-        "+use-indirect",
-    ];
-    const FENCING: Fencing = Fencing::Leading;
+    const FENCING: Fencing = Fencing::Trailing;
     const LEAST_ALIGNMENT: Option<fn(&Function, Type) -> u32> =
         Some(|_, ty| if ty.is_word() && ty.bits() >= 32 { 1 } else { ty.bytes() });
     const MARKS_SIGNALLING_NANS: bool = true;
@@ -39,7 +23,8 @@ impl Selection for Cpu {
 
     fn supports(_: &Function, op: Op, ty: Type) -> bool {
         match op {
-            generic::Ctz | generic::Popcount | generic::FToIntU | generic::IntToFU | generic::AtomicCasWide => false,
+            generic::Ctz | generic::Popcount | generic::FToIntU | generic::IntToFU => false,
+            generic::AtomicCasWide | generic::AtomicLoadWide => false,
             generic::MulHi | generic::MulHiU | generic::Rotl | generic::Clz | generic::AtomicCas => ty.bits() >= 32,
             generic::Bswap => ty.bits() >= 16,
             _ => true,

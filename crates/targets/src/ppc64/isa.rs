@@ -9,6 +9,7 @@ const RC: Field = Field::new(Register(""), &[(6, 5)]);
 /// The base of an access that updates it.
 const UPDATED: Field = RA.without(1);
 const PAIR: Field = RT.without(0xaaaa_aaaa);
+const DQ: Field = Field::new(Signed, &[(4, 12)]).times(16);
 /// The vector registers come after the floats.
 const XT: Field = Field::new(Unsigned, &[(21, 5), (0, 1)]);
 const XA: Field = Field::new(Unsigned, &[(16, 5), (2, 1)]);
@@ -69,8 +70,10 @@ instructions! { size, false;
         lfdx 0x7c0004ae, stfsx 0x7c00052e, stfdx 0x7c0005ae, lwbrx 0x7c00042c, ldbrx 0x7c000428, stwbrx 0x7c00052c,
         stdbrx 0x7c000528, lbarx 0x7c000068, lharx 0x7c0000e8, lwarx 0x7c000028, ldarx 0x7c0000a8, stbcx_ 0x7c00056d,
         sthcx_ 0x7c0005ad, stwcx_ 0x7c00012d, stdcx_ 0x7c0001ad;
+    "{}, {}({})" [PAIR, DQ, UPDATED]: lq 0xe0000000;
     "{}, {}, {}" [PAIR, RA, RB]: lqarx 0x7c000228, stqcx_ 0x7c00016d;
-    "{}, {}" [RT, RB]: fmr 0xfc000090, fneg 0xfc000050, fabs 0xfc000210, frsp 0xfc000018, fsqrts 0xec00002c,
+    "{}, {}" [RT, RB]: frim 0xfc0003d0, frip 0xfc000390, friz 0xfc000350, frin 0xfc000310,
+        fmr 0xfc000090, fneg 0xfc000050, fabs 0xfc000210, frsp 0xfc000018, fsqrts 0xec00002c,
         fsqrt 0xfc00002c, fctiwz 0xfc00001e, fctidz 0xfc00065e, fctiduz 0xfc00075e, fcfids 0xec00069c, fcfid 0xfc00069c,
         fcfidus 0xec00079c, fcfidu 0xfc00079c, xscvspdpn 0xf000052c, xscvdpspn 0xf000042c;
     "{}, {}, {}" [RT, RA, RC]: fmuls 0xec000032, fmul 0xfc000032;

@@ -31,6 +31,8 @@ const DWARF_REGISTERS: [u16; 64] = {
     numbers
 };
 
+static FEATURES: support::SupportTable = support::SupportTable::new(&[include_str!("features.txt")]);
+
 pub static TARGET: Target = Target {
     triple: "powerpc64le-unknown-linux-gnu",
     tools: Tools { prefix: "powerpc64le-linux-gnu", emulator: "qemu-ppc64le", debian: "ppc64el" },
@@ -40,6 +42,7 @@ pub static TARGET: Target = Target {
     int_widths: &[8, 16, 32, 64],
     float_widths: &[32, 64],
     ops: &ROWS,
+    features: &FEATURES,
     register_names: REGISTER_NAMES,
     word_regs: regs::GP,
     float_regs: regs::FP,

@@ -19,8 +19,7 @@ include!(concat!(env!("OUT_DIR"), "/ppc64_rules.rs"));
 
 impl Selection for Cpu {
     const RULES: [fn(&mut Rewriter, Value) -> bool; 2] = [select, combine];
-    const REFUSED_FEATURES: &[&str] =
-        &["+before-power8", "-direct-move", "-isel", "-hard-float", "+spe", "+longcall", "+rop-protect"];
+    const MATH: &[&str] = &["floor", "ceil", "trunc", "round", "fma"];
     const FENCING: Fencing = Fencing::Leading;
     const FUSES_PRODUCTS: bool = true;
     /// The caller's table pointer is restored only after a call.

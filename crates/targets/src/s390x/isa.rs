@@ -27,6 +27,7 @@ const F2_PAIR: Field = F2.without(NO_PAIR);
 const A2: Field = Field::new(Register("%a"), &[(0, 4)]);
 const M1: Field = Field::new(Unsigned, &[(4, 4)]);
 const M3: Field = Field::new(Unsigned, &[(12, 4)]);
+const M4: Field = Field::new(Unsigned, &[(8, 4)]);
 
 const R1_4: Field = word(&[(20, 4)]);
 const M1_4: Field = Field::new(Unsigned, &[(20, 4)]);
@@ -85,6 +86,7 @@ instructions! { size, true;
     "{}, {}, {}({})" [R1_6, R3_6, D2_6, B2_6]: sllk 0xeb00000000df, sllg 0xeb000000000d, srlk 0xeb00000000de,
         srlg 0xeb000000000c, srak 0xeb00000000dc, srag 0xeb000000000a, rll 0xeb000000001d, rllg 0xeb000000001c,
         stmg 0xeb0000000024, lmg 0xeb0000000004, csy 0xeb0000000014, csg 0xeb0000000030;
+    "{}, {}({},{})" [R1_PAIR_6, D2_6, R3_6, B2_6]: lpq 0xe3000000008f;
     "{}, {}, {}({})" [R1_PAIR_6, R3_PAIR_6, D2_6, B2_6]: cdsg 0xeb000000003e;
 
     "{}, {}" [M1_4, NEAR_4]: brc 0xa7040000;
@@ -124,6 +126,7 @@ instructions! { size, true;
     "{}, {}" [R1, F2]: lgdr 0xb3cd0000;
     "{}, 0, {}, 0" [F1, R2]: celgbr 0xb3a00000, cdlgbr 0xb3a10000;
     "{}, 5, {}" [R1, F2]: cfebr 0xb3985000, cfdbr 0xb3995000, cgebr 0xb3a85000, cgdbr 0xb3a95000;
+    "{}, {}, {}, {}" [F1, M3, F2, M4]: fiebra 0xb3570000, fidbra 0xb35f0000;
     "{}, 5, {}, 0" [R1, F2]: clgebr 0xb3ac5000, clgdbr 0xb3ad5000;
     "{}, {}" [F1_PAIR, F2_PAIR]: axbr 0xb34a0000, sxbr 0xb34b0000, mxbr 0xb34c0000, dxbr 0xb34d0000, cxbr 0xb3490000,
         lexbr 0xb3460000, ldxbr 0xb3450000;

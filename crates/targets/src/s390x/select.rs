@@ -19,7 +19,7 @@ include!(concat!(env!("OUT_DIR"), "/s390x_rules.rs"));
 
 impl Selection for Cpu {
     const RULES: [fn(&mut Rewriter, Value) -> bool; 2] = [select, combine];
-    const REFUSED_FEATURES: &[&str] = &["+before-z196", "+soft-float", "+backchain", "+unaligned-symbols"];
+    const MATH: &[&str] = &["floor", "ceil", "trunc", "round", "roundeven", "rint", "nearbyint", "fma"];
     const FENCING: Fencing = Fencing::Trailing;
     const FUSES_PRODUCTS: bool = true;
 

@@ -32,16 +32,15 @@ pub mod shared {
 pub trait Selection {
     /// The groups `select` and `combine` of its rules.
     const RULES: [fn(&mut Rewriter, Value) -> bool; 2];
-    /// The starts of the features that ask for other code than this target's.
-    const REFUSED_FEATURES: &[&str];
-    /// Further ones, where the target has float registers.
-    const REFUSED_WITH_FLOATS: &[&str] = &[];
     const FENCING: Fencing;
     const FUSES_PRODUCTS: bool = false;
     const MARKS_SIGNALLING_NANS: bool = false;
     const LEAST_ALIGNMENT: Option<fn(&Function, Type) -> u32> = None;
     /// Whether a value of up to 32 bits is always kept with copies of bit 31 above it.
     const SIGNS_WORDS: bool = false;
+
+    /// The functions of the math library that its rules turn into instructions, for `f32` and `f64`.
+    const MATH: &[&str] = &[];
 
     fn supports(f: &Function, op: Op, ty: Type) -> bool;
     fn routine(_: &Function, name: &str) -> Routine {
@@ -178,6 +177,10 @@ impl<C: Cpu> Isa for Scalar<C> {
 
     fn supports_rmw(&self, _: &Function, _: Rmw, _: Type) -> bool {
         false
+    }
+
+    fn intrinsic(&self, _: &Function, name: &str) -> Option<IntrinsicKind> {
+        select::math_function(name).is_some_and(|name| C::MATH.contains(&name)).then_some(IntrinsicKind::Pure)
     }
 
     fn lower(&self, f: &mut Function, facts: &dyn Facts) -> Result<()> {

@@ -14,10 +14,6 @@ pub const SYMBOL_REACH: u64 = 1 << 14;
 pub const LOADS_AT_ONCE: usize = 2;
 
 pub fn lower<C: Selection>(f: &mut Function, facts: &dyn Facts) -> Result<()> {
-    refuse_features(f, C::REFUSED_FEATURES)?;
-    if !C::REFUSED_WITH_FLOATS.is_empty() && !f.target.float_widths.is_empty() {
-        refuse_features(f, C::REFUSED_WITH_FLOATS)?;
-    }
     if C::SIGNS_WORDS {
         extensions::sign_arriving_words(f);
     }
@@ -172,4 +168,16 @@ pub fn indexed<C: Selection>(cx: &Rewriter, sum: Value, offset: i64) -> Option<(
         Some(scale) => Some((base, cx.f.arg(index, 0), scale)),
         None => Some((base, index, 0)),
     }
+}
+
+/// `floor` for the intrinsic `llvm.floor.f64`.
+pub fn math_function(intrinsic: &str) -> Option<&str> {
+    let name = intrinsic.strip_prefix("llvm.")?;
+    name.strip_suffix(".f64").or(name.strip_suffix(".f32"))
+}
+
+/// Whether the intrinsic `name` is that function of the math library.
+pub fn is_math(cx: &Rewriter, name: Ref, function: &str) -> bool {
+    let symbol = name.symbol().map(|symbol| &cx.f.symbols[symbol]);
+    matches!(symbol, Some(SymbolRef::Named(name)) if math_function(name) == Some(function))
 }

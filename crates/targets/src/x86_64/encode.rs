@@ -78,6 +78,7 @@ pub enum Encoding {
     RowLoad,
     VectorConstant,
     WideExchange,
+    WideLoad,
     StackGuard,
     SetJump,
     LongJump,
@@ -231,6 +232,11 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
             asm.instruction(0xff, 4, Field::digit(4), RAX);
         }
         Encoding::Prefetch => asm.instruction(0x0f18, 4, Field::digit(extra), first),
+        Encoding::WideLoad => {
+            const VMOVDQA_XMM15_FROM_RDI: [u8; 4] = [0xc5, 0x79, 0x6f, 0x3f];
+            const VMOVDQU_XMM15_TO_RSI: [u8; 4] = [0xc5, 0x7a, 0x7f, 0x3e];
+            asm.bytes([VMOVDQA_XMM15_FROM_RDI, VMOVDQU_XMM15_TO_RSI].as_flattened());
+        }
         Encoding::WideExchange => {
             // `rbx` may be the base pointer, so it is only borrowed.
             asm.load(8, R8, RBX.into());

@@ -31,6 +31,8 @@ pub mod table {
     include!(concat!(env!("OUT_DIR"), "/x86_64_ops.rs"));
 }
 
+static FEATURES: support::SupportTable = support::SupportTable::new(&[include_str!("features.txt")]);
+
 pub static TARGET: Target = Target {
     triple: "x86_64-unknown-linux-gnu",
     tools: Tools { prefix: "x86_64-linux-gnu", emulator: "qemu-x86_64", debian: "amd64" },
@@ -40,6 +42,7 @@ pub static TARGET: Target = Target {
     int_widths: &[8, 16, 32, 64],
     float_widths: &[16, 32, 64, 80, 128],
     ops: &ROWS,
+    features: &FEATURES,
     register_names: REGISTER_NAMES,
     word_regs: regs::GP,
     float_regs: regs::FP,
@@ -99,6 +102,8 @@ impl Isa for X86 {
         match op {
             generic::Popcount => f.attributes.has_feature("popcnt"),
             generic::AtomicCasWide => f.attributes.has_feature("cx16"),
+            // Every CPU with AVX loads 16 aligned bytes at once. Without `cx16`, libatomic may be using locks.
+            generic::AtomicLoadWide => f.attributes.has_feature("cx16") && f.attributes.has_feature("avx"),
             generic::FToIntU | generic::IntToFU => ty.bits() < 64,
             _ => ty != Type::BOOL,
         }

@@ -16,9 +16,6 @@ const LOADS_AT_ONCE: usize = 1;
 include!(concat!(env!("OUT_DIR"), "/x86_64_rules.rs"));
 
 pub fn lower(f: &mut Function, facts: &dyn Facts) -> Result<()> {
-    if f.attributes.features.split(',').any(|feature| matches!(feature, "-sse" | "-sse2" | "+soft-float")) {
-        return Err(Error::unsupported("x86-64 without SSE2"));
-    }
     if !facts.options().optimize || f.attributes.no_optimize {
         return lowering::select(f, facts, select_any);
     }
@@ -103,8 +100,8 @@ fn reaches(cx: &Rewriter, symbol: Ref, offset: i64) -> bool {
 }
 
 /// Whether a shift by `count` can leave it in any register.
-fn takes_any_count(cx: &Rewriter, count: Value) -> bool {
-    cx.op(count) != generic::Const && has(cx, "bmi2")
+fn takes_any_count(cx: &Rewriter, count: Value, size: i64) -> bool {
+    cx.op(modulo(cx, count, size)) != generic::Const && has(cx, "bmi2")
 }
 
 /// New flags before the root, and the condition code that holds in them when `truth` does.

@@ -115,7 +115,10 @@ fn has_own_test(op: Op) -> bool {
 
 fn is_sequence(op: Op) -> bool {
     use super::encode::Encoding::*;
-    matches!(encoding(op), X87(_) | WideExchange | StackGuard | SetJump | LongJump | VectorConstant | Bytes([]))
+    matches!(
+        encoding(op),
+        X87(_) | WideExchange | WideLoad | StackGuard | SetJump | LongJump | VectorConstant | Bytes([])
+    )
 }
 
 #[test]

@@ -15,7 +15,7 @@ use super::{
 pub const RESULTS: [Reg; 2] = [XMM4, XMM5];
 
 const SIZE: u8 = 10;
-const SLOT: SlotData = SlotData { size: 16, align: Align::of(16), kind: SlotKind::Spill };
+const SLOT: SlotData = SlotData::new(16, Align::of(16), SlotKind::Spill);
 
 #[derive(Clone, Copy)]
 pub enum Sequence {

@@ -4,6 +4,7 @@ mod crates;
 pub mod csmith;
 mod cxx;
 mod debug_info;
+mod flags;
 mod guality;
 mod hashes;
 mod install;
@@ -70,6 +71,12 @@ enum Part {
         /// Run only programs whose names contain one of these
         filters: Vec<String>,
     },
+    /// Each option of clang and rustc that changes the peer's outputs changes Weir's too, or is refused or listed as tuning
+    Flags {
+        /// Try only options that contain one of these
+        #[arg(allow_hyphen_values = true)]
+        filters: Vec<String>,
+    },
     /// xxHash and BLAKE3 give their published digests with the intrinsics of each vector extension
     Hashes,
     /// Random programs from csmith
@@ -102,11 +109,12 @@ pub fn run(options: &Options) -> Result<()> {
             | Part::Cxx { .. }
             | Part::Csmith { .. }
             | Part::DebugInfo(_)
+            | Part::Flags { .. }
             | Part::Tests { .. }
     );
     ensure!(
         is_portable || machine.is_host(),
-        "only corpus, text, torture, cxx, csmith, debug-info and tests take another target"
+        "only corpus, text, torture, cxx, csmith, debug-info, flags and tests take another target"
     );
     machine.require()?;
     let weir = || anyhow::Ok(options.weir.get()?.targeting(machine));
@@ -121,6 +129,7 @@ pub fn run(options: &Options) -> Result<()> {
         Part::DebugInfo(selection) => debug_info::check(&weir()?, selection, &levels),
         Part::Guality { filters } => guality::check(&weir()?, filters, &levels),
         Part::Csmith { from, to } => csmith::check(&weir()?, *from..=*to, &levels),
+        Part::Flags { filters } => flags::check(&weir()?, filters),
         Part::Hashes => hashes::check(&weir()?, &levels),
         Part::Tests { filters } => run_tests_in_full(options.target, filters),
         Part::Install => install::check(),

@@ -158,12 +158,9 @@ fn a_read_only_store_still_serves() {
     let set_mode = |name, mode| fs::set_permissions(sandbox.path(name), Permissions::from_mode(mode)).unwrap();
     set_mode("store/store.sqlite", 0o444);
     set_mode("store", 0o555);
-    // Root ignores modes unless it gives up that right.
-    let is_root = fs::metadata(sandbox.path("store")).unwrap().uid() == 0;
-    let (launcher, options) = if is_root { ("setpriv", "--bounding-set=-dac_override") } else { ("env", "") };
     for (version, compiled) in [(1, FUNCTIONS), (1, FUNCTIONS), (0, 0)] {
         let input = format!("{version}.ssa");
-        sandbox.command(launcher, options).arg(&*WEIR).args(["build", &input, "-o", "out.o"]).succeeds();
+        without_roots_rights(&sandbox).args(["build", &input, "-o", "out.o"]).succeeds();
         assert_eq!(last_compiled(&sandbox), compiled as u64);
         assert!(sandbox.bytes("out.o") == clean_named(&sandbox, version));
     }
@@ -179,4 +176,57 @@ fn a_store_that_another_process_keeps_locked_is_left_out() {
     assert_eq!(compiled_with(folder.path(), &expected), FUNCTIONS);
     drop(holder);
     assert_eq!(compiled_with(folder.path(), &expected), 0);
+}
+
+#[test]
+fn a_damaged_entry_costs_only_itself() {
+    let (folder, expected) = (tempdir().unwrap(), clean_object(0));
+    compiled_with(folder.path(), &expected);
+    let file = rusqlite::Connection::open(Store::new(folder.path()).stats().unwrap().path).unwrap();
+    file.execute_batch(
+        "UPDATE entries SET data = zeroblob(99) WHERE id IN (SELECT id FROM entries ORDER BY key LIMIT 2)",
+    )
+    .unwrap();
+    assert_eq!([(); 2].map(|()| compiled_with(folder.path(), &expected)), [1, 0]);
+}
+
+#[test]
+fn a_limit_on_file_size_fails_no_build() {
+    let sandbox = project(2);
+    weir_build(&sandbox, 0, "0.o").succeeds();
+    sandbox.command("prlimit", "--fsize=20000").arg(&*WEIR).args(["build", "1.ssa"]).succeeds();
+    assert!(sandbox.bytes("1.o") == clean_named(&sandbox, 1));
+}
+
+#[test]
+fn a_store_that_is_anothers_is_read_and_stays() {
+    let sandbox = project(2);
+    weir_build(&sandbox, 0, "0.o").succeeds();
+    fs::set_permissions(sandbox.path("store/store.sqlite"), Permissions::from_mode(0o444)).unwrap();
+    let earlier = sandbox.bytes("store/store.sqlite");
+    without_roots_rights(&sandbox).args(["build", "1.ssa"]).succeeds();
+    assert!(sandbox.bytes("store/store.sqlite") == earlier);
+}
+
+#[test]
+fn the_default_store_is_private_and_a_chosen_one_follows_the_umask() {
+    let sandbox = project(1);
+    let build = || {
+        let mut shell = sandbox.command("sh", "-c");
+        shell.arg("umask 002; exec \"$0\" build 0.ssa").arg(&*WEIR).env("XDG_CACHE_HOME", sandbox.path("cache"));
+        shell
+    };
+    build().succeeds();
+    build().env_remove("WEIR_CACHE_DIR").succeeds();
+    let mode = |name| fs::metadata(sandbox.path(name)).unwrap().mode() & 0o777;
+    assert_eq!(["cache/weir", "store", "store/store.sqlite"].map(mode), [0o700, 0o775, 0o664]);
+}
+
+/// `weir`, bound by the modes of files. Root ignores them unless it gives up that right.
+fn without_roots_rights(sandbox: &Sandbox) -> Command {
+    let is_root = fs::metadata(sandbox.path("store")).unwrap().uid() == 0;
+    let (launcher, options) = if is_root { ("setpriv", "--bounding-set=-dac_override") } else { ("env", "") };
+    let mut command = sandbox.command(launcher, options);
+    command.arg(&*WEIR);
+    command
 }

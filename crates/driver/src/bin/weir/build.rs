@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use weir_driver::Config;
@@ -12,7 +11,7 @@ use weir_driver::Config;
 use crate::cc::CommandLine;
 use crate::compiler::Compiler;
 use crate::frontend::Source;
-use crate::{output, store, toolchain, watch};
+use crate::{Status, output, store, toolchain, watch};
 
 #[derive(clap::Args)]
 pub struct FileOptions {
@@ -75,22 +74,23 @@ pub struct RunOptions {
 }
 
 pub fn build(options: &BuildOptions) -> Result<()> {
-    let (mut compiler, source) = options.file.prepare()?;
+    let (mut compiler, mut source) = options.file.prepare()?;
     let object = options.output.clone().unwrap_or_else(|| output::default_object(&source.path));
     let object = if options.text && options.output.is_none() { object.with_extension("s") } else { object };
     if options.text {
+        source.flags.push("-S".into());
         compiler.write_text();
     }
     if options.watch { watch::run(&mut compiler, &source, &object) } else { compiler.build(&source, &object).map(drop) }
 }
 
 /// Ends with the program's status, or as a shell does if a signal stopped it.
-pub fn run(options: &RunOptions) -> Result<ExitCode> {
+pub fn run(options: &RunOptions) -> Result<Status> {
     let (mut compiler, source) = options.file.prepare()?;
-    let scratch = tempfile::tempdir()?;
+    let scratch = weir_driver::Scratch::new()?;
     let object = scratch.path().join(output::default_object(&source.path));
     let executable = object.with_extension("");
-    compiler.build(&source, &object)?;
+    compiler.build_as(&source, &object, &output::default_object(&source.path))?;
     let target = compiler.session().expect("it has just built").target();
     // An executable at a fixed address takes objects of every relocation model.
     let arguments = [vec![object.into(), "-no-pie".into(), "-lm".into()], options.file.link_flags()].concat();
@@ -101,9 +101,9 @@ pub fn run(options: &RunOptions) -> Result<ExitCode> {
         .context("cannot start the program")?;
     if let Some(signal) = status.signal() {
         eprintln!("weir: {} was stopped by {status}", source.path.display());
-        return Ok(ExitCode::from(128 + signal as u8));
+        return Ok(128 + signal);
     }
-    Ok(ExitCode::from(status.code().unwrap_or(1) as u8))
+    Ok(status.code().unwrap_or(1))
 }
 
 impl FileOptions {
@@ -127,12 +127,12 @@ impl FileOptions {
             line.inputs().next().is_none() && line.output.is_none(),
             "the compiler flags must name no input or output file"
         );
-        line.refuse_unsupported()?;
         let config = Config {
             verify: self.verify,
             target: self.target.clone(),
             store: store::folder().filter(|_| !self.no_cache),
-            ..line.config()
+            assembler_text: line.wants_text(),
+            ..Config::default()
         };
         let source = Source { path: self.file.clone(), language: None, flags: line.flags() };
         Ok((Compiler::new(config, self.jobs, self.trace.clone())?, source))

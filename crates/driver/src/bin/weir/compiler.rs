@@ -9,7 +9,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use weir_driver::{Build, Config, Session, Stats, ir::Module};
 
-use crate::frontend::{Pending, Source};
+use crate::frontend::{Outputs, Parsed, Pending, Source};
 use crate::progress::Progress;
 use crate::trace::Tracer;
 use crate::{jobs, output, store, variable};
@@ -64,12 +64,19 @@ impl Compiler {
     }
 
     pub fn build(&mut self, source: &Source, object: &Path) -> Result<Build> {
+        self.build_as(source, object, object)
+    }
+
+    /// Writes the object to `object`, and names other outputs as if it went to `stated`.
+    pub fn build_as(&mut self, source: &Source, object: &Path, stated: &Path) -> Result<Build> {
         output::ensure_distinct(&source.path, object)?;
-        self.with_module(source, |session| {
+        let work = |session: &mut Session, outputs: Option<Outputs>| {
             let build = build(session, &source.path)?;
-            tracing::info_span!("write output").in_scope(|| output::write(object, &build.object))?;
-            Ok(build)
-        })
+            let _span = tracing::info_span!("write output").entered();
+            outputs.map_or(Ok(()), Outputs::publish)?;
+            output::write(object, &build.object).map(|()| build)
+        };
+        self.with_input(&source.path, || source.start(stated), |_| {}, work)
     }
 
     /// The object of `bitcode`, which exports only the symbols that are needed.
@@ -83,9 +90,9 @@ impl Compiler {
         if bitcode.len() >= BYTES_WORTH_THREADS || self.finished.len() > 1 {
             self.finished.clear();
         }
-        let read = || Ok(Pending::Ready(bitcode));
+        let read = || Ok(Pending::Ready(Parsed { bytes: bitcode, request: None, outputs: None }));
         let object = self
-            .with_input(input, read, |module| module.keep_exports(is_needed), |session| build(session, input))?
+            .with_input(input, read, |module| module.keep_exports(is_needed), |session, _| build(session, input))?
             .object;
         self.finished.extend(self.session.take());
         Ok(object)
@@ -93,32 +100,39 @@ impl Compiler {
 
     /// Loads `source` in place of the last module, and hands it to `work`.
     pub fn with_module<T>(&mut self, source: &Source, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
-        self.with_input(&source.path, || source.start(), |_| {}, work)
+        self.with_input(
+            &source.path,
+            || source.start(&output::default_object(&source.path)),
+            |_| {},
+            |session, _| work(session),
+        )
     }
 
-    fn with_input<T>(
+    fn with_input<'a, T>(
         &mut self,
         path: &Path,
-        start: impl FnOnce() -> Result<Pending>,
+        start: impl FnOnce() -> Result<Pending<'a>>,
         edit: impl FnOnce(&mut Module),
-        work: impl FnOnce(&mut Session) -> Result<T>,
+        work: impl FnOnce(&mut Session, Option<Outputs>) -> Result<T>,
     ) -> Result<T> {
         let _recording = self.tracer.as_ref().map(|tracer| tracer.record(path)).transpose()?;
         let front_end = tracing::info_span!("front end").entered();
         let pending = start()?;
         // The database and the store open while clang runs.
         let opened = self.session.take().map_or_else(|| Session::new(self.config.clone()), Ok);
-        let bytes = pending.finish();
-        let (session, bytes) = (self.session.insert(opened?), bytes?);
+        let parsed = pending.finish();
+        let (session, Parsed { bytes, request, outputs }) = (self.session.insert(opened?), parsed?);
         drop(front_end);
 
         let allowance = jobs::claim(if bytes.len() < BYTES_WORTH_THREADS { NonZeroUsize::new(1) } else { self.jobs });
-        session.configure(Config { jobs: allowance.threads, ..self.config.clone() })?;
+        let config = Config { jobs: allowance.threads, ..self.config.clone() };
+        session.configure(request.iter().fold(config, |config, request| request.applied_to(config)))?;
         let (input, named) = (store::key(path), || path.display().to_string());
         let mut module = session.read(&input, bytes).with_context(named)?;
+        outputs.iter().for_each(|outputs| outputs.restore_command(&mut module));
         edit(&mut module);
         session.load_module(&input, module).with_context(named)?;
-        work(session)
+        work(session, outputs)
     }
 
     /// Frees the database, when the next module has nothing to do with the last.
@@ -140,6 +154,7 @@ fn build(session: &mut Session, input: &Path) -> Result<Build> {
     let progress = Progress::show(session, &name);
     let build = session.build().with_context(|| name.clone())?;
     drop(progress);
+    build.warnings.iter().for_each(|warning| eprintln!("{name}: {warning}"));
     tracing::info!(name: "module", input = %name, compiled = build.stats.compiled, reused = build.stats.reused);
     append_stats(&name, &build.stats)?;
     Ok(build)

@@ -4,9 +4,10 @@ use std::num::NonZeroUsize;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
-use jobserver::{Acquired, Client};
+use jobserver::{Acquired, Client, FromEnvErrorKind};
 
-static JOBSERVER: OnceLock<Client> = OnceLock::new();
+/// It holds no client if make has a jobserver and keeps it from this command, as make 4.3 does from ordinary recipes.
+static JOBSERVER: OnceLock<Option<Client>> = OnceLock::new();
 
 /// Joins the jobserver of make or cargo, if there is one. Must come before this process opens any file.
 #[expect(
@@ -15,8 +16,9 @@ static JOBSERVER: OnceLock<Client> = OnceLock::new();
 )]
 pub fn adopt_jobserver() {
     // SAFETY: `main` calls this first, so nothing in this process owns the descriptors that the environment names.
-    if let Ok(client) = unsafe { Client::from_env_ext(true) }.client {
-        JOBSERVER.get_or_init(|| client);
+    match unsafe { Client::from_env_ext(true) }.client {
+        Err(error) if matches!(error.kind(), FromEnvErrorKind::NoEnvVar | FromEnvErrorKind::NoJobserver) => {}
+        client => _ = JOBSERVER.set(client.ok()),
     }
 }
 
@@ -44,7 +46,7 @@ pub fn claim(requested: Option<NonZeroUsize>) -> Allowance {
     let wanted = requested.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
     match JOBSERVER.get().filter(|_| requested.is_none()) {
         Some(client) => {
-            let tokens: Vec<_> = (1..wanted).map_while(|_| client.try_acquire().ok().flatten()).collect();
+            let tokens: Vec<_> = (1..wanted).map_while(|_| client.as_ref()?.try_acquire().ok().flatten()).collect();
             Allowance { threads: 1 + tokens.len(), _tokens: tokens }
         }
         None => Allowance { threads: wanted, _tokens: Vec::new() },

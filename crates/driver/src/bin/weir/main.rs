@@ -9,11 +9,13 @@ mod compiler;
 mod explore;
 mod frontend;
 mod jobs;
+mod names;
 mod output;
 mod profile;
 mod progress;
 mod query;
 mod serve;
+mod signals;
 mod store;
 mod toolchain;
 mod trace;
@@ -24,6 +26,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
+
+/// What the process ends with.
+type Status = i32;
 
 #[global_allocator]
 static ALLOCATOR: allocator::Allocator = allocator::Allocator;
@@ -81,18 +86,35 @@ Environment:
 
 fn main() -> ExitCode {
     jobs::adopt_jobserver();
-    match cargo::stand_in().unwrap_or_else(|| run(parse())) {
-        Ok(status) => status,
-        Err(error) => {
-            report(&error);
-            ExitCode::FAILURE
-        }
+    if let Err(error) = start() {
+        report(&error);
     }
+    ExitCode::FAILURE
+}
+
+/// The command runs on a thread that ends the process, while this one waits for signals.
+fn start() -> Result<()> {
+    /// As Rust ends a process whose main thread panics.
+    const PANICKED: Status = 101;
+
+    let signals = signals::catch()?;
+    weir_driver::spawn_worker(|| {
+        let command = || cargo::stand_in().unwrap_or_else(|| run(parse())).inspect_err(report).unwrap_or(1);
+        std::process::exit(std::panic::catch_unwind(command).unwrap_or(PANICKED));
+    })?;
+    Ok(signals::end_on_next(signals)?)
 }
 
 /// What follows `cc` is not clap's to read, not even `--help` or `--`.
 fn parse() -> Command {
-    let mut words = std::env::args_os().skip(1);
+    let mut words = std::env::args_os();
+    if let Some(name) = words.next().and_then(|program| names::CompilerName::of(program.as_ref())) {
+        let target = name.prefix.filter(|triple| weir_targets::lookup(triple).is_some());
+        let line = Verbatim {
+            arguments: target.map(|triple| format!("--target={triple}").into()).into_iter().chain(words).collect(),
+        };
+        return if name.is_cxx { Command::Cxx(line) } else { Command::Cc(line) };
+    }
     match words.next() {
         Some(name) if name == "cc" => Command::Cc(Verbatim { arguments: words.collect() }),
         Some(name) if name == "c++" => Command::Cxx(Verbatim { arguments: words.collect() }),
@@ -101,7 +123,7 @@ fn parse() -> Command {
     }
 }
 
-fn run(command: Command) -> Result<ExitCode> {
+fn run(command: Command) -> Result<Status> {
     match command {
         Command::Cc(line) => cc::run(line.arguments)?,
         Command::Cxx(line) => cc::run([vec!["--driver-mode=g++".into()], line.arguments].concat())?,
@@ -120,7 +142,7 @@ fn run(command: Command) -> Result<ExitCode> {
             output::print(&String::from_utf8(script)?)?;
         }
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(0)
 }
 
 fn report(error: &anyhow::Error) {
@@ -132,4 +154,10 @@ fn report(error: &anyhow::Error) {
 /// An environment variable. An empty one counts as unset.
 fn variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// The first word of a field of the kernel's report on this process.
+fn process_status(field: &str) -> Option<String> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    status.lines().find_map(|line| Some(line.strip_prefix(field)?.strip_prefix(':')?.split_whitespace().next()?.into()))
 }

@@ -1,12 +1,11 @@
 //! Answers on the standard output, and files that appear whole or not at all.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use tempfile::TempPath;
+use weir_driver::Scratch;
 
 /// Writes `bytes` to `path`, or to the standard output if that is `-`.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -19,39 +18,53 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     draft.publish()
 }
 
-/// A temporary file beside an output, which takes its place once complete.
+/// A temporary folder beside an output, in which the output has its own name. So a program that writes it there derives
+/// the right names from it. All that is in the folder moves out once it is complete.
 pub struct Draft {
     output: PathBuf,
-    temporary: Option<TempPath>,
+    path: PathBuf,
+    folder: Option<Scratch>,
 }
 
 impl Draft {
     pub fn new(output: &Path) -> Result<Self> {
-        // Renaming over `/dev/null`, or over a link such as `/dev/stdout`, would replace it for everyone.
-        let is_system_link = (output.starts_with("/dev") || output.starts_with("/proc")) && output.is_symlink();
-        if is_system_link || output.metadata().is_ok_and(|found| !found.is_file()) {
-            return Ok(Self::in_place(output));
-        }
-        let folder = output.parent().unwrap_or(Path::new("."));
-        let created =
-            tempfile::Builder::new().prefix(".weir-").permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
-        // The full error would name the temporary file, which means nothing to the user.
-        let file = created.map_err(|error| io::Error::from(error.kind())).with_context(|| cannot_write(output))?;
-        Ok(Self { output: output.into(), temporary: Some(file.into_temp_path()) })
-    }
-
-    pub fn in_place(output: &Path) -> Self {
-        Self { output: output.into(), temporary: None }
+        let Some(name) = output.file_name().filter(|_| !is_special(output)) else {
+            return Ok(Self { output: output.into(), path: output.into(), folder: None });
+        };
+        // The full error would name the temporary folder, which means nothing to the user.
+        let folder = Scratch::within(&output.with_file_name("")).map_err(|error| io::Error::from(error.kind()));
+        let folder = folder.with_context(|| cannot_write(output))?;
+        Ok(Self { output: output.into(), path: folder.path().join(name), folder: Some(folder) })
     }
 
     pub fn path(&self) -> &Path {
-        self.temporary.as_deref().unwrap_or(&self.output)
+        &self.path
     }
 
     pub fn publish(self) -> Result<()> {
-        let Some(temporary) = self.temporary else { return Ok(()) };
-        temporary.persist(&self.output).map_err(|failed| failed.error).with_context(|| cannot_write(&self.output))
+        let Some(folder) = &self.folder else { return Ok(()) };
+        let move_out = || {
+            let names: io::Result<Vec<_>> = folder.path().read_dir()?.map(|entry| Ok(entry?.file_name())).collect();
+            names?.iter().try_for_each(|name| fs::rename(folder.path().join(name), self.output.with_file_name(name)))
+        };
+        move_out().with_context(|| cannot_write(&self.output))
     }
+
+    /// Has `write` make the output under its real name, and puts the earlier one back if that fails.
+    pub fn in_place(self, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let has_backup = self.folder.is_some() && fs::rename(&self.output, &self.path).is_ok();
+        let written = write(&self.output);
+        if written.is_err() && has_backup {
+            self.publish()?;
+        }
+        written
+    }
+}
+
+/// Renaming over `/dev/null`, or over a link such as `/dev/stdout`, would replace it for everyone.
+pub fn is_special(output: &Path) -> bool {
+    let is_system_link = (output.starts_with("/dev") || output.starts_with("/proc")) && output.is_symlink();
+    is_system_link || output.metadata().is_ok_and(|found| !found.is_file())
 }
 
 fn cannot_write(path: &Path) -> String {

@@ -1,5 +1,7 @@
 //! Where the store is, and the commands that read it: `weir cache` and `weir explain`.
 
+use std::fs::{self, DirBuilder, Permissions};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -31,7 +33,21 @@ pub struct ExplainOptions {
 
 /// `None` for a user without a home folder, whose builds then keep nothing.
 pub fn folder() -> Option<PathBuf> {
-    crate::variable("WEIR_CACHE_DIR").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("weir")))
+    crate::variable("WEIR_CACHE_DIR").map(PathBuf::from).or_else(private_folder)
+}
+
+/// The store holds the code of all that its user compiles, so the default folder is closed to others.
+fn private_folder() -> Option<PathBuf> {
+    const OWNER_ONLY: u32 = 0o700;
+    const OTHERS: u32 = 0o077;
+    let folder = dirs::cache_dir()?.join("weir");
+    // A folder that cannot be made or closed is reported by whatever uses it.
+    match folder.metadata() {
+        Ok(found) if found.permissions().mode() & OTHERS == 0 => {}
+        Ok(_) => _ = fs::set_permissions(&folder, Permissions::from_mode(OWNER_ONLY)),
+        Err(_) => _ = DirBuilder::new().recursive(true).mode(OWNER_ONLY).create(&folder),
+    }
+    Some(folder)
 }
 
 pub fn required_folder() -> Result<PathBuf> {

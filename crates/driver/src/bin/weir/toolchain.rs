@@ -1,12 +1,12 @@
 //! Finds and runs the outside programs: clang, which parses, and the system's linker behind it.
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use weir_driver::Scratch;
 use weir_ir::Target;
 
 use crate::output::Draft;
@@ -71,28 +71,31 @@ pub fn check(command: &Command, status: ExitStatus) -> Result<()> {
 pub fn link(mut driver: Command, arguments: &[OsString], output: &Path) -> Result<()> {
     let _response_file = add_arguments(&mut driver, arguments)?;
     let mentions = |text: &str| arguments.iter().any(|argument| argument.to_string_lossy().contains(text));
-    // The linker's own dependency file has to name the real output.
-    let draft = if mentions("--dependency-file") { Draft::in_place(output) } else { Draft::new(output)? };
-    let linked = run(driver.arg("-o").arg(draft.path()));
+    let (draft, mut link_to) = (Draft::new(output)?, |path: &Path| run(driver.arg("-o").arg(path)));
+    // A map and a dependency file hold the whole path of the output.
+    let linked = match ["--dependency-file", "-Map", "--print-map"].into_iter().any(mentions) {
+        true => draft.in_place(link_to),
+        false => link_to(draft.path()).and_then(|()| draft.publish()),
+    };
     ensure!(
         linked.is_ok() || mentions("-fuse-ld=") || mentions("--ld-path=") || which::which("ld").is_ok(),
         "cannot link {}: no `ld` is on PATH; install a linker (on Debian: apt-get install binutils libc6-dev)",
         output.display()
     );
-    linked?;
-    draft.publish()
+    linked
 }
 
-/// Returns the response file that holds the arguments, if they need one. It must outlive the command.
-pub fn add_arguments(driver: &mut Command, arguments: &[OsString]) -> Result<Option<tempfile::NamedTempFile>> {
+/// Returns the folder of a response file that holds the arguments, if they need one. It must outlive the command.
+pub fn add_arguments(driver: &mut Command, arguments: &[OsString]) -> Result<Option<Scratch>> {
     if arguments.iter().map(|argument| argument.len()).sum::<usize>() <= LONGEST_COMMAND {
         driver.args(arguments);
         return Ok(None);
     }
-    let mut file = tempfile::NamedTempFile::new()?;
-    file.write_all(&arguments.iter().flat_map(|argument| quoted(argument.as_bytes())).collect::<Vec<_>>())?;
-    driver.arg(OsString::from_iter(["@".as_ref(), file.path().as_os_str()]));
-    Ok(Some(file))
+    let folder = Scratch::new()?;
+    let file = folder.path().join("arguments");
+    std::fs::write(&file, arguments.iter().flat_map(|argument| quoted(argument.as_bytes())).collect::<Vec<_>>())?;
+    driver.arg(OsString::from_iter(["@".as_ref(), file.as_os_str()]));
+    Ok(Some(folder))
 }
 
 /// A driver for [`link`], where no flag of the user's asks for clang in particular.

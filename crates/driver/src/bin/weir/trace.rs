@@ -90,8 +90,7 @@ fn create_in(folder: &Path, input: &Path) -> std::io::Result<File> {
 }
 
 fn peak_memory() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next())?;
+    let kibibytes = crate::process_status("VmHWM")?;
     Some(kibibytes.parse::<u64>().ok()? << 10)
 }
 

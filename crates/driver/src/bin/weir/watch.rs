@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, channel};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use notify::{Event, EventKind, RecursiveMode, Watcher};
@@ -25,25 +26,21 @@ pub fn run(compiler: &mut Compiler, source: &Source, object: &Path) -> Result<()
     let mut watcher = notify::recommended_watcher(sender).context("cannot watch files")?;
     let mut files = BTreeSet::new();
     loop {
+        // A folder that was made anew needs a new watch, before the build reads it.
+        watch_folders(&mut watcher, &files)?;
         let (started, timer) = (SystemTime::now(), Instant::now());
-        let (result, headers) = build_listing_headers(compiler, source, object)?;
+        let (result, mut inputs) = build_listing_headers(compiler, source, object)?;
         let milliseconds = timer.elapsed().as_millis();
-        let used: BTreeSet<_> = headers.iter().chain([&source.path]).flat_map(|path| locations(path)).collect();
-        let added: Vec<_> = used.difference(&files).cloned().collect();
+        inputs.extend(result.iter().flat_map(|build| build.included.clone()));
+        let used: BTreeSet<_> = inputs.iter().chain([&source.path]).flat_map(|path| locations(path)).collect();
+        let added: BTreeSet<_> = used.difference(&files).cloned().collect();
         // A failed build may have stopped short of some headers.
         if result.is_ok() {
             files = used
         } else {
             files.extend(used)
         }
-        // Editors replace files by renaming, so it is the folders that are watched.
-        for folder in
-            files.iter().filter_map(|file| file.parent()).filter(|folder| folder.exists()).collect::<BTreeSet<_>>()
-        {
-            watcher
-                .watch(folder, RecursiveMode::NonRecursive)
-                .with_context(|| format!("cannot watch {}", folder.display()))?;
-        }
+        watch_folders(&mut watcher, &added)?;
 
         let name = source.path.display();
         match &result {
@@ -56,18 +53,32 @@ pub fn run(compiler: &mut Compiler, source: &Source, object: &Path) -> Result<()
                 eprintln!("{name}: failed; waiting for a change");
             }
         }
-        let changed_unwatched = |file: &PathBuf| {
-            file.metadata()
-                .and_then(|found| found.modified())
-                .is_ok_and(|time| (started..SystemTime::now()).contains(&time))
-        };
-        if !added.iter().any(changed_unwatched) {
+        if !added.iter().any(|file| changed_since(file, started)) {
             // The cause of a failure may be a header that does not exist yet.
-            wait(&events, |path| {
-                files.contains(path) || result.is_err() && path.extension().is_some_and(|found| found == "h")
-            })?;
+            let may_be_missing = |path: &Path| result.is_err() && path.extension().is_some_and(|found| found == "h");
+            wait(&events, |path| files.iter().any(|file| file.starts_with(path)) || may_be_missing(path))?;
         }
     }
+}
+
+/// Editors replace files by renaming, and version control replaces whole folders. So all folders above are watched.
+fn watch_folders(watcher: &mut impl Watcher, files: &BTreeSet<PathBuf>) -> Result<()> {
+    let parents: BTreeSet<_> = files.iter().filter_map(|file| file.parent()).collect();
+    for folder in parents.iter().flat_map(|parent| parent.ancestors()).collect::<BTreeSet<_>>() {
+        let watched = watcher.watch(folder, RecursiveMode::NonRecursive);
+        // A folder further up may be closed to this user.
+        if parents.contains(folder) && folder.exists() {
+            watched.with_context(|| format!("cannot watch {}", folder.display()))?;
+        }
+    }
+    Ok(())
+}
+
+/// By the time of its last change, which a copy that keeps the time of modification moves too.
+fn changed_since(file: &Path, start: SystemTime) -> bool {
+    let changed =
+        |found: std::fs::Metadata| UNIX_EPOCH + Duration::new(found.ctime() as u64, found.ctime_nsec() as u32);
+    file.metadata().map(changed).is_ok_and(|time| (start..SystemTime::now()).contains(&time))
 }
 
 fn build_listing_headers(
@@ -75,12 +86,13 @@ fn build_listing_headers(
     source: &Source,
     object: &Path,
 ) -> Result<(Result<Build>, Vec<PathBuf>)> {
-    let list = tempfile::NamedTempFile::new()?;
+    let folder = weir_driver::Scratch::new()?;
+    let list = folder.path().join("headers");
     let mut source = source.clone();
     // Unlike a dependency file, this list is written even when the source has errors.
-    source.flags.extend(["-Xclang".into(), "-header-include-file".into(), "-Xclang".into(), list.path().into()]);
+    source.flags.extend(["-Xclang".into(), "-header-include-file".into(), "-Xclang".into(), list.clone().into()]);
     let result = compiler.build(&source, object);
-    Ok((result, listed_paths(&std::fs::read(&list)?)))
+    Ok((result, listed_paths(&std::fs::read(&list).unwrap_or_default())))
 }
 
 fn wait(events: &Receiver<notify::Result<Event>>, matters: impl Fn(&Path) -> bool) -> Result<()> {

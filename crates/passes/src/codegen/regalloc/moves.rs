@@ -17,7 +17,7 @@ pub fn unplaced_transfer(f: &mut Function, value: Value, from: Loc, to: Loc) -> 
 }
 
 pub fn new_spill_slot(f: &mut Function, size: u64) -> Slot {
-    f.slots.push(SlotData { size, align: Align::of(size).min(f.target.stack_align), kind: SlotKind::Spill })
+    f.slots.push(SlotData::new(size, Align::of(size).min(f.target.stack_align), SlotKind::Spill))
 }
 
 #[derive(Clone, Copy)]

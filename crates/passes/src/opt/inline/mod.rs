@@ -113,14 +113,13 @@ impl<'a> Inliner<'a> {
         self.summaries.resize(f.symbols.len(), None);
         let summary = self.summaries[symbol.index()].get_or_insert_with(|| self.facts.summary(&f.symbols[symbol]));
         let pos = f[call].pos;
-        let Some(summary @ Summary { traits, verdict, .. }) = *summary else {
+        let Some(summary @ Summary { traits, may_differ, verdict, .. }) = *summary else {
             self.facts.note_inlining(&f.symbols[symbol], pos, Barred);
             return Ok(None);
         };
 
-        if f[call].op == op::Invoke && traits.contains(CallTraits::NO_UNWIND) {
-            cfg::invoke_to_call(f, call);
-            self.lost_edges = true;
+        if !may_differ {
+            self.drop_idle_handler(f, call, traits);
         }
         let mut decision = self.decide(f, call, symbol, summary);
         if let (Decision::Inline(_), SymbolRef::Named(name)) = (decision, &f.symbols[symbol]) {
@@ -130,15 +129,25 @@ impl<'a> Inliner<'a> {
                     *budget = budget.saturating_sub(summary::size(body));
                 }
                 self.facts.note_inlining(&f.symbols[symbol], pos, decision);
-                return Ok(Some((name.clone(), body)));
+                let name = name.clone();
+                self.drop_idle_handler(f, call, traits);
+                return Ok(Some((name, body)));
             }
             decision = Keep("its signature, CPU features, personality or collector do not fit the call");
         }
         self.facts.note_inlining(&f.symbols[symbol], pos, decision);
         if self.optimize {
-            self.add_traits(f, call, traits);
+            // That a call is cold only advises, so it may be taken from any copy.
+            self.add_traits(f, call, if may_differ { traits & CallTraits::COLD } else { traits });
         }
         Ok(None)
+    }
+
+    fn drop_idle_handler(&mut self, f: &mut Function, call: Value, traits: CallTraits) {
+        if f[call].op == op::Invoke && traits.contains(CallTraits::NO_UNWIND) {
+            cfg::invoke_to_call(f, call);
+            self.lost_edges = true;
+        }
     }
 
     /// Makes a call through a constant table of functions direct.

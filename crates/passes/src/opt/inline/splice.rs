@@ -39,6 +39,7 @@ impl Splicer {
         new_calls: &mut Vec<Value>,
     ) -> bool {
         f.attributes.layered |= callee.attributes.layered;
+        f.attributes.assembly_calls |= callee.attributes.assembly_calls;
         self.values.clear();
         self.values.resize(callee.value_count(), Value::NONE);
         self.references.clear();

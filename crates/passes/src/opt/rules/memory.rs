@@ -22,19 +22,17 @@ pub fn bytes_left(cx: &Rewriter, pointer: Value) -> Option<u64> {
 /// Whether the address `leaf` is surely not `other`.
 pub fn addresses_differ(cx: &Rewriter, leaf: Value, other: Value) -> bool {
     let symbol = |value: Value| cx.f[value].reference.symbol().map(|symbol| &cx.f.symbols[symbol]);
-    // One past an object's end may be the next object. Private constants may be merged.
-    let is_inside_own_object = |value| {
-        let is_distinct = |symbol| matches!(symbol, &SymbolRef::Named(_)) && !cx.facts.symbol(symbol).may_be_aliased;
-        symbol(value).is_none_or(is_distinct) && bytes_left(cx, value).is_some_and(|left| left > 0)
-    };
+    // One past an object's end may be the next object.
+    let is_inside = |value| bytes_left(cx, value).is_some_and(|left| left > 0);
+    // The linker may merge a private constant with an equal one, or with the end of a longer string.
+    let may_merge = |symbol: &SymbolRef| matches!(symbol, SymbolRef::Private { .. });
+    let may_overlap = |(a, b)| may_merge(a) || may_merge(b) || cx.facts.may_be_same(a, b);
     let (a, b) = (&cx.f[leaf], &cx.f[other]);
     match b.op {
         op::Const => b.aux == 0 && a.aux >= 0 && symbol(leaf).is_none_or(|symbol| !cx.facts.symbol(symbol).may_be_null),
         op::Addr | op::StackAddr if a.reference == b.reference => a.ty.zext(a.aux) != a.ty.zext(b.aux),
         op::Addr | op::StackAddr => {
-            (symbol(leaf).is_none() || symbol(leaf) != symbol(other))
-                && is_inside_own_object(leaf)
-                && is_inside_own_object(other)
+            !symbol(leaf).zip(symbol(other)).is_some_and(may_overlap) && is_inside(leaf) && is_inside(other)
         }
         _ => false,
     }

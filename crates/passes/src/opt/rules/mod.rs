@@ -46,7 +46,7 @@ pub fn rewrite(f: &mut Function, facts: &dyn Facts) -> Result<()> {
 /// Removes every `Expect`, `IsConstant` and `ObjectSize`, and the code that the answers rule out, which may hold
 /// assembly or calls that are valid only for constants.
 pub fn answer_queries(f: &mut Function, facts: &dyn Facts) -> Result<()> {
-    let is_query = |op| matches!(op, op::Expect | op::IsConstant | op::ObjectSize);
+    let is_query = |op| matches!(op, op::Expect | op::IsConstant | op::ObjectSize | op::DynamicObjectSize);
     // The driver's limit on sweeps may leave a block unvisited.
     while f.value_ids().any(|value| is_query(f[value].op) && f.is_placed(value)) {
         forward(f, facts, |cx, value| generic(cx, value) || generated::last_answers(cx, value));

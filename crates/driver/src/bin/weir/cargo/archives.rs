@@ -55,10 +55,10 @@ pub fn compile_in_place(library: &Path, optimize: bool) -> Result<()> {
 
 /// Makes `library` an archive of `objects`.
 pub fn write(library: &Path, objects: Vec<Vec<u8>>) -> Result<()> {
-    let (scratch, draft) = (tempfile::tempdir()?, Draft::new(library)?);
+    let (scratch, draft) = (weir_driver::Scratch::new()?, Draft::new(library)?);
     let mut ar = Command::new("ar");
     // A stated format keeps plugins from reading the bitcode that the standard library embeds in its objects.
-    ar.current_dir(&scratch).args(["--target=default", "qcsD", "library.a"]);
+    ar.current_dir(scratch.path()).args(["--target=default", "qcsD", "library.a"]);
     for (index, object) in objects.into_iter().enumerate() {
         let name = format!("{index}.o");
         fs::write(scratch.path().join(&name), object)?;

@@ -7,28 +7,32 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use object::{Object, ObjectSymbol, ReadCache};
 use rustc_hash::FxHashSet;
-use weir_driver::{Config, ir::RelocationModel};
+use weir_driver::{Config, Scratch, ir::RelocationModel};
 
 use super::{USERS_LINKER, after, archives, archives::Archive};
-use crate::{cc, compiler::Compiler, output, store, toolchain, variable};
+use crate::{Status, cc, compiler::Compiler, output, store, toolchain, variable};
 
 /// The file in an rlib's folder that says to leave its code unoptimized.
 const UNOPTIMIZED: &str = "unoptimized";
 
-pub fn run(words: Vec<OsString>) -> Result<ExitCode> {
+pub fn run(words: Vec<OsString>) -> Result<Status> {
     let mut words = cc::expand_response_files(words)?;
     let optimize = !words.iter().any(|word| after(word, "-Wl,-plugin-opt=O0").is_some());
     words.retain(|word| after(word, "-Wl,-plugin-opt=").is_none());
-    let is_shared = words.iter().any(|word| word == "-shared");
+    let has = |flag: &str| words.iter().any(|word| word == flag);
+    let is_shared = has("-shared");
+    // Rustc leaves the flag out for `-C link-dead-code`.
+    let keeps_all = is_shared || !has("-Wl,--gc-sections");
     // An rlib is made to suit any link, but now the link is known.
     let config = Config { relocation: (!is_shared).then_some(RelocationModel::Pie), ..config(optimize) };
-    let (compiler, needs) = (Compiler::new(config, None, None)?, Needs { is_shared, undefined: FxHashSet::default() });
-    let mut linker = Linker { compiler, scratch: tempfile::tempdir()?, needs };
+    let (compiler, needs) =
+        (Compiler::new(config, None, None)?, Needs { is_shared, keeps_all, undefined: FxHashSet::default() });
+    let mut linker = Linker { compiler, scratch: Scratch::new()?, needs };
     let mut arguments = Vec::new();
     for word in words {
         let path = Path::new(&word);
@@ -41,7 +45,7 @@ pub fn run(words: Vec<OsString>) -> Result<ExitCode> {
     }
     let mut system = Command::new(variable(USERS_LINKER).unwrap_or("cc".into()));
     let _response_file = toolchain::add_arguments(&mut system, &arguments)?;
-    toolchain::run(&mut system).map(|()| ExitCode::SUCCESS)
+    toolchain::run(&mut system).map(|()| 0)
 }
 
 /// Drops the objects of an earlier build of `rlib`, and records how to compile this one.
@@ -59,17 +63,19 @@ fn objects_folder(rlib: &Path) -> PathBuf {
 }
 
 pub fn config(optimize: bool) -> Config {
-    Config { optimize, store: store::folder(), ..Config::default() }
+    // As with rustc, the linker drops each function and object that turns out unused, and with it what that refers to.
+    Config { optimize, function_sections: true, data_sections: true, store: store::folder(), ..Config::default() }
 }
 
 struct Linker {
     compiler: Compiler,
-    scratch: tempfile::TempDir,
+    scratch: Scratch,
     needs: Needs,
 }
 
 struct Needs {
     is_shared: bool,
+    keeps_all: bool,
     /// The symbols that the objects so far refer to.
     undefined: FxHashSet<String>,
 }
@@ -95,7 +101,7 @@ impl Linker {
         }
         let folder = objects_folder(rlib);
         fs::create_dir_all(&folder)?;
-        let (optimize, stamp) = (!folder.join(UNOPTIMIZED).exists(), rlib.metadata()?.modified()?);
+        let (optimize, stamp) = (!folder.join(UNOPTIMIZED).exists(), weir_db::file_stamp(rlib)?);
         let needed: Vec<_> = archive.symbols.iter().filter(|name| self.needs.include(name)).collect();
         let debugging = ["WEIR_VERIFY", "WEIR_BISECT"].map(variable);
         let key = weir_db::fingerprint(&(weir_driver::COMPILER, stamp, self.needs.is_shared, debugging, needed));
@@ -134,7 +140,7 @@ impl Needs {
     /// Code in any language, and anywhere in the link, may use a name that is not mangled. The standard library
     /// comes last, and uses those that rustc makes in its own namespace for the allocator and the panic handler.
     fn include(&self, symbol: &str) -> bool {
-        self.is_shared
+        self.keeps_all
             || self.undefined.contains(symbol)
             || !weir_driver::is_of_rust(symbol)
             || symbol.contains("7___rustc")

@@ -4,17 +4,18 @@
 //! that leave unoptimized bitcode in objects and rlibs. In the place of the linker, it compiles that bitcode.
 
 mod archives;
+mod emit;
 mod link;
 mod rustc;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::{toolchain, variable};
+use crate::{Status, toolchain, variable};
 
 const WRAPPER: &str = "weir-rustc";
 const DOCUMENTER: &str = "weir-rustdoc";
@@ -29,7 +30,7 @@ const USERS_LINKER: &str = "WEIR_CARGO_SYSTEM_LINKER";
 const COMPILER: &str = "WEIR_CARGO_COMPILER";
 
 /// Returns only if cargo cannot be started.
-pub fn run(mut words: Vec<OsString>) -> Result<ExitCode> {
+pub fn run(mut words: Vec<OsString>) -> Result<Status> {
     // Cargo's own flags end at `--`.
     let mut rest = words.split_off(words.iter().position(|word| word == "--").unwrap_or(words.len()));
     let chosen = take_values(&mut words, "--target-dir").pop().map(PathBuf::from);
@@ -57,7 +58,7 @@ pub fn run(mut words: Vec<OsString>) -> Result<ExitCode> {
 }
 
 /// Does the work of the program that this one was started as, if that is one of those that cargo is given.
-pub fn stand_in() -> Option<Result<ExitCode>> {
+pub fn stand_in() -> Option<Result<Status>> {
     let mut words = std::env::args_os();
     Some(match Path::new(&words.next()?).file_name()?.to_str()? {
         WRAPPER => rustc::compile(words.collect()),
@@ -119,6 +120,6 @@ fn after<'a>(word: &'a OsStr, prefix: &str) -> Option<&'a OsStr> {
 }
 
 /// Runs a program that explains its own failures, and ends as it did.
-fn finish_with(command: &mut Command) -> Result<ExitCode> {
+fn finish_with(command: &mut Command) -> Result<Status> {
     Err(command.exec()).with_context(|| toolchain::cannot_run(command))
 }

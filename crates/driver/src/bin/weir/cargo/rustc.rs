@@ -3,22 +3,26 @@
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 
+use weir_ir::support::SupportTable;
+
+use super::emit::Emitted;
 use super::{COMPILER, LINKER_PATH, USERS_DOCUMENTER, USERS_LINKER, USERS_WRAPPER, after, archives, link, take_values};
-use crate::{toolchain, variable};
+use crate::{Status, toolchain, variable};
 
 /// With one unit, a crate is one module: each generic function is in it once, and any function can be inlined.
 const ONLY_PARSE: [&str; 4] = ["linker-plugin-lto", "no-prepopulate-passes", "codegen-units=1", "linker-flavor=gcc"];
 /// Options that these replace, or that would have LLVM optimize.
-const REPLACED: [&str; 6] = ["linker", "linker-flavor", "linker-plugin-lto", "codegen-units", "lto", "embed-bitcode"];
-/// Options that only LLVM's passes or its code generator carry out.
-const REFUSED: [&str; 5] = ["instrument-coverage", "profile-generate", "profile-use", "passes", "llvm-args"];
+const REPLACED: [&str; 7] =
+    ["linker", "linker-flavor", "linker-plugin-lto", "codegen-units", "lto", "embed-bitcode", "split-debuginfo"];
+
+static OPTIONS: SupportTable = SupportTable::new(&[include_str!("options.txt")]);
 
 /// The first word is the compiler to run.
-pub fn compile(mut words: Vec<OsString>) -> Result<ExitCode> {
+pub fn compile(mut words: Vec<OsString>) -> Result<Status> {
     let mut program = Vec::from_iter(variable(USERS_WRAPPER));
     // Cargo puts a workspace's own wrapper, such as clippy's, before the compiler.
     let count = 1 + usize::from(words.get(1).is_some_and(|word| Path::new(word).file_stem() == Some("rustc".as_ref())));
@@ -27,20 +31,25 @@ pub fn compile(mut words: Vec<OsString>) -> Result<ExitCode> {
     let mut rustc = Command::new(first);
     rustc.args(others);
     let mut words = expand_files(words)?;
-    let emitted = values(&words, "--emit").join(OsStr::new(",")).to_string_lossy().into_owned();
-    if !emitted.is_empty() && !emitted.contains("link") {
-        return super::finish_with(rustc.args(words));
+    let mut emitted = Emitted::take(&mut words);
+    if !emitted.has_code() {
+        return super::finish_with(rustc.args(words).args(emitted.flag()));
     }
     let options = only_parse(&mut words, &mut rustc)?;
-    let status = rustc.args(&words).status().with_context(|| toolchain::cannot_run(&rustc))?;
-    if let (true, Some(product)) = (status.success(), Product::new(&words, &options)) {
-        product.finish()?;
+    let product = Product::new(&words, &options);
+    let own_outputs = emitted.take_own(product.as_ref().map(|product| product.folder.join(&product.stem)))?;
+    let status = rustc.args(&words).args(emitted.flag()).status().with_context(|| toolchain::cannot_run(&rustc))?;
+    if let (true, Some(product)) = (status.success(), product) {
+        own_outputs.map_or(Ok(()), |outputs| outputs.write(product.optimize))?;
+        if emitted.links() {
+            product.finish()?;
+        }
     }
-    Ok(ExitCode::from(status.code().unwrap_or(1) as u8))
+    Ok(status.code().unwrap_or(1))
 }
 
 /// Rustdoc compiles and links the examples that it tests.
-pub fn document(words: Vec<OsString>) -> Result<ExitCode> {
+pub fn document(words: Vec<OsString>) -> Result<Status> {
     let mut rustdoc = Command::new(variable(USERS_DOCUMENTER).unwrap_or("rustdoc".into()));
     let mut words = expand_files(words)?;
     if words.iter().any(|word| word == "--test") {
@@ -67,8 +76,14 @@ fn values(words: &[OsString], flag: &str) -> Vec<OsString> {
 fn only_parse(words: &mut Vec<OsString>, command: &mut Command) -> Result<Options> {
     let options = Options([take_values(words, "-C"), take_values(words, "--codegen")].concat());
     let name = |option: &OsString| option.to_string_lossy().split('=').next().unwrap_or_default().replace('_', "-");
-    if let Some(option) = options.0.iter().find(|option| REFUSED.contains(&&*name(option))) {
-        bail!("rustc's option `-C {}` is not supported: it needs LLVM's back end", option.display());
+    let unstable = values(words, "-Z");
+    for (prefix, option) in
+        options.0.iter().map(|option| ("", option)).chain(unstable.iter().map(|option| ("-Z", option)))
+    {
+        let value = option.to_string_lossy().split_once('=').map(|(_, value)| value.to_owned()).unwrap_or_default();
+        let support = OPTIONS.get_with_value(&format!("{prefix}{}", name(option)), &value);
+        let flag = format!("{} {}", if prefix.is_empty() { "-C" } else { prefix }, option.display());
+        ensure!(support.is_accepted(), "rustc's option {} is not supported", support.describe(&flag));
     }
     let linker = variable(LINKER_PATH).context("this program is for `weir cargo` to run")?;
     let kept = options.0.iter().filter(|option| !REPLACED.contains(&&*name(option))).cloned();

@@ -5,9 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use weir_driver::Config;
 
-use super::refusals::{self, matches};
 use super::response_files;
 use crate::output::default_object;
 
@@ -16,7 +14,8 @@ use crate::output::default_object;
 const TAKE_A_VALUE: &[&str] = &[
     "-A", "-B", "-D", "-F", "-G", "-I", "-L", "-MF", "-MJ", "-MQ", "-MT", "-T", "-Tbss", "-Tdata", "-Ttext", "-U",
     "-Xanalyzer", "-Xassembler", "-Xclang", "-Xlinker", "-Xpreprocessor", "-arch", "-cxx-isystem", "-dependency-dot",
-    "-dependency-file", "-dumpdir", "-e", "-fdebug-compilation-dir", "-idirafter", "-iframework", "-imacros",
+    "-dependency-file", "-dumpdir", "-e", "-fdebug-compilation-dir", "-gen-cdb-fragment-path",
+    "-idirafter", "-iframework", "-imacros",
     "-imultilib", "-include", "-include-pch", "-iprefix", "-iquote", "-isysroot", "-isystem", "-isystem-after",
     "-ivfsoverlay", "-iwithprefix", "-iwithprefixbefore", "-iwithsysroot", "-l", "-mllvm", "-mthread-model", "-o",
     "-resource-dir", "-rpath", "-serialize-diagnostics", "-stdlib++-isystem", "-target", "-u", "-x", "-z", "--config",
@@ -26,7 +25,11 @@ const TAKE_A_VALUE: &[&str] = &[
 ];
 
 const QUESTIONS: &[&str] = &["--version", "--help*", "-help", "-dumpversion", "-dumpmachine", "-print-*", "--print-*"];
-const MAKE_NO_CODE: &[&str] = &["-E", "--preprocess", "-M", "-MM", "-fsyntax-only", "--analyze"];
+const MAKE_NO_CODE: &[&str] =
+    &["-E", "--preprocess", "-M", "-MM", "-fsyntax-only", "--analyze", "--precompile", "-fmodule-header*"];
+
+/// Those of the interfaces of C++ modules.
+pub const MODULE_EXTENSIONS: [&str; 5] = ["cppm", "ccm", "cxxm", "c++m", "iim"];
 
 pub struct CommandLine {
     /// In order, without `-o` and `-x`.
@@ -135,29 +138,8 @@ impl CommandLine {
         })
     }
 
-    /// The last flag that matches one of `patterns`, in which a final `*` matches any rest.
-    fn last(&self, patterns: &[&str]) -> Option<&str> {
-        self.flag_names().rfind(|flag| matches(patterns, flag))
-    }
-
     pub fn has(&self, patterns: &[&str]) -> bool {
-        self.last(patterns).is_some()
-    }
-
-    /// What the flags ask of Weir itself. All else, the target and relocation model too, arrives in the bitcode.
-    pub fn config(&self) -> Config {
-        let is_on = |on, off| self.last(&[on, off]) == Some(on);
-        Config {
-            optimize: self.last(&["-O*"]).is_some_and(|level| level != "-O0"),
-            function_sections: is_on("-ffunction-sections", "-fno-function-sections"),
-            data_sections: is_on("-fdata-sections", "-fno-data-sections"),
-            assembler_text: self.wants_text(),
-            ..Config::default()
-        }
-    }
-
-    pub fn refuse_unsupported(&self) -> Result<()> {
-        refusals::check(&self.flag_names().collect::<Vec<_>>())
+        self.flag_names().any(|flag| matches(patterns, flag))
     }
 
     pub fn wants_text(&self) -> bool {
@@ -179,6 +161,11 @@ impl CommandLine {
         }
         flags
     }
+}
+
+/// In a pattern, a final `*` matches any rest.
+pub fn matches(patterns: &[&str], flag: &str) -> bool {
+    patterns.iter().any(|pattern| pattern.strip_suffix('*').map_or(flag == *pattern, |prefix| flag.starts_with(prefix)))
 }
 
 impl Argument {
@@ -206,7 +193,12 @@ impl Input {
         match self.path.extension().and_then(OsStr::to_str).unwrap_or_default() {
             "c" | "i" | "bc" | "ll" | "ssa" | "C" | "cc" | "cp" | "cpp" | "CPP" | "CC" | "CXX" | "C++" | "M"
             | "cxx" | "c++" | "ii" | "m" | "mm" => Kind::Code,
-            "s" | "S" | "sx" => Kind::Assembly,
+            "pcm" | "mi" | "mii" => Kind::Code,
+            extension if MODULE_EXTENSIONS.contains(&extension) => Kind::Code,
+            // Clang knows these languages too. Their refusal is clearer than a file that goes unused.
+            "cu" | "cui" | "hip" | "hipi" | "cl" | "clcpp" | "hlsl" | "ast" | "f" | "F" | "f90" | "F90" | "f95"
+            | "F95" => Kind::Code,
+            "s" | "S" | "sx" | "asm" => Kind::Assembly,
             "h" | "H" | "hh" | "hpp" | "hxx" => Kind::Header,
             // Clang explains that the standard input needs `-x`.
             _ if self.path == Path::new("-") => Kind::Code,
@@ -228,7 +220,7 @@ mod tests {
         let line = parse("-include a.h -Xlinker -S -xc b.txt -x none c.o -oout -I d");
         let inputs: Vec<_> = line.inputs().map(|input| (input.path.to_str().unwrap(), input.kind())).collect();
         assert!(inputs == [("b.txt", Kind::Code), ("c.o", Kind::ForLinker)]);
-        assert!(line.goal() == Goal::Link && line.refuse_unsupported().is_ok());
+        assert!(line.goal() == Goal::Link);
         assert_eq!(line.output, Some("out".into()));
     }
 

@@ -1,17 +1,18 @@
 //! `weir cc`: a C compiler's command line, with Weir in the place of clang's back end.
 
 mod arguments;
-mod refusals;
+mod request;
 mod response_files;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use weir_driver::Config;
+use weir_driver::{Config, Scratch};
 
-pub use self::arguments::{Argument, CommandLine};
+pub use self::arguments::{Argument, CommandLine, MODULE_EXTENSIONS, matches};
 use self::arguments::{Goal, Input, Kind};
+pub use self::request::{Refusal, Request};
 pub use self::response_files::expand as expand_response_files;
 use crate::compiler::Compiler;
 use crate::frontend::Source;
@@ -64,12 +65,12 @@ fn make_objects(line: &CommandLine) -> Result<()> {
         None if line.wants_text() => output::default_object(&input.path).with_extension("s"),
         None => output::default_object(&input.path),
     };
-    translate(line, inputs.iter().map(|&input| (input, object(input))), &[])
+    translate(line, inputs.iter().map(|&input| Job { input, object: object(input), stated: object(input) }), &[])
 }
 
 fn link(line: &CommandLine) -> Result<()> {
     let executable = line.output.as_deref().unwrap_or(Path::new("a.out"));
-    let scratch = tempfile::tempdir()?;
+    let scratch = Scratch::new()?;
     let (mut objects, mut arguments) = (Vec::new(), vec![QUIET_ABOUT_OTHER_STEPS.into()]);
     for (position, argument) in line.arguments.iter().enumerate() {
         let Argument::Input(input) = argument else {
@@ -80,7 +81,10 @@ fn link(line: &CommandLine) -> Result<()> {
         let mut path = input.path.clone();
         if input.kind() != Kind::ForLinker {
             path = scratch.path().join(format!("{position}-{}", output::default_object(&path).display()));
-            objects.push((input, path.clone()));
+            // Clang names what it writes besides the program after both the program and the source.
+            let mut stated = line.output.clone().unwrap_or("a".into()).into_os_string();
+            stated.extend(["-".as_ref(), output::default_object(&input.path).as_os_str()]);
+            objects.push(Job { input, object: path.clone(), stated: stated.into() });
         }
         // Behind -Xlinker, no file can be taken for a source and compiled by LLVM.
         if input.kind() != Kind::Header {
@@ -91,23 +95,31 @@ fn link(line: &CommandLine) -> Result<()> {
     toolchain::link(toolchain::clang()?, &arguments, executable)
 }
 
+struct Job<'a> {
+    input: &'a Input,
+    object: PathBuf,
+    /// The name from which those of other outputs are derived.
+    stated: PathBuf,
+}
+
 /// Makes each input's object. As with other compilers, one bad file does not hide the errors of the next.
-fn translate<'a>(
-    line: &CommandLine,
-    jobs: impl Iterator<Item = (&'a Input, PathBuf)>,
-    extra_flags: &[OsString],
-) -> Result<()> {
-    if line.inputs().any(|input| input.kind() == Kind::Code) {
-        line.refuse_unsupported()?;
-    }
-    let mut compiler = Compiler::new(Config { store: store::folder(), ..line.config() }, None, None)?;
+fn translate<'a>(line: &CommandLine, jobs: impl Iterator<Item = Job<'a>>, extra_flags: &[OsString]) -> Result<()> {
+    let mut compiler = Compiler::new(
+        Config { store: store::folder(), assembler_text: line.wants_text(), ..Config::default() },
+        None,
+        None,
+    )?;
     let mut failed = false;
-    for (input, object) in jobs {
+    for Job { input, object, stated } in jobs {
         let flags = [&line.flags(), &line.dependency_flags(input), extra_flags].concat();
         let result = if input.kind() == Kind::Code {
             compiler.forget_module();
             compiler
-                .build(&Source { path: input.path.clone(), language: input.language.clone(), flags }, &object)
+                .build_as(
+                    &Source { path: input.path.clone(), language: input.language.clone(), flags },
+                    &object,
+                    &stated,
+                )
                 .map(drop)
         } else {
             leave_to_clang(input, &flags, &object)

@@ -22,7 +22,9 @@ pub fn expand(mut pending: Vec<OsString>) -> Result<Vec<OsString>> {
                     path.display()
                 );
                 let text = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-                pending.extend(words(&text).into_iter().rev());
+                // Tools on Windows write UTF-16. Without a mark the bytes stay as they are, since paths may be any.
+                let decoded = encoding_rs::Encoding::for_bom(&text).map(|(encoding, _)| encoding.decode(&text).0);
+                pending.extend(words(decoded.as_ref().map_or(&text, |decoded| decoded.as_bytes())).into_iter().rev());
             }
             _ => expanded.push(argument),
         }
@@ -32,7 +34,7 @@ pub fn expand(mut pending: Vec<OsString>) -> Result<Vec<OsString>> {
 
 /// Splits at blanks outside quotes. Unlike in a shell, a backslash escapes in single quotes too, and `#` is ordinary.
 fn words(text: &[u8]) -> Vec<OsString> {
-    let mut bytes = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).iter().copied();
+    let mut bytes = text.iter().copied();
     let (mut words, mut word, mut quote) = (Vec::new(), None::<Vec<u8>>, None);
     while let Some(byte) = bytes.next() {
         match byte {
@@ -53,7 +55,7 @@ fn words(text: &[u8]) -> Vec<OsString> {
 mod tests {
     #[test]
     fn quotes_and_escapes_join_words() {
-        let words = super::words("\u{feff}-c\r\n\t'a b'.c -DX=\\\"y\\\" \"it's\" #1 a\\ b".as_bytes());
+        let words = super::words("-c\r\n\t'a b'.c -DX=\\\"y\\\" \"it's\" #1 a\\ b".as_bytes());
         assert_eq!(words, ["-c", "a b.c", "-DX=\"y\"", "it's", "#1", "a b"]);
     }
 }

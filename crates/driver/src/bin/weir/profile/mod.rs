@@ -74,7 +74,7 @@ struct Rule {
 }
 
 pub fn run(mut options: Options) -> Result<()> {
-    let (scratch, path) = (tempfile::tempdir()?, options.file.file.clone());
+    let (scratch, path) = (weir_driver::Scratch::new()?, options.file.file.clone());
     let is_trace = |path: &PathBuf| path.extension().is_some_and(|found| found == "json");
     let traces = if path.is_dir() {
         let listed = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());

@@ -1,0 +1,8 @@
+//! `weir c++` as one word.
+
+#[path = "weir/launcher.rs"]
+mod launcher;
+
+fn main() -> std::process::ExitCode {
+    launcher::run()
+}

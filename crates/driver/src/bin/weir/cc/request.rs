@@ -1,0 +1,166 @@
+//! What a command asks of the back end, as the command line of `clang -cc1` shows it.
+//!
+//! Clang's driver has read aliases, response files and configuration files by then, and has dropped each flag that a
+//! later one withdraws.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+
+use weir_driver::{Config, Severities, Severity, Warning};
+use weir_ir::RelocationModel;
+use weir_ir::debug_info::{path_bytes, path_text};
+use weir_ir::support::{Support, SupportTable};
+
+static OPTIONS: SupportTable = SupportTable::new(&[include_str!("options.txt")]);
+
+/// The options of the jobs that clang runs for one file.
+pub struct Request {
+    options: Vec<(String, Option<String>)>,
+}
+
+/// An option that Weir cannot honour.
+pub struct Refusal {
+    /// As `clang -cc1` spells it.
+    pub option: String,
+    pub what: &'static str,
+}
+
+impl Request {
+    /// Reads the jobs that clang lists, each on a line as ` "program" "-cc1" "word"...`.
+    pub fn from_jobs(listing: &[u8]) -> Option<Self> {
+        let listing = path_text(listing);
+        let (mut options, mut rest) = (Vec::new(), &*listing);
+        while let Some((_, job)) = rest.split_once("\n \"") {
+            let (words, after) = quoted_words(job);
+            options.extend(Self::from_words(words.into_iter().skip(1)).options);
+            rest = after;
+        }
+        (!options.is_empty()).then_some(Self { options })
+    }
+
+    pub fn from_words(mut words: impl Iterator<Item = String>) -> Self {
+        let mut options = Vec::new();
+        while let Some(word) = words.next() {
+            let takes_a_value = OPTIONS.takes_a_value(&word) || word.starts_with("-plugin-arg-");
+            let value = takes_a_value.then(|| words.next()).flatten();
+            if word.starts_with('-') && word != "-" {
+                options.push((word, value));
+            }
+        }
+        Self { options }
+    }
+
+    pub fn has(&self, option: &str) -> bool {
+        self.options.iter().any(|(name, _)| name == option)
+    }
+
+    pub fn values(&self, option: &str) -> impl DoubleEndedIterator<Item = &str> {
+        self.options.iter().filter(move |(name, _)| name == option).filter_map(|(_, value)| value.as_deref())
+    }
+
+    /// The first option that Weir cannot honour.
+    pub fn refusal(&self, writes_text: bool) -> Option<Refusal> {
+        let triple = self.values("-triple").next_back().unwrap_or_default();
+        let (target, cpu) = (weir_targets::lookup(triple), triple.split('-').next().unwrap_or_default());
+        let refuse = |(name, value): &(String, Option<String>)| {
+            let support = match (&**name, value.as_deref()) {
+                ("-triple", _) if target.is_none() => Support::Refused { what: "this target" },
+                ("-target-feature", Some(feature)) if self.last_word_on(feature) == feature => {
+                    target?.features.get_signed(feature)
+                }
+                ("-mllvm", Some("-x86-asm-syntax=intel")) if writes_text => {
+                    Support::Refused { what: "assembler text in Intel's syntax" }
+                }
+                (name, value) => OPTIONS.get_with_value(name, value.unwrap_or(cpu)),
+            };
+            let what = match support {
+                Support::Honoured { .. } | Support::Ignored { .. } => return None,
+                Support::Refused { what } | Support::RefusedInBody { what } => what,
+                Support::Unknown => "an option that it does not know",
+            };
+            Some(Refusal { option: value.iter().fold(name.clone(), |name, value| name + " " + value), what })
+        };
+        self.options.iter().find_map(refuse)
+    }
+
+    /// The last of the features that turn the same thing on or off.
+    fn last_word_on<'a>(&'a self, feature: &'a str) -> &'a str {
+        self.values("-target-feature").rfind(|other| other.get(1..) == feature.get(1..)).unwrap_or(feature)
+    }
+
+    /// `config`, with what the options ask of Weir itself. All else arrives in the bitcode.
+    pub fn applied_to(&self, config: Config) -> Config {
+        let level = self.options.iter().rfind(|(name, _)| name.starts_with("-O"));
+        let includes = ["-iquote", "-I", "-isystem"].into_iter().flat_map(|option| self.values(option));
+        // Bitcode that was made earlier may be for an executable, and is now wanted for a library.
+        let is_for_library = self.has("-pic-level") && !self.has("-pic-is-pie");
+        Config {
+            optimize: level.is_some_and(|(level, _)| level != "-O0"),
+            relocation: config.relocation.or(is_for_library.then_some(RelocationModel::Pic)),
+            function_sections: self.has("-ffunction-sections"),
+            data_sections: self.has("-fdata-sections"),
+            assembler_includes: includes.map(|folder| PathBuf::from(OsString::from_vec(path_bytes(folder)))).collect(),
+            severities: Severities::new(|warning| self.severity(warning)),
+            ..config
+        }
+    }
+
+    /// A flag that names a warning counts for more than `-Werror`, and otherwise the last flag wins.
+    fn severity(&self, warning: Warning) -> Severity {
+        let (mut is_on, mut is_error, mut all_are_errors) = (true, None, false);
+        for flag in self.options.iter().filter_map(|(name, _)| name.strip_prefix("-W")) {
+            let is_about =
+                |prefix| flag.strip_prefix(prefix).and_then(|rest| rest.split('=').next()) == Some(warning.name());
+            match flag {
+                "error" | "no-error" => all_are_errors = flag == "error",
+                "everything" | "no-everything" => is_on = flag == "everything",
+                _ if is_about("error=") => (is_on, is_error) = (true, Some(true)),
+                _ if is_about("no-error=") => is_error = Some(false),
+                _ if is_about("no-") => is_on = false,
+                _ if is_about("") => is_on = true,
+                _ => {}
+            }
+        }
+        let of_assembler = |option| warning == Warning::Assembly && self.has(option);
+        if !is_on || self.has("-w") || of_assembler("-massembler-no-warn") {
+            Severity::Ignored
+        } else if is_error.unwrap_or(all_are_errors) || of_assembler("-massembler-fatal-warnings") {
+            Severity::Error
+        } else {
+            Severity::Warning
+        }
+    }
+}
+
+/// The words of a job, whose first quote is already taken, and the text after them.
+fn quoted_words(mut text: &str) -> (Vec<String>, &str) {
+    let mut words = Vec::new();
+    loop {
+        let (mut word, mut characters) = (String::new(), text.chars());
+        while let Some(character) = characters.next().filter(|&character| character != '"') {
+            word.extend(if character == '\\' { characters.next() } else { Some(character) });
+        }
+        words.push(word);
+        match characters.as_str().strip_prefix(" \"") {
+            Some(rest) => text = rest,
+            None => return (words, characters.as_str()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Request;
+
+    #[test]
+    fn values_are_not_taken_for_options() {
+        let jobs =
+            b"note\n \"clang\" \"-cc1\" \"-D\" \"-pg \\\"\n\" \"-I\" \"-flto\" \"a.c\"\n \"clang\" \"-cc1\" \"-O2\"\n";
+        let request = Request::from_jobs(jobs).unwrap();
+        assert!(request.refusal(false).is_none() && request.has("-O2"));
+        assert_eq!(request.values("-D").collect::<Vec<_>>(), ["-pg \"\n"]);
+        let unknown = Request::from_words(["-fnew-idea".to_owned()].into_iter()).refusal(false).unwrap();
+        assert_eq!(unknown.option, "-fnew-idea");
+    }
+}

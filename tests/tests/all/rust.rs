@@ -1,0 +1,57 @@
+//! What Rust asks of a back end beyond plain code.
+
+use weir_tests::sandbox::{Expect, Sandbox, assert_mentions};
+
+use crate::languages::cargo;
+
+fn package(files: &[(&str, &str)], manifest: &str) -> Sandbox {
+    let sandbox = Sandbox::new(files);
+    sandbox
+        .write("Cargo.toml", format!("[package]\nname = \"a\"\nversion = \"0.1.0\"\nedition = \"2021\"\n{manifest}"));
+    sandbox
+}
+
+#[test]
+fn used_statics_and_assembly_work() {
+    let main = r#"
+        use std::arch::{asm, global_asm, naked_asm};
+        #[used] #[link_section = "plugins"] static A: u32 = 1;
+        #[used] #[link_section = "plugins"] static B: u32 = 2;
+        global_asm!(".globl add1", "add1: // a comment", "mov rax, rdi", "inc rax", "ret");
+        extern "C" fn twice(x: u64) -> u64 { 2 * x }
+        #[unsafe(naked)] extern "C" fn naked(_: u64) -> u64 { naked_asm!("lea rdi, [rdi + 1]", "jmp {}", sym twice) }
+        extern "C" { fn add1(x: u64) -> u64; static __start_plugins: u32; static __stop_plugins: u32; }
+        #[inline(never)] fn misalignment() -> u64 {
+            let stack: u64;
+            unsafe { asm!("mov {}, rsp // no `nostack`", out(reg) stack) };
+            stack % 16
+        }
+        fn main() {
+            let plugins = (&raw const __stop_plugins as usize - &raw const __start_plugins as usize) / 4;
+            print!("{plugins} {} {} {}", unsafe { add1(41) }, naked(20), misalignment());
+        }"#;
+    assert_eq!(cargo(&package(&[("src/main.rs", main)], ""), "run -q --release").succeeds(), "2 42 42 0");
+}
+
+#[test]
+fn a_named_cpu_decides_how_vectors_are_passed() {
+    let library = "use std::arch::x86_64::*;
+        #[no_mangle] pub extern \"C\" fn twice(v: __m256i) -> __m256i { unsafe { _mm256_add_epi32(v, v) } }";
+    let sandbox = package(&[("src/lib.rs", library)], "");
+    cargo(&sandbox, "rustc -q --release -- -C target-cpu=haswell --emit=asm=a.s,obj=a.o").succeeds();
+    assert_mentions(&sandbox.read("a.s"), &["twice:", "%ymm0, %ymm0, %ymm0"]);
+    assert_mentions(&sandbox.command("nm", "a.o").succeeds(), &["T twice"]);
+    assert_mentions(&cargo(&sandbox, "rustc -q -- -C remark=all").fails(101), &["`-C remark=all`"]);
+}
+
+#[test]
+fn unused_functions_need_none_of_their_symbols() {
+    let library = "extern \"C\" { fn absent() -> i32; }
+        #[no_mangle] pub extern \"C\" fn entry() -> i32 { unsafe { absent() } }
+        #[inline(never)] pub fn unused() -> i32 { 7 }
+        #[inline(never)] pub fn used() -> i32 { 42 }";
+    let sandbox = package(&[("src/lib.rs", library), ("src/main.rs", "fn main() { print!(\"{}\", a::used()) }")], "");
+    assert_eq!(cargo(&sandbox, "run -q").succeeds(), "42");
+    cargo(&sandbox, "rustc -q --bin a -- -C link-dead-code -C link-arg=-Wl,--defsym=absent=main").succeeds();
+    assert_mentions(&sandbox.command("nm", "-C target/weir/debug/a").succeeds(), &["a::unused"]);
+}
