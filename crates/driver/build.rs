@@ -7,15 +7,10 @@ use std::{
 
 use xxhash_rust::xxh3::Xxh3;
 
-/// The other crates that decide what a function compiles to.
-const CRATES: [&str; 6] = ["db", "ir", "llvm", "passes", "rulegen", "targets"];
+/// The other crates that decide what the store holds.
+const CRATES: [&str; 8] = ["db", "ir", "llvm", "object", "passes", "rulegen", "targets", "tools"];
 
 fn main() -> io::Result<()> {
-    // A build starts the compiler once for each file, and relocating its tables is a noticeable part of a short run.
-    let has = |variable, part| env::var(variable).is_ok_and(|value| value.contains(part));
-    if has("TARGET", "linux-gnu") && !has("CARGO_CFG_TARGET_FEATURE", "crt-static") {
-        println!("cargo::rustc-link-arg-bins=-no-pie");
-    }
     let mut hasher = Xxh3::new();
     hasher.update(env!("CARGO_PKG_VERSION").as_bytes());
     let version = env!("CARGO_PKG_VERSION");

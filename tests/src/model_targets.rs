@@ -18,9 +18,8 @@ pub fn all() -> impl Iterator<Item = &'static Target> {
 }
 
 fn model(triple: &'static str, int_widths: &'static [u32], big_endian: bool) -> Target {
-    let (elf, unwind) = (ElfInfo { ..TARGET.elf }, UnwindInfo { ..TARGET.unwind });
     let pointer = Type::ptr(int_widths[int_widths.len() - 1]);
-    Target { triple, pointer, big_endian, int_widths, elf, unwind, isa: &Basic, ..TARGET }
+    Target { triple, pointer, big_endian, int_widths, isa: &Basic, ..TARGET }
 }
 
 /// Differs from x86-64 only in what it claims to lower.

@@ -50,9 +50,9 @@ impl Sandbox {
     pub fn for_each_target(files: &[(&str, &str)]) -> impl Iterator<Item = Self> {
         let named =
             |triple: &str| weir_targets::lookup(triple).unwrap_or_else(|| panic!("there is no target `{triple}`"));
-        let targets = match std::env::var("WEIR_TEST_TARGETS") {
+        let targets: Vec<_> = match std::env::var("WEIR_TEST_TARGETS") {
             Ok(triples) => triples.split(',').map(named).collect(),
-            Err(_) => weir_targets::ALL.to_vec(),
+            Err(_) => weir_targets::all().collect(),
         };
         targets.into_iter().inspect(|target| println!("for {target:?}")).map(|target| Self::for_target(target, files))
     }
@@ -113,13 +113,21 @@ impl Sandbox {
     }
 
     fn target_flag(&self) -> String {
-        if is_host(self.target) { String::new() } else { format!("--target={}", self.target.tools.prefix) }
+        if is_host(self.target) {
+            String::new()
+        } else {
+            format!("--target={}", weir_targets::platform(self.target).tools.prefix)
+        }
     }
 
     /// One of the target's GNU tools, such as `gcc` or `objdump`.
     pub fn tool(&self, name: &str, arguments: &str) -> Command {
         self.command(
-            if is_host(self.target) { name.into() } else { format!("{}-{name}", self.target.tools.prefix) },
+            if is_host(self.target) {
+                name.into()
+            } else {
+                format!("{}-{name}", weir_targets::platform(self.target).tools.prefix)
+            },
             arguments,
         )
     }
@@ -148,7 +156,7 @@ impl Sandbox {
     }
 
     fn start_with(&self, emulator_options: &str, executable: &str) -> Command {
-        let tools = self.target.tools;
+        let tools = weir_targets::platform(self.target).tools;
         let emulator = format!("60 {} -L {} {emulator_options}", tools.emulator, tools.root());
         let mut command = self.command("timeout", if is_host(self.target) { "60" } else { &emulator });
         command.arg(self.path(executable));
@@ -169,7 +177,12 @@ impl Sandbox {
             std::thread::sleep(Duration::from_millis(5));
         }
         let mut gdb = self.command("timeout", "120 gdb-multiarch -nx -batch");
-        gdb.args(["-ex", &format!("set sysroot {}", self.target.tools.root()), "-ex", "target remote gdb.socket"]);
+        gdb.args([
+            "-ex",
+            &format!("set sysroot {}", weir_targets::platform(self.target).tools.root()),
+            "-ex",
+            "target remote gdb.socket",
+        ]);
         let transcript = gdb
             .args(arguments)
             .args(["-ex", "python gdb.selected_inferior().pid and gdb.execute('kill')", executable])

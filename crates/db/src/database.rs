@@ -1,22 +1,16 @@
 //! The database, and editing its inputs. Salsa's setters do not compare, so every edit here does.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
-use dashmap::DashMap;
-use rustc_hash::{FxBuildHasher, FxHashSet};
+use rustc_hash::FxHashSet;
 use salsa::{Durability, Setter};
-use weir_ir::{Body, Definition, Module, Name, Symbol, SymbolInfo};
+use weir_ir::{Body, Definition, Module, Symbol, SymbolInfo};
 
-use crate::*;
+use crate::{Content, Global, Header, Log, Sectioning, Settings, Store, Unit, lock};
 
 /// What queries see of the database.
 #[salsa::db]
 pub trait Db: salsa::Database {
-    fn unit(&self) -> Unit;
-
-    /// The symbol of that name. The answer is a dependency, also when there is none.
-    fn find(&self, name: &str) -> Option<Global>;
-
     fn log(&self) -> &Log;
 
     fn store(&self) -> Option<&Store>;
@@ -24,20 +18,11 @@ pub trait Db: salsa::Database {
 
 /// Each thread works on its own clone. An edit waits until all other clones are dropped.
 #[salsa::db]
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Database {
     storage: salsa::Storage<Self>,
-    shared: Arc<Shared>,
+    log: Arc<Log>,
     store: Option<Arc<Store>>,
-}
-
-#[derive(Default)]
-struct Shared {
-    unit: OnceLock<Unit>,
-    interner: DashMap<Name, Global, FxBuildHasher>,
-    /// Salsa never frees an input, so removed ones are kept here for reuse.
-    spare: Mutex<Vec<Global>>,
-    log: Log,
 }
 
 #[salsa::db]
@@ -45,22 +30,8 @@ impl salsa::Database for Database {}
 
 #[salsa::db]
 impl Db for Database {
-    fn unit(&self) -> Unit {
-        *self.shared.unit.get().expect("the constructor makes the unit")
-    }
-
-    fn find(&self, name: &str) -> Option<Global> {
-        let found = self.shared.interner.get(name).map(|entry| *entry);
-        // Read the field that changes when the answer does.
-        match found {
-            Some(global) => _ = global.name(self),
-            None => _ = self.unit().additions(self),
-        }
-        found
-    }
-
     fn log(&self) -> &Log {
-        &self.shared.log
+        &self.log
     }
 
     fn store(&self) -> Option<&Store> {
@@ -84,11 +55,18 @@ fn differs<T: PartialEq>(new: &T, old: impl std::borrow::Borrow<T>) -> bool {
 }
 
 impl Database {
-    /// A database with an empty module.
-    pub fn new(settings: Settings) -> Self {
-        let db = Self { storage: Default::default(), shared: Default::default(), store: None };
-        db.shared.unit.get_or_init(|| Unit::builder(settings).durability(Durability::HIGH).new(&db));
-        db
+    /// Adds an empty module.
+    pub fn add_unit(&self, settings: Settings) -> Unit {
+        Unit::builder(settings).durability(Durability::HIGH).new(self)
+    }
+
+    /// Does `work`, unless another clone wants to edit, first or meanwhile.
+    pub fn unless_cancelled<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        let run = || {
+            salsa::Database::unwind_if_revision_cancelled(self);
+            work()
+        };
+        salsa::Cancelled::catch(std::panic::AssertUnwindSafe(run)).ok()
     }
 
     /// The store is no input: results never depend on it.
@@ -96,14 +74,12 @@ impl Database {
         self.store = store.map(Arc::new);
     }
 
-    pub fn configure(&mut self, settings: Settings, sectioning: Sectioning) {
-        let unit = self.unit();
+    pub fn configure(&mut self, unit: Unit, settings: Settings, sectioning: Sectioning) {
         update!(self, unit, settings set_settings settings, sectioning set_sectioning sectioning);
     }
 
     /// Replaces the module. Only what differs from the old one counts as changed.
-    pub fn load(&mut self, module: Module) {
-        let unit = self.unit();
+    pub fn load(&mut self, unit: Unit, module: Module) {
         let old = unit.symbols(self).clone();
         if !old.is_empty() {
             let kept: FxHashSet<&str> = module.symbols.iter().map(|symbol| &*symbol.name).collect();
@@ -113,36 +89,36 @@ impl Database {
                 }
             }
         }
-        let known = self.shared.interner.len();
-        let symbols: Vec<Global> = module.symbols.into_iter().map(|symbol| self.intern(symbol)).collect();
+        let known = unit.names(self).known.len();
+        let symbols: Vec<Global> = module.symbols.into_iter().map(|symbol| self.intern(unit, symbol)).collect();
         if symbols.len() > known {
-            self.note_addition();
+            self.note_addition(unit);
         }
         let Module { source_name, constructors, destructors, assembly, command_line, debug_info, .. } = module;
-        update!(self, unit, debug_info set_debug_info debug_info);
-        update!(self, unit, symbols set_symbols symbols, header set_header Header { source_name, constructors, destructors, assembly, command_line });
+        let header = Header { source_name, constructors, destructors, assembly, command_line };
+        update!(self, unit, debug_info set_debug_info debug_info, symbols set_symbols symbols, header set_header header);
     }
 
     /// Replaces the symbol of that name, or adds it at the module's end.
-    pub fn set_symbol(&mut self, symbol: Symbol) {
-        let is_new = self.find(&symbol.name).is_none();
-        let global = self.intern(symbol);
+    pub fn set_symbol(&mut self, unit: Unit, symbol: Symbol) {
+        let is_new = unit.find(self, &symbol.name).is_none();
+        let global = self.intern(unit, symbol);
         if is_new {
-            self.note_addition();
-            self.edit_symbols(|symbols| symbols.push(global));
+            self.note_addition(unit);
+            self.edit_symbols(unit, |symbols| symbols.push(global));
         }
     }
 
     /// Says whether there was a symbol of that name.
-    pub fn remove_symbol(&mut self, name: &str) -> bool {
-        let Some(global) = self.find(name) else { return false };
+    pub fn remove_symbol(&mut self, unit: Unit, name: &str) -> bool {
+        let Some(global) = unit.find(self, name) else { return false };
         self.retire(global);
-        self.edit_symbols(|symbols| symbols.retain(|&other| other != global));
+        self.edit_symbols(unit, |symbols| symbols.retain(|&other| other != global));
         true
     }
 
     /// The module as it now stands.
-    pub fn module(&self) -> Module {
+    pub fn module(&self, unit: Unit) -> Module {
         let symbol = |global: &Global| {
             let definition = match global.content(self).clone() {
                 Content::Declaration { is_function: false } => Definition::Data(None),
@@ -160,10 +136,9 @@ impl Database {
             };
             Symbol { name: global.name(self).clone(), info: global.info(self).clone(), definition }
         };
-        let Header { source_name, constructors, destructors, assembly, command_line } =
-            self.unit().header(self).clone();
-        let Settings { target, options, .. } = self.unit().settings(self);
-        let symbols = self.unit().symbols(self).iter().map(symbol).collect();
+        let Header { source_name, constructors, destructors, assembly, command_line } = unit.header(self).clone();
+        let Settings { target, options, .. } = unit.settings(self);
+        let symbols = unit.symbols(self).iter().map(symbol).collect();
         Module {
             source_name,
             triple: target.triple.into(),
@@ -173,42 +148,42 @@ impl Database {
             destructors,
             assembly,
             command_line,
-            debug_info: self.unit().debug_info(self).clone(),
+            debug_info: unit.debug_info(self).clone(),
         }
     }
 
-    fn edit_symbols(&mut self, edit: impl FnOnce(&mut Vec<Global>)) {
-        let mut symbols = self.unit().symbols(self).clone();
+    fn edit_symbols(&mut self, unit: Unit, edit: impl FnOnce(&mut Vec<Global>)) {
+        let mut symbols = unit.symbols(self).clone();
         edit(&mut symbols);
-        self.unit().set_symbols(self).to(symbols);
+        unit.set_symbols(self).to(symbols);
     }
 
-    fn note_addition(&mut self) {
-        let additions = self.unit().additions(self);
-        self.unit().set_additions(self).to(additions + 1);
+    fn note_addition(&mut self, unit: Unit) {
+        let additions = unit.additions(self);
+        unit.set_additions(self).to(additions + 1);
     }
 
-    fn intern(&mut self, symbol: Symbol) -> Global {
+    fn intern(&mut self, unit: Unit, symbol: Symbol) -> Global {
         let name = symbol.name.clone();
-        if let Some(known) = self.find(&name) {
-            return self.assign(Some(known), symbol);
+        if let Some(known) = unit.find(self, &name) {
+            return self.assign(unit, Some(known), symbol);
         }
-        let spare = lock(&self.shared.spare).pop();
-        let global = self.assign(spare, symbol);
-        self.shared.interner.insert(name, global);
+        let spare = lock(&unit.names(self).spare).pop();
+        let global = self.assign(unit, spare, symbol);
+        unit.names(self).known.insert(name, global);
         global
     }
 
     fn retire(&mut self, global: Global) {
-        let name = global.name(self).clone();
+        let (unit, name) = (global.unit(self), global.name(self).clone());
         let nothing = Symbol { name: "".into(), info: SymbolInfo::default(), definition: Definition::Data(None) };
-        self.assign(Some(global), nothing);
-        self.shared.interner.remove(&name);
-        lock(&self.shared.spare).push(global);
+        self.assign(unit, Some(global), nothing);
+        unit.names(self).known.remove(&name);
+        lock(&unit.names(self).spare).push(global);
     }
 
     /// Makes `input`, or else a new input, hold `symbol`.
-    fn assign(&mut self, input: Option<Global>, symbol: Symbol) -> Global {
+    fn assign(&mut self, unit: Unit, input: Option<Global>, symbol: Symbol) -> Global {
         let Symbol { name, info, definition } = symbol;
         let (content, body) = match definition {
             Definition::Function(None) => (Content::Declaration { is_function: true }, None),
@@ -223,7 +198,7 @@ impl Database {
         let Some(global) = input else {
             // Most edits change only fingerprints. What reads none, such as the call graph, then needs no checking.
             let decoder = Mutex::new(decoder);
-            let new = Global::builder(name, info, content, fingerprint, references, privates, source, decoder);
+            let new = Global::builder(unit, name, info, content, fingerprint, references, privates, source, decoder);
             return new.durability(Durability::HIGH).fingerprint_durability(Durability::LOW).new(self);
         };
         update!(self, global, name set_name name, info set_info info, content set_content content);

@@ -2,12 +2,14 @@
 
 use std::sync::{Arc, Mutex};
 
+use dashmap::DashMap;
+use rustc_hash::FxBuildHasher;
 use weir_ir::debug_info::{DebugInfo, FunctionSource};
-use weir_ir::{Data, Decoder, Error, Function, Name, Options, Result, SymbolInfo, SymbolRef, Target};
+use weir_ir::{Decoder, Error, Function, Name, Options, Result, SymbolInfo, SymbolRef, Target};
 
-use crate::{Db, lock};
+use crate::{Content, Db, Header, Sectioning, lock};
 
-/// The module that a database compiles, and how.
+/// A module, and how it is compiled. A database holds any number.
 #[salsa::input]
 pub struct Unit {
     #[returns(copy)]
@@ -27,6 +29,16 @@ pub struct Unit {
     #[default]
     #[returns(copy)]
     pub additions: u64,
+    /// Edited without telling salsa. [`Unit::find`] reads the fields that change along with it.
+    #[default]
+    pub(crate) names: Names,
+}
+
+#[derive(Default)]
+pub struct Names {
+    pub known: DashMap<Name, Global, FxBuildHasher>,
+    /// Salsa never frees an input, so removed ones are kept here for reuse.
+    pub spare: Mutex<Vec<Global>>,
 }
 
 /// Everything but a function's body and the facts that it reads that decides what becomes of it.
@@ -43,26 +55,11 @@ pub struct Settings {
     pub compiler: u128,
 }
 
-/// Which symbols get a section of their own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Sectioning {
-    pub functions: bool,
-    pub data: bool,
-}
-
-/// What a module holds besides its symbols.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Header {
-    pub source_name: String,
-    pub constructors: Vec<(u32, Name)>,
-    pub destructors: Vec<(u32, Name)>,
-    pub assembly: String,
-    pub command_line: String,
-}
-
-/// A symbol of the module. Once removed, its input is emptied and waits to serve another name.
-#[salsa::input(debug)]
+/// A symbol of a module. Once removed, its input is emptied and waits to serve another name.
+#[salsa::input]
 pub struct Global {
+    #[returns(copy)]
+    pub unit: Unit,
     pub name: Name,
     pub info: SymbolInfo,
     pub content: Content,
@@ -78,15 +75,29 @@ pub struct Global {
     pub decoder: Mutex<Option<Arc<dyn Decoder>>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Content {
-    Declaration { is_function: bool },
-    Function,
-    Data(Arc<Data>),
-    Alias { target: Name, offset: i64 },
+impl Unit {
+    /// The symbol of that name. The answer is a dependency, also when there is none.
+    pub fn find(self, db: &dyn Db, name: &str) -> Option<Global> {
+        let found = self.names(db).known.get(name).map(|entry| *entry);
+        // Read the field that changes when the answer does.
+        match found {
+            Some(global) => _ = global.name(db),
+            None => _ = self.additions(db),
+        }
+        found
+    }
+
+    /// The functions that it defines, in its order.
+    pub fn functions(self, db: &dyn Db) -> impl Iterator<Item = Global> {
+        self.symbols(db).iter().copied().filter(move |global| global.is_function(db))
+    }
 }
 
 impl Global {
+    pub fn settings(self, db: &dyn Db) -> Settings {
+        self.unit(db).settings(db)
+    }
+
     pub fn is_declaration(self, db: &dyn Db) -> bool {
         matches!(self.content(db), Content::Declaration { .. })
     }
@@ -101,20 +112,16 @@ impl Global {
         // The fingerprint stands for the body as a dependency.
         self.fingerprint(db);
         let decoder = lock(self.decoder(db)).clone().ok_or_else(|| Error::new("it has no body"))?;
-        decoder.decode(db.unit().settings(db).target)
+        decoder.decode(self.settings(db).target)
     }
 
     /// The name of the symbol that this function's body calls `symbol`.
     pub fn name_of<'a>(self, db: &'a dyn Db, symbol: &'a SymbolRef) -> Option<&'a Name> {
-        match symbol {
-            SymbolRef::Named(name) => Some(name),
-            SymbolRef::Private { owner: None, index } => self.privates(db).get(*index as usize),
-            SymbolRef::Private { owner: Some(owner), index } => db.find(owner)?.privates(db).get(*index as usize),
-        }
+        symbol.name(|owner| Some(owner.map_or(Some(self), |owner| self.unit(db).find(db, owner))?.privates(db)))
     }
 
     /// The symbol that this function's body calls `symbol`, if the module lists it.
     pub fn resolve(self, db: &dyn Db, symbol: &SymbolRef) -> Option<Global> {
-        db.find(self.name_of(db, symbol)?)
+        self.unit(db).find(db, self.name_of(db, symbol)?)
     }
 }

@@ -1,8 +1,22 @@
-//! Weir's salsa inputs, symbol interner and store. This crate knows nothing of passes or of any one CPU.
+//! The database: its inputs, every query from a function's body to the object, the store that keeps results between
+//! processes, and the threads that demand them.
 
 mod database;
+pub mod diagnostics;
 mod inputs;
 mod log;
+pub mod queries;
+mod stats;
 mod store;
+pub mod threads;
 
-pub use self::{database::*, inputs::*, log::*, store::*};
+pub use weir_object::{Content, Header, Sectioning};
+
+pub use self::{
+    database::{Database, Db},
+    inputs::{Global, Settings, Unit},
+    log::{Log, lock},
+    queries::Query,
+    stats::Stats,
+    store::{Entry, Store, StoreStats, decode, encode, file_stamp, fingerprint},
+};

@@ -4,32 +4,21 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use weir_ir::Name;
 
-/// A query that works on one function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Query {
-    Simplify,
-    Summary,
-    Rewrite,
-    Lower,
-    Schedule,
-    Liveness,
-    Regalloc,
-    Codegen,
-    VarLocs,
-}
+use crate::{Query, Unit};
 
 /// The queries that did their work, rather than reuse a memoized or stored result.
 #[derive(Default)]
-pub struct Log(Mutex<Vec<(Query, Name)>>);
+pub struct Log(Mutex<Vec<(Unit, Query, Name)>>);
 
 impl Log {
-    pub fn record(&self, query: Query, function: &Name) {
-        lock(&self.0).push((query, function.clone()));
+    pub fn record(&self, unit: Unit, query: Query, function: &Name) {
+        lock(&self.0).push((unit, query, function.clone()));
     }
 
-    /// Empties the log. The result is sorted by function and then by query.
-    pub fn take(&self) -> Vec<(Query, Name)> {
-        let mut ran = std::mem::take(&mut *lock(&self.0));
+    /// Removes what ran for `unit`. The result is sorted by function and then by query.
+    pub fn take(&self, unit: Unit) -> Vec<(Query, Name)> {
+        let mut ran: Vec<_> =
+            lock(&self.0).extract_if(.., |run| run.0 == unit).map(|(_, query, name)| (query, name)).collect();
         ran.sort_unstable_by(|a, b| (&a.1, a.0).cmp(&(&b.1, b.0)));
         ran
     }

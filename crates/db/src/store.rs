@@ -133,6 +133,19 @@ impl Store {
         lock(&self.pending).push(Entry::new(key, variant, payload));
     }
 
+    /// What was last given to [`set_note`](Self::set_note) with this key.
+    pub fn note<T: serde::de::DeserializeOwned>(&self, key: &impl Serialize) -> Option<T> {
+        let entries = self.entries(fingerprint(key));
+        let entry = entries.first()?;
+        self.touch(entry);
+        Some(decode(entry.payload())?.0)
+    }
+
+    /// Keeps a value that depends on its key alone.
+    pub fn set_note(&self, key: &impl Serialize, value: &impl Serialize) {
+        self.insert(fingerprint(key), 0, &encode(value));
+    }
+
     /// Notes that an entry was of use, which saves it from eviction.
     pub fn touch(&self, entry: &Entry) {
         if entry.is_old {

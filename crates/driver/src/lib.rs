@@ -29,30 +29,22 @@
 //! | Work on another thread, until the next edit | [`Session::snapshot`] |
 
 mod assembler;
-mod demangle;
-mod diagnostics;
-mod dwarf;
-mod elf;
-mod explain;
-mod explorer;
+mod config;
 pub mod jit;
 pub mod query;
-mod schedule;
 mod scratch;
 mod session;
-mod threads;
 
-pub use weir_db::{Query, Store, StoreStats};
+pub use weir_db::diagnostics::{Diagnostic, Severities, Severity, Warning};
+pub use weir_db::queries::{bisect::steps as bisection_steps, pass_names};
+pub use weir_db::{Query, Stats, Store, StoreStats, threads::spawn_worker};
 pub use weir_ir as ir;
-pub use weir_passes::queries::bisect::steps as bisection_steps;
-pub use weir_passes::queries::pass_names;
+pub use weir_object::demangle::{demangle, demangle_all, is_of_rust};
+pub use weir_tools::explain::{Cause, Explanation, Recompiled, explain};
 
 pub use self::{
-    demangle::{demangle, demangle_all, is_of_rust},
-    diagnostics::{Diagnostic, Severities, Severity, Warning},
-    explain::{Cause, Explanation, Recompiled, explain},
+    config::{COMPILER, Config},
     jit::Jit,
     scratch::Scratch,
-    session::{Build, COMPILER, Config, Session, Snapshot, Stats},
-    threads::spawn_worker,
+    session::{Build, Session, Snapshot},
 };

@@ -15,7 +15,7 @@ pub struct Code {
     /// The offset of each `LabelAddr` label, sorted by label. A label that is not listed stands for the start.
     pub labels: Vec<(u32, u32)>,
     pub unwind: Vec<(u32, Unwind)>,
-    /// What undoes the prologue, where [`UnwindInfo::is_indexed`].
+    /// What undoes the prologue, under [`Target::indexed_unwinding`].
     pub unwind_opcodes: Vec<u8>,
     /// The offset at which callers in the same module enter.
     pub local_entry: u8,
@@ -40,10 +40,26 @@ pub struct Handlers {
     /// The types before that end, as indices of [`Code::symbols`]. Each has four bytes, for the object to fill with
     /// the distance to a cell that holds its address.
     pub types: Vec<Option<u32>>,
-    /// Where [`UnwindInfo::is_indexed`], the words of the filters after that end, each a type in the same way or zero.
+    /// Under [`Target::indexed_unwinding`], the words of the filters after that end, each a type in the same way or zero.
     pub filters: Vec<Option<u32>>,
-    /// The start, the end, the landing pad or 0, and the action of each range of code that it lists.
-    pub ranges: Vec<[u32; 4]>,
+    pub ranges: Vec<HandledRange>,
+}
+
+/// A range of code that a table of [`Handlers`] lists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HandledRange {
+    pub start: u32,
+    pub end: u32,
+    /// The offset of its landing pad, or 0 if exceptions pass through.
+    pub landing: u32,
+    /// One more than the offset of its first action, or 0 if it only cleans up.
+    pub action: u32,
+}
+
+impl HandledRange {
+    pub fn without_handler(start: u32, end: u32) -> Self {
+        Self { start, end, landing: 0, action: 0 }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -220,7 +236,7 @@ impl CodeBuffer {
                 false => bytes.extend(&f[entry].aux.to_le_bytes()[..size]),
             }
         }
-        Destination::Constant(self.constants.append(&bytes, Align::of(size as u64).max(f.target.elf.symbol_align)))
+        Destination::Constant(self.constants.append(&bytes, Align::of(size as u64).max(f.target.symbol_align)))
     }
 
     /// A table of 32-bit distances from the table's start to each of `entries`.
@@ -288,14 +304,3 @@ impl Emitter<'_> {
         self.block_labels[self.f.succs(self.f[terminator].block())[index].block]
     }
 }
-
-/// The words of an entry in the tables of Arm's EHABI: `start`, how many more words there are, and `opcodes`.
-pub fn indexed_words(start: &[u8], opcodes: &[u8]) -> Vec<u8> {
-    let mut bytes = [start, &[((start.len() + opcodes.len()) / 4) as u8], opcodes].concat();
-    bytes.resize(bytes.len().next_multiple_of(4), UNWIND_FINISH);
-    bytes.chunks_mut(4).for_each(<[u8]>::reverse);
-    bytes
-}
-
-/// The opcode of Arm's EHABI that ends a list.
-pub const UNWIND_FINISH: u8 = 0xb0;

@@ -21,7 +21,6 @@ mod function;
 pub mod interpret;
 mod lineage;
 mod list;
-mod loader;
 mod locals;
 mod memory;
 mod module;
@@ -45,4 +44,4 @@ pub use self::{
     abi::*, bindings::*, builder::*, code::*, entities::*, error::*, facts::*, function::*, module::*, ops::*,
     registers::*, signature::*, target::*, types::*, var_locs::*, vectors::*, verify::verify,
 };
-pub use self::{aggregates::Shape, loader::*, locals::Local, register_abi::RegisterAbi, stack_maps::*};
+pub use self::{aggregates::Shape, locals::Local, register_abi::RegisterAbi, stack_maps::*};

@@ -22,6 +22,17 @@ pub enum SymbolRef {
     },
 }
 
+impl SymbolRef {
+    /// `privates` gives the private symbols of the function of that name, or without one those of the function whose
+    /// body holds this.
+    pub fn name<'a>(&'a self, privates: impl FnOnce(Option<&str>) -> Option<&'a Arc<[Name]>>) -> Option<&'a Name> {
+        match self {
+            Self::Named(name) => Some(name),
+            Self::Private { owner, index } => privates(owner.as_deref())?.get(*index as usize),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Module {
     pub source_name: String,

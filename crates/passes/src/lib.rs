@@ -1,4 +1,4 @@
-//! Weir's analyses, optimizations, register allocator and query graph.
+//! Weir's analyses, optimizations and register allocator, each a plain function.
 
 pub mod analysis;
 pub mod codegen;
@@ -6,4 +6,4 @@ pub mod debug;
 pub mod legalize;
 pub mod opt;
 pub mod pipeline;
-pub mod queries;
+pub mod runner;

@@ -1,4 +1,4 @@
-//! The table of passes. Each phase is one tracked query, which runs its passes over one working copy.
+//! The table of passes. The passes of a phase run over one working copy.
 
 use weir_ir::{Facts, Function, Result, Stage};
 

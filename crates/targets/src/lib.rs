@@ -1,11 +1,13 @@
-//! The CPUs that Weir generates code for. Each is one folder and one line of [`ALL`].
+//! The CPUs that Weir generates code for. Each is one folder and one line of `PLATFORMS`.
 
 pub mod aarch64;
 pub mod arm;
 mod encoding;
+mod loader;
 mod lowering;
 pub mod mips64;
 mod passing;
+mod platform;
 pub mod ppc64;
 pub mod s390x;
 mod scalar;
@@ -15,16 +17,30 @@ mod zero_bits;
 use target_lexicon::{Environment, Triple};
 use weir_ir::Target;
 
-/// Every target. The first is the default on a host that is not among them.
-pub static ALL: &[&Target] = &[
-    &x86_64::TARGET,
-    &aarch64::TARGET,
-    &ppc64::TARGET,
-    &s390x::TARGET,
-    &arm::HARD_FLOAT,
-    &arm::SOFT_FLOAT,
-    &mips64::TARGET,
+pub use self::{
+    loader::{Loader, Referent},
+    platform::{Platform, Tools},
+};
+
+/// The first is the default on a host that is not among them.
+static PLATFORMS: [&Platform; 7] = [
+    &x86_64::PLATFORM,
+    &aarch64::PLATFORM,
+    &ppc64::PLATFORM,
+    &s390x::PLATFORM,
+    &arm::HARD_FLOAT_PLATFORM,
+    &arm::SOFT_FLOAT_PLATFORM,
+    &mips64::PLATFORM,
 ];
+
+pub fn all() -> impl Iterator<Item = &'static Target> + Clone {
+    PLATFORMS.into_iter().map(|platform| platform.target)
+}
+
+/// `target` is one of [`all`].
+pub fn platform(target: &Target) -> &'static Platform {
+    PLATFORMS.into_iter().find(|platform| platform.target == target).expect("each target has a platform")
+}
 
 /// The target that `triple` names, whatever its vendor.
 pub fn lookup(triple: &str) -> Option<&'static Target> {
@@ -40,7 +56,7 @@ pub fn lookup(triple: &str) -> Option<&'static Target> {
 
 /// The target of the machine that Weir runs on.
 pub fn host() -> &'static Target {
-    lookup(&Triple::host().to_string()).unwrap_or(ALL[0])
+    lookup(&Triple::host().to_string()).unwrap_or(PLATFORMS[0].target)
 }
 
 /// Whether the machine that Weir runs on runs the programs of `target`.
@@ -54,12 +70,19 @@ fn find(wanted: &Triple) -> Option<&'static Target> {
         (known.architecture, known.operating_system) == (wanted.architecture, wanted.operating_system)
             && (known.environment == wanted.environment || any_libc)
     };
-    ALL.iter().copied().find(|target| target.triple.parse().is_ok_and(matches))
+    all().find(|target| target.triple.parse().is_ok_and(matches))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_jump_table_is_relocated_as_other_data() {
+        for Platform { target, elf, .. } in PLATFORMS {
+            assert_eq!((elf.data_relocation)(4, true), Some(target.table_relocation), "{target:?}");
+        }
+    }
 
     #[test]
     fn a_triple_matches_by_cpu_system_and_abi() {

@@ -17,7 +17,7 @@ impl Machine {
     }
 
     pub fn all() -> impl Iterator<Item = Self> {
-        weir_targets::ALL.iter().copied().map(Self)
+        weir_targets::all().map(Self)
     }
 
     pub fn parse(triple: &str) -> Result<Self> {
@@ -30,24 +30,25 @@ impl Machine {
 
     /// Installs the cross compilers, the C library and the emulator, if any is missing.
     pub fn require(self) -> Result<()> {
-        let (prefix, [gcc, libc]) = (self.0.tools.prefix, self.0.tools.packages());
+        let (prefix, [gcc, libc]) =
+            (weir_targets::platform(self.0).tools.prefix, weir_targets::platform(self.0).tools.packages());
         let needed = [
             (format!("{prefix}-gcc"), gcc.clone()),
             (format!("{prefix}-g++"), gcc.replacen("gcc", "g++", 1)),
-            (format!("{}/include/stdio.h", self.0.tools.root()), libc),
-            (self.0.tools.emulator.into(), "qemu-user".into()),
+            (format!("{}/include/stdio.h", weir_targets::platform(self.0).tools.root()), libc),
+            (weir_targets::platform(self.0).tools.emulator.into(), "qemu-user".into()),
         ];
         tools::install(needed.iter().filter(|_| !self.is_host()).map(|(name, package)| (&**name, &**package)))
     }
 
     /// What makes clang or Weir compile for it.
     pub fn flag(self) -> Option<String> {
-        (!self.is_host()).then(|| format!("--target={}", self.0.tools.prefix))
+        (!self.is_host()).then(|| format!("--target={}", weir_targets::platform(self.0).tools.prefix))
     }
 
     /// Tells apart the names of what is kept for it.
     pub fn suffix(self) -> String {
-        if self.is_host() { String::new() } else { format!("-{}", self.0.tools.prefix) }
+        if self.is_host() { String::new() } else { format!("-{}", weir_targets::platform(self.0).tools.prefix) }
     }
 
     pub fn clang(self) -> Command {
@@ -58,7 +59,11 @@ impl Machine {
 
     /// One of its GNU tools, such as `as`.
     pub fn tool(self, name: &str) -> Command {
-        Command::new(if self.is_host() { name.into() } else { format!("{}-{name}", self.0.tools.prefix) })
+        Command::new(if self.is_host() {
+            name.into()
+        } else {
+            format!("{}-{name}", weir_targets::platform(self.0).tools.prefix)
+        })
     }
 
     /// The first machine with its pointer width and byte order.
@@ -72,8 +77,8 @@ impl Machine {
     }
 
     pub fn emulate(self, options: &[&str], executable: &Path) -> Command {
-        let mut emulator = Command::new(self.0.tools.emulator);
-        emulator.args(["-L", &self.0.tools.root()]).args(options).arg(executable);
+        let mut emulator = Command::new(weir_targets::platform(self.0).tools.emulator);
+        emulator.args(["-L", &weir_targets::platform(self.0).tools.root()]).args(options).arg(executable);
         emulator
     }
 

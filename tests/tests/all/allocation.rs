@@ -8,7 +8,7 @@ use weir_passes::{
         dominators::Dominators,
         liveness::{Liveness, is_tracked},
         loops::Loops,
-        reachability::reachable,
+        reachability::explore,
     },
     codegen::regalloc::{allocate, check},
 };
@@ -74,15 +74,14 @@ fn dominators_loops_and_reachability_agree_with_their_definitions() {
     for f in scheduled_functions(6) {
         let dominators = Dominators::new(&f);
         let loops = Loops::new(&f, &dominators);
-        let edges = || f.block_ids().flat_map(|from| f.succs(from).iter().map(move |to| (from, to.block)));
+        let successors = |from| f.succs(Block::from_u32(from)).iter().map(|to| to.block.as_u32());
         for block in f.block_ids() {
             let bypassing = naive_reach(&f, Block::ENTRY, block);
             assert!(f.block_ids().all(|other| dominators.dominates(block, other) != bypassing.contains(&other)), "{f}");
 
-            let numbered = edges().map(|(from, to)| (from.as_u32(), to.as_u32()));
-            let (found, expected) =
-                (reachable(f.block_count(), [block.as_u32()], numbered), naive_reach(&f, block, Block::NONE));
-            assert!(f.block_ids().all(|other| found[other.index()] == expected.contains(&other)), "{f}");
+            let found = explore(f.block_count(), [block.as_u32()], successors);
+            let expected = naive_reach(&f, block, Block::NONE);
+            assert!(f.block_ids().all(|other| found.contains(&other.as_u32()) == expected.contains(&other)), "{f}");
 
             let latches: Vec<Block> =
                 f.preds(block).iter().map(|pred| pred.block).filter(|pred| !bypassing.contains(pred)).collect();

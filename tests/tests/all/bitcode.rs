@@ -24,7 +24,7 @@ fn body<'a>(module: &'a Module, name: &str) -> &'a Body {
 }
 
 fn decode(body: &Body) -> weir_ir::Result<Function> {
-    body.decoder.decode(weir_targets::ALL[0])
+    body.decoder.decode(weir_targets::host())
 }
 
 /// `subject` uses one of everything that a fingerprint must cover.

@@ -85,8 +85,8 @@ fn prints_each_kind_of_value() {
         ];
         for sandbox in build_tour(flags) {
             // Under QEMU, gdb cannot find a thread's storage.
-            let locates_thread_locals =
-                weir_targets::is_host(sandbox.target) && sandbox.target.elf.thread_offset_relocation.is_some();
+            let locates_thread_locals = weir_targets::is_host(sandbox.target)
+                && weir_targets::platform(sandbox.target).elf.thread_offset_relocation.is_some();
             session(&sandbox, &script[..script.len() - usize::from(!locates_thread_locals)]);
         }
     }

@@ -64,8 +64,10 @@ fn objects_link_into_each_kind_of_executable() {
     for sandbox in Sandbox::for_each_target(&[]) {
         let sections = "-ffunction-sections -fdata-sections -Wl,--gc-sections";
         // The C library has the start-up file for that only on some CPUs.
-        let has_static_pie =
-            sandbox.tool("gcc", "-print-file-name=rcrt1.o").succeeds().contains(sandbox.target.tools.prefix);
+        let has_static_pie = sandbox
+            .tool("gcc", "-print-file-name=rcrt1.o")
+            .succeeds()
+            .contains(weir_targets::platform(sandbox.target).tools.prefix);
         let kinds = ["-fPIE -pie", "-fno-pic -no-pie", "-fno-pic -static", "-fPIE -static-pie", "-fPIC", sections];
         for flags in sandbox.sample(4, kinds).filter(|flags| has_static_pie || !flags.contains("-static-pie")) {
             for level in sandbox.sample(1, ["-O2", "-O0"]) {

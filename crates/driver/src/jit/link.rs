@@ -13,7 +13,8 @@ use object::{
 };
 use rustc_hash::FxHashMap;
 use weir_db::fingerprint;
-use weir_ir::{Error, Referent, RelocationModel, Result, STACK_MAP_SECTION, Target};
+use weir_ir::{Error, RelocationModel, Result, STACK_MAP_SECTION, Target};
+use weir_targets::{Loader, Referent};
 
 use crate::Config;
 
@@ -273,8 +274,8 @@ impl<'a> Job<'a> {
     }
 }
 
-fn loader(target: &weir_ir::Target) -> Result<weir_ir::Loader> {
-    target.loader.ok_or_else(|| Error::unsupported(format_args!("a JIT for {}", target.triple)))
+fn loader(target: &Target) -> Result<Loader> {
+    weir_targets::platform(target).loader.ok_or_else(|| Error::unsupported(format_args!("a JIT for {}", target.triple)))
 }
 
 fn has_flag(section: &Section, flag: elf::SectionFlags) -> bool {

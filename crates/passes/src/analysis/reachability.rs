@@ -1,40 +1,47 @@
 //! Which nodes of a graph its roots reach, as a Datalog program. It serves blocks and symbols alike.
 
-use datafrog::{Iteration, Relation, RelationLeaper, ValueFilter};
-use weir_ir::{Block, Function};
+use datafrog::{Iteration, Relation};
 
-/// For each of the nodes `0..count`, whether a path of `edges` (from, to) leads to it from one of `roots`.
-pub fn reachable(
+/// Those of the nodes `0..count` that `roots` lead to, the nearest first. Only a node that is reached is asked for its
+/// successors, and only once.
+pub fn explore<Successors: IntoIterator<Item = u32>>(
     count: usize,
     roots: impl IntoIterator<Item = u32>,
-    edges: impl IntoIterator<Item = (u32, u32)>,
-) -> Vec<bool> {
-    let edge: Relation<(u32, u32)> = edges.into_iter().collect();
-    let mut known = vec![false; count];
-
+    successors: impl Fn(u32) -> Successors,
+) -> Vec<u32> {
+    let (mut order, mut is_known) = (Vec::new(), vec![false; count]);
     let mut iteration = Iteration::new();
-    let reached = iteration.variable::<u32>("reached");
+    // `is_known` keeps it free of repeats, at less cost than searching it.
+    let reached = iteration.variable_indistinct::<(u32, ())>("reached");
     // reached(node) :- root(node).
-    reached.extend(roots);
+    reached.extend(roots.into_iter().map(|root| (root, ())));
 
     while iteration.changed() {
-        reached.recent.borrow().iter().for_each(|&node| known[node as usize] = true);
+        let first_new = order.len();
+        order.extend(reached.recent.borrow().iter().map(|&(node, ())| node));
+        order[first_new..].iter().for_each(|&node| is_known[node as usize] = true);
+        let edges_of = |&from: &u32| successors(from).into_iter().map(move |to| (from, to));
+        let edge: Relation<_> =
+            order[first_new..].iter().flat_map(edges_of).filter(|&(_, to)| !is_known[to as usize]).collect();
         // reached(to) :- reached(from), edge(from, to).
-        let is_new = ValueFilter::from(|_, &to: &u32| !known[to as usize]);
-        reached.from_leapjoin(&reached, (edge.extend_with(|&from| from), is_new), |_, &to| to);
+        reached.from_join(&reached, &edge, |_, _, &to| (to, ()));
     }
-    known
+    order
 }
 
 /// For each block id, whether the entry reaches it.
-pub fn reachable_blocks(f: &Function) -> Vec<bool> {
-    let edges = f.block_ids().flat_map(|from| f.succs(from).iter().map(move |to| (from.as_u32(), to.block.as_u32())));
-    reachable(f.block_count(), [Block::ENTRY.as_u32()], edges)
+pub fn reachable_blocks(f: &weir_ir::Function) -> Vec<bool> {
+    let successors = |from| f.succs(weir_ir::Block::from_u32(from)).iter().map(|to| to.block.as_u32());
+    let mut is_reached = vec![false; f.block_count()];
+    for block in explore(f.block_count(), [weir_ir::Block::ENTRY.as_u32()], successors) {
+        is_reached[block as usize] = true;
+    }
+    is_reached
 }
 
 #[cfg(test)]
 mod tests {
-    use super::reachable;
+    use super::explore;
 
     fn naive(count: usize, root: u32, edges: &[(u32, u32)]) -> Vec<bool> {
         let mut known = vec![false; count];
@@ -52,7 +59,11 @@ mod tests {
             let count = rng.u32(1..40);
             let edges: Vec<_> = (0..rng.u32(..2 * count)).map(|_| (rng.u32(..count), rng.u32(..count))).collect();
             let root = rng.u32(..count);
-            assert_eq!(reachable(count as usize, [root], edges.clone()), naive(count as usize, root, &edges));
+            let successors = |node| edges.iter().filter(move |edge| edge.0 == node).map(|edge| edge.1);
+            let mut reached = explore(count as usize, [root], successors);
+            reached.sort();
+            let known = naive(count as usize, root, &edges);
+            assert_eq!(reached, (0..count).filter(|&node| known[node as usize]).collect::<Vec<_>>());
         }
     }
 }

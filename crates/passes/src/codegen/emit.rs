@@ -6,10 +6,11 @@ use weir_ir::{
 };
 
 use super::{
-    assemble::assemble,
     flags, frame,
     handlers::{self, CallSite},
-    layout, shrink_wrap, stack_maps, statements,
+    layout,
+    relax::relax,
+    shrink_wrap, stack_maps, statements,
 };
 
 const LOOP_ALIGNMENT: Gap = Gap::Align { align: Align::of(16), max: 15 };
@@ -134,7 +135,7 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
     let words = writer.statements.iter().map(|&(value, mark)| Ok((mark, statements::words(&writer.out, value)?)));
     let words = words.collect::<Result<Vec<_>>>()?;
     let maps = stack_maps::describe(&writer.out, writer.safepoints.iter().map(|safepoint| safepoint.0))?;
-    let (mut code, offsets) = assemble(f, writer.out.code, &labels, statements::room(&words))?;
+    let (mut code, offsets) = relax(f, writer.out.code, &labels, statements::room(&words))?;
     code.stack_maps = maps;
     // A leaf may keep its locals below the stack pointer, which it then does not lower.
     code.frame_size =

@@ -8,7 +8,7 @@ use gimli::leb128::write::Leb128;
 use rustc_hash::FxHashMap;
 use weir_ir::*;
 
-use super::assemble::GapSizes;
+use super::relax::GapSizes;
 
 pub struct CallSite {
     pub invoke: Value,
@@ -29,23 +29,26 @@ pub fn add_table(f: &Function, code: &mut Code, sites: &[CallSite], offsets: &Ga
         }
         // An exception at a call that no range covers would end the program.
         let [start, end, landing] = [site.start, site.end, site.landing].map(|mark| offsets.offset(mark));
-        ranges.extend([[covered, start, 0, 0], [start, end, landing, actions.chain(f, &args[1..])]]);
+        let action = actions.chain(f, &args[1..]);
+        ranges.extend([HandledRange::without_handler(covered, start), HandledRange { start, end, landing, action }]);
         covered = end;
     }
     let Some(personality) = personality.and_then(Ref::symbol) else { return Ok(()) };
-    ranges.push([covered, code.text.bytes.len() as u32, 0, 0]);
-    ranges.retain(|range| range[0] < range[1]);
+    ranges.push(HandledRange::without_handler(covered, code.text.bytes.len() as u32));
+    ranges.retain(|range| range.start < range.end);
 
     let mut listed = Vec::new();
-    for field in ranges.iter().flat_map(|&[start, end, landing, action]| [start, end - start, landing, action]) {
+    for field in
+        ranges.iter().flat_map(|&HandledRange { start, end, landing, action }| [start, end - start, landing, action])
+    {
         listed.extend(Leb128::unsigned(field.into()).bytes());
     }
     let tail = actions.records.len() + 4 * actions.types.len();
     let mut body = vec![gimli::DW_EH_PE_uleb128.0];
     body.extend(Leb128::unsigned(listed.len() as u64).bytes());
     body.extend(listed.into_iter().chain(actions.records).chain(vec![0; 4 * actions.types.len()]));
-    if f.target.unwind.is_indexed {
-        start_indexed_entry(code);
+    if let Some(words) = f.target.indexed_unwinding {
+        start_indexed_entry(code, words);
     }
     let (table, bytes) = (code.constants.bytes.len() as u32, &mut code.constants.bytes);
     let through_cell = gimli::DW_EH_PE_indirect | gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
@@ -53,7 +56,7 @@ pub fn add_table(f: &Function, code: &mut Code, sites: &[CallSite], offsets: &Ga
     bytes.extend(Leb128::unsigned(body.len() as u64).bytes());
     bytes.extend(body);
     let types_end = bytes.len() as u32;
-    match f.target.unwind.is_indexed {
+    match f.target.indexed_unwinding.is_some() {
         true => bytes.resize(bytes.len() + 4 * actions.filter_types.len(), 0),
         false => bytes.extend(actions.filters),
     }
@@ -68,12 +71,12 @@ pub fn add_table(f: &Function, code: &mut Code, sites: &[CallSite], offsets: &Ga
     Ok(())
 }
 
-/// Arm's table follows a word for the personality, a count of words, and the opcodes, highest byte first.
-fn start_indexed_entry(code: &mut Code) {
+/// The table follows a word for the personality, and the opcodes.
+fn start_indexed_entry(code: &mut Code, words: IndexedUnwinding) {
     let Section { bytes, align, .. } = &mut code.constants;
     *align = Align::of(4).max(*align);
     bytes.resize(bytes.len().next_multiple_of(4) + 4, 0);
-    bytes.extend(indexed_words(&[], &code.unwind_opcodes));
+    bytes.extend(words(&code.unwind_opcodes));
 }
 
 #[derive(Default)]
@@ -82,7 +85,7 @@ struct Actions<'a> {
     /// By number, from 1.
     types: Vec<Option<SymbolId>>,
     filters: Vec<u8>,
-    /// Arm lists the types themselves.
+    /// With indexed unwinding, a filter lists the types themselves.
     filter_types: Vec<Option<SymbolId>>,
     chains: FxHashMap<&'a [Value], u32>,
 }
@@ -99,11 +102,11 @@ impl<'a> Actions<'a> {
                 clause::CLEANUP => cleans_up = true,
                 clause::STOP => {
                     self.filters.push(0);
-                    self.filter_types.extend(f.target.unwind.is_indexed.then_some(None));
+                    self.filter_types.extend(f.target.indexed_unwinding.is_some().then_some(None));
                     actions.push(-1 - std::mem::replace(&mut filter, self.filters.len()) as i64);
                 }
                 number @ clause::CATCH.. => actions.push(self.add_type(number, f[ty].reference.symbol())),
-                _ if f.target.unwind.is_indexed => {
+                _ if f.target.indexed_unwinding.is_some() => {
                     self.filters.push(0);
                     self.filter_types.push(f[ty].reference.symbol());
                 }

@@ -1,6 +1,5 @@
 //! From lowered ops to machine code.
 
-mod assemble;
 pub mod critical_edges;
 pub mod emit;
 pub mod flags;
@@ -11,6 +10,7 @@ mod layout;
 pub mod predict;
 pub(crate) mod ranges;
 pub mod regalloc;
+mod relax;
 pub mod schedule;
 pub mod shrink_wrap;
 mod stack_maps;

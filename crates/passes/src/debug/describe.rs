@@ -100,7 +100,7 @@ impl<'a> Describer<'a> {
     }
 
     pub fn dwarf(&self, reg: Reg) -> u16 {
-        self.f.target.unwind.dwarf_registers[reg.index()]
+        self.f.target.dwarf_registers[reg.index()]
     }
 
     pub fn symbol(&mut self, id: SymbolId) -> u32 {

@@ -177,7 +177,7 @@ impl Recorder<'_, '_> {
         let mut arguments = Vec::new();
         for (&arg, param) in f.data_args(call)[1..].iter().zip(&f.call_signature(call).params) {
             if let Some(reg) = param.reg.filter(|&reg| f.target.word_regs.contains(reg)) {
-                arguments.extend(describe(arg).map(|steps| (f.target.unwind.dwarf_registers[reg.index()], steps)));
+                arguments.extend(describe(arg).map(|steps| (f.target.dwarf_registers[reg.index()], steps)));
             }
         }
         let callee = match f.direct_callee(call) {

@@ -21,7 +21,7 @@ pub(super) fn lower(f: &mut Function, mut values: Vec<Value>) {
 pub(super) fn resume_by_call(f: &mut Function, resume: Value) -> Value {
     // On Arm, C++'s personality keeps the exception during a cleanup, and wants to hear of its end.
     let is_cxx = |symbol: &SymbolRef| matches!(symbol, SymbolRef::Named(name) if &**name == "__gxx_personality_v0");
-    let ends_cleanup = f.target.unwind.is_indexed && f.symbols.values().any(is_cxx);
+    let ends_cleanup = f.target.indexed_unwinding.is_some() && f.symbols.values().any(is_cxx);
     let (name, args) =
         if ends_cleanup { ("__cxa_end_cleanup", vec![]) } else { ("_Unwind_Resume", vec![f.arg(resume, 0)]) };
     let signature = f.add_signature(Signature {

@@ -3,7 +3,7 @@
 use weir_ir::*;
 
 use super::{
-    assembler::{ADD, AND, Assembler, CMP, EOR, FMOV_WORD, INVERTED, ORR, Operand, SUB, ZR, is_float},
+    encoder::{ADD, AND, CMP, EOR, Encoder, FMOV_WORD, INVERTED, ORR, Operand, SUB, ZR, is_float},
     jumps::{conditional, displaced, on_zero},
     table::{Cc, Shift, field, reg::*},
 };
@@ -23,14 +23,14 @@ pub enum Sequence {
     LoadPair,
 }
 
-pub fn encode(asm: &mut Assembler, f: &Function, aux: i64, sequence: Sequence, to: Reg, [address, x, y]: [Reg; 3]) {
+pub fn encode(asm: &mut Encoder, f: &Function, aux: i64, sequence: Sequence, to: Reg, [address, x, y]: [Reg; 3]) {
     let (size, order) = (field::RMW::size(aux).max(1) as u32, field::RMW::order(aux));
     let (sized, has_lse) = (size.ilog2() << 30, f.attributes.has_feature("lse"));
     let acquires = u32::from(matches!(order, Order::Acquire | Order::AcqRel | Order::SeqCst));
     let releases = u32::from(matches!(order, Order::Release | Order::AcqRel | Order::SeqCst));
     let (load, store) = (LDXR | sized | (acquires * ORDERED), STXR | sized | (releases * ORDERED));
     let start = asm.0.bytes.len() as i64;
-    let retry = |asm: &mut Assembler| asm.word(displaced(on_zero(Cc::Ne, 4, X17), start - asm.0.bytes.len() as i64));
+    let retry = |asm: &mut Encoder| asm.word(displaced(on_zero(Cc::Ne, 4, X17), start - asm.0.bytes.len() as i64));
     match sequence {
         Sequence::Load if is_float(to) => {
             asm.with(0x08df_fc00 | sized, &[X16, address]);
@@ -85,7 +85,7 @@ pub fn encode(asm: &mut Assembler, f: &Function, aux: i64, sequence: Sequence, t
     }
 }
 
-fn modified(asm: &mut Assembler, rmw: Rmw, old: Reg, operand: Reg) -> Reg {
+fn modified(asm: &mut Encoder, rmw: Rmw, old: Reg, operand: Reg) -> Reg {
     match rmw {
         Rmw::Swap => return operand,
         Rmw::Add => asm.arithmetic(ADD, 8, X16, old, operand.into()),
@@ -102,7 +102,7 @@ fn modified(asm: &mut Assembler, rmw: Rmw, old: Reg, operand: Reg) -> Reg {
 
 /// `buffer` has the expected pair, which becomes the old one, and then the new pair. A pair was read in one piece only
 /// if the store after it succeeds, so one that differs is written back. Nothing else may touch memory in between.
-fn swap_pair(asm: &mut Assembler, address: Reg, buffer: Reg) {
+fn swap_pair(asm: &mut Encoder, address: Reg, buffer: Reg) {
     const LDP: u32 = 0xa940_0000;
     let start = asm.0.bytes.len() as i64;
     asm.with(LDP, &[X11, buffer, X0, X12]);

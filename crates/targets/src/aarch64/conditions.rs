@@ -3,7 +3,7 @@
 use weir_ir::{op as generic, rewrite::Rewriter, *};
 
 use super::{
-    assembler::arithmetic_immediate,
+    encoder::arithmetic_immediate,
     select::{arithmetic_operand, commuted, logical_operand},
     table::{Cc, Shift, field, op},
 };

@@ -3,7 +3,7 @@
 use weir_ir::{Function, Reg, Type, Value, ValueData, op};
 
 use super::{
-    assembler::{Access, Address, Assembler, FMOV_WORD, ORR, Operand, ZR, float_type, wide},
+    encoder::{Access, Address, Encoder, FMOV_WORD, ORR, Operand, ZR, float_type, wide},
     table::reg::X16,
 };
 
@@ -86,7 +86,7 @@ pub fn repeated(ty: Type, lane: i64) -> u64 {
     ty.lane().zext(lane) * (u64::MAX / ty.lane().zext(-1))
 }
 
-impl Assembler<'_> {
+impl Encoder<'_> {
     /// With a `size` of 4, the upper half becomes zero.
     pub fn load_immediate(&mut self, to: Reg, value: u64, size: u32) {
         let size = if value >> 32 == 0 { 4 } else { size };

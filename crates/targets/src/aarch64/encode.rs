@@ -4,8 +4,8 @@ use object::elf;
 use weir_ir::{op as generic, *};
 
 use super::{
-    assembler::{Operand, *},
     atomics::{self, Sequence},
+    encoder::{Operand, *},
     frame,
     jumps::{self, ALWAYS, BLR},
     pairs,
@@ -65,9 +65,9 @@ pub fn encode(out: &mut Emitter, value: Value) {
     match op {
         generic::Transfer | generic::Copy => transfer(out, value),
         generic::Jump => out.jump(ALWAYS, out.successor(value, 0)),
-        generic::Call | generic::IndirectJump => jumps::to_operand(facts, &mut Assembler(&mut out.code), f, value),
+        generic::Call | generic::IndirectJump => jumps::to_operand(facts, &mut Encoder(&mut out.code), f, value),
         generic::Invoke => {
-            jumps::to_operand(facts, &mut Assembler(&mut out.code), f, value);
+            jumps::to_operand(facts, &mut Encoder(&mut out.code), f, value);
             jumps::leave_in_slot(out, crate::encoding::results(f, value));
             out.jump(ALWAYS, out.successor(value, 0));
         }
@@ -75,8 +75,8 @@ pub fn encode(out: &mut Emitter, value: Value) {
         generic::Lookup => lookup(out, value),
         generic::TailCall => frame::epilogue(out, |asm| jumps::to_operand(facts, asm, f, value)),
         generic::Return => frame::epilogue(out, |asm| asm.with(0xd65f_0000, &[X0, X30])),
-        generic::Trap => Assembler(&mut out.code).word(0xd420_0020),
-        generic::DebugTrap => Assembler(&mut out.code).word(0xd43e_0000),
+        generic::Trap => Encoder(&mut out.code).word(0xd420_0020),
+        generic::DebugTrap => Encoder(&mut out.code).word(0xd43e_0000),
         _ => machine_op(out, value, ENCODINGS[usize::from(op.0) - Op::FIRST_MACHINE]),
     }
     let may_merge = matches!(op, generic::Transfer | op::ADD | op::LDR | op::FLDR | op::STR | op::FSTR);
@@ -91,7 +91,7 @@ pub fn encode(out: &mut Emitter, value: Value) {
 fn lookup(out: &mut Emitter, value: Value) {
     let [to, index] = [out.f.locations.result(value), out.f.locations.arg(value, 0)].map(|loc| loc.reg().unwrap_or(ZR));
     let (size, table) = (out.f[value].ty.bytes(), out.code.lookup_table(out.f, value));
-    let mut asm = Assembler(&mut out.code);
+    let mut asm = Encoder(&mut out.code);
     asm.near_address(X16, table, 0);
     asm.access(Access::load(size, to), to, Address::Indexed(X16, index, Shift::Lsl, size > 1));
 }
@@ -107,7 +107,7 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
     let shifted = || immediate(1).map_or(Operand::Shifted(y, field::ADD::shift(aux), third), Operand::Imm);
     let symbol = || Destination::Symbol(reference.symbol().expect("the op names a symbol"));
     let floats = |opcode: u32| opcode | float_type(size) << 22;
-    let asm = &mut Assembler(&mut out.code);
+    let asm = &mut Encoder(&mut out.code);
     match encoding {
         Encoding::Arithmetic(opcode) => asm.arithmetic(opcode, size, to, x, shifted()),
         Encoding::Logical(opcode) => asm.logical(opcode, size, to, x, shifted()),
@@ -164,7 +164,7 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
                 _ => (Access::load(size, to), to),
             };
             let address = address(out, value, x, y);
-            Assembler(&mut out.code).access(access, reg, address);
+            Encoder(&mut out.code).access(access, reg, address);
         }
         Encoding::Atomic(sequence) => atomics::encode(asm, f, aux, sequence, to, [x, y, z]),
         Encoding::Barrier => asm.word(0xd503_30bf | size << 8),
@@ -208,11 +208,11 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
     }
 }
 
-fn bit_field(asm: &mut Assembler, opcode: u32, size: u32, regs: [Reg; 2], rotation: u32, top: u32) {
+fn bit_field(asm: &mut Encoder, opcode: u32, size: u32, regs: [Reg; 2], rotation: u32, top: u32) {
     asm.with(opcode | wide(size) | (size / 8) << 22 | rotation << 16 | top << 10, &regs);
 }
 
-fn add_thread_pointer(asm: &mut Assembler, to: Reg) {
+fn add_thread_pointer(asm: &mut Encoder, to: Reg) {
     asm.with(READ_THREAD_POINTER, &[X16]);
     asm.arithmetic(ADD, 8, to, X16, to.into());
 }
@@ -238,21 +238,21 @@ fn transfer(out: &mut Emitter, value: Value) {
     match (f.locations.result(value), f.locations.arg(value, 0)) {
         (Loc::Reg(to), Loc::None) => materialize(out, to, source),
         (Loc::Reg(to), Loc::Reg(from)) if to == from => {}
-        (Loc::Reg(to), Loc::Reg(from)) => Assembler(&mut out.code).copy(to, from),
+        (Loc::Reg(to), Loc::Reg(from)) => Encoder(&mut out.code).copy(to, from),
         (Loc::Reg(to), Loc::Slot(slot)) => {
             let (base, offset) = out.slot_address(slot);
-            Assembler(&mut out.code).load(size, to, base, offset.into());
+            Encoder(&mut out.code).load(size, to, base, offset.into());
         }
         (Loc::Slot(slot), Loc::Reg(from)) => {
             let (base, offset) = out.slot_address(slot);
-            Assembler(&mut out.code).store(size, from, base, offset.into());
+            Encoder(&mut out.code).store(size, from, base, offset.into());
         }
         _ => panic!("a transfer has no register"),
     }
 }
 
 fn materialize(out: &mut Emitter, to: Reg, &ValueData { op, ty, aux, reference, .. }: &ValueData) {
-    let (slot, asm) = (reference.slot().map(|slot| out.slot_address(slot)), &mut Assembler(&mut out.code));
+    let (slot, asm) = (reference.slot().map(|slot| out.slot_address(slot)), &mut Encoder(&mut out.code));
     match (slot, reference.symbol()) {
         (Some((base, start)), _) => asm.add_offset(to, base, i64::from(start) + aux),
         (_, Some(id)) => {

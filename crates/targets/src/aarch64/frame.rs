@@ -6,7 +6,7 @@ use weir_ir::*;
 
 use super::{
     DWARF_REGISTERS,
-    assembler::{ADD, AND, Assembler, CMP, Operand, SUB, ZR, is_float, number},
+    encoder::{ADD, AND, CMP, Encoder, Operand, SUB, ZR, is_float, number},
     jumps::{conditional, displaced},
     table::{Cc, Shift, reg::*},
 };
@@ -30,7 +30,7 @@ pub fn lay_out(needs: FrameNeeds) -> Frame {
 
 pub fn prologue(out: &mut Emitter) {
     let Frame { needs, size, .. } = out.frame;
-    let (saved, size, asm) = (Saved::new(needs), i64::from(size), &mut Assembler(&mut out.code));
+    let (saved, size, asm) = (Saved::new(needs), i64::from(size), &mut Encoder(&mut out.code));
     for &(first, second, offset) in &saved.rows {
         saved.transfer(asm, false, first, second, offset);
         if offset == 0 {
@@ -42,7 +42,7 @@ pub fn prologue(out: &mut Emitter) {
         asm.0.unwind(Unwind::Cfa(dwarf(X29), saved.depth));
     }
     saved.places().for_each(|(reg, offset)| asm.0.unwind(Unwind::Saved(dwarf(reg), offset - saved.depth)));
-    let reckon_from = |asm: &mut Assembler, reg| {
+    let reckon_from = |asm: &mut Encoder, reg| {
         if !needs.frame_pointer {
             asm.0.unwind(Unwind::Cfa(dwarf(reg), saved.depth + size as i32));
         }
@@ -67,9 +67,9 @@ pub fn prologue(out: &mut Emitter) {
 }
 
 /// Takes the frame down, and then `leave` appends the instruction that leaves the function.
-pub fn epilogue(out: &mut Emitter, leave: impl FnOnce(&mut Assembler)) {
+pub fn epilogue(out: &mut Emitter, leave: impl FnOnce(&mut Encoder)) {
     let Frame { needs, size, .. } = out.frame;
-    let (saved, asm) = (Saved::new(needs), &mut Assembler(&mut out.code));
+    let (saved, asm) = (Saved::new(needs), &mut Encoder(&mut out.code));
     if size == 0 && saved.depth == 0 {
         return leave(asm);
     }
@@ -93,7 +93,7 @@ pub fn epilogue(out: &mut Emitter, leave: impl FnOnce(&mut Assembler)) {
 
 /// Sets `to` to the address of `size` new bytes, and moves the outgoing arguments below them.
 pub fn alloca(out: &mut Emitter, to: Reg, size: Reg, align: i64) {
-    let (needs, asm) = (out.frame.needs, &mut Assembler(&mut out.code));
+    let (needs, asm) = (out.frame.needs, &mut Encoder(&mut out.code));
     let outgoing = i64::from(outgoing_size(needs));
     asm.arithmetic(SUB, 8, X16, SP, Operand::Shifted(size, Shift::Uxtx, 0));
     if outgoing > 0 {
@@ -109,7 +109,7 @@ pub fn alloca(out: &mut Emitter, to: Reg, size: Reg, align: i64) {
 }
 
 /// Moves the stack pointer to `x16`. With `probes`, it touches every page from the old top to the new.
-fn descend(asm: &mut Assembler, probes: bool) {
+fn descend(asm: &mut Encoder, probes: bool) {
     if probes {
         asm.load(8, ZR, SP, 0);
         asm.arithmetic(ADD, 8, SP, SP, Operand::Imm(-PAGE));
@@ -158,7 +158,7 @@ impl Saved {
     }
 
     /// Stores or loads a row. The lowest also moves the stack pointer over them all.
-    fn transfer(&self, asm: &mut Assembler, is_load: bool, first: Reg, second: Option<Reg>, offset: i32) {
+    fn transfer(&self, asm: &mut Encoder, is_load: bool, first: Reg, second: Option<Reg>, offset: i32) {
         let (bank, load) = (u32::from(is_float(first)) << 26, u32::from(is_load) << 22);
         let step = if is_load { self.depth } else { -self.depth };
         let opcode = match (second, offset) {

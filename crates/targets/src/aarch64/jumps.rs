@@ -4,7 +4,7 @@ use object::elf;
 use weir_ir::*;
 
 use super::{
-    assembler::{ADD, Access, Address, Assembler, number, wide},
+    encoder::{ADD, Access, Address, Encoder, number, wide},
     table::{Cc, Shift, reg::*},
 };
 
@@ -82,7 +82,7 @@ pub fn branch(out: &mut Emitter, terminator: Value, kind: u32) {
 }
 
 pub fn through_table(out: &mut Emitter, terminator: Value, index: Reg) {
-    let (table, asm) = (out.jump_table(terminator), &mut Assembler(&mut out.code));
+    let (table, asm) = (out.jump_table(terminator), &mut Encoder(&mut out.code));
     asm.near_address(X16, table, 0);
     asm.access(Access::load_signed(4, 8), X17, Address::Indexed(X16, index, Shift::Lsl, true));
     asm.arithmetic(ADD, 8, X16, X16, X17.into());
@@ -90,7 +90,7 @@ pub fn through_table(out: &mut Emitter, terminator: Value, index: Reg) {
 }
 
 /// Calls or jumps to the first argument, which is a symbol or is in a register.
-pub fn to_operand(facts: &dyn Facts, asm: &mut Assembler, f: &Function, value: Value) {
+pub fn to_operand(facts: &dyn Facts, asm: &mut Encoder, f: &Function, value: Value) {
     let (direct, kind, indirect) = match f.is(value, Traits::CALL) {
         true => (ALWAYS | LINK, elf::R_AARCH64_CALL26, BLR),
         false => (ALWAYS, elf::R_AARCH64_JUMP26, BR),
@@ -114,6 +114,6 @@ pub fn landing(out: &mut Emitter, pad: Label) {
 pub fn leave_in_slot(out: &mut Emitter, values: impl Iterator<Item = (Reg, Type)>) {
     for (reg, ty, base, offset) in encoding::landing_places(out, values) {
         let size = ty.bytes().next_power_of_two().max(4);
-        Assembler(&mut out.code).store(size, reg, base, offset.into());
+        Encoder(&mut out.code).store(size, reg, base, offset.into());
     }
 }

@@ -6,8 +6,8 @@ use weir_ir::assembly::{Choice, Instruction, Language, Operand, Reference, SYMBO
 use weir_ir::{Error, Reg, RegSet, Result};
 
 use super::{
-    assembler::{arithmetic_immediate, is_float, number},
     constants::{cost, logical_immediate},
+    encoder::{arithmetic_immediate, is_float, number},
     jumps,
     table::{Cc, reg::*, regs},
 };

@@ -1,7 +1,8 @@
 //! Linking in memory.
 
 use object::elf::{self, RelocationType};
-use weir_ir::{Loader, Referent};
+
+use crate::{Loader, Referent};
 
 /// The stub is `ldr x16, .+8` and `br x16`.
 pub const LOADER: Loader = Loader { referent, apply, stub: 0xd61f_0200_5800_0050_u64.to_le_bytes() };

@@ -2,11 +2,11 @@
 
 mod abi;
 mod arrange;
-mod assembler;
 mod atomics;
 mod conditions;
 mod constants;
 mod encode;
+mod encoder;
 mod frame;
 mod jumps;
 mod language;
@@ -22,6 +22,7 @@ use object::elf;
 use weir_ir::{op as generic, *};
 
 use self::table::{reg::*, *};
+use crate::platform::{DwarfInfo, ElfInfo, Platform, Tools};
 
 /// The ops, their fields and the registers, by name.
 pub mod table {
@@ -36,7 +37,6 @@ static FEATURES: support::SupportTable = support::SupportTable::new(&[include_st
 
 pub static TARGET: Target = Target {
     triple: "aarch64-unknown-linux-gnu",
-    tools: Tools { prefix: "aarch64-linux-gnu", emulator: "qemu-aarch64", debian: "arm64" },
     pointer: Type::ptr(64),
     big_endian: false,
     strict_alignment: false,
@@ -55,17 +55,11 @@ pub static TARGET: Target = Target {
     base_pointer: X19,
     stack_align: Align::of(16),
     function_align: Align::of(4),
-    elf: ElfInfo::new(object::Architecture::Aarch64, data_relocation),
-    unwind: UnwindInfo {
-        dwarf_registers: &DWARF_REGISTERS,
-        return_address: DWARF_REGISTERS[X30.index()],
-        code_alignment: 4,
-        data_alignment: -8,
-        initial: &[Unwind::Cfa(DWARF_REGISTERS[SP.index()], 0)],
-        is_indexed: false,
-        converting_registers: [0; 2],
-    },
-    loader: Some(loader::LOADER),
+    symbol_align: Align::BYTE,
+    dwarf_registers: &DWARF_REGISTERS,
+    dwarf_return_address: DWARF_REGISTERS[X30.index()],
+    indexed_unwinding: None,
+    table_relocation: elf::R_AARCH64_PREL32.0,
     abi: &abi::Aapcs,
     register_abi: RegisterAbi {
         words: &[X0, X1, X2, X3, X4, X5, X6, X7],
@@ -73,6 +67,19 @@ pub static TARGET: Target = Target {
         context: X15,
     },
     isa: &Arm64,
+};
+
+pub static PLATFORM: Platform = Platform {
+    target: &TARGET,
+    tools: Tools { prefix: "aarch64-linux-gnu", emulator: "qemu-aarch64", debian: "arm64" },
+    elf: ElfInfo::new(object::Architecture::Aarch64, data_relocation),
+    dwarf: DwarfInfo {
+        code_alignment: 4,
+        data_alignment: -8,
+        initial: &[Unwind::Cfa(DWARF_REGISTERS[SP.index()], 0)],
+        converting_registers: 0..0,
+    },
+    loader: Some(loader::LOADER),
 };
 
 /// The vector registers start at 64.
@@ -184,7 +191,7 @@ impl Isa for Arm64 {
     }
 
     fn pad(&self, code: &mut Vec<u8>, size: usize) {
-        (0..size.div_ceil(4)).for_each(|_| code.extend(assembler::NOP.to_le_bytes()));
+        (0..size.div_ceil(4)).for_each(|_| code.extend(encoder::NOP.to_le_bytes()));
     }
 
     fn disassemble(&self, code: &[u8]) -> Vec<(usize, String)> {

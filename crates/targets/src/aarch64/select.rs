@@ -3,10 +3,10 @@
 use weir_ir::{op as generic, rewrite::Rewriter, *};
 
 use super::{
-    assembler::{arithmetic_immediate, is_near_offset},
     conditions::{bit_test, choose, condition, is_test, zero_test},
     constants::logical_immediate,
     encode::SYMBOL_REACH,
+    encoder::{arithmetic_immediate, is_near_offset},
     table::{Cc, Shift, field, op},
 };
 use crate::lowering::{self, *};

@@ -6,9 +6,9 @@ use object::{Object, ObjectSection, RelocationFlags};
 use weir_ir::{op as generic, *};
 
 use super::{
-    TARGET,
-    assembler::Assembler,
-    constants, jumps, neon, pairs,
+    TARGET, constants,
+    encoder::Encoder,
+    jumps, neon, pairs,
     table::{Cc, reg::*},
     vectors,
 };
@@ -263,9 +263,9 @@ impl Suite {
         self.0.push((text.into(), (words(&code.bytes), relocations.collect())));
     }
 
-    fn with(&mut self, text: &str, encode: impl FnOnce(&mut Assembler)) {
+    fn with(&mut self, text: &str, encode: impl FnOnce(&mut Encoder)) {
         let mut code = CodeBuffer::default();
-        encode(&mut Assembler(&mut code));
+        encode(&mut Encoder(&mut code));
         self.add(text, code);
     }
 

@@ -2,6 +2,7 @@
 
 mod abi;
 mod conditions;
+pub mod ehabi;
 mod encode;
 mod isa;
 mod language;
@@ -14,6 +15,7 @@ use object::elf;
 use weir_ir::*;
 
 use self::table::{reg::*, *};
+use crate::platform::{DwarfInfo, ElfInfo, Platform, Tools};
 use crate::scalar::{Scalar, dwarf_numbers, language::data_relocation};
 
 /// The ops, their fields and the registers, by name.
@@ -33,16 +35,11 @@ static FEATURES_WITH_FLOATS: support::SupportTable =
 
 pub static HARD_FLOAT: Target = Target {
     triple: "arm-unknown-linux-gnueabihf",
-    tools: Tools { prefix: "arm-linux-gnueabihf", emulator: "qemu-arm", debian: "armhf" },
     strict_alignment: false,
     features: &FEATURES_WITH_FLOATS,
     float_widths: &[32, 64],
     float_regs: regs::FP,
     callee_saved: regs::SAVED,
-    // The architecture, its profile, its floats, and that arguments travel in their registers.
-    elf: elf_info(
-        b"A\x21\0\0\0aeabi\0\x01\x17\0\0\0\x06\x0a\x07A\x08\x01\x0a\x04\x14\x01\x17\x03\x18\x01\x19\x01\x1c\x01",
-    ),
     abi: &abi::Aapcs { has_floats: true },
     register_abi: RegisterAbi { floats: &[D0, D1, D2, D3, D4, D5, D6, D7], ..SOFT.register_abi },
     isa: &Scalar::<Arm>::new(
@@ -55,7 +52,6 @@ pub static SOFT_FLOAT: Target = SOFT;
 
 const SOFT: Target = Target {
     triple: "arm-unknown-linux-gnueabi",
-    tools: Tools { prefix: "arm-linux-gnueabi", emulator: "qemu-arm", debian: "armel" },
     pointer: Type::ptr(32),
     big_endian: false,
     strict_alignment: true,
@@ -74,22 +70,38 @@ const SOFT: Target = Target {
     base_pointer: R6,
     stack_align: Align::of(8),
     function_align: Align::of(4),
-    // The architecture, its instruction set, floats as in IEEE 754, and a stack that is aligned to eight bytes.
-    elf: elf_info(b"A\x1b\0\0\0aeabi\0\x01\x11\0\0\0\x06\x04\x08\x01\x14\x01\x17\x03\x18\x01\x19\x01"),
-    unwind: UnwindInfo {
-        dwarf_registers: &dwarf_numbers::<32>(16, 256),
-        return_address: 14,
-        code_alignment: 2,
-        data_alignment: -4,
-        initial: &[Unwind::Cfa(13, 0)],
-        is_indexed: true,
-        converting_registers: [0; 2],
-    },
-    loader: None,
+    symbol_align: Align::BYTE,
+    dwarf_registers: &dwarf_numbers::<32>(16, 256),
+    dwarf_return_address: 14,
+    indexed_unwinding: Some(|opcodes| ehabi::indexed_words(&[], opcodes)),
+    table_relocation: elf::R_ARM_REL32.0,
     abi: &abi::Aapcs { has_floats: false },
     register_abi: RegisterAbi { words: &[R0, R1, R2], floats: &[], context: R3 },
     isa: &Scalar::<Arm>::new(".syntax unified\n.arm\n.eabi_attribute 24, 1\n.eabi_attribute 25, 1"),
 };
+
+pub static HARD_FLOAT_PLATFORM: Platform = Platform {
+    target: &HARD_FLOAT,
+    tools: Tools { prefix: "arm-linux-gnueabihf", emulator: "qemu-arm", debian: "armhf" },
+    // The architecture, its profile, its floats, and that arguments travel in their registers.
+    elf: elf_info(
+        b"A\x21\0\0\0aeabi\0\x01\x17\0\0\0\x06\x0a\x07A\x08\x01\x0a\x04\x14\x01\x17\x03\x18\x01\x19\x01\x1c\x01",
+    ),
+    dwarf: DWARF,
+    loader: None,
+};
+
+pub static SOFT_FLOAT_PLATFORM: Platform = Platform {
+    target: &SOFT_FLOAT,
+    tools: Tools { prefix: "arm-linux-gnueabi", emulator: "qemu-arm", debian: "armel" },
+    // The architecture, its instruction set, floats as in IEEE 754, and a stack that is aligned to eight bytes.
+    elf: elf_info(b"A\x1b\0\0\0aeabi\0\x01\x11\0\0\0\x06\x04\x08\x01\x14\x01\x17\x03\x18\x01\x19\x01"),
+    dwarf: DWARF,
+    loader: None,
+};
+
+const DWARF: DwarfInfo =
+    DwarfInfo { code_alignment: 2, data_alignment: -4, initial: &[Unwind::Cfa(13, 0)], converting_registers: 0..0 };
 
 const fn elf_info(attributes: &'static [u8]) -> ElfInfo {
     ElfInfo {

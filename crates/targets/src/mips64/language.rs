@@ -1,4 +1,4 @@
-//! Assembler text, and the constraints and operands of inline assembly.
+//! Encoder text, and the constraints and operands of inline assembly.
 
 use object::elf::*;
 use weir_ir::{
@@ -18,7 +18,7 @@ use crate::scalar::{
 };
 
 /// glibc's headers call it `R_MIPS_PC32`.
-const RELATIVE_WORD: RelocationType = RelocationType(248);
+pub const RELATIVE_WORD: RelocationType = RelocationType(248);
 
 pub const SYNTAX: Syntax = Syntax {
     instructions: isa::ALL,

@@ -12,6 +12,7 @@ use object::elf;
 use weir_ir::*;
 
 use self::table::{reg::*, *};
+use crate::platform::{DwarfInfo, ElfInfo, Platform, Tools};
 use crate::scalar::{Scalar, dwarf_numbers, language::data_relocation};
 
 /// The ops, their fields and the registers, by name.
@@ -29,7 +30,6 @@ static FEATURES: support::SupportTable = support::SupportTable::new(&[include_st
 
 pub static TARGET: Target = Target {
     triple: "mips64el-unknown-linux-gnuabi64",
-    tools: Tools { prefix: "mips64el-linux-gnuabi64", emulator: "qemu-mips64el", debian: "mips64el" },
     pointer: Type::ptr(64),
     big_endian: false,
     strict_alignment: false,
@@ -48,6 +48,23 @@ pub static TARGET: Target = Target {
     base_pointer: S7,
     stack_align: Align::of(16),
     function_align: Align::of(8),
+    symbol_align: Align::BYTE,
+    dwarf_registers: &dwarf_numbers::<64>(32, 32),
+    dwarf_return_address: 31,
+    indexed_unwinding: None,
+    table_relocation: language::RELATIVE_WORD.0,
+    abi: &abi::N64,
+    register_abi: RegisterAbi {
+        words: &[A0, A1, A2, A3, A4, A5, A6, A7],
+        floats: &[F12, F13, F14, F15, F16, F17, F18, F19],
+        context: T3,
+    },
+    isa: &Scalar::<Mips>::new(".set mips64r2\n.abicalls\n.set noreorder\n.set noat"),
+};
+
+pub static PLATFORM: Platform = Platform {
+    target: &TARGET,
+    tools: Tools { prefix: "mips64el-linux-gnuabi64", emulator: "qemu-mips64el", debian: "mips64el" },
     elf: ElfInfo {
         thread_offset_relocation: Some((elf::R_MIPS_TLS_DTPREL64.0, 0x8000)),
         // Release 2 of MIPS64, position-independent, with its delay slots filled.
@@ -57,21 +74,11 @@ pub static TARGET: Target = Target {
             data_relocation(&language::SYNTAX, size, is_relative)
         })
     },
-    unwind: UnwindInfo {
-        dwarf_registers: &dwarf_numbers::<64>(32, 32),
-        return_address: 31,
+    dwarf: DwarfInfo {
         code_alignment: 1,
         data_alignment: -8,
         initial: &[Unwind::Cfa(29, 0)],
-        is_indexed: false,
-        converting_registers: [0; 2],
+        converting_registers: 0..0,
     },
     loader: None,
-    abi: &abi::N64,
-    register_abi: RegisterAbi {
-        words: &[A0, A1, A2, A3, A4, A5, A6, A7],
-        floats: &[F12, F13, F14, F15, F16, F17, F18, F19],
-        context: T3,
-    },
-    isa: &Scalar::<Mips>::new(".set mips64r2\n.abicalls\n.set noreorder\n.set noat"),
 };

@@ -1,4 +1,4 @@
-//! Assembler text, and the constraints and operands of inline assembly.
+//! Encoder text, and the constraints and operands of inline assembly.
 
 use object::elf::*;
 use weir_ir::{

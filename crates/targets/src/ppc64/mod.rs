@@ -11,6 +11,7 @@ use object::elf;
 use weir_ir::*;
 
 use self::table::{reg::*, *};
+use crate::platform::{DwarfInfo, ElfInfo, Platform, Tools};
 use crate::scalar::{Scalar, dwarf_numbers, language::data_relocation};
 
 /// The ops, their fields and the registers, by name.
@@ -35,7 +36,6 @@ static FEATURES: support::SupportTable = support::SupportTable::new(&[include_st
 
 pub static TARGET: Target = Target {
     triple: "powerpc64le-unknown-linux-gnu",
-    tools: Tools { prefix: "powerpc64le-linux-gnu", emulator: "qemu-ppc64le", debian: "ppc64el" },
     pointer: Type::ptr(64),
     big_endian: false,
     strict_alignment: false,
@@ -55,23 +55,11 @@ pub static TARGET: Target = Target {
     base_pointer: R30,
     stack_align: Align::of(16),
     function_align: Align::of(16),
-    elf: ElfInfo {
-        thread_offset_relocation: Some((elf::R_PPC64_DTPREL64.0, 0x8000)),
-        flags: 2,
-        ..ElfInfo::new(object::Architecture::PowerPc64, |size, is_relative| {
-            data_relocation(&language::SYNTAX, size, is_relative)
-        })
-    },
-    unwind: UnwindInfo {
-        dwarf_registers: &DWARF_REGISTERS,
-        return_address: 65,
-        code_alignment: 4,
-        data_alignment: -8,
-        initial: &[Unwind::Cfa(1, 0)],
-        is_indexed: false,
-        converting_registers: [32, 64],
-    },
-    loader: None,
+    symbol_align: Align::BYTE,
+    dwarf_registers: &DWARF_REGISTERS,
+    dwarf_return_address: 65,
+    indexed_unwinding: None,
+    table_relocation: elf::R_PPC64_REL32.0,
     abi: &abi::ElfV2,
     register_abi: RegisterAbi {
         words: &[R3, R4, R5, R6, R7, R8, R9, R10],
@@ -79,4 +67,23 @@ pub static TARGET: Target = Target {
         context: R11,
     },
     isa: &Scalar::<Power>::new(".abiversion 2\n.machine power10"),
+};
+
+pub static PLATFORM: Platform = Platform {
+    target: &TARGET,
+    tools: Tools { prefix: "powerpc64le-linux-gnu", emulator: "qemu-ppc64le", debian: "ppc64el" },
+    elf: ElfInfo {
+        thread_offset_relocation: Some((elf::R_PPC64_DTPREL64.0, 0x8000)),
+        flags: 2,
+        ..ElfInfo::new(object::Architecture::PowerPc64, |size, is_relative| {
+            data_relocation(&language::SYNTAX, size, is_relative)
+        })
+    },
+    dwarf: DwarfInfo {
+        code_alignment: 4,
+        data_alignment: -8,
+        initial: &[Unwind::Cfa(1, 0)],
+        converting_registers: 32..64,
+    },
+    loader: None,
 };

@@ -12,6 +12,7 @@ use object::elf;
 use weir_ir::*;
 
 use self::table::{reg::*, *};
+use crate::platform::{DwarfInfo, ElfInfo, Platform, Tools};
 use crate::scalar::{Scalar, language::data_relocation};
 
 /// The ops, their fields and the registers, by name.
@@ -29,7 +30,6 @@ static FEATURES: support::SupportTable = support::SupportTable::new(&[include_st
 
 pub static TARGET: Target = Target {
     triple: "s390x-unknown-linux-gnu",
-    tools: Tools { prefix: "s390x-linux-gnu", emulator: "qemu-s390x", debian: "s390x" },
     pointer: Type::ptr(64),
     big_endian: true,
     strict_alignment: false,
@@ -48,28 +48,34 @@ pub static TARGET: Target = Target {
     base_pointer: R13,
     stack_align: Align::of(8),
     function_align: Align::of(8),
+    symbol_align: Align::of(2),
+    dwarf_registers: &[
+        0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 20, 17, 21, 18, 22, 19, 23, 24, 28, 25, 29, 26, 30,
+        27, 31,
+    ],
+    dwarf_return_address: 14,
+    indexed_unwinding: None,
+    table_relocation: elf::R_390_PC32.0,
+    abi: &abi::Elf,
+    register_abi: RegisterAbi { words: &[R2, R3, R4], floats: &[F0, F2, F4, F6], context: R5 },
+    isa: &Scalar::<Z>::new(".machinemode zarch"),
+};
+
+pub static PLATFORM: Platform = Platform {
+    target: &TARGET,
+    tools: Tools { prefix: "s390x-linux-gnu", emulator: "qemu-s390x", debian: "s390x" },
     elf: ElfInfo {
         thread_offset_relocation: Some((elf::R_390_TLS_LDO64.0, 0)),
         padding: 7,
-        symbol_align: Align::of(2),
         ..ElfInfo::new(object::Architecture::S390x, |size, is_relative| {
             data_relocation(&language::SYNTAX, size, is_relative)
         })
     },
-    unwind: UnwindInfo {
-        dwarf_registers: &[
-            0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 20, 17, 21, 18, 22, 19, 23, 24, 28, 25, 29, 26,
-            30, 27, 31,
-        ],
-        return_address: 14,
+    dwarf: DwarfInfo {
         code_alignment: 1,
         data_alignment: -8,
         initial: &[Unwind::Cfa(15, 160)],
-        is_indexed: false,
-        converting_registers: [16, 32],
+        converting_registers: 16..32,
     },
     loader: None,
-    abi: &abi::Elf,
-    register_abi: RegisterAbi { words: &[R2, R3, R4], floats: &[F0, F2, F4, F6], context: R5 },
-    isa: &Scalar::<Z>::new(".machinemode zarch"),
 };

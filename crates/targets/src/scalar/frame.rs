@@ -187,5 +187,5 @@ fn bottom<C: Cpu>(target: &Target, needs: FrameNeeds) -> i32 {
 
 /// The saved link register is the return address.
 fn dwarf(target: &Target, reg: Reg) -> u16 {
-    if target.link == reg.set() { target.unwind.return_address } else { target.unwind.dwarf_registers[reg.index()] }
+    if target.link == reg.set() { target.dwarf_return_address } else { target.dwarf_registers[reg.index()] }
 }

@@ -94,7 +94,7 @@ fn edges(field: &Field) -> Vec<i64> {
 fn assemble(target: &Target, flags: &[&str], source: &str) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("all.s"), source).unwrap();
-    let mut command = Command::new(format!("{}-as", target.tools.prefix));
+    let mut command = Command::new(format!("{}-as", crate::platform(target).tools.prefix));
     let output = command.current_dir(&folder).args(flags).args(["all.s", "-o", "all.o"]).output().unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);
     let line = |error: &str| {

@@ -4,7 +4,7 @@ use object::elf;
 use weir_ir::{op as generic, *};
 
 use super::{
-    assembler::{Assembler, Field, Operand, float_opcode, is_float},
+    encoder::{Encoder, Field, Operand, float_opcode, is_float},
     frame, hardening, interrupts, jumps,
     table::{Cc, ENCODINGS, field, op, reg::*},
     x87::{self, Sequence},
@@ -21,7 +21,7 @@ const CMP: u8 = 7;
 /// A symbol plus a larger offset may be out of reach of a 32-bit distance.
 pub const SYMBOL_REACH: u64 = 1 << 24;
 
-/// A `u32` is an opcode as [`Assembler`] takes it. A `u8` is the opcode's extension in ModRM, or its last byte for a
+/// A `u32` is an opcode as [`Encoder`] takes it. A `u8` is the opcode's extension in ModRM, or its last byte for a
 /// float op.
 #[derive(Clone, Copy)]
 pub enum Encoding {
@@ -99,7 +99,7 @@ pub fn encode(out: &mut Emitter, value: Value) {
         }
         generic::LandingPad => {}
         generic::Lookup => lookup(out, value),
-        generic::IndirectJump => jumps::branch_to_operand(out.facts, &mut Assembler(&mut out.code), f, value),
+        generic::IndirectJump => jumps::branch_to_operand(out.facts, &mut Encoder(&mut out.code), f, value),
         generic::TailCall => {
             let facts = out.facts;
             frame::epilogue(out, |asm| jumps::branch_to_operand(facts, asm, f, value));
@@ -119,7 +119,7 @@ fn lookup(out: &mut Emitter, value: Value) {
     let [result, index] =
         [out.f.locations.result(value), out.f.locations.arg(value, 0)].map(|loc| loc.reg().expect("it is allocated"));
     let (size, table) = (out.f[value].ty.bytes() as u8, out.code.lookup_table(out.f, value));
-    let mut asm = Assembler(&mut out.code);
+    let mut asm = Encoder(&mut out.code);
     asm.lea(result, Operand::relative(table, 0));
     asm.load(size, result, Operand::indexed(result, index, size, 0));
 }
@@ -130,7 +130,7 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
     let (size, extra, [first, second]) = operands(out, value, encoding);
     let result = || f.locations.result(value).reg().expect("the result is in a register");
     let symbol = || Destination::Symbol(reference.symbol().expect("the op names a symbol"));
-    let asm = &mut Assembler(&mut out.code);
+    let asm = &mut Encoder(&mut out.code);
     match encoding {
         Encoding::Alu(CMP) if second == Operand::Imm(0) && matches!(first, Operand::Reg(_)) => {
             asm.sized(0x85, size, first.reg(), first);
@@ -224,7 +224,7 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
         Encoding::Branch => branch(out, field::JCC::cc(aux), out.successor(value, 0), out.successor(value, 1)),
         Encoding::JumpTable => {
             let table = out.jump_table(value);
-            let asm = &mut Assembler(&mut out.code);
+            let asm = &mut Encoder(&mut out.code);
             asm.lea(RCX, Operand::relative(table, 0));
             asm.sign_extend(4, 8, RAX, Operand::indexed(RCX, RAX, 4, 0));
             asm.alu(ADD, 8, RAX.into(), RCX.into());
@@ -324,20 +324,20 @@ pub fn located(out: &Emitter, place: Loc) -> Operand {
 }
 
 /// Moves an immediate into the constants, as `size` bytes.
-fn in_memory(asm: &mut Assembler, operand: Operand, size: u8) -> Operand {
+fn in_memory(asm: &mut Encoder, operand: Operand, size: u8) -> Operand {
     let Operand::Imm(bits) = operand else { return operand };
     Operand::relative(asm.0.constant(&i128::from(bits).to_le_bytes()[..size.into()]), 0)
 }
 
 /// An instruction that keeps the rest of a float register, and so would wait for its old contents.
-fn merging(asm: &mut Assembler, opcode: u32, size: u8, to: Reg, from: Operand) {
+fn merging(asm: &mut Encoder, opcode: u32, size: u8, to: Reg, from: Operand) {
     if is_float(to) && from != to.into() {
         asm.clear(to);
     }
     asm.instruction(opcode, size, to, from);
 }
 
-fn add(asm: &mut Assembler, size: u8, to: Reg, first: Reg, second: Operand) {
+fn add(asm: &mut Encoder, size: u8, to: Reg, first: Reg, second: Operand) {
     match second {
         _ if to == first => asm.alu(ADD, size, to.into(), second),
         Operand::Reg(second) if to == second => asm.alu(ADD, size, to.into(), first.into()),
@@ -362,7 +362,7 @@ fn follows_arithmetic(f: &Function, test: Value) -> bool {
 }
 
 /// `opcode reg, fs:[0]`.
-fn with_thread_pointer(asm: &mut Assembler, opcode: u32, reg: Reg) {
+fn with_thread_pointer(asm: &mut Encoder, opcode: u32, reg: Reg) {
     asm.bytes(&[0x64]);
     asm.instruction(opcode, 8, reg, Operand::Memory { base: None, index: None, scale: 1, offset: 0 });
 }
@@ -393,7 +393,7 @@ fn transfer(out: &mut Emitter, value: Value) {
         Loc::None => return materialize(out, to.reg(), source),
         place => located(out, place),
     };
-    let mut asm = Assembler(&mut out.code);
+    let mut asm = Encoder(&mut out.code);
     match to {
         Operand::Reg(reg) if from != to => asm.load(size, reg, from),
         Operand::Reg(_) => {}
@@ -405,7 +405,7 @@ fn transfer(out: &mut Emitter, value: Value) {
 fn materialize(out: &mut Emitter, to: Reg, leaf: &ValueData) {
     let ValueData { op, ty, aux, reference, .. } = *leaf;
     let slot = reference.slot().map(|slot| out.slot_address(slot));
-    let asm = &mut Assembler(&mut out.code);
+    let asm = &mut Encoder(&mut out.code);
     if let Some((base, start)) = slot {
         asm.lea(to, Operand::at(base, start + aux as i32));
     } else if let Some(id) = reference.symbol() {

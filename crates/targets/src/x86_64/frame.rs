@@ -5,8 +5,8 @@ use weir_ir::*;
 
 use super::{
     DWARF_REGISTERS,
-    assembler::{Assembler, Operand},
     encode::{ADD, AND, SUB},
+    encoder::{Encoder, Operand},
     hardening::{self, PAGE},
     interrupts,
     table::reg::*,
@@ -39,7 +39,7 @@ pub fn lay_out(f: &Function, needs: FrameNeeds) -> Frame {
 
 pub fn prologue(out: &mut Emitter) {
     let Frame { needs, size, .. } = out.frame;
-    let mut asm = Assembler(&mut out.code);
+    let mut asm = Encoder(&mut out.code);
     let mut depth = 8 + interrupts::depth(out.f);
     if depth > 8 {
         interrupts::enter(&mut asm, out.f);
@@ -80,14 +80,14 @@ pub fn prologue(out: &mut Emitter) {
 }
 
 /// Takes the frame down, and then `leave` appends the instruction that leaves the function.
-pub fn epilogue(out: &mut Emitter, leave: impl FnOnce(&mut Assembler)) {
+pub fn epilogue(out: &mut Emitter, leave: impl FnOnce(&mut Encoder)) {
     let Frame { needs, size, .. } = out.frame;
-    let mut asm = Assembler(&mut out.code);
+    let mut asm = Encoder(&mut out.code);
     let (mut rest, depth) = (saved(needs), 8 + interrupts::depth(out.f));
     if size == 0 && rest.is_empty() && !needs.frame_pointer && depth == 8 {
         return leave(&mut asm);
     }
-    let describe = |asm: &mut Assembler, rest: RegSet| {
+    let describe = |asm: &mut Encoder, rest: RegSet| {
         if !needs.frame_pointer {
             asm.0.unwind(Unwind::CfaOffset(depth + 8 * rest.len() as i32));
         }
@@ -116,8 +116,8 @@ pub fn epilogue(out: &mut Emitter, leave: impl FnOnce(&mut Assembler)) {
 pub fn alloca(out: &mut Emitter, align: i64) {
     let needs = out.frame.needs;
     let outgoing = outgoing_size(needs) as i32;
-    let mut asm = Assembler(&mut out.code);
-    asm.instruction(0xf7, 8, super::assembler::Field::digit(3), RAX);
+    let mut asm = Encoder(&mut out.code);
+    asm.instruction(0xf7, 8, super::encoder::Field::digit(3), RAX);
     asm.lea(RAX, Operand::indexed(RSP, RAX, 1, outgoing));
     asm.alu(AND, 8, RAX.into(), Operand::Imm(-align.max(stack_align(needs).into())));
     if out.f.attributes.probe_stack {

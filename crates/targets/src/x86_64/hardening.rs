@@ -4,8 +4,8 @@ use weir_ir::*;
 
 use super::{
     DWARF_REGISTERS,
-    assembler::{Assembler, Operand},
     encode::SUB,
+    encoder::{Encoder, Operand},
     table::{Cc, reg::*},
 };
 
@@ -15,7 +15,7 @@ pub const PAGE: u32 = 4096;
 /// Where the C library keeps the secret, from the thread pointer.
 const GUARD_OFFSET: i32 = 0x28;
 
-pub fn load_guard(asm: &mut Assembler, to: Reg) {
+pub fn load_guard(asm: &mut Encoder, to: Reg) {
     asm.bytes(&[0x64]);
     asm.load(8, to, Operand::Memory { base: None, index: None, scale: 1, offset: GUARD_OFFSET });
 }
@@ -28,7 +28,7 @@ pub fn mark_branch_target(out: &mut Emitter) {
 }
 
 /// `notrack`, which lets the next branch arrive where there is no mark.
-pub fn skip_tracking(asm: &mut Assembler, f: &Function) {
+pub fn skip_tracking(asm: &mut Encoder, f: &Function) {
     if f.attributes.mark_branch_targets {
         asm.bytes(&[0x3e]);
     }
@@ -36,8 +36,8 @@ pub fn skip_tracking(asm: &mut Assembler, f: &Function) {
 
 /// In a prologue, lowers the stack pointer by `size` and touches each page. `depth` is the distance
 /// to the canonical frame address, if that is reckoned from the stack pointer.
-pub fn probe_frame(asm: &mut Assembler, scratch: Reg, size: u32, depth: Option<i32>) {
-    let reckon_from = |asm: &mut Assembler, reg: Reg| {
+pub fn probe_frame(asm: &mut Encoder, scratch: Reg, size: u32, depth: Option<i32>) {
+    let reckon_from = |asm: &mut Encoder, reg: Reg| {
         depth
             .into_iter()
             .for_each(|depth| asm.0.unwind(Unwind::Cfa(DWARF_REGISTERS[reg.index()], depth + size as i32)));
@@ -49,8 +49,8 @@ pub fn probe_frame(asm: &mut Assembler, scratch: Reg, size: u32, depth: Option<i
 }
 
 /// Moves the stack pointer to `bottom`, and touches every page from the old top to the new.
-pub fn descend(asm: &mut Assembler, bottom: Reg) {
-    let touch = |asm: &mut Assembler| asm.sized(0x85, 4, RAX, Operand::at(RSP, 0));
+pub fn descend(asm: &mut Encoder, bottom: Reg) {
+    let touch = |asm: &mut Encoder| asm.sized(0x85, 4, RAX, Operand::at(RSP, 0));
     let start = asm.0.bytes.len();
     touch(asm);
     asm.alu(SUB, 8, RSP.into(), Operand::Imm(PAGE.into()));

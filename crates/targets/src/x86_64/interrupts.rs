@@ -4,8 +4,8 @@
 use weir_ir::*;
 
 use super::{
-    assembler::{Assembler, Operand, is_float},
     encode::{ADD, SUB},
+    encoder::{Encoder, Operand, is_float},
     table::{reg::*, regs},
 };
 
@@ -37,7 +37,7 @@ pub fn depth(f: &Function) -> i32 {
     }
 }
 
-pub fn enter(asm: &mut Assembler, f: &Function) {
+pub fn enter(asm: &mut Encoder, f: &Function) {
     asm.alu(SUB, 8, RSP.into(), Operand::Imm(depth(f).into()));
     asm.0.unwind(Unwind::CfaOffset(8 + depth(f)));
     saved().for_each(|(reg, size, place)| asm.store(size, place, reg.into()));
@@ -45,7 +45,7 @@ pub fn enter(asm: &mut Assembler, f: &Function) {
     asm.bytes(&[0xfc]);
 }
 
-pub fn leave(asm: &mut Assembler, f: &Function) {
+pub fn leave(asm: &mut Encoder, f: &Function) {
     const IRETQ: &[u8] = &[0x48, 0xcf];
     const UIRET: &[u8] = &[0xf3, 0x0f, 0x01, 0xec];
     saved().for_each(|(reg, size, place)| asm.load(size, reg, place));

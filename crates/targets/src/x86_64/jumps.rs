@@ -4,8 +4,8 @@ use object::elf;
 use weir_ir::*;
 
 use super::{
-    assembler::{Assembler, Field, Operand},
     encode::ALWAYS,
+    encoder::{Encoder, Field, Operand},
     hardening,
     table::reg::*,
     x87,
@@ -14,15 +14,15 @@ use crate::encoding::{self, Callee};
 
 pub fn call(out: &mut Emitter, value: Value) {
     let (f, signature) = (out.f, out.f.call_signature(value));
-    branch_to_operand(out.facts, &mut Assembler(&mut out.code), f, value);
+    branch_to_operand(out.facts, &mut Encoder(&mut out.code), f, value);
     if signature.traits.contains(CallTraits::RETURNS_TWICE) {
         hardening::mark_branch_target(out);
     }
-    x87::receive_results(&mut Assembler(&mut out.code), f, signature);
+    x87::receive_results(&mut Encoder(&mut out.code), f, signature);
 }
 
 /// Calls or jumps to the first argument, which is a symbol or is in a register.
-pub fn branch_to_operand(facts: &dyn Facts, asm: &mut Assembler, f: &Function, value: Value) {
+pub fn branch_to_operand(facts: &dyn Facts, asm: &mut Encoder, f: &Function, value: Value) {
     let (direct, digit) = if f.is(value, Traits::CALL) { (0xe8, 2) } else { (0xe9, 4) };
     match encoding::callee(f, facts, value) {
         Callee::Register(reg) => {
@@ -57,12 +57,12 @@ pub fn landing(out: &mut Emitter, pad: Label) {
 fn leave_in_slot(out: &mut Emitter, values: impl Iterator<Item = (Reg, Type)>) {
     for (reg, ty, base, offset) in encoding::landing_places(out, values) {
         let size = ty.bytes().next_power_of_two().max(4);
-        Assembler(&mut out.code).store(size as u8, Operand::at(base, offset), reg.into());
+        Encoder(&mut out.code).store(size as u8, Operand::at(base, offset), reg.into());
     }
 }
 
 /// The buffer at `rax` holds the frame pointer, where to resume, and the stack pointer.
-pub fn set_jump(asm: &mut Assembler) {
+pub fn set_jump(asm: &mut Encoder) {
     // `lea rcx, [resume]`, past the next three instructions.
     asm.bytes(&[0x48, 0x8d, 0x0d, 8, 0, 0, 0]);
     asm.store(8, Operand::at(RAX, 8), RCX.into());
@@ -71,7 +71,7 @@ pub fn set_jump(asm: &mut Assembler) {
     asm.load_immediate(RAX, 1);
 }
 
-pub fn long_jump(asm: &mut Assembler) {
+pub fn long_jump(asm: &mut Encoder) {
     [(RBP, 0), (RCX, 8), (RSP, 16)].into_iter().for_each(|(reg, offset)| asm.load(8, reg, Operand::at(RAX, offset)));
     asm.instruction(0xff, 4, Field::digit(4), RCX);
 }

@@ -1,7 +1,8 @@
 //! Linking in memory.
 
 use object::elf::{self, RelocationType};
-use weir_ir::{Loader, Referent};
+
+use crate::{Loader, Referent};
 
 /// The stub is `jmp *2(%rip)` and padding.
 pub const LOADER: Loader = Loader { referent, apply, stub: [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc] };

@@ -1,9 +1,9 @@
 //! x86-64 Linux, with the System V ABI and the small code model.
 
 mod abi;
-mod assembler;
 mod conventions;
 mod encode;
+mod encoder;
 mod frame;
 mod hardening;
 mod interrupts;
@@ -21,6 +21,7 @@ use object::elf;
 use weir_ir::{op as generic, *};
 
 use self::table::{reg::*, *};
+use crate::platform::{DwarfInfo, ElfInfo, Platform, Tools};
 
 /// The ops, their fields and the registers, by name.
 pub mod table {
@@ -35,7 +36,6 @@ static FEATURES: support::SupportTable = support::SupportTable::new(&[include_st
 
 pub static TARGET: Target = Target {
     triple: "x86_64-unknown-linux-gnu",
-    tools: Tools { prefix: "x86_64-linux-gnu", emulator: "qemu-x86_64", debian: "amd64" },
     pointer: Type::ptr(64),
     big_endian: false,
     strict_alignment: false,
@@ -54,21 +54,11 @@ pub static TARGET: Target = Target {
     base_pointer: RBX,
     stack_align: Align::of(16),
     function_align: Align::of(16),
-    elf: ElfInfo {
-        thread_offset_relocation: Some((elf::R_X86_64_DTPOFF64.0, 0)),
-        padding: 0xcc,
-        ..ElfInfo::new(object::Architecture::X86_64, data_relocation)
-    },
-    unwind: UnwindInfo {
-        dwarf_registers: &DWARF_REGISTERS,
-        return_address: DWARF_RETURN_ADDRESS,
-        code_alignment: 1,
-        data_alignment: -8,
-        initial: &[Unwind::Cfa(DWARF_REGISTERS[RSP.index()], 8), Unwind::Saved(DWARF_RETURN_ADDRESS, -8)],
-        is_indexed: false,
-        converting_registers: [0; 2],
-    },
-    loader: Some(loader::LOADER),
+    symbol_align: Align::BYTE,
+    dwarf_registers: &DWARF_REGISTERS,
+    dwarf_return_address: DWARF_RETURN_ADDRESS,
+    indexed_unwinding: None,
+    table_relocation: elf::R_X86_64_PC32.0,
     abi: &abi::SystemV,
     register_abi: RegisterAbi {
         words: &[RAX, RDI, RSI, RDX, RCX, R8, R9],
@@ -76,6 +66,23 @@ pub static TARGET: Target = Target {
         context: R10,
     },
     isa: &X86,
+};
+
+pub static PLATFORM: Platform = Platform {
+    target: &TARGET,
+    tools: Tools { prefix: "x86_64-linux-gnu", emulator: "qemu-x86_64", debian: "amd64" },
+    elf: ElfInfo {
+        thread_offset_relocation: Some((elf::R_X86_64_DTPOFF64.0, 0)),
+        padding: 0xcc,
+        ..ElfInfo::new(object::Architecture::X86_64, data_relocation)
+    },
+    dwarf: DwarfInfo {
+        code_alignment: 1,
+        data_alignment: -8,
+        initial: &[Unwind::Cfa(DWARF_REGISTERS[RSP.index()], 8), Unwind::Saved(DWARF_RETURN_ADDRESS, -8)],
+        converting_registers: 0..0,
+    },
+    loader: Some(loader::LOADER),
 };
 
 const DWARF_RETURN_ADDRESS: u16 = 16;

@@ -6,8 +6,8 @@
 use weir_ir::{rewrite::Rewriter, *};
 
 use super::{
-    assembler::{Assembler, Field, Operand},
     encode::AND,
+    encoder::{Encoder, Field, Operand},
     table::{field, reg::*},
 };
 
@@ -40,7 +40,7 @@ pub fn slot(cx: &mut Rewriter) -> Ref {
 pub fn encode(out: &mut Emitter, value: Value, sequence: Sequence, [first, second]: [Operand; 2]) {
     let f = out.f;
     let (base, offset) = f[value].reference.slot().map_or((RSP, 0), |slot| out.slot_address(slot));
-    let (memory, asm) = (Operand::at(base, offset), &mut Assembler(&mut out.code));
+    let (memory, asm) = (Operand::at(base, offset), &mut Encoder(&mut out.code));
     let result = || f.locations.result(value).reg().expect("the result is in a register");
     match sequence {
         Sequence::Arithmetic(opcode) => {
@@ -93,14 +93,14 @@ pub fn encode(out: &mut Emitter, value: Value, sequence: Sequence, [first, secon
 }
 
 /// After a call, takes its results off the unit's stack, whether or not they are used.
-pub fn receive_results(asm: &mut Assembler, f: &Function, signature: &Signature) {
+pub fn receive_results(asm: &mut Encoder, f: &Function, signature: &Signature) {
     for reg in results(signature) {
         below_stack(asm, f, |asm, memory| pop(asm, SIZE, reg, memory));
     }
 }
 
 /// After the epilogue, puts the function's results on the unit's stack.
-pub fn send_results(asm: &mut Assembler, f: &Function) {
+pub fn send_results(asm: &mut Encoder, f: &Function) {
     for reg in results(&f.signature).rev() {
         below_stack(asm, f, |asm, memory| push(asm, SIZE, reg.into(), memory));
     }
@@ -111,7 +111,7 @@ fn results(signature: &Signature) -> impl DoubleEndedIterator<Item = Reg> {
 }
 
 /// Lends 16 bytes below the stack pointer, where a function keeps nothing across a call or a return.
-fn below_stack(asm: &mut Assembler, f: &Function, using: impl FnOnce(&mut Assembler, Operand)) {
+fn below_stack(asm: &mut Encoder, f: &Function, using: impl FnOnce(&mut Encoder, Operand)) {
     if !f.attributes.no_red_zone {
         return using(asm, Operand::at(RSP, -16));
     }
@@ -121,7 +121,7 @@ fn below_stack(asm: &mut Assembler, f: &Function, using: impl FnOnce(&mut Assemb
 }
 
 /// `fld` of a float of `size` bytes.
-fn push(asm: &mut Assembler, size: u8, mut from: Operand, memory: Operand) {
+fn push(asm: &mut Encoder, size: u8, mut from: Operand, memory: Operand) {
     if let Operand::Reg(_) = from {
         asm.store(size.next_power_of_two(), memory, from);
         from = memory;
@@ -131,7 +131,7 @@ fn push(asm: &mut Assembler, size: u8, mut from: Operand, memory: Operand) {
 }
 
 /// `fstp` of a float of `size` bytes.
-fn pop(asm: &mut Assembler, size: u8, to: Reg, memory: Operand) {
+fn pop(asm: &mut Encoder, size: u8, to: Reg, memory: Operand) {
     let (opcode, _, digit) = opcodes(size);
     asm.instruction(opcode, 4, Field::digit(digit), memory);
     asm.load(size, to, memory);

@@ -26,7 +26,8 @@ pub fn count_instructions(weir: &Weir, options: &Options) -> Result<()> {
         .run()?;
     for machine in options.other_machines() {
         machine.require()?;
-        let title = format!("Instructions run on {}, against clang -O2", machine.0.tools.prefix);
+        let title =
+            format!("Instructions run on {}, against clang -O2", weir_targets::platform(machine.0).tools.prefix);
         print_header(&title, &["Program", "clang, millions", "Weir, millions", "Ratio"]);
         let (weir, programs) = (weir.with_empty_store()?.targeting(machine), options.selection.fetch_for(machine)?);
         let mut product = 1.0;
@@ -98,7 +99,7 @@ pub fn compare_compile_times(weir: &Weir, options: &Options) -> Result<()> {
     let rebuild = |index: usize| median(rebuilds.iter().map(|seconds| seconds[index]));
     for (index, weir) in weirs.iter().enumerate() {
         print_row(&[
-            weir.machine.0.tools.prefix.into(),
+            weir_targets::platform(weir.machine.0).tools.prefix.into(),
             format!("{:.3}", cold[index].cpu_seconds),
             ratio(Some(cold[index].cpu_seconds), cold[0].cpu_seconds),
             format!("{:.1}", rebuild(index) * 1e3),

@@ -148,7 +148,9 @@ impl Source {
         let flag = self.flag_behind(&refusal).unwrap_or_default();
         let is_plain = flag.is_empty() || flag == refusal.option;
         let named = if is_plain { refusal.option } else { format!("{flag}`, which comes to `{}", refusal.option) };
-        Err(cannot_honour(named, refusal.what))
+        let error = cannot_honour(named, refusal.what);
+        // With no flag to blame, the cause is in the file or in clang's configuration.
+        Err(if flag.is_empty() { error.context(self.path.display().to_string()) } else { error })
     }
 
     /// Finds by bisection the user's flag with which an option appears.

@@ -1,6 +1,5 @@
 //! The `weir` command.
 
-mod allocator;
 mod build;
 mod cargo;
 mod cc;
@@ -31,7 +30,7 @@ use clap::{CommandFactory, Parser};
 type Status = i32;
 
 #[global_allocator]
-static ALLOCATOR: allocator::Allocator = allocator::Allocator;
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// An optimizing compiler back end that recompiles only what an edit changed.
 #[derive(Parser)]

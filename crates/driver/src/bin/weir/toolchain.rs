@@ -101,7 +101,10 @@ pub fn add_arguments(driver: &mut Command, arguments: &[OsString]) -> Result<Opt
 /// A driver for [`link`], where no flag of the user's asks for clang in particular.
 pub fn any_linker(target: &Target) -> Result<Command> {
     if !weir_targets::is_host(target) {
-        return cross_tool(&format!("{}-gcc", target.tools.prefix), &target.tools.packages().join(" "));
+        return cross_tool(
+            &format!("{}-gcc", weir_targets::platform(target).tools.prefix),
+            &weir_targets::platform(target).tools.packages().join(" "),
+        );
     }
     which::which("cc")
         .or_else(|_| find_clang())
@@ -114,9 +117,9 @@ pub fn runner(target: &Target, program: &Path) -> Result<Command> {
     if weir_targets::is_host(target) {
         return Ok(Command::new(program));
     }
-    let mut emulator = cross_tool(target.tools.emulator, "qemu-user")?;
+    let mut emulator = cross_tool(weir_targets::platform(target).tools.emulator, "qemu-user")?;
     if crate::variable("QEMU_LD_PREFIX").is_none() {
-        emulator.arg("-L").arg(target.tools.root());
+        emulator.arg("-L").arg(weir_targets::platform(target).tools.root());
     }
     emulator.arg(program);
     Ok(emulator)

@@ -5,8 +5,8 @@ use weir_ir::{op as generic, *};
 
 use super::{
     super::{
-        assembler::{Assembler, Field, Operand, number},
         encode::{ADD, located},
+        encoder::{Encoder, Field, Operand, number},
         table::{field, reg::*},
     },
     table::{Form, Opcode, Row, TABLE},
@@ -49,7 +49,7 @@ pub fn instruction(out: &mut Emitter, value: Value) {
     }
     let row = &TABLE.rows[field::INSN::row(aux) as usize];
     let (size, immediate) = (field::INSN::size(aux) as u8, field::INSN::immediate(aux) as u8);
-    Assembler(&mut out.code).row(row, size, f.locations.result(value).reg(), &args, immediate);
+    Encoder(&mut out.code).row(row, size, f.locations.result(value).reg(), &args, immediate);
 }
 
 /// The same with an operand in memory. `leading` has the op's first two operands, of which the address is one.
@@ -62,12 +62,12 @@ pub fn with_load(out: &mut Emitter, value: Value, leading: [Operand; 2]) {
     };
     let row = &TABLE.rows[field::INSNload::row(aux) as usize];
     let (size, immediate) = (field::INSNload::size(aux) as u8, field::INSNload::immediate(aux) as u8);
-    Assembler(&mut out.code).row(row, size, f.locations.result(value).reg(), &args, immediate);
+    Encoder(&mut out.code).row(row, size, f.locations.result(value).reg(), &args, immediate);
 }
 
 pub fn load_constant(out: &mut Emitter, value: Value) {
     let (from, to) = (constant(out, value), located(out, out.f.locations.result(value)));
-    Assembler(&mut out.code).load(out.f[value].ty.bytes() as u8, to.reg(), from);
+    Encoder(&mut out.code).load(out.f[value].ty.bytes() as u8, to.reg(), from);
 }
 
 fn constant(out: &mut Emitter, value: Value) -> Operand {
@@ -76,7 +76,7 @@ fn constant(out: &mut Emitter, value: Value) -> Operand {
     Operand::relative(out.code.constant(&bytes), 0)
 }
 
-impl Assembler<'_> {
+impl Encoder<'_> {
     /// A vector with the same bits in each lane.
     pub fn splat(&mut self, to: Reg, ty: Type, bits: i64) {
         if bits == -1 && ty.bytes() == 16 {

@@ -5,7 +5,7 @@ use weir_ir::CodeBuffer;
 
 use super::{
     super::{
-        assembler::{Assembler, Operand},
+        encoder::{Encoder, Operand},
         table::reg::*,
     },
     encode::VEX,
@@ -44,7 +44,7 @@ fn each_row_decodes_as_its_mnemonic_with_its_operands() {
             let mut code = CodeBuffer::default();
             code.mode = mode;
             let args: Vec<Operand> = args.into_iter().map(Operand::from).collect();
-            Assembler(&mut code).row(row, size, Some(result), &args, 5);
+            Encoder(&mut code).row(row, size, Some(result), &args, 5);
 
             let decoded = Decoder::new(64, &code.bytes, DecoderOptions::NONE).decode();
             let mnemonic = format!("{:?}", decoded.mnemonic()).to_lowercase();
@@ -60,7 +60,7 @@ fn each_row_decodes_as_its_mnemonic_with_its_operands() {
             let registers: Vec<Register> = registers.map(|at| decoded.op_register(at)).collect();
             let found: Vec<_> = registers.iter().map(|it| (it.is_gpr(), it.full_register().number() as u8)).collect();
             let mut wanted: Vec<_> =
-                shown.iter().map(|&reg| (reg.index() < 16, super::super::assembler::number(reg))).collect();
+                shown.iter().map(|&reg| (reg.index() < 16, super::super::encoder::number(reg))).collect();
             wanted.dedup();
             assert_eq!(found, wanted, "{name}");
             assert_eq!(registers.iter().any(|it| it.is_ymm()), size == 32, "{name}");

@@ -114,6 +114,5 @@ fn apply_rules(f: &Function, facts: &dyn Facts) -> (Function, Fired) {
 /// A CPU that differs from the host in what the rules ask about.
 fn target_with(int_widths: &'static [u32], big_endian: bool) -> &'static Target {
     let base = host();
-    let (elf, unwind) = (ElfInfo { ..base.elf }, UnwindInfo { ..base.unwind });
-    Box::leak(Box::new(Target { int_widths, big_endian, elf, unwind, ..*base }))
+    Box::leak(Box::new(Target { int_widths, big_endian, ..*base }))
 }

@@ -1,0 +1,104 @@
+//! What tools want to know and a build does not keep. Each answer comes from running the passes again.
+
+use std::sync::Arc;
+
+use weir_ir::{Binding, Block, Code, Decision, Error, Function, Name, Pos, Result, SourceIds};
+use weir_passes::codegen::emit::Placement;
+use weir_passes::pipeline::{PASSES, Phase};
+
+use super::stages::{after_phase, allocated};
+use super::work::{self, ALLOCATION, DECODING};
+use super::{call_graph::graph, stage::Run};
+use crate::{Db, Global};
+
+/// The names that [`after_pass`] takes, in order.
+pub fn pass_names() -> impl Iterator<Item = &'static str> {
+    std::iter::once(DECODING).chain(PASSES.iter().map(|pass| pass.name)).chain([ALLOCATION])
+}
+
+/// The function as the pass `name` leaves it.
+pub fn after_pass(db: &dyn Db, f: Global, name: &str) -> Result<Arc<Function>> {
+    match (name, PASSES.iter().find(|pass| pass.name == name)) {
+        (DECODING, _) => work::decode(&Run::replay(db, f)),
+        (ALLOCATION, _) => allocated(db, f),
+        (_, Some(pass)) => work::phase(&Run::replay(db, f), pass.phase, Some(name)),
+        (_, None) => Err(Error::new(format!("there is no pass `{name}`"))),
+    }
+}
+
+/// Shows `visit` the function as it is read and after each pass, with lasting names. Returns it once it is allocated.
+pub fn each_pass(db: &dyn Db, f: Global, mut visit: impl FnMut(&'static str, &Function)) -> Result<Function> {
+    let mut show = |pass, body: &mut Function| {
+        body.assign_lasting_names();
+        visit(pass, body);
+        Ok(())
+    };
+    let run = Run::replay(db, f);
+    let mut body = work::decode(&run)?;
+    show(DECODING, Arc::make_mut(&mut body))?;
+    for phase in [Phase::Simplify, Phase::Rewrite, Phase::Lower, Phase::Schedule] {
+        body = work::passes(&run, phase, body, None, &mut show)?;
+    }
+    let live = work::live_values(&run, &body)?;
+    let mut body = Arc::unwrap_or_clone(work::allocate(&run, body, &live)?);
+    if live.is_some() {
+        show(ALLOCATION, &mut body)?;
+    }
+    Ok(body)
+}
+
+/// The machine code, and which bytes each value became. `body` is `f` once it is allocated.
+pub fn placed_code(db: &dyn Db, f: Global, mut body: Function) -> Result<(Code, Placement)> {
+    // Only a function with bindings gets a placement, and no binding changes the code.
+    body.bind_before(body.terminator(Block::ENTRY), Binding::statement(Pos::NONE));
+    work::encode(&Run::replay(db, f), &body)
+}
+
+/// What became of one direct call.
+pub struct Inlining {
+    pub callee: Name,
+    pub call: Pos,
+    pub is_inlined: bool,
+    pub reason: &'static str,
+}
+
+/// The inliner's decisions in `f`, and the ids that their positions refer to.
+pub fn inlining(db: &dyn Db, f: Global) -> Result<(Vec<Inlining>, SourceIds)> {
+    let run = Run::replay(db, f);
+    let input = work::decode(&run)?;
+    let decisions = run.facts(&input).watch_inlining();
+    let ids = Arc::unwrap_or_clone(work::passes(&run, Phase::Simplify, input, None, |_, _| Ok(()))?).source;
+    let decisions = decisions.take().into_iter();
+    let explained = decisions.filter_map(|(symbol, call, decision)| {
+        let callee = f.name_of(db, &symbol)?.clone();
+        let (is_inlined, reason) = match decision {
+            Decision::Inline(reason) => (true, reason),
+            Decision::Keep(reason) => (false, reason),
+            Decision::Barred => (false, why_barred(db, f, &callee)),
+        };
+        Some(Inlining { callee, call, is_inlined, reason })
+    });
+    Ok((explained.collect(), ids))
+}
+
+fn why_barred(db: &dyn Db, caller: Global, callee: &str) -> &'static str {
+    let Some(callee) = caller.unit(db).find(db, callee).filter(|callee| callee.is_function(db)) else {
+        return "this module has no body for it";
+    };
+    if !caller.settings(db).options.optimize {
+        return "the caller is not optimized";
+    }
+    if callee.info(db).is_replaceable() {
+        return "the linker or the loader may choose another definition";
+    }
+    if !graph(db, caller.unit(db)).is_below(callee, caller) {
+        return "it may call back into the caller";
+    }
+    match &after_phase(db, callee, Phase::Simplify) {
+        Err(_) => "it cannot be compiled",
+        Ok(body) if body.attributes.no_optimize => "it is marked optnone",
+        Ok(body) => {
+            weir_passes::opt::verdict(body).err().unwrap_or("it is private, or its inlined calls nest too deeply")
+        }
+    }
+}

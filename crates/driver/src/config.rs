@@ -1,0 +1,92 @@
+//! How a session compiles.
+
+use std::{num::NonZero, path::PathBuf};
+
+use weir_db::{Settings, Store, diagnostics::Severities};
+use weir_ir::{Error, Options, RelocationModel, Result, Target};
+
+/// A hash of the compiler's sources.
+pub const COMPILER: u128 = u128::from_le_bytes(*include_bytes!(concat!(env!("OUT_DIR"), "/compiler_id")));
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    pub optimize: bool,
+    /// Verify the IR after each pass, and check each register allocation.
+    pub verify: bool,
+    /// Keep every stage of every function, so that queries and later edits reuse them. A session that builds once
+    /// is faster and smaller without.
+    pub keep_stages: bool,
+    /// The number of threads.
+    pub jobs: usize,
+    /// The triple for a module that names none. One that does must agree.
+    pub target: Option<String>,
+    /// Overrides the module's.
+    pub relocation: Option<RelocationModel>,
+    pub function_sections: bool,
+    pub data_sections: bool,
+    /// Build text for the GNU assembler in the place of an object.
+    pub assembler_text: bool,
+    /// The folders in which assembly looks for the files that it includes.
+    pub assembler_includes: Vec<PathBuf>,
+    /// Which warnings are dropped, and which fail the build.
+    pub severities: Severities,
+    /// Run only the [`bisection_steps`](crate::bisection_steps) below this number, and leave the store alone.
+    pub bisect: Option<u64>,
+    /// The folder of the store, if there is to be one.
+    pub store: Option<PathBuf>,
+    /// The size in bytes above which the store evicts old entries.
+    pub store_limit: u64,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            optimize: true,
+            verify: false,
+            keep_stages: true,
+            jobs: std::thread::available_parallelism().map_or(1, NonZero::get),
+            target: None,
+            relocation: None,
+            function_sections: false,
+            data_sections: false,
+            assembler_text: false,
+            assembler_includes: Vec::new(),
+            severities: Severities::default(),
+            bisect: None,
+            store: None,
+            store_limit: Store::DEFAULT_LIMIT,
+        }
+    }
+}
+
+pub(crate) fn settings(
+    config: &Config,
+    module_target: Option<&'static Target>,
+    relocation: RelocationModel,
+) -> Result<Settings> {
+    let target = match (config.target.as_deref().map(lookup).transpose()?, module_target) {
+        (Some(wanted), Some(found)) if wanted != found => {
+            return Err(Error::new(format!("the module is for {found:?}, not for {wanted:?}")));
+        }
+        (wanted, found) => wanted.or(found).unwrap_or_else(weir_targets::host),
+    };
+    let options = Options { optimize: config.optimize, relocation: config.relocation.unwrap_or(relocation) };
+    Ok(Settings {
+        target,
+        options,
+        verify: config.verify,
+        keep_stages: config.keep_stages,
+        bisect: config.bisect,
+        compiler: COMPILER,
+    })
+}
+
+pub(crate) fn lookup(triple: &str) -> Result<&'static Target> {
+    weir_targets::lookup(triple).ok_or_else(|| {
+        let known: Vec<_> = weir_targets::all().map(|target| target.triple).collect();
+        Error::new(format!(
+            "the target `{triple}` is not supported; compile with `--target` and one of {}",
+            known.join(", ")
+        ))
+    })
+}

@@ -1,0 +1,45 @@
+//! The names of C++ and Rust symbols as their source spells them.
+
+use cpp_demangle::DemangleOptions;
+use weir_ir::Error;
+
+/// The name in the source, if `symbol` is mangled. That of a C++ function has its parameters.
+pub fn demangle(symbol: &str) -> Option<String> {
+    spell(symbol, &DemangleOptions::new())
+}
+
+/// `text` with each mangled name in it demangled.
+pub fn demangle_all(text: &str) -> String {
+    let is_part = |character: char| character.is_ascii_alphanumeric() || matches!(character, '_' | '$' | '.');
+    let demangle_word = |piece: &str| {
+        let (word, rest) = piece.split_at(piece.trim_end_matches(|character| !is_part(character)).len());
+        demangle(word).unwrap_or_else(|| word.into()) + rest
+    };
+    text.split_inclusive(|character| !is_part(character)).map(demangle_word).collect()
+}
+
+/// Says in which function an error is.
+pub fn in_function(error: Error, name: &str) -> Error {
+    error.within(format_args!("in function `{}`", demangle(name).as_deref().unwrap_or(name)))
+}
+
+/// Whether `symbol` is mangled from `name`, which may leave out the parameters.
+pub fn is_called(symbol: &str, name: &str) -> bool {
+    let forms = [DemangleOptions::new(), DemangleOptions::new().no_params().no_return_type()];
+    forms.iter().any(|form| spell(symbol, form).is_some_and(|spelled| spelled == name))
+}
+
+/// Whether rustc mangled `symbol`. Its older scheme is that of C++, with a hash as the last part.
+pub fn is_of_rust(symbol: &str) -> bool {
+    let hash = symbol.strip_suffix('E').and_then(|rest| rest.get(rest.len().checked_sub(19)?..)?.strip_prefix("17h"));
+    let is_hashed = hash.is_some_and(|hash| hash.bytes().all(|digit| digit.is_ascii_hexdigit()));
+    symbol.starts_with("_ZN") && is_hashed || symbol.starts_with("_R") && rustc_demangle::try_demangle(symbol).is_ok()
+}
+
+fn spell(symbol: &str, form: &DemangleOptions) -> Option<String> {
+    if is_of_rust(symbol) {
+        return Some(format!("{:#}", rustc_demangle::demangle(symbol)));
+    }
+    // Without the prefix, a word such as `f` would pass for a type.
+    cpp_demangle::Symbol::new(symbol.starts_with("_Z").then_some(symbol)?).ok()?.demangle_with_options(form).ok()
+}

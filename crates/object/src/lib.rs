@@ -1,0 +1,23 @@
+//! Writes compiled functions and data as an ELF object, with its DWARF and unwind tables, or as assembler text.
+//!
+//! [`Contents`] is plain data, and says all that an object is made from.
+
+mod contents;
+pub mod demangle;
+mod dwarf;
+mod elf;
+mod layout;
+mod printer;
+mod relocatable;
+
+pub use self::{
+    contents::{Compiled, Content, Contents, Global, Header, Reference, Sectioning},
+    demangle::in_function,
+    printer::{Assemble, assembler_text},
+};
+
+/// The ELF object. If [`Contents::holds_assembly`], it has only stand-ins for that, and an assembler must make the final
+/// one from [`assembler_text`].
+pub fn write(contents: &Contents) -> weir_ir::Result<Vec<u8>> {
+    elf::write(contents, &layout::Layout::default())
+}

@@ -1,0 +1,143 @@
+//! Turns a code buffer into [`Code`]: gives each branch its shortest form, then resolves what refers to the text.
+
+use weir_ir::{
+    Code, CodeBuffer, Destination, EntityRef, Error, Function, Gap, Isa, Label, Mark, Reloc, RelocTarget, Result,
+    Section, SymbolRef,
+};
+
+/// `labels` are those of `LabelAddr`, sorted. The assembler may add `room` bytes between a branch and its label.
+pub fn relax(f: &Function, mut buffer: CodeBuffer, labels: &[(u32, Label)], room: i64) -> Result<(Code, GapSizes)> {
+    let isa = f.target.isa;
+    let sizes = GapSizes::settle(isa, &buffer, room)?;
+    let mut code = Code {
+        text: sizes.fill(isa, &buffer),
+        labels: labels.iter().map(|&(name, label)| (name, sizes.label(&buffer, label))).collect(),
+        unwind: buffer.unwind.iter().map(|&(mark, rule)| (sizes.offset(mark), rule)).collect(),
+        unwind_opcodes: std::mem::take(&mut buffer.unwind_opcodes),
+        local_entry: buffer.local_entry,
+        ..Code::default()
+    };
+    for &(index, anchor) in &buffer.anchors {
+        let (mark, .., addend) = &mut buffer.references[index];
+        *addend += i64::from(sizes.offset(*mark)) - i64::from(sizes.offset(anchor));
+    }
+    code.text.align = code.text.align.max(f.target.function_align);
+
+    let mut symbol_numbers = vec![None; f.symbols.len()];
+    for &(mark, kind, destination, addend) in &buffer.references {
+        let offset = sizes.offset(mark);
+        let mut list = |symbol| {
+            code.symbols.push(symbol);
+            RelocTarget::Symbol(code.symbols.len() as u32 - 1)
+        };
+        let (target, addend) = match destination {
+            Destination::Symbol(id) => {
+                (*symbol_numbers[id.index()].get_or_insert_with(|| list(f.symbols[id].clone())), addend)
+            }
+            Destination::Runtime(name) => (list(SymbolRef::Named(name.into())), addend),
+            Destination::Constant(at) => (RelocTarget::Constants, addend + i64::from(at)),
+            Destination::Label(label) => (RelocTarget::Text, addend + i64::from(sizes.label(&buffer, label))),
+            Destination::Address(name) => {
+                let at =
+                    code.labels.binary_search_by_key(&name, |label| label.0).map_or(0, |index| code.labels[index].1);
+                if isa.patch(&mut code.text.bytes, offset as usize, kind, i64::from(at) + addend) {
+                    continue;
+                }
+                (RelocTarget::Text, i64::from(at) + addend)
+            }
+        };
+        code.text.relocs.push(Reloc { offset, kind, target, addend });
+    }
+
+    let mut relocs = Vec::new();
+    for (start, entries) in &buffer.jump_tables {
+        let kind = f.target.table_relocation;
+        relocs.extend((0..).step_by(4).zip(entries).map(|(within, &label)| {
+            let addend = i64::from(sizes.label(&buffer, label) + within);
+            Reloc { offset: start + within, kind, target: RelocTarget::Text, addend }
+        }));
+    }
+    code.constants = Section { relocs, ..buffer.constants };
+    Ok((code, sizes))
+}
+
+pub struct GapSizes {
+    /// For each branch, which of its forms it has.
+    forms: Vec<u8>,
+    /// The bytes that the first `n` gaps take.
+    totals: Vec<u32>,
+}
+
+impl GapSizes {
+    /// Starts with the shortest forms and lengthens those that do not reach. Forms only grow, so this ends.
+    fn settle(isa: &dyn Isa, buffer: &CodeBuffer, room: i64) -> Result<Self> {
+        let mut sizes = Self { forms: vec![0; buffer.gaps.len()], totals: vec![0; buffer.gaps.len() + 1] };
+        loop {
+            for (index, &(at, gap)) in buffer.gaps.iter().enumerate() {
+                let start = at + sizes.totals[index];
+                let size = match gap {
+                    Gap::Branch { kind, .. } => isa.branch_forms(kind)[usize::from(sizes.forms[index])].size.into(),
+                    Gap::Align { align, max } => Some(start.next_multiple_of(align.bytes() as u32) - start)
+                        .filter(|&pad| pad <= max.into())
+                        .unwrap_or(0),
+                };
+                sizes.totals[index + 1] = sizes.totals[index] + size;
+            }
+            let mut grew = false;
+            for (index, &(at, gap)) in buffer.gaps.iter().enumerate() {
+                let Gap::Branch { kind, to } = gap else { continue };
+                let (forms, distance) = (isa.branch_forms(kind), sizes.distance(buffer, index, at, to));
+                let form = usize::from(sizes.forms[index]);
+                let distance = if form + 1 < forms.len() { distance + room * distance.signum() } else { distance };
+                if !forms[form].reach.contains(&distance) {
+                    sizes.forms[index] += 1;
+                    grew = true;
+                    if usize::from(sizes.forms[index]) == forms.len() {
+                        return Err(Error::unsupported("a function too large for the target's branches"));
+                    }
+                }
+            }
+            if !grew {
+                return Ok(sizes);
+            }
+        }
+    }
+
+    fn fill(&self, isa: &dyn Isa, buffer: &CodeBuffer) -> Section {
+        let mut text = Section::default();
+        text.bytes.reserve_exact(self.offset(buffer.mark()) as usize);
+        let mut copied = 0;
+        for (index, &(at, gap)) in buffer.gaps.iter().enumerate() {
+            text.bytes.extend_from_slice(&buffer.bytes[copied..at as usize]);
+            copied = at as usize;
+            match gap {
+                Gap::Branch { kind, to } => {
+                    isa.encode_branch(
+                        &mut text.bytes,
+                        kind,
+                        self.forms[index].into(),
+                        self.distance(buffer, index, at, to),
+                    );
+                }
+                Gap::Align { align, .. } => {
+                    text.align = text.align.max(align);
+                    isa.pad(&mut text.bytes, (self.totals[index + 1] - self.totals[index]) as usize);
+                }
+            }
+        }
+        text.bytes.extend_from_slice(&buffer.bytes[copied..]);
+        text
+    }
+
+    pub fn offset(&self, mark: Mark) -> u32 {
+        mark.bytes + self.totals[mark.gaps as usize]
+    }
+
+    fn label(&self, buffer: &CodeBuffer, label: Label) -> u32 {
+        self.offset(buffer.labels[label.0 as usize].expect("every label is bound"))
+    }
+
+    fn distance(&self, buffer: &CodeBuffer, gap: usize, at: u32, to: Label) -> i64 {
+        i64::from(self.label(buffer, to)) - i64::from(at + self.totals[gap])
+    }
+}

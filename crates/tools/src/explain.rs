@@ -1,0 +1,177 @@
+//! Why a build compiled what it did. Each build leaves a record in the store, which the next one compares with.
+
+use std::{fmt, path::Path};
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use weir_db::queries::{self, Aspect, Change, Variants};
+use weir_db::{Db, Global, Query, Stats, Store, Unit};
+use weir_ir::{Name, Options};
+
+/// What the last build of `input` compiled, and why. Without an input, the last build of any.
+pub fn explain(store_folder: &Path, input: Option<&str>) -> Option<Explanation> {
+    let store = Store::new(store_folder);
+    let input: String = input.map(Into::into).or_else(|| store.note(&Record::LastInput))?;
+    store.note(&Record::Explanation(&input))
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Explanation {
+    pub input: String,
+    pub stats: Stats,
+    pub recompiled: Vec<Recompiled>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Recompiled {
+    pub function: Name,
+    pub cause: Cause,
+}
+
+/// The first difference from the build before. A name is that of the symbol which changed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    New,
+    /// The body covers the function's attributes, and its own signature and those of its calls.
+    Body,
+    Inlined(Name),
+    Constant(Name),
+    Size(Name),
+    Summary(Name),
+    Uses(Name),
+    Linkage(Name),
+    Option(String),
+    Compiler,
+    /// It was unused, or inlined everywhere.
+    Needed,
+    /// No store holds the earlier code.
+    NotStored,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::New => write!(out, "it is new"),
+            Self::Body => write!(out, "its body, or a signature in it, changed"),
+            Self::Inlined(name) => write!(out, "it inlines `{name}`, which changed"),
+            Self::Constant(name) => write!(out, "it reads the constant `{name}`, which changed"),
+            Self::Size(name) => write!(out, "the size of `{name}` changed"),
+            Self::Summary(name) => write!(out, "the effects of `{name}`, or its fitness for inlining, changed"),
+            Self::Uses(name) => write!(out, "the number of uses of `{name}` changed"),
+            Self::Linkage(name) => write!(out, "the linkage of `{name}` changed"),
+            Self::Option(option) => write!(out, "an option changed: {option}"),
+            Self::Compiler => write!(out, "Weir itself changed"),
+            Self::Needed => write!(out, "the last build needed no code for it"),
+            Self::NotStored => write!(out, "its earlier code is not in the store"),
+        }
+    }
+}
+
+/// The last build of a inspector.
+#[derive(Default)]
+pub struct History(Option<(String, Manifest)>);
+
+/// What a build was made from.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Manifest {
+    compiler: u128,
+    triple: String,
+    options: Options,
+    verify: bool,
+    /// Each function's name and fingerprint, and the entries that it used if it was emitted.
+    functions: Vec<(Name, u64, Option<Variants>)>,
+}
+
+/// The keys of the records in the store.
+#[derive(Serialize)]
+enum Record<'a> {
+    LastInput,
+    Explanation(&'a str),
+    Manifest(&'a str),
+}
+
+impl History {
+    /// Explains a build that succeeded, and remembers it.
+    pub fn record(
+        &mut self,
+        db: &dyn Db,
+        unit: Unit,
+        input: &str,
+        stats: Stats,
+        ran: &[(Query, Name)],
+    ) -> Vec<Recompiled> {
+        let _span = tracing::info_span!("explain").entered();
+        let earlier = self.0.take().filter(|(earlier, _)| earlier == input).map(|(_, manifest)| manifest);
+        let earlier = earlier.or_else(|| db.store()?.note(&Record::Manifest(input)));
+        let manifest = Manifest::new(db, unit);
+        let functions = earlier.iter().flat_map(|earlier| &earlier.functions);
+        let functions: FxHashMap<_, _> = functions.map(|(name, body, used)| (name, (*body, *used))).collect();
+        let setting = earlier.as_ref().and_then(|earlier| manifest.changed_setting(earlier));
+
+        let cause = |f: Global| match functions.get(f.name(db)) {
+            None => Cause::New,
+            Some(_) if let Some(setting) = &setting => setting.clone(),
+            Some((body, _)) if *body != f.fingerprint(db) as u64 => Cause::Body,
+            Some((_, None)) => Cause::Needed,
+            Some((_, Some(used))) => queries::changed_fact(db, f, *used).map_or(Cause::NotStored, Cause::from),
+        };
+        let mut compiled: Vec<&Name> = ran.iter().filter(|run| run.0 == Query::Codegen).map(|run| &run.1).collect();
+        compiled.dedup();
+        let explained = |name: &Name| Some(Recompiled { function: name.clone(), cause: cause(unit.find(db, name)?) });
+        let recompiled = compiled.into_iter().filter_map(explained).collect();
+        let explanation = Explanation { input: input.into(), stats, recompiled };
+
+        if let Some(store) = db.store() {
+            store.set_note(&Record::LastInput, &input);
+            store.set_note(&Record::Explanation(input), &explanation);
+            store.set_note(&Record::Manifest(input), &manifest);
+        }
+        self.0 = Some((explanation.input, manifest));
+        explanation.recompiled
+    }
+}
+
+impl Manifest {
+    fn new(db: &dyn Db, unit: Unit) -> Self {
+        let settings = unit.settings(db);
+        // Both lists are in the module's order.
+        let mut emitted = queries::reachable(db, unit).iter().peekable();
+        let functions = unit.symbols(db).iter().filter_map(|&f| {
+            let is_emitted = emitted.next_if_eq(&&f).is_some();
+            let used = || is_emitted.then(|| queries::variants(db, f)).flatten();
+            f.is_function(db).then(|| (f.name(db).clone(), f.fingerprint(db) as u64, used()))
+        });
+        Self {
+            compiler: settings.compiler,
+            triple: settings.target.triple.into(),
+            options: settings.options,
+            verify: settings.verify,
+            functions: functions.collect(),
+        }
+    }
+
+    fn changed_setting(&self, earlier: &Self) -> Option<Cause> {
+        let options = [
+            (self.triple != earlier.triple, "target"),
+            (self.options.optimize != earlier.options.optimize, "optimization"),
+            (self.options.relocation != earlier.options.relocation, "relocation model"),
+            (self.verify != earlier.verify, "verification"),
+        ];
+        let option = options.into_iter().find(|option| option.0).map(|option| Cause::Option(option.1.into()));
+        (self.compiler != earlier.compiler).then_some(Cause::Compiler).or(option)
+    }
+}
+
+impl From<Change> for Cause {
+    fn from(Change { symbol, aspect }: Change) -> Self {
+        match aspect {
+            Aspect::Addressing => Self::Linkage(symbol),
+            Aspect::Size => Self::Size(symbol),
+            Aspect::Bytes { .. } => Self::Constant(symbol),
+            Aspect::Summary => Self::Summary(symbol),
+            Aspect::OneUse => Self::Uses(symbol),
+            Aspect::Body => Self::Inlined(symbol),
+        }
+    }
+}

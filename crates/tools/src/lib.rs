@@ -1,0 +1,9 @@
+//! What tools can learn from the database: answers about a module, why a build compiled what it did, and the explorer.
+
+pub mod answers;
+pub mod explain;
+mod explorer;
+mod inspector;
+mod suggest;
+
+pub use self::inspector::Inspector;
