@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
-use weir_ir::*;
+use weir_ir::{
+    BranchForm, Emitter, Error, Facts, Frame, FrameNeeds, Function, Isa, Op, Result, Rmw, Target, Type, Value, op,
+};
 use weir_targets::x86_64::TARGET;
 
 /// x86-64, then machines with only the most basic ops: 64-bit big-endian, and 32-bit of both byte orders.
@@ -27,7 +29,7 @@ struct Basic;
 
 impl Isa for Basic {
     fn supports(&self, _: &Function, op: Op, ty: Type) -> bool {
-        use op::*;
+        use op::{Add, And, Cmp, Div, DivU, FToInt, IntToF, Mul, Or, Sar, Shl, Shr, Sub, Xor};
         ty.bits() >= 32 && [Add, Sub, Mul, Div, DivU, And, Or, Xor, Shl, Shr, Sar, Cmp, FToInt, IntToF].contains(&op)
     }
 

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use weir_ir::{interpret::Program, *};
+use weir_ir::{
+    Constant, Data, Definition, Error, Facts, Function, Module, Name, Options, Result, Summary, Symbol, SymbolFacts,
+    SymbolRef, Target, interpret::Program, text, verify,
+};
 use weir_passes::{
     opt::summarize,
     pipeline::{PASSES, Pass, Phase, When},

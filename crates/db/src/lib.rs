@@ -1,6 +1,8 @@
 //! The database: its inputs, every query from a function's body to the object, the store that keeps results between
 //! processes, and the threads that demand them.
 
+#![warn(clippy::wildcard_imports)]
+
 mod database;
 pub mod diagnostics;
 mod inputs;

@@ -28,6 +28,8 @@
 //! | Run the code in this process | [`Jit`] |
 //! | Work on another thread, until the next edit | [`Session::snapshot`] |
 
+#![warn(clippy::wildcard_imports)]
+
 mod assembler;
 mod config;
 pub mod jit;

@@ -1,6 +1,6 @@
 //! A target's calling conventions.
 
-use crate::*;
+use crate::{Align, Builder, CallTraits, Function, Reg, RegSet, Result, Signature, Slot, Target, Type, Value, op};
 
 pub trait Abi: Sync {
     /// How each parameter and each result of a [`Convention::C`] signature with aggregates is passed.

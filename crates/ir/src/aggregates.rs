@@ -1,6 +1,6 @@
 //! The aggregate types that languages share, and their values.
 
-use crate::*;
+use crate::{Aggregate, AggregateId, Align, Builder, Function, PrimaryMap, Target, Type, Value, op};
 
 impl Aggregate {
     /// The layout of a C struct with these fields, whose own aggregates are in `known`.

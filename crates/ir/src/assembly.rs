@@ -6,7 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::*;
+use crate::{Reg, RegSet, Result, SymbolRef, Type};
 
 /// Opens a template that is in the target's second dialect.
 pub const SECOND_DIALECT: &str = "${:dialect}";

@@ -3,7 +3,9 @@
 //! A piece holds what the last binding that ran says. Bindings hang before a value that is no phi, `Param` or
 //! `Result`. They are never uses, and no heuristic looks at them, so they cannot change the machine code.
 
-use crate::*;
+use crate::{
+    BindingId, Block, EntityRef, Function, Pos, PrimaryMap, SecondaryMap, Slot, SymbolRef, Traits, Value, Variable, op,
+};
 
 /// Bytes `offset..offset + size` of a variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
@@ -214,7 +216,7 @@ impl Function {
             return;
         }
         let is_point = |&value: &Value| !matches!(self[value].op, op::Phi | op::Entry | op::Param | op::Result);
-        let point = self.values(block).find(is_point).unwrap_or_default();
+        let point = self.values(block).find(is_point).expect("the terminator is a point");
         let Bindings { chains, events } = &mut self.bindings;
         let (first, last) = chains[point];
         let id = events.push((binding, first));
@@ -243,7 +245,7 @@ impl Function {
                 self.bind_before(store, Binding { piece, bound: Bound::Unknown });
             }
         }
-        self.replace(store, self.memory_arg(store).unwrap_or_default());
+        self.replace(store, self.memory_arg(store).expect("a write follows some memory"));
     }
 
     /// The pieces that some binding places in a stack slot.

@@ -2,7 +2,10 @@
 
 use smallvec::SmallVec;
 
-use crate::*;
+use crate::{
+    Align, Binding, Block, Bound, CallTraits, Cond, Function, Op, Piece, Pos, Signature, SignatureId, SymbolRef,
+    Traits, Type, Value, ValueData, op,
+};
 
 /// Appends to a block, or inserts before a value.
 ///

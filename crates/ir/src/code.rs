@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::*;
+use crate::{
+    Align, Block, Facts, Frame, Function, Reg, SecondaryMap, Slot, SlotKind, StackMaps, SymbolId, SymbolRef, Value,
+    assembly,
+};
 
 /// The machine code of one function. Nothing in it depends on where the function or any symbol ends up.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{function::BlockData, list::List, *};
+use crate::{Binding, Block, Edge, EntityRef, Function, Stage, Traits, Value, function::BlockData, list::List, op};
 
 impl Function {
     /// A copy with the reachable blocks in reverse postorder; see [`reordered`](Self::reordered).

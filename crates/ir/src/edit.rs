@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::{function::INLINE_ARGS, list::List, *};
+use crate::{
+    AliasTag, Align, Block, Edge, EntityRef, Function, Op, Ref, Signature, SignatureId, Slot, SlotData, SlotKind,
+    SymbolId, SymbolRef, Type, Value, ValueData, function::INLINE_ARGS, list::List, op,
+};
 
 /// Values.
 impl Function {

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::*;
+use crate::{Align, CallTraits, Error, Function, Name, Pos, RelocationModel, Result, SymbolRef, TlsModel};
 
 pub trait Facts {
     fn options(&self) -> Options;

@@ -11,7 +11,11 @@ use std::{
 
 use rustc_hash::FxHashMap;
 
-use crate::{list::List, *};
+use crate::{
+    Aggregate, AggregateId, Align, AssemblyId, Bindings, Block, CallTraits, EntityRef, Locations, Op, OpRow, Pos,
+    PrimaryMap, Ref, Signature, SignatureId, Slot, SourceIds, SymbolId, SymbolRef, Target, Traits, Type, Value,
+    dominators, list::List, op,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Function {
@@ -411,12 +415,30 @@ impl Function {
 
     /// The first value of a finished block that is no phi.
     pub fn after_phis(&self, block: Block) -> Value {
-        self.values(block).find(|&value| self[value].op != op::Phi).unwrap_or_default()
+        self.values(block).find(|&value| self[value].op != op::Phi).expect("a terminator is no phi")
     }
 
     #[inline]
     pub fn first(&self, block: Block) -> Option<Value> {
         self.blocks[block].first.some()
+    }
+
+    /// The first value of a finished block.
+    #[inline]
+    pub fn head(&self, block: Block) -> Value {
+        self.first(block).expect("a finished block has at least its terminator")
+    }
+
+    /// The `Entry` value, which is the memory that the function gets.
+    #[inline]
+    pub fn entry(&self) -> Value {
+        self.head(Block::ENTRY)
+    }
+
+    /// The value after one that is no terminator.
+    #[inline]
+    pub fn after(&self, value: Value) -> Value {
+        self.next(value).expect("only a terminator ends a block")
     }
 
     /// The last value of `block`.
@@ -506,13 +528,18 @@ impl Function {
     }
 
     #[inline]
+    pub fn signature_id(&self, call: Value) -> SignatureId {
+        self[call].reference.signature().expect("a call has a signature")
+    }
+
+    #[inline]
     pub fn call_signature(&self, call: Value) -> &Arc<Signature> {
-        &self.signatures[self[call].reference.signature().unwrap_or_default()]
+        &self.signatures[self.signature_id(call)]
     }
 
     /// The statement that an `Asm` runs.
     pub fn statement(&self, value: Value) -> &Arc<Assembly> {
-        &self.assembly[self[value].reference.assembly().unwrap_or_default()]
+        &self.assembly[self[value].reference.assembly().expect("an `Asm` has a statement")]
     }
 
     /// The symbol that a call names.

@@ -1,5 +1,7 @@
 //! Weir's SSA form and the contract that targets implement. `docs/ssa.md` defines the meaning.
 
+#![warn(clippy::wildcard_imports)]
+
 // Generated op tables name this crate the same way from inside and outside it.
 extern crate self as weir_ir;
 

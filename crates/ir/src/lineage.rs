@@ -1,6 +1,6 @@
 //! Names for values and blocks that outlast renumbering, for tools that follow a function through its passes.
 
-use crate::*;
+use crate::{Block, EntityRef, Function, SecondaryMap, Value};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Lineage {

@@ -3,7 +3,7 @@
 //! A local is a slot. The optimizer turns each whose address goes nowhere into values, one for each scalar, and
 //! places the phis.
 
-use crate::*;
+use crate::{Block, Bound, Builder, Hint, Piece, Slot, Type, Value, ValueData, Variable, op};
 
 /// A variable of the function that declared it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

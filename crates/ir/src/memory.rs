@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::*;
+use crate::{Block, EntityRef, Function, Traits, Type, Value, op};
 
 impl Function {
     /// Sets every memory argument, and the memory phis, from the order of values and the edges.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::debug_info::{DebugInfo, FunctionSource};
-use crate::*;
+use crate::{Align, Function, Result, Target};
 
 /// A symbol's name in the object file.
 pub type Name = Arc<str>;

@@ -1,6 +1,6 @@
 //! The convention `weir`, which is the same on every target but for its registers.
 
-use crate::*;
+use crate::{ArgLoc, Assignment, Convention, Error, Passing, Reg, Result, Signature, Target, Type};
 
 const MAX_STACK_BYTES: u32 = 1 << 30;
 

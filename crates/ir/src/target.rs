@@ -1,6 +1,9 @@
 //! The contract between shared code and a CPU: data in [`Target`], behaviour in [`Abi`] and [`Isa`].
 
-use crate::*;
+use crate::{
+    Abi, Align, Emitter, Error, Facts, Function, Label, Op, OpRow, Reg, RegSet, RegisterAbi, Result, Rmw, Type, Value,
+    ValueData, assembly, support,
+};
 
 pub struct Target {
     pub triple: &'static str,

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::*;
+use crate::{Piece, Pos, SourceIds, SymbolRef};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct VarLocs {
@@ -41,7 +41,10 @@ pub enum VarLocation {
 
 /// A range of [`VarLocs::steps`]. Equal programs of one function have the same range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Steps(pub u32, pub u32);
+pub struct Steps {
+    pub start: u32,
+    pub end: u32,
+}
 
 /// An instruction for a machine with a stack of pointer-wide words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -104,7 +107,7 @@ pub enum Callee {
 }
 
 impl VarLocs {
-    pub fn steps(&self, Steps(start, end): Steps) -> &[Step] {
+    pub fn steps(&self, Steps { start, end }: Steps) -> &[Step] {
         &self.steps[start as usize..end as usize]
     }
 }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::*;
+use crate::{Builder, Cond, Function, Op, Type, Value, ValueData, op};
 
 /// The lanes of one vector.
 pub type Lanes<T = Value> = SmallVec<[T; 16]>;

@@ -265,12 +265,11 @@ impl FunctionAttributes {
                 self.note_support(name, Support::RefusedInBody { what: "probes closer than a page" });
             }
             // Named attributes come after the numbered ones.
-            ("stack-protector-buffer-size", _) => {
+            ("stack-protector-buffer-size", _)
                 if self.code.stack_protector == StackProtector::Basic
-                    && value.parse().is_ok_and(|size: u64| size < Arrays::LARGE_BYTES)
-                {
-                    self.code.stack_protector = StackProtector::Strong;
-                }
+                    && value.parse().is_ok_and(|size: u64| size < Arrays::LARGE_BYTES) =>
+            {
+                self.code.stack_protector = StackProtector::Strong;
             }
             ("frame-pointer", _) => {
                 (self.code.frame_pointer, self.code.no_leaf_frame) = (value != "none", value.starts_with("non-leaf"));

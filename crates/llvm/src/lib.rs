@@ -5,6 +5,8 @@
 //! decode a function, the listing is made again and translated. Translation sees nothing but the listing, so equal
 //! fingerprints give equal functions.
 
+#![warn(clippy::wildcard_imports)]
+
 mod annotations;
 mod attributes;
 mod bitstream;

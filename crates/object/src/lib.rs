@@ -2,6 +2,8 @@
 //!
 //! [`Contents`] is plain data, and says all that an object is made from.
 
+#![warn(clippy::wildcard_imports)]
+
 mod contents;
 pub mod demangle;
 mod dwarf;

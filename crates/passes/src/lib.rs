@@ -1,5 +1,7 @@
 //! Weir's analyses, optimizations and register allocator, each a plain function.
 
+#![warn(clippy::wildcard_imports)]
+
 pub mod analysis;
 pub mod codegen;
 pub mod debug;

@@ -1,5 +1,7 @@
 //! Compiles Weir's op tables and rewrite rules to Rust. Build scripts call it.
 
+#![warn(clippy::wildcard_imports)]
+
 mod rules;
 mod table;
 mod table_source;

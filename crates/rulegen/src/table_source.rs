@@ -67,7 +67,7 @@ fn enum_source(Enum { name, values }: &Enum) -> String {
 }
 
 fn accessors(op: &OpRow) -> String {
-    let mut out = format!("pub mod {} {{ use super::super::*;\n", op.name);
+    let mut out = format!("pub mod {} {{ #[allow(clippy::wildcard_imports)] use super::super::*;\n", op.name);
     for field in &op.fields {
         out += &format!(
             "#[inline] pub fn {}(aux: i64) -> {} {{ {} }}\n",

@@ -1,6 +1,6 @@
 //! The parts of encoding and of assembler text that are the same for every CPU.
 
-use weir_ir::*;
+use weir_ir::{Destination, Emitter, Facts, Function, LANDING_STRIDE, Reg, SlotKind, Type, Value};
 
 /// How a call or a jump reaches its first argument.
 pub enum Callee {

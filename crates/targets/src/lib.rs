@@ -1,5 +1,7 @@
 //! The CPUs that Weir generates code for. Each is one folder and one line of `PLATFORMS`.
 
+#![warn(clippy::wildcard_imports)]
+
 pub mod aarch64;
 pub mod arm;
 mod encoding;

@@ -1,6 +1,9 @@
 //! The parts of instruction selection that are the same for every CPU.
 
-use weir_ir::{rewrite::Rewriter, *};
+use weir_ir::{
+    Builder, Cond, Error, Facts, Function, Op, Order, Ref, Result, SymbolFacts, Traits, Type, TypeKind, Value,
+    ValueData, op, rewrite, rewrite::Rewriter,
+};
 
 /// An offset below this still fits in 32 bits with a frame offset added.
 const NEAR: u64 = 1 << 30;

@@ -1,6 +1,9 @@
 //! The parts of calling conventions that several CPUs have in common.
 
-use weir_ir::*;
+use weir_ir::{
+    Align, ArgLoc, Assignment, Builder, CallTraits, Classified, Cond, Convention, Error, Function, Param, Reg, RegSet,
+    Result, Signature, Slot, Type, Value, op,
+};
 
 const MAX_STACK: u64 = 1 << 30;
 

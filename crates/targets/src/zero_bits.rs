@@ -2,7 +2,7 @@
 //!
 //! A constant of up to 32 bits is made with zeros above those.
 
-use weir_ir::*;
+use weir_ir::{Function, Type, Value, ValueData, op};
 
 /// The target's answer for the result of a machine op.
 pub type Rule = fn(&mut ZeroBits, Value, i64) -> bool;

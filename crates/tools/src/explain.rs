@@ -68,7 +68,7 @@ impl fmt::Display for Cause {
     }
 }
 
-/// The last build of a inspector.
+/// The last build of a session.
 #[derive(Default)]
 pub struct History(Option<(String, Manifest)>);
 

@@ -1,5 +1,7 @@
 //! `cargo xtask`: the demo, the tests, the benchmark and the outside suites. It drives Weir only as a command.
 
+#![warn(clippy::wildcard_imports)]
+
 mod bench;
 mod bisect;
 mod compiler;

@@ -1,6 +1,6 @@
 //! Values that are computed from other values.
 
-use super::*;
+use super::{BOOL, Generator, I64, Operand, Ty, joined};
 
 impl Generator {
     /// Bits near the values at which ops change their behaviour, sign-extended.

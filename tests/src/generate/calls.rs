@@ -1,6 +1,6 @@
 //! Calls, parameters and returns.
 
-use super::*;
+use super::{Callee, Generator, I64, Operand, Ty, joined};
 
 /// How an array is passed. Its type in a [`Callee`] does not count.
 const ARRAY: &str = "ptr";

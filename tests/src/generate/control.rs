@@ -1,6 +1,6 @@
 //! Branches and loops.
 
-use super::*;
+use super::{BOOL, Generator, I64, Operand, Ty, joined};
 
 /// A block with phis. Their operands are written once all edges into it are known.
 struct Join {

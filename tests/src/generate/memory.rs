@@ -1,6 +1,6 @@
 //! Slots, data and accesses to them. An array holds only bits that are specified, so it may be read as any type.
 
-use super::*;
+use super::{ARRAY_BYTES, Generator, I64, Operand, Ty, joined};
 
 impl Generator {
     pub(super) fn data(&mut self) {

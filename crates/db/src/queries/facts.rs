@@ -5,7 +5,10 @@ use std::cell::{OnceCell, RefCell};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use weir_ir::*;
+use weir_ir::{
+    Align, Constant, Data, Decision, Error, Facts, Function, Linkage, Name, Options, Pos, RelocationModel, Result,
+    Summary, SymbolFacts, SymbolRef, TlsModel, Verdict, Visibility,
+};
 
 use super::{call_graph::graph, reuse, stages::inlined_body};
 use crate::{Content, Db, Global, Unit};

@@ -1,6 +1,6 @@
 //! The source of one function.
 
-use super::*;
+use super::{FileId, Name, Node, NodeFlags, NodeId, PrimaryMap, ScopeId, Variable};
 use crate::Pos;
 
 /// What the position and variable ids of a function's own body stand for. Those of inlined code belong to the callee.

@@ -198,7 +198,7 @@ pub const MAX_ALIASES: usize = 256;
 
 /// Whether a type with this tag has the size of its base.
 pub fn is_alias(tag: DwTag) -> bool {
-    use dw::*;
+    use dw::{DW_TAG_atomic_type, DW_TAG_const_type, DW_TAG_restrict_type, DW_TAG_typedef, DW_TAG_volatile_type};
     [DW_TAG_typedef, DW_TAG_const_type, DW_TAG_volatile_type, DW_TAG_restrict_type, DW_TAG_atomic_type].contains(&tag)
 }
 

@@ -1,6 +1,10 @@
 //! The ops whose result depends only on their operands.
 
-use super::{datum::*, floats, *};
+use super::{
+    Cond, Flags, Function, Result, Rmw, Stop, Type, Value, ValueData,
+    datum::{Datum, GARBAGE, Scalar, low_bits},
+    floats, op, undefined, vectors,
+};
 
 /// What `value` computes from `args`. It must be a `Const`, or a generic op that needs no memory and no frame.
 pub fn evaluate(f: &Function, value: Value, args: &[Datum]) -> Result<Datum, Stop> {

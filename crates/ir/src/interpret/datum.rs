@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::*;
+use crate::{Function, Type};
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum Datum {

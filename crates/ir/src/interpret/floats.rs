@@ -7,8 +7,11 @@ use rustc_apfloat::{
     ieee::{Double, Half, Quad, Single, X87DoubleExtended},
 };
 
-use super::{arithmetic::*, datum::*};
-use crate::*;
+use super::{
+    arithmetic::{signed, tainted},
+    datum::Scalar,
+};
+use crate::{FloatCond, Type, ValueData, op};
 
 /// Evaluates `$body` with `$F` as the software float for the type `$ty`.
 macro_rules! with_float {

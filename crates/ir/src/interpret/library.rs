@@ -1,6 +1,6 @@
 //! The functions of the C library and of the compiler's runtime that passes may call in place of an op.
 
-use super::{arithmetic::compute, *};
+use super::{Align, Datum, Memory, Op, Result, Scalar, Signature, Stop, Type, ValueData, arithmetic::compute, op};
 
 /// Runs `name` if it is such a function. A wide integer may come and go in halves.
 pub(super) fn call(

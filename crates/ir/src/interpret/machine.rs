@@ -1,10 +1,13 @@
 //! Runs values in order: control flow, memory and calls.
 
 use super::{
+    Align, CallTraits, Datum, EntityRef, Event, Externals, Function, Memory, Order, Outcome, Param, Passing, Place,
+    Prepared, Program, Result, Scalar, SlotKind, Stop, SymbolRef, Traits, Type, Value, ValueData, Variables,
     arithmetic::{modify, tainted},
+    evaluate, field, library,
     memory::{decode, encode},
+    op, undefined,
     variables::Held,
-    *,
 };
 
 pub(super) struct Machine<'p, 'e> {

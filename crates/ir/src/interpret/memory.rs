@@ -2,7 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::*;
+use super::{
+    Align, DataPointer, Datum, Definition, Function, Linkage, Module, Name, Place, Result, Scalar, Stop, Symbol,
+    Target, Type, undefined,
+};
 
 /// The module's data and the stack.
 pub struct Memory {

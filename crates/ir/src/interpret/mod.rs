@@ -16,7 +16,11 @@ mod vectors;
 use rustc_hash::FxHashMap;
 
 pub use self::{arithmetic::evaluate, datum::*, memory::Memory, outcome::*};
-use crate::{dominators::Dominators, *};
+use crate::{
+    Align, Binding, Body, Bound, CallTraits, Cond, DataPointer, Definition, EntityRef, Error, Flags, Function,
+    InlinedCall, Linkage, Module, Name, Op, Order, Param, Passing, Place, Pos, Result, Rmw, Signature, SlotKind,
+    Symbol, SymbolRef, Target, Traits, Type, Value, ValueData, Variable, dominators::Dominators, field, op, verify,
+};
 
 /// Answers a call of a function that neither the module nor the runtime library defines.
 pub type Externals<'a> = dyn FnMut(&str, &[Datum], &mut Memory) -> Result<Vec<Datum>, Stop> + 'a;

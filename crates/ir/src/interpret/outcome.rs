@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{datum::all_refine, *};
+use super::{Datum, Error, Name, Result, Scalar, Stop, Variable, datum::all_refine};
 
 #[derive(Clone, Debug)]
 pub struct Outcome {

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{
+    Binding, Bound, Datum, EntityRef, InlinedCall, Pos, Prepared, Result, Scalar, Stop, SymbolRef, Type, Value,
+    Variable, Variables,
     machine::{Frame, Machine},
     memory::encode,
-    *,
 };
 
 /// For each byte of each variable of one frame.

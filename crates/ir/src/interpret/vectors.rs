@@ -1,7 +1,10 @@
 //! Vector ops. A vector's datum is the aggregate of its lanes.
 
-use super::{arithmetic::*, datum::*};
-use crate::*;
+use super::{
+    arithmetic::{compute, signed, tainted},
+    datum::{Datum, Scalar, low_bits},
+};
+use crate::{Function, Result, Target, Type, Value, ValueData, op};
 
 /// A vector op, or a `Bitcast` to or from a vector.
 pub(super) fn evaluate(f: &Function, value: Value, args: &[Datum]) -> Datum {

@@ -1,7 +1,7 @@
 //! The two orders in which rules are tried. Both remove the values that lose their last use.
 
 use super::{Rewriter, Uses, put_constant_right};
-use crate::*;
+use crate::{Block, EntityRef, Facts, Function, Value, op};
 
 /// Only loops and removed edges need more than one sweep. The limit keeps the time linear.
 const MAX_SWEEPS: u8 = 8;

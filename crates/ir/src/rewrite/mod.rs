@@ -6,7 +6,7 @@ mod uses;
 pub use drivers::{backward, forward};
 use uses::Uses;
 
-use crate::{function::INLINE_ARGS, *};
+use crate::{Builder, Facts, Flags, Function, Op, Traits, Type, Value, ValueData, function::INLINE_ARGS, op};
 
 /// The `tracing` target that gets an event each time a rule fires.
 pub const RULE_EVENTS: &str = "weir_rules";

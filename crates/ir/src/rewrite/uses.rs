@@ -4,7 +4,7 @@
 //! its last, which may kill its arguments in turn. Dead values stay in their blocks until the driver is done, so that
 //! its walk is never disturbed. Phi arguments that leave with an edge stay counted.
 
-use crate::*;
+use crate::{EntityRef, Function, Traits, Type, Value, op};
 
 #[derive(Clone, Copy, Default)]
 struct State {

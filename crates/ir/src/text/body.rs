@@ -4,7 +4,10 @@ use std::{fmt::Write, hash::Hash, sync::Arc};
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::{debug_info::FunctionSource, *};
+use crate::{
+    Body, Decoder, EntityRef, Error, Function, Result, Stage, SymbolRef, Target, Traits, debug_info::FunctionSource,
+    verify,
+};
 
 impl Body {
     /// The fingerprint depends on `f` alone. If `f` does not pass [`verify`], decoding the body gives that error.

@@ -1,6 +1,6 @@
 //! The words of `debug` lines that both the parser and the printer need.
 
-use crate::debug_info::*;
+use crate::debug_info::{CompileUnit, DwAte, DwLang, DwTag};
 
 /// Stands for an absent file or node, and so for `void`.
 pub(super) const NONE: &str = "none";

@@ -7,6 +7,7 @@ mod parse_debug;
 mod parse_function;
 mod parse_module;
 mod parse_operands;
+mod parse_symbol;
 mod parse_types;
 mod print;
 mod print_debug;
@@ -16,7 +17,7 @@ mod syntax;
 
 use self::scanner::Scanner;
 pub use self::{print_module::print_module, syntax::VERSION};
-use crate::*;
+use crate::{Function, Module, Result, Target};
 
 /// Reads and verifies a module. `lookup` finds a target by its triple, and gets `""` if the text names none.
 pub fn parse(file_name: &str, text: &str, lookup: impl Fn(&str) -> Option<&'static Target>) -> Result<Module> {

@@ -1,7 +1,11 @@
 //! Reads a data object.
 
-use super::{parse_module::symbol_word, parse_types::builtin_type, scanner::*};
-use crate::*;
+use super::{
+    parse_symbol::symbol_word,
+    parse_types::builtin_type,
+    scanner::{MAX_OBJECT_BYTES, Parsed, Scanner, fail},
+};
+use crate::{Data, DataPointer, Place, SymbolInfo, Target};
 
 /// In one module. The zeros at an object's end are not stored.
 pub(super) const MAX_STORED_BYTES: u64 = 1 << 28;

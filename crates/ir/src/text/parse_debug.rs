@@ -5,11 +5,17 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{
-    debug_syntax::*,
+    debug_syntax::{Constants, ENCODINGS, LANGUAGES, NONE, TAGS, unit_switches},
     parse_function::{MAX_SOURCE_IDS, Names},
-    scanner::*,
+    scanner::{Parsed, Scanner, fail},
 };
-use crate::{debug_info::*, *};
+use crate::{
+    Definition, EntityRef, Module, Name, Pos, SourceIds, Type, Variable,
+    debug_info::{
+        CompileUnit, Count, DebugInfo, DwAte, DwLang, DwTag, FileId, FunctionSource, GlobalVariable, LocalVariable,
+        Node, NodeFlags, NodeId, Parent, Position, ScopeId, SourceFile, SourceLabel, dw,
+    },
+};
 
 struct Parser<'a, 'm> {
     info: DebugInfo,

@@ -6,13 +6,18 @@ use std::{collections::hash_map::Entry, sync::Arc};
 use rustc_hash::FxHashMap;
 
 use super::{
-    parse_module::{Outline, symbol_word},
     parse_operands::{Operand, Statement},
-    parse_types::*,
-    scanner::*,
-    syntax::*,
+    parse_symbol::{Outline, symbol_word},
+    parse_types::{Types, signature_word},
+    scanner::{Parsed, Scanner, Token, fail},
+    syntax::attribute_switches,
 };
-use crate::{verify::*, *};
+use crate::{
+    AliasTag, Align, Assembly, AssemblyId, Binding, Block, Bound, Function, InlinedCall, Piece, Pos, SecondaryMap,
+    Signature, SignatureId, Slot, SlotData, SlotKind, SymbolId, SymbolInfo, SymbolRef, Target, Traits, Type, Value,
+    ValueData, Variable, op,
+    verify::{Fault, check_flow, check_structure},
+};
 
 /// Of positions, and of variables.
 pub(super) const MAX_SOURCE_IDS: u32 = 1 << 24;

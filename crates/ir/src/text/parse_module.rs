@@ -5,20 +5,16 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{
-    body::without_unreachable_blocks, parse_data, parse_debug, parse_function, parse_types::*, scanner::*, syntax::*,
+    body::without_unreachable_blocks,
+    parse_data, parse_debug, parse_function,
+    parse_symbol::{Outline, symbol_word},
+    parse_types::{Types, type_name},
+    scanner::{Parsed, Scanner, fail},
+    syntax::{Keyword, VERSION},
 };
-use crate::*;
-
-/// What a function may know of the module around it.
-#[derive(Default)]
-pub(super) struct Outline<'a> {
-    pub types: TypeTexts<'a>,
-    /// The text of each function's signature.
-    pub signatures: FxHashMap<Name, Scanner<'a>>,
-    pub allows_privates: bool,
-    /// Each just after its `debug`.
-    debug_lines: Vec<Scanner<'a>>,
-}
+use crate::{
+    Body, Data, Definition, Function, Linkage, Module, Name, Place, Result, Symbol, SymbolInfo, SymbolRef, Target, op,
+};
 
 pub(super) fn lone_function(s: &mut Scanner, target: &'static Target) -> Parsed<Function> {
     s.skip_empty_lines();
@@ -163,32 +159,6 @@ fn outline<'a>(
 }
 
 const ITEMS: &str = "`func`, `data`, `alias`, `type`, `debug`, `asm`, `constructor` or `destructor`";
-
-/// Takes one word about a symbol, if one is next.
-pub(super) fn symbol_word(s: &mut Scanner, info: &mut SymbolInfo) -> Parsed<bool> {
-    if let Some(linkage) = s.try_keyword() {
-        info.linkage = linkage;
-    } else if let Some(visibility) = s.try_keyword() {
-        info.visibility = visibility;
-    } else if s.eat_key("tls") {
-        info.tls = Some(s.keyword()?);
-    } else if s.eat_key("align") {
-        info.align = s.align()?;
-    } else if s.eat_key("section") {
-        info.section = Some(s.string()?.into());
-    } else if s.eat_key("comdat") {
-        info.comdat = Some(s.string()?.into());
-    } else if s.eat_key("call_error") {
-        info.call_error = Some(s.string()?.into());
-    } else if s.eat_key("call_warning") {
-        info.call_warning = Some(s.string()?.into());
-    } else if s.eat_key("frame_limit") {
-        info.frame_limit = Some(s.u32()?);
-    } else {
-        return Ok(s.eat_switch(symbol_switches(info)));
-    }
-    Ok(true)
-}
 
 /// Checks what one symbol says of others.
 struct Checker<'m> {

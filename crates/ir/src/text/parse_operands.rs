@@ -5,8 +5,16 @@ use std::sync::{Arc, LazyLock};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{parse_function::Parser, parse_types::register, scanner::*, syntax::*};
-use crate::*;
+use super::{
+    parse_function::Parser,
+    parse_types::register,
+    scanner::{Parsed, Scanner, Token, fail},
+    syntax::{implied_type, may_omit_fields, sole_type},
+};
+use crate::{
+    Binding, Block, Class, Flags, Loc, Op, OpRow, RefClass, Signature, SignatureId, Stage, SymbolId, SymbolRef, Traits,
+    Type, Value, ValueData, op,
+};
 
 pub(super) struct Statement<'a> {
     value: Value,

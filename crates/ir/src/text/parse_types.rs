@@ -2,8 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::scanner::*;
-use crate::*;
+use super::scanner::{Parsed, Scanner, Token, fail};
+use crate::{
+    Aggregate, AggregateId, Align, CallTraits, Param, Passing, PrimaryMap, Reg, SecondaryMap, Shape, Signature, Target,
+    Type,
+};
 
 const MAX_NESTING: u32 = 32;
 /// In one aggregate, with the fields of those within it.

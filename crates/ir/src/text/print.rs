@@ -2,8 +2,14 @@
 
 use std::fmt::{Display, Formatter, Result, from_fn};
 
-use super::syntax::*;
-use crate::*;
+use super::syntax::{
+    Keyword, attribute_switches, implied_type, is_name_char, may_omit_fields, sole_type, sorted_preds,
+};
+use crate::{
+    Aggregate, Align, Arrays, Binding, Bound, Convention, Function, Inline, InlinedCall, Loc, Param, Passing, Piece,
+    Pos, Signature, SlotData, SlotKind, SourceIds, StackProtector, Stage, SymbolRef, Traits, Type, Value, ValueData,
+    op,
+};
 
 impl Display for Function {
     fn fmt(&self, out: &mut Formatter) -> Result {

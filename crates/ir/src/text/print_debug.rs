@@ -3,10 +3,16 @@
 use std::fmt::{Display, Formatter, Result, from_fn};
 
 use super::{
-    debug_syntax::*,
+    debug_syntax::{Constants, ENCODINGS, LANGUAGES, NONE, TAGS, unit_switches},
     print::{self, quoted, symbol_name},
 };
-use crate::{debug_info::*, *};
+use crate::{
+    EntityRef,
+    debug_info::{
+        CompileUnit, Count, DebugInfo, FileId, FunctionSource, GlobalVariable, Node, NodeFlags, NodeId, Parent,
+        Position, SourceFile,
+    },
+};
 
 pub(super) fn module(out: &mut Formatter, info: &DebugInfo) -> Result {
     let CompileUnit { producer, language, file, dwarf_version, .. } = &info.unit;

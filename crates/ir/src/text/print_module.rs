@@ -5,9 +5,12 @@ use std::fmt::{self, Display, Formatter, from_fn};
 use super::{
     print::{self, offset, quoted, symbol_name},
     print_debug,
-    syntax::*,
+    syntax::{Keyword, VERSION, symbol_switches},
 };
-use crate::*;
+use crate::{
+    Align, Body, Data, Definition, Function, Linkage, Module, Name, Place, RelocationModel, Result, SymbolInfo,
+    Visibility,
+};
 
 /// The text of `module`. `function` supplies each definition at the stage to show: `|_, body|
 /// body.decoder.decode(target)` gives the input. Private symbols are printed by name.

@@ -5,7 +5,7 @@
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 use super::syntax::{Keyword, is_name_char};
-use crate::*;
+use crate::{Align, Error, Name, Result, Type};
 
 const MAX_TEXT_BYTES: usize = 1 << 30;
 const MAX_ALIGN: i128 = 1 << 24;

@@ -1,6 +1,9 @@
 //! What the printer and the parser must agree on: keywords, and what the text may leave out.
 
-use crate::*;
+use crate::{
+    Arrays, Attributes, Block, Class, Convention, Field, Function, Inline, Linkage, OpRow, Param, Passing,
+    RelocationModel, SlotKind, StackProtector, Stage, SymbolInfo, Target, TlsModel, Type, ValueData, Visibility, op,
+};
 
 /// The version of the format.
 pub const VERSION: u32 = 1;

@@ -1,7 +1,7 @@
 //! What holds along paths: definitions dominate their uses, and one memory is live at a time.
 
 use super::Check;
-use crate::{dominators::Dominators, *};
+use crate::{Block, EntityRef, Function, Traits, Type, Value, dominators::Dominators, op};
 
 /// Needs a function that has passed `check_structure`.
 pub(crate) fn check_flow(f: &Function) -> Check {

@@ -12,11 +12,12 @@ macro_rules! require {
 
 mod flow;
 mod structure;
+mod types;
 mod values;
 mod vectors;
 
 pub(crate) use self::{flow::check_flow, structure::check_structure};
-use crate::*;
+use crate::{Error, Function, Result, Value};
 
 /// Checks that `f` is well formed for its stage. The error shows the value at fault.
 pub fn verify(f: &Function) -> Result<()> {

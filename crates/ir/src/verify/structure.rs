@@ -1,7 +1,11 @@
 //! The side tables, the edges, and the order of values within a block.
 
-use super::{Check, values::check_value};
-use crate::*;
+use super::{
+    Check,
+    types::{check_signature, is_valid_type},
+    values::check_value,
+};
+use crate::{Binding, Block, Bound, Edge, EntityRef, Function, Piece, SlotKind, Stage, Traits, Value, op};
 
 /// After this check a function can be walked, and its memory threaded, without a panic.
 pub(crate) fn check_structure(f: &Function) -> Check {
@@ -24,14 +28,6 @@ pub(crate) fn check_structure(f: &Function) -> Check {
         }
     }
     f.recomputed_values().into_iter().try_for_each(|value| check_value(f, value, f.stage == Stage::Generic))
-}
-
-pub(super) fn is_valid_type(f: &Function, ty: Type) -> bool {
-    match ty.kind() {
-        TypeKind::Ptr => ty == f.target.pointer || ty == f.target.reference(),
-        TypeKind::Aggregate => (ty.bits() as usize) < f.aggregates.len(),
-        _ => ty.has_valid_width(),
-    }
 }
 
 fn check_tables(f: &Function) -> Check {
@@ -70,37 +66,6 @@ fn check_tables(f: &Function) -> Check {
         require!(fits && is_outer, Value::NONE, "the ids of an inlined call are out of range");
     }
     check_signature(f, &f.signature, Value::NONE)
-}
-
-pub(super) fn check_signature(f: &Function, signature: &Signature, at: Value) -> Check {
-    let is_expanded = signature.convention == Convention::Registers;
-    let is_counted = signature.fixed_params.is_none_or(|fixed| fixed as usize <= signature.params.len());
-    require!(is_counted || is_expanded, at, "the signature has more fixed parameters than parameters");
-    let is_weir = signature.convention == Convention::Weir;
-    require!(!is_weir || signature.fixed_params.is_none(), at, "the convention `weir` has no variadic functions");
-    for (list, are_params) in [(&signature.params, true), (&signature.results, false)] {
-        for (index, &Param { ty, passing, reg, .. }) in list.iter().enumerate() {
-            require!(ty.is_data() && is_valid_type(f, ty), at, "a signature cannot pass {ty}");
-            // Assembly has some operands in its text.
-            let is_in_text = are_params && reg.is_none() && at.some().is_some_and(|at| f[at].op == op::Asm);
-            require!(
-                reg.is_some() == is_expanded || is_in_text,
-                at,
-                "a signature names registers exactly if it is `registers`"
-            );
-            let suits = match passing {
-                Passing::Plain => true,
-                Passing::Context => is_weir && ty.is_ptr() && are_params && index + 1 == list.len(),
-                Passing::SignExtend | Passing::ZeroExtend => ty.is_int(),
-                Passing::ByVal { .. } | Passing::StructReturn => ty == f.target.pointer && are_params,
-                Passing::Split { parts } | Passing::Group { parts, .. } | Passing::Lanes { parts } => {
-                    parts > 0 && index + usize::from(parts) <= list.len()
-                }
-            };
-            require!(suits || is_expanded, at, "{ty} cannot be passed as {passing:?} here");
-        }
-    }
-    Ok(())
 }
 
 fn check_edges(f: &Function, block: Block) -> Check {

@@ -2,9 +2,12 @@
 
 use super::{
     Check, Fault,
-    structure::{check_signature, is_valid_type},
+    types::{check_signature, is_valid_type},
 };
-use crate::*;
+use crate::{
+    Class, Convention, EntityRef, Function, Op, Order, Param, RefClass, Signature, Stage, Traits, Type, Value,
+    ValueData, clause, op,
+};
 
 /// Unless `is_exact`, any type of data may stand for another.
 pub(super) fn check_value(f: &Function, value: Value, is_exact: bool) -> Check {
@@ -234,7 +237,7 @@ fn check_meaning(f: &Function, value: Value) -> Check {
 }
 
 fn are_clauses(f: &Function, args: &[Value]) -> bool {
-    let is_kind = |kind: Value| matches!(f.constant(kind), Some(clause::ALLOW..=clause::CATCH));
+    let is_kind = |kind: Value| f.constant(kind).is_some_and(|number| clause::Kind::of(number).number() == number);
     let is_clause = |clause: &[Value]| matches!(*clause, [ty, kind] if is_caught_type(f, ty) && is_kind(kind));
     args.split_first().is_some_and(|(&personality, clauses)| {
         f[personality].op == op::Addr && f[personality].aux == 0 && clauses.chunks(2).all(is_clause)

@@ -1,6 +1,6 @@
 //! The types that vector ops demand of their lanes.
 
-use crate::*;
+use crate::{Function, Value, ValueData, op};
 
 /// Whether `value` is well formed, and what its op demands. The rows have been checked.
 pub(super) fn demand(f: &Function, value: Value) -> (bool, &'static str) {

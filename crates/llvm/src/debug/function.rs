@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
-use weir_ir::debug_info::*;
+use weir_ir::debug_info::{FileId, FunctionSource, LocalVariable, Position, ScopeId, SourceLabel};
 use weir_ir::{Name, Pos, PrimaryMap, Variable};
 
 use super::nodes::{self, Converter, Numbering};

@@ -13,7 +13,9 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use weir_ir::debug_info::*;
+use weir_ir::debug_info::{
+    CompileUnit, DebugInfo, DwLang, FileId, FunctionSource, GlobalVariable, Node, NodeId, Parent, SourceFile,
+};
 use weir_ir::{Body, Definition, EntityRef, Name, Symbol};
 
 pub use self::function::{Location, Trace};

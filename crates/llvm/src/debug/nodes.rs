@@ -2,7 +2,15 @@
 //!
 //! A field that refers to other metadata is an operand: its number plus one, or zero for none.
 
-use weir_ir::debug_info::{dw::*, *};
+use weir_ir::debug_info::{
+    Count, FileId, Node, NodeFlags, NodeId, Parent, ScopeId, SourceFile,
+    dw::{
+        DW_TAG_GNU_template_parameter_pack, DW_TAG_enumerator, DW_TAG_inheritance, DW_TAG_namespace,
+        DW_TAG_ptr_to_member_type, DW_TAG_subprogram, DW_TAG_subrange_type, DW_TAG_subroutine_type,
+        DW_TAG_template_type_parameter, DW_TAG_variable, DwAte, DwTag,
+    },
+    path_text,
+};
 use weir_ir::{Name, Variable};
 
 use crate::bitstream::signed;

@@ -298,11 +298,11 @@ impl<'a> Parser<'a> {
                     _ => return Err(unsupported("an exception specification that lists null")),
                 };
                 allowed.iter().try_for_each(|&ty| self.push(ty as u32))?;
-                self.listing.numbers.extend(allowed.iter().map(|_| clause::ALLOW as u64));
+                self.listing.numbers.extend(allowed.iter().map(|_| clause::Kind::Allow as u64));
             }
-            self.listing.numbers.push(if is_catch { clause::CATCH } else { clause::STOP } as u64);
+            self.listing.numbers.push(if is_catch { clause::Kind::Catch } else { clause::Kind::Stop } as u64);
         }
-        self.listing.numbers.extend(cleans_up.then_some(clause::CLEANUP as u64));
+        self.listing.numbers.extend(cleans_up.then_some(clause::Kind::Cleanup as u64));
         Ok(Action::LandingPad(ty))
     }
 

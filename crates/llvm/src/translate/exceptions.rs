@@ -24,7 +24,7 @@ impl<'a> Translator<'a> {
         require(personality != null)?;
         let (mut args, mut types) = (vec![personality], 0);
         for kind in self.numbers.iter().map(|&kind| kind as i64) {
-            let has_type = matches!(kind, clause::CATCH | clause::ALLOW);
+            let has_type = matches!(clause::Kind::of(kind), clause::Kind::Catch | clause::Kind::Allow);
             types += usize::from(has_type);
             args.extend([if has_type { self.symbol_or_null(types)? } else { null }, self.b.constant(Type::I32, kind)]);
         }

@@ -13,10 +13,8 @@ use weir_targets::arm::ehabi::{UNWIND_FINISH, indexed_words};
 
 use super::{
     Location, PlacedFunction, Writer, format_error,
-    sections::{Class, Fate},
+    sections::{Class, Fate, INDEX},
 };
-
-pub const INDEX: &str = ".ARM.exidx";
 
 /// The first bytes of the entries that need no personality of their own.
 const SHORT: u8 = 0x80;

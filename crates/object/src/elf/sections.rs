@@ -12,6 +12,8 @@ use weir_ir::{Align, Data, Error, Linkage, Name, RelocationModel, Result, Symbol
 
 use super::Writer;
 
+pub const INDEX: &str = ".ARM.exidx";
+
 #[derive(Default)]
 pub struct Sections {
     ids: FxHashMap<(Name, Fate), SectionId>,
@@ -117,7 +119,7 @@ impl Writer<'_> {
             _ if is_under(".init_array") => (elf::SHT_INIT_ARRAY, Class::Data),
             _ if is_under(".fini_array") => (elf::SHT_FINI_ARRAY, Class::Data),
             _ if is_under(".preinit_array") => (elf::SHT_PREINIT_ARRAY, Class::Data),
-            _ if is_under(super::index::INDEX) => (elf::SHT_ARM_EXIDX, class),
+            _ if is_under(INDEX) => (elf::SHT_ARM_EXIDX, class),
             _ if is_under(".note") => (elf::SHT_NOTE, class),
             _ => (elf::SHT_PROGBITS, class),
         };

@@ -6,7 +6,9 @@
 use std::cell::OnceCell;
 
 use rustc_hash::FxHashSet;
-use weir_ir::*;
+use weir_ir::{
+    CallTraits, Facts, Function, Order, Param, Passing, Ref, Slot, SymbolId, Traits, Type, Value, ValueData, op,
+};
 
 /// How many values are looked through, so that a long chain of pointers does not cost quadratic time.
 const MAX_STEPS: usize = 12;

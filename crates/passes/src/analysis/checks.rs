@@ -1,6 +1,6 @@
 //! Checks: the branches of which one side ends the program or throws.
 
-use weir_ir::*;
+use weir_ir::{Block, CallTraits, Function, op};
 
 /// If `block` ends with a check, the value of its condition that passes.
 pub fn passing_value(f: &Function, block: Block) -> Option<bool> {

@@ -1,6 +1,6 @@
 //! What the branches that dominate a block say about comparisons in it.
 
-use weir_ir::*;
+use weir_ir::{Block, Cond, Edge, EntityRef, FloatCond, Function, Value, op};
 
 use super::{dominators::Dominators, range::Range};
 
@@ -176,5 +176,16 @@ fn outcomes(cond: Cond) -> u8 {
         Cond::Ltu => 0b01010,
         Cond::Gtu => 0b10100,
         _ => 0b11111 ^ outcomes(cond.negated()),
+    }
+}
+
+/// The successor that an `If`, `Switch` or `IndirectJump` takes when its operand is `value`, if that is a leaf.
+pub fn successor_for(f: &Function, terminator: Value, value: Value) -> Option<usize> {
+    let case = || f.args(terminator)[1..].iter().position(|&case| f.resolve(case) == value);
+    match (f[terminator].op, f[value].op) {
+        (op::If, op::Const) => Some(usize::from(f[value].aux == 0)),
+        (op::Switch, op::Const) => Some(case().map_or(0, |case| case + 1)),
+        (op::IndirectJump, op::LabelAddr) => case(),
+        _ => None,
     }
 }

@@ -1,6 +1,6 @@
 //! Which bits of an integer are the same whenever it is not poison. The search is bounded, and keeps no state.
 
-use weir_ir::*;
+use weir_ir::{Flags, Function, Type, Value, ValueData, op};
 
 const MAX_DEPTH: u32 = 4;
 const MAX_PHI_ARGS: usize = 3;

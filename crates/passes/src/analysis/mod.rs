@@ -4,6 +4,7 @@ pub mod alias;
 pub use weir_ir::dominators;
 pub mod checks;
 pub mod conditions;
+pub mod dataflow;
 pub mod groups;
 pub mod known_bits;
 pub mod liveness;

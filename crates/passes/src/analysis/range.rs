@@ -1,6 +1,6 @@
 //! The ranges of numbers that pass comparisons with constants.
 
-use weir_ir::*;
+use weir_ir::{Builder, Cond, Function, Type, Value, field, op};
 
 use super::known_bits::mask;
 

@@ -1,6 +1,7 @@
 //! Which nodes of a graph its roots reach, as a Datalog program. It serves blocks and symbols alike.
 
 use datafrog::{Iteration, Relation};
+use weir_ir::{Block, Edge, Function};
 
 /// Those of the nodes `0..count` that `roots` lead to, the nearest first. Only a node that is reached is asked for its
 /// successors, and only once.
@@ -30,10 +31,15 @@ pub fn explore<Successors: IntoIterator<Item = u32>>(
 }
 
 /// For each block id, whether the entry reaches it.
-pub fn reachable_blocks(f: &weir_ir::Function) -> Vec<bool> {
-    let successors = |from| f.succs(weir_ir::Block::from_u32(from)).iter().map(|to| to.block.as_u32());
+pub fn reachable_blocks(f: &Function) -> Vec<bool> {
+    blocks_reached_by(f, |block| f.succs(block))
+}
+
+/// The same, along only the edges that `exits` gives for each block.
+pub fn blocks_reached_by<'a>(f: &Function, exits: impl Fn(Block) -> &'a [Edge]) -> Vec<bool> {
+    let successors = |from| exits(Block::from_u32(from)).iter().map(|to| to.block.as_u32());
     let mut is_reached = vec![false; f.block_count()];
-    for block in explore(f.block_count(), [weir_ir::Block::ENTRY.as_u32()], successors) {
+    for block in explore(f.block_count(), [Block::ENTRY.as_u32()], successors) {
         is_reached[block as usize] = true;
     }
     is_reached

@@ -6,7 +6,10 @@
 
 use gimli::leb128::write::Leb128;
 use rustc_hash::FxHashMap;
-use weir_ir::*;
+use weir_ir::{
+    Align, Block, Code, Error, Function, HandledRange, Handlers, IndexedUnwinding, Mark, Ref, Result, Section,
+    SymbolId, Value, clause, op,
+};
 
 use super::relax::GapSizes;
 
@@ -98,19 +101,20 @@ impl<'a> Actions<'a> {
         }
         let (mut actions, mut filter, mut cleans_up) = (Vec::new(), self.filters.len(), false);
         for &[ty, number] in clauses.as_chunks::<2>().0 {
-            match f[number].aux {
-                clause::CLEANUP => cleans_up = true,
-                clause::STOP => {
+            let number = f[number].aux;
+            match clause::Kind::of(number) {
+                clause::Kind::Cleanup => cleans_up = true,
+                clause::Kind::Stop => {
                     self.filters.push(0);
                     self.filter_types.extend(f.target.indexed_unwinding.is_some().then_some(None));
                     actions.push(-1 - std::mem::replace(&mut filter, self.filters.len()) as i64);
                 }
-                number @ clause::CATCH.. => actions.push(self.add_type(number, f[ty].reference.symbol())),
-                _ if f.target.indexed_unwinding.is_some() => {
+                clause::Kind::Catch => actions.push(self.add_type(number, f[ty].reference.symbol())),
+                clause::Kind::Allow if f.target.indexed_unwinding.is_some() => {
                     self.filters.push(0);
                     self.filter_types.push(f[ty].reference.symbol());
                 }
-                number => {
+                clause::Kind::Allow => {
                     let number = self.add_type(-1 - number, f[ty].reference.symbol());
                     self.filters.extend(Leb128::unsigned(number as u64).bytes());
                 }

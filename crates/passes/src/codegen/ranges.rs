@@ -73,7 +73,7 @@ pub fn live_ranges(f: &Function, liveness: &Liveness) -> Vec<Ranges> {
     // Where each value was last needed. Blocks come in order, so this only grows.
     let mut ends = vec![0; f.value_count()];
     for block in f.blocks() {
-        let (start, end) = (f.first(block).unwrap_or_default().as_u32(), f.terminator(block).as_u32() + 1);
+        let (start, end) = (f.head(block).as_u32(), f.terminator(block).as_u32() + 1);
         for value in f.values(block).filter(|&value| f[value].op != op::Phi) {
             f.args(value).iter().for_each(|arg| ends[arg.index()] = value.as_u32());
         }

@@ -1,13 +1,15 @@
 //! Saying where a piece is, or how to compute a value from what is still in registers and slots.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use weir_ir::{
     Block, Cond, EntityRef, Function, Reg, RegSet, Slot, Step, Steps, SymbolId, Type, Value, VarLocation, VarLocs, op,
 };
 
 use super::{
+    computable::wrapping_step,
     equalities::Equality,
+    places::Places,
     state::{State, VarLoc},
 };
 use crate::codegen::emit::Placement;
@@ -18,9 +20,6 @@ const MAX_STEPS: usize = 24;
 /// How many equalities one description may try.
 const MAX_DETOURS: u32 = 8;
 
-/// Among the registers that a description reads, it stands for what is known in the current block.
-pub const THE_BLOCK: RegSet = RegSet(1 << 63);
-
 type Program = SmallVec<[Step; 4]>;
 
 pub struct Describer<'a> {
@@ -30,8 +29,8 @@ pub struct Describer<'a> {
     pub out: VarLocs,
     programs: FxHashMap<Program, Steps>,
     symbols: Vec<Option<u32>>,
-    /// The registers that the last description reads, and whether it reads the frame.
-    pub reads: (RegSet, bool),
+    /// What the last description reads. It holds until one of these is overwritten.
+    pub reads: Places,
     pub has_frame: bool,
     pub block: Block,
     /// In the frame of an inlined call, gdb reads the caller's registers from the wrong frame, and so gets wrong entry
@@ -62,25 +61,23 @@ impl<'a> Describer<'a> {
 
     /// The location of `var`, whose piece has `size` bytes, that is likely to last longest.
     pub fn locate(&mut self, state: &State, var: &VarLoc, size: u32) -> Option<VarLocation> {
-        (self.reads, self.detours) = (Default::default(), MAX_DETOURS);
+        (self.reads, self.detours) = (Places::default(), MAX_DETOURS);
         let mut program = Program::new();
         let is_constant = var.value.some().is_some_and(|value| !self.f.is_placed(value));
         let fits_word = var.indirect || size <= self.f.target.pointer.bytes();
-        if !is_constant || !fits_word || self.compute(state, var.value, &mut program).is_none() {
+        // A constant outlasts every register.
+        let is_described = is_constant && fits_word && self.compute(state, var.value, &mut program).is_some();
+        if !is_described {
             program.clear();
-            match self.best(var.regs, var.slot) {
-                Some(reg) if !var.indirect => return Some(VarLocation::Reg(self.dwarf(reg))),
-                None if !var.indirect && !var.slot.is_none() => {
-                    let below =
-                        if self.f.target.big_endian { self.f.target.pointer.bytes().saturating_sub(size) } else { 0 };
-                    program.push(self.slot_address(var.slot, below.into())?);
-                    return Some(VarLocation::At(self.intern(program)));
-                }
-                _ => self.read(var.regs, var.slot, &mut program).or_else(|| {
-                    self.compute(state, var.value.some().filter(|_| fits_word && !is_constant)?, &mut program)
-                })?,
+            if !var.indirect && !var.is_nowhere() {
+                return self.own_place(var, size);
+            }
+            if self.read(var.regs, var.slot, &mut program).is_none() {
+                let computable = var.value.some().filter(|_| fits_word && !is_constant)?;
+                self.compute(state, computable, &mut program)?;
             }
         }
+        // The debugger takes only `size` bytes of the result, so a mask that keeps them all is idle.
         if let [.., Step::Const(mask), Step::And] = program[..]
             && !var.indirect
             && mask.trailing_ones() >= 8 * size
@@ -89,6 +86,18 @@ impl<'a> Describer<'a> {
         }
         let steps = self.intern(program);
         Some(if var.indirect { VarLocation::At(steps) } else { VarLocation::Value(steps) })
+    }
+
+    /// The register or the slot that holds `var` itself.
+    fn own_place(&mut self, var: &VarLoc, size: u32) -> Option<VarLocation> {
+        if let Some(reg) = self.best(var.regs, var.slot) {
+            return Some(VarLocation::Reg(self.dwarf(reg)));
+        }
+        // A slot holds a whole word, whose low bytes come last on a big-endian machine.
+        let target = self.f.target;
+        let skipped = if target.big_endian { target.pointer.bytes().saturating_sub(size) } else { 0 };
+        let address = self.slot_address(var.slot, skipped.into())?;
+        Some(VarLocation::At(self.intern(smallvec![address])))
     }
 
     /// A program that yields `value`, if there is one.
@@ -114,7 +123,7 @@ impl<'a> Describer<'a> {
         *self.programs.entry(program).or_insert_with_key(|program| {
             let start = self.out.steps.len() as u32;
             self.out.steps.extend_from_slice(program);
-            Steps(start, self.out.steps.len() as u32)
+            Steps { start, end: self.out.steps.len() as u32 }
         })
     }
 
@@ -126,7 +135,7 @@ impl<'a> Describer<'a> {
     fn read(&mut self, regs: RegSet, slot: Slot, program: &mut Program) -> Option<()> {
         match self.best(regs & self.f.target.word_regs, slot) {
             Some(reg) => {
-                self.reads.0 |= reg.set();
+                self.reads.regs |= reg.set();
                 program.push(Step::Reg(self.dwarf(reg), 0));
             }
             None => program.extend([self.slot_address(slot.some()?, 0)?, Step::Load]),
@@ -135,7 +144,7 @@ impl<'a> Describer<'a> {
     }
 
     fn slot_address(&mut self, slot: Slot, offset: i64) -> Option<Step> {
-        self.reads.1 = true;
+        self.reads.frame = true;
         let (base, start) = self.placement.slots[slot.index()].filter(|_| self.has_frame)?;
         Some(Step::Reg(self.dwarf(base), i32::try_from(offset).ok()?.checked_add(start)?))
     }
@@ -178,7 +187,7 @@ impl<'a> Describer<'a> {
             let solved = self.solve(state, equality, value, program);
             self.following.pop();
             if solved.is_some() {
-                self.reads.0 |= THE_BLOCK;
+                self.reads.block = true;
                 // Selection drops an extension of a value whose register it knows to have no upper bits.
                 let mask = self.f[value].ty.zext(-1) as i64;
                 match &mut program[start..] {
@@ -245,9 +254,10 @@ impl<'a> Describer<'a> {
             op::Cmp => self.compare(state, value, program)?,
             op::Select => {
                 // no ^ (yes ^ no) * condition
-                [2, 1, 2].iter().try_for_each(|&arg| self.compute(state, f.arg(value, arg), program))?;
+                let [condition, yes, no] = [0, 1, 2].map(|index| f.arg(value, index));
+                [no, yes, no].iter().try_for_each(|&operand| self.compute(state, operand, program))?;
                 program.push(Step::Xor);
-                self.extended(state, f.arg(value, 0), Some(Type::BOOL), false, program)?;
+                self.extended(state, condition, Some(Type::BOOL), false, program)?;
                 program.extend([Step::Mul, Step::Xor]);
             }
             operation => {
@@ -302,26 +312,4 @@ impl<'a> Describer<'a> {
         }
         Some(())
     }
-}
-
-/// Whether a description can compute this integer or pointer from its operands.
-pub fn is_computable(f: &Function, value: Value) -> bool {
-    use op::*;
-    let is_special = [Trunc, Bitcast, Freeze, Zext, Sext, Shl, Shr, Sar, Cmp, Select].contains(&f[value].op);
-    f[value].ty.is_word() && (is_special || wrapping_step(f[value].op).is_some())
-}
-
-/// The step for an op whose low bits depend only on its operands' low bits.
-fn wrapping_step(operation: weir_ir::Op) -> Option<Step> {
-    Some(match operation {
-        op::Add | op::PtrAdd => Step::Add,
-        op::Sub => Step::Sub,
-        op::Mul => Step::Mul,
-        op::And => Step::And,
-        op::Or => Step::Or,
-        op::Xor => Step::Xor,
-        op::Neg => Step::Neg,
-        op::Not => Step::Not,
-        _ => return None,
-    })
 }

@@ -13,7 +13,7 @@ use weir_ir::{
     Binding, Block, Bound, Cond, EntityRef, Facts, Function, Piece, Result, Traits, Type, Value, ValueData, op,
 };
 
-use super::describe::is_computable;
+use super::computable::is_computable;
 use crate::analysis::{dominators::Dominators, groups::Groups};
 
 pub fn note(f: &mut Function, _: &dyn Facts) -> Result<()> {

@@ -13,20 +13,23 @@
 //! y = ADD n 1             rbx              x: the value that rdi had on entry
 //! ```
 
+mod computable;
 mod describe;
 pub mod equalities;
 mod pieces;
+mod places;
 mod record;
 mod state;
 pub mod widths;
 
-use weir_ir::{Block, EntityRef, Function, VarLocs};
+use weir_ir::{Block, Edge, Function, VarLocs};
 
 use self::{
     equalities::Equalities,
     pieces::Pieces,
     state::{Snapshot, State},
 };
+use crate::analysis::dataflow::{self, Forward};
 use crate::codegen::emit::Placement;
 
 /// The locations of the variables of `f`, which is allocated and was emitted as `placement` says.
@@ -36,36 +39,35 @@ pub fn var_locs(f: &Function, placement: &Placement) -> VarLocs {
     let pieces = Pieces::new(f, &order);
     let equalities = Equalities::new(f);
     let mut state = State::new(f, &pieces, &equalities);
-    let at_start = propagate(f, &order, &mut state);
+    let at_start = dataflow::solve(f, &order, &mut Flow { f, state: &mut state, arriving: Snapshot::default() });
     record::run(f, placement, &pieces, &mut state, &at_start)
 }
 
-/// What holds at the start of each block. A block's state only shrinks after its first visit, so this ends.
-fn propagate(f: &Function, order: &[Block], state: &mut State) -> Vec<Option<Snapshot>> {
-    let mut at_start = vec![None; f.block_count()];
-    let mut is_stale = vec![false; f.block_count()];
-    (at_start[0], is_stale[0]) = (Some(Snapshot::default()), true);
-    let mut arriving = Snapshot::default();
-    while order.iter().any(|block| is_stale[block.index()]) {
-        for &block in order {
-            let is_due = std::mem::take(&mut is_stale[block.index()]);
-            let Some(start) = at_start[block.index()].as_ref().filter(|_| is_due) else { continue };
-            state.restore(start);
-            for value in f.values(block) {
-                f.bindings_before(value).for_each(|binding| state.bind(binding));
-                state.execute(value);
-            }
-            for &succ in f.succs(block) {
-                state.along(succ, &mut arriving);
-                is_stale[succ.block.index()] |= match &mut at_start[succ.block.index()] {
-                    Some(known) => known.intersect(&arriving),
-                    unknown => {
-                        *unknown = Some(arriving.clone());
-                        true
-                    }
-                };
-            }
+/// The flow of locations through the blocks.
+struct Flow<'a, 'b> {
+    f: &'a Function,
+    state: &'b mut State<'a>,
+    /// Kept for its memory.
+    arriving: Snapshot,
+}
+
+impl Forward for Flow<'_, '_> {
+    type State = Snapshot;
+
+    fn walk(&mut self, block: Block, start: &Snapshot) {
+        self.state.restore(start);
+        for value in self.f.values(block) {
+            self.f.bindings_before(value).for_each(|binding| self.state.bind(binding));
+            self.state.execute(value);
         }
     }
-    at_start
+
+    fn along(&mut self, edge: Edge) -> &Snapshot {
+        self.state.along(edge, &mut self.arriving);
+        &self.arriving
+    }
+
+    fn meet(known: &mut Snapshot, arriving: &Snapshot) -> bool {
+        known.intersect(arriving)
+    }
 }

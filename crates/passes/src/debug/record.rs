@@ -4,13 +4,14 @@
 //! held back for one instruction, so that a stop there shows the variables as they were before that statement.
 
 use weir_ir::{
-    Binding, Bound, CallSite, Callee, EntityRef, Function, Loc, Pos, RegSet, Row, Traits, Value, VarLocation, VarLocs,
+    Binding, Bound, CallSite, Callee, EntityRef, Function, Loc, Pos, Row, Traits, Value, VarLocation, VarLocs,
     VarRange, op,
 };
 
 use super::{
-    describe::{Describer, THE_BLOCK},
+    describe::Describer,
     pieces::Pieces,
+    places::Places,
     state::{Snapshot, State, VarLoc},
 };
 use crate::codegen::emit::{Emitted, Placement};
@@ -36,7 +37,7 @@ pub fn run<'a>(
     let mut instructions = placement.instructions.iter().peekable();
     for &block in &placement.blocks {
         recorder.state.restore(at_start[block.index()].as_ref().unwrap_or(&Snapshot::default()));
-        (recorder.overwritten, recorder.describer.block) = (EVERYTHING, block);
+        (recorder.overwritten, recorder.describer.block) = (Places::ALL, block);
         for value in f.values(block) {
             recorder.waiting.extend(f.bindings_before(value));
             match instructions.next_if(|emitted| emitted.value == value) {
@@ -49,8 +50,6 @@ pub fn run<'a>(
     recorder.finish(placement.instructions.last().map_or(0, |last| last.end))
 }
 
-const EVERYTHING: (RegSet, bool) = (RegSet(!0), true);
-
 struct Recorder<'a, 'b> {
     f: &'a Function,
     pieces: &'a Pieces,
@@ -59,9 +58,9 @@ struct Recorder<'a, 'b> {
     /// One entry for each piece of the state at the last `update`, in the same order.
     open: Vec<Open>,
     /// What any of them was computed from.
-    reads: (RegSet, bool),
-    /// The registers written since then, and whether a slot was.
-    overwritten: (RegSet, bool),
+    reads: Places,
+    /// What was written since then.
+    overwritten: Places,
     /// The bindings since the last instruction.
     waiting: Vec<Binding>,
 }
@@ -72,7 +71,7 @@ struct Open {
     location: Option<VarLocation>,
     start: u32,
     /// What the location was computed from, besides `var`.
-    reads: (RegSet, bool),
+    reads: Places,
 }
 
 impl Recorder<'_, '_> {
@@ -80,7 +79,7 @@ impl Recorder<'_, '_> {
     fn before_prologue(&mut self) {
         let f = self.f;
         self.state.restore(&Snapshot::default());
-        let entry = f.first(weir_ir::Block::ENTRY).unwrap_or_default();
+        let entry = f.entry();
         f.results(entry).for_each(|param| self.state.execute(param));
         let leading = f.values(weir_ir::Block::ENTRY).flat_map(|value| f.bindings_before(value));
         for binding in leading.take_while(|binding| !matches!(binding.bound, Bound::Statement(_))) {
@@ -110,10 +109,10 @@ impl Recorder<'_, '_> {
 
     fn execute(&mut self, value: Value) {
         self.state.execute(value);
-        self.overwritten.0 |= self.f.clobbers(value);
+        self.overwritten.regs |= self.f.clobbers(value);
         match self.f.locations.result(value) {
-            Loc::Reg(reg) => self.overwritten.0 |= reg.set(),
-            Loc::Slot(_) => self.overwritten.1 = true,
+            Loc::Reg(reg) => self.overwritten.regs |= reg.set(),
+            Loc::Slot(_) => self.overwritten.frame = true,
             Loc::None => {}
         }
     }
@@ -190,13 +189,13 @@ impl Recorder<'_, '_> {
     /// Makes the open ranges say what the state says, from `offset` on.
     fn update(&mut self, offset: u32) {
         let overwritten = std::mem::take(&mut self.overwritten);
-        let is_affected = |reads: (RegSet, bool)| !(reads.0 & overwritten.0).is_empty() || reads.1 && overwritten.1;
+        let is_affected = |reads: Places| reads.overlaps(overwritten);
         if !std::mem::take(&mut self.state.has_changed) && !is_affected(self.reads) {
             return;
         }
         let Self { pieces, describer, open, .. } = self;
         let first_inlined = self.f.source.inlined.first().map_or(u32::MAX, |inlined| inlined.first_variable);
-        let mut reads = (RegSet::EMPTY, false);
+        let mut reads = Places::default();
         for (index, var) in self.state.vars.iter().enumerate() {
             if !open.get(index).is_some_and(|open| open.var == *var && !is_affected(open.reads)) {
                 let ended = open[index..].iter().take_while(|open| open.var.piece < var.piece).count();
@@ -217,11 +216,10 @@ impl Recorder<'_, '_> {
                         (open.location, open.start) = (location, offset);
                     }
                     // A computed value that is missing an operand may get it with the next block.
-                    (open.var, open.reads) =
-                        (*var, if location.is_some() { describer.reads } else { (THE_BLOCK, false) });
+                    (open.var, open.reads) = (*var, if location.is_some() { describer.reads } else { Places::BLOCK });
                 }
             }
-            reads = (reads.0 | open[index].reads.0, reads.1 | open[index].reads.1);
+            reads = reads.union(open[index].reads);
         }
         open.drain(self.state.vars.len()..).for_each(|ended| close(&mut describer.out, pieces, ended, offset));
         self.reads = reads;

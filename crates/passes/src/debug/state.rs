@@ -6,6 +6,12 @@ use super::{equalities::Equalities, pieces::Pieces};
 
 /// Following more pieces at once would take quadratic time. The rest are reported as unavailable.
 const MAX_PIECES: usize = 512;
+/// With more pieces than this, a long block looks now and then for those whose scope has ended. Looking costs a pass over
+/// all pieces, and not looking lets dead ones crowd out the living.
+const PIECES_WORTH_PRUNING: usize = MAX_PIECES / 8;
+const VALUES_BETWEEN_PRUNINGS: u32 = 16;
+/// As many as a [`RegSet`] can name.
+const REGISTERS: usize = u64::BITS as usize;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct VarLoc {
@@ -31,7 +37,7 @@ impl VarLoc {
         self.value.is_none() && self.is_nowhere()
     }
 
-    fn is_nowhere(&self) -> bool {
+    pub fn is_nowhere(&self) -> bool {
         self.regs.is_empty() && self.slot.is_none()
     }
 }
@@ -86,7 +92,8 @@ pub struct State<'a> {
     pub vars: Vec<VarLoc>,
     /// Set whenever `vars` may have changed.
     pub has_changed: bool,
-    holders: [Value; 64],
+    /// The value in each of the `occupied` registers.
+    holders: [Value; REGISTERS],
     occupied: RegSet,
     /// Sorted by slot.
     slots: Vec<(Slot, Value)>,
@@ -100,7 +107,7 @@ impl<'a> State<'a> {
             equalities,
             vars: Vec::new(),
             has_changed: true,
-            holders: [Value::NONE; 64],
+            holders: [Value::NONE; REGISTERS],
             occupied: RegSet::EMPTY,
             slots: Vec::new(),
         }
@@ -119,7 +126,7 @@ impl<'a> State<'a> {
 
     /// Makes `arriving` the state at the end of `edge`. Phis get their names when they execute.
     pub fn along(&self, edge: Edge, arriving: &mut Snapshot) {
-        let first = self.f.first(edge.block).unwrap_or_default();
+        let first = self.f.head(edge.block);
         arriving.vars.clone_from(&self.vars);
         arriving.vars.retain(|var| !self.pieces.has_expired(var.piece, first));
         arriving.regs.clear();
@@ -130,7 +137,7 @@ impl<'a> State<'a> {
     /// The registers and a slot that hold `value`.
     pub fn find(&self, value: Value) -> (RegSet, Slot) {
         let regs = self.occupied.iter().filter(|reg| self.holders[reg.index()] == value);
-        let slot = self.slots.iter().find(|held| held.1 == value).map_or(Slot::NONE, |held| held.0);
+        let slot = self.slots.iter().find(|&&(_, held)| held == value).map_or(Slot::NONE, |&(slot, _)| slot);
         (regs.fold(RegSet::EMPTY, |regs, reg| regs | reg.set()), slot)
     }
 
@@ -169,7 +176,7 @@ impl<'a> State<'a> {
                 if f[value].ty.is_data() {
                     self.name(result, value);
                 }
-                if self.vars.len() > MAX_PIECES / 8 && value.as_u32().is_multiple_of(16) {
+                if self.vars.len() > PIECES_WORTH_PRUNING && value.as_u32().is_multiple_of(VALUES_BETWEEN_PRUNINGS) {
                     self.vars.retain(|var| !self.pieces.has_expired(var.piece, value));
                     self.has_changed = true;
                 }
@@ -200,8 +207,8 @@ impl<'a> State<'a> {
     fn name(&mut self, loc: Loc, value: Value) {
         match loc {
             Loc::Reg(reg) => (self.holders[reg.index()], self.occupied) = (value, self.occupied | reg.set()),
-            Loc::Slot(slot) => match self.slots.binary_search_by_key(&slot, |held| held.0) {
-                Ok(index) => self.slots[index].1 = value,
+            Loc::Slot(slot) => match self.slots.binary_search_by_key(&slot, |&(slot, _)| slot) {
+                Ok(index) => self.slots[index] = (slot, value),
                 Err(index) if self.slots.len() < MAX_PIECES => self.slots.insert(index, (slot, value)),
                 Err(_) => {}
             },

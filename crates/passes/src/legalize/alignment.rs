@@ -4,7 +4,7 @@
 //! Load <i32> p align=2    =>    Or (Zext (Load <i16> p)) (Shl (Zext (Load <i16> [2] p)) 16)
 //! ```
 
-use weir_ir::*;
+use weir_ir::{Builder, Facts, Function, Order, Result, Type, Value, op};
 
 use super::{
     bits::{Span, gather},

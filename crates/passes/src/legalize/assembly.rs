@@ -7,7 +7,10 @@
 //! ```
 
 use weir_ir::assembly::{Choice, Constraint, Language, Role};
-use weir_ir::*;
+use weir_ir::{
+    Align, Assembly, Builder, Convention, Error, Facts, Function, Param, Passing, Ref, Reg, RegSet, RelocationModel,
+    Result, Signature, SymbolId, Target, Type, Value, op,
+};
 
 use super::after_results;
 

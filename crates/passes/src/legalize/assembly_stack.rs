@@ -8,7 +8,7 @@
 //! ```
 
 use weir_ir::assembly::{Choice, Constraint, Language, Role, SECOND_DIALECT};
-use weir_ir::*;
+use weir_ir::{Align, Assembly, Builder, Error, Function, Result, Signature, Type, Value};
 
 use super::{after_results, assembly::Operand};
 

@@ -4,7 +4,7 @@
 //! StoreOrdered [seq_cst] p x    =>    Fence [release];  StoreOrdered [relaxed] p x;  Fence [seq_cst]
 //! ```
 
-use weir_ir::*;
+use weir_ir::{Align, Builder, Cond, Fencing, Function, Op, Order, Type, Value, ValueData, op};
 
 use super::bits::Fold;
 

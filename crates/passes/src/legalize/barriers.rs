@@ -4,7 +4,7 @@
 //! Store p x    =>    if p - range.start <u range.size { weir_write_barrier(p, x) }; Store p x
 //! ```
 
-use weir_ir::*;
+use weir_ir::{Align, Builder, CallTraits, Cond, Facts, Function, Result, Signature, SymbolRef, Value, ValueData, op};
 
 use crate::analysis::alias::Object;
 
@@ -16,7 +16,7 @@ pub fn add_write_barriers(f: &mut Function, _: &dyn Facts) -> Result<()> {
     if !f.attributes.write_barriers {
         return Ok(());
     }
-    let stored = |f: &Function, write: Value| f.data_args(write).last().copied().unwrap_or_default();
+    let stored = |f: &Function, write: Value| f.data_args(write).last().copied().expect("a write has operands");
     let needs_barrier = |value: Value| {
         matches!(f[value].op, op::Store | op::StoreOrdered | op::AtomicRmw | op::AtomicCas)
             && f.is_placed(value)

@@ -1,6 +1,6 @@
 //! Building integer arithmetic that is tidy as it stands, since no simplification follows legalization.
 
-use weir_ir::*;
+use weir_ir::{Builder, Op, Traits, Type, Value, op};
 
 /// Operations that fold constants and identities as they are built.
 pub trait Fold {

@@ -9,7 +9,10 @@
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use weir_ir::*;
+use weir_ir::{
+    Aggregate, Align, Builder, CallTraits, Classified, EntityRef, Error, Function, Param, Passing, Result, Signature,
+    Type, Value, op,
+};
 
 use super::{
     after_results,
@@ -28,7 +31,7 @@ pub fn convert_signatures(f: &mut Function, classify: impl Fn(&Function, &Signat
         return Ok(());
     }
     super::drop_unreachable(f);
-    let entry = f.first(Block::ENTRY).unwrap_or_default();
+    let entry = f.entry();
     let hidden = own.as_ref().and_then(|own| own.receive_params(f, entry));
     for value in super::find(f, |value| matches!(f[value].op, op::Call | op::TailCall | op::Invoke | op::Return)) {
         match f[value].reference.signature().map_or(&own, |id| &plans[id.index()]) {
@@ -227,7 +230,8 @@ fn send(b: &mut Builder, old: &[Value], params: &[Param], classes: &[Classified]
 /// Replaces the `Param`s or `Result`s in `old` by what they are made from in `new`.
 fn receive(b: &mut Builder, old: &[Value], classes: &[Classified], mut new: &[Value]) {
     let count = |class: &Classified| if let Classified::Parts(parts) = class { parts.len() } else { 1 };
-    let groups: Vec<_> = classes.iter().map(|class| new.split_off(..count(class)).unwrap_or_default()).collect();
+    let groups: Vec<_> =
+        classes.iter().map(|class| new.split_off(..count(class)).expect("each class has its values")).collect();
     for &value in old {
         let (ty, index) = (b.f[value].ty, b.f[value].aux as usize);
         let received = match (&classes[index], groups[index]) {

@@ -8,7 +8,10 @@
 use std::{rc::Rc, sync::Arc};
 
 use smallvec::SmallVec;
-use weir_ir::*;
+use weir_ir::{
+    Align, ArgLoc, Assignment, Binding, Bound, Builder, CallTraits, Convention, EntityRef, Error, Facts, Function,
+    Param, Passing, Reg, Result, Signature, Slot, SlotData, SlotKind, Stage, Target, Type, Value, op,
+};
 
 use super::{MAX_INLINE_BYTES, after_results, copy_bytes, extension, is_missing_float, missing_type, variadic};
 
@@ -199,7 +202,7 @@ impl Caller {
 
     fn assignment(&mut self, f: &Function, call: Value) -> Result<Rc<Assignment>> {
         self.assignments.resize(f.signatures.len(), None);
-        let known = &mut self.assignments[f[call].reference.signature().unwrap_or_default().index()];
+        let known = &mut self.assignments[f.signature_id(call).index()];
         Ok(match known {
             Some(assignment) => assignment.clone(),
             None => known.insert(assign(f.target, f.call_signature(call))?.into()).clone(),
@@ -247,7 +250,7 @@ fn expand_own_signature(
     } else if let Some((_, what)) = assignment.refused_feature.filter(|it| f.attributes.has_feature(it.0)) {
         return Err(Error::unsupported(what));
     }
-    let entry = f.first(Block::ENTRY).unwrap_or_default();
+    let entry = f.entry();
     let mut params: SmallVec<[Value; 8]> = SmallVec::from_elem(Value::NONE, original.params.len());
     f.results(entry).for_each(|param| params[f[param].aux as usize] = param);
     let mut preserved = Vec::new();

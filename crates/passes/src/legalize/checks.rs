@@ -1,6 +1,6 @@
 //! Spells the ops of safe languages as plain comparisons, so that one set of passes removes their checks and C's.
 
-use weir_ir::*;
+use weir_ir::{Builder, Cond, Facts, Function, Op, Result, Type, Value, ValueData, op};
 
 pub fn expand_checks(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let is_wanted = |op| {
@@ -30,7 +30,7 @@ pub fn expand_checks(f: &mut Function, _: &dyn Facts) -> Result<()> {
 
 fn trap_if_null(f: &mut Function, check: Value) {
     let (block, pos, pointer, memory) = (f[check].block(), f[check].pos, f.arg(check, 0), f.arg(check, 1));
-    let (rest, failure) = (f.split_block(f.next(check).unwrap_or_default()), f.add_block());
+    let (rest, failure) = (f.split_block(f.after(check)), f.add_block());
     let mut b = Builder::at_end(f, block);
     (b.pos, b.memory) = (pos, memory);
     let is_object = b.cmp_const(Cond::Ne, pointer, 0);

@@ -1,6 +1,9 @@
 //! Replaces structs and arrays by their scalars, in values and in signatures.
 
-use weir_ir::*;
+use weir_ir::{
+    AggregateId, Builder, Classified, Convention, Error, Facts, Function, Op, Param, PrimaryMap, Result, Signature,
+    Type, TypeKind, Value, op,
+};
 
 use super::{
     boundary::{Classes, convert_signatures},

@@ -1,6 +1,6 @@
 //! Expands the generic ops that the target does not lower into ones that it does.
 
-use weir_ir::*;
+use weir_ir::{Builder, Cond, EntityRef, Facts, Function, Order, Result, Rmw, Type, Value, ValueData, field, op};
 
 use super::{
     MAX_INLINE_BYTES, alignment, atomics,

@@ -1,6 +1,6 @@
 //! The ops on an `f64pair` that differ from those on other soft floats. Its halves are called major and minor here.
 
-use weir_ir::*;
+use weir_ir::{Builder, Cond, FloatCond, Op, Type, Value, ValueData, op};
 
 use super::{
     bits::{Span, gather},

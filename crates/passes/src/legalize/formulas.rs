@@ -1,6 +1,6 @@
 //! Integer ops and conversions in terms of simpler ops of the same width, or of the compiler's runtime library.
 
-use weir_ir::*;
+use weir_ir::{Builder, Cond, FloatCond, Type, Value, ValueData, op};
 
 use super::{bits::Fold, split::widest, widen::operand_type};
 

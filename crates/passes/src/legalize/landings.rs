@@ -4,7 +4,10 @@
 //! is then defined on an edge, so both edges of an `Invoke` can be split and given moves like any others.
 
 use rustc_hash::FxHashMap;
-use weir_ir::*;
+use weir_ir::{
+    Builder, CallTraits, Function, LANDING_STRIDE, Signature, SlotData, SlotKind, SymbolRef, Type, Value, ValueData,
+    clause, op,
+};
 
 use super::{after_results, results_of};
 
@@ -52,9 +55,9 @@ fn number_types(f: &mut Function, values: &[Value]) {
         } else if f[value].op == op::LandingPad {
             for index in 0..f.data_args(value).len() {
                 let ValueData { ty, aux, reference, .. } = f[f.arg(value, index)];
-                let aux = match aux {
-                    clause::CATCH => number(f, f.arg(value, index - 1)),
-                    clause::ALLOW => -1 - number(f, f.arg(value, index - 1)),
+                let aux = match clause::Kind::of(aux) {
+                    clause::Kind::Catch => number(f, f.arg(value, index - 1)),
+                    clause::Kind::Allow => -1 - number(f, f.arg(value, index - 1)),
                     _ => aux,
                 };
                 f.args_mut(value)[index] = f.leaf(op::Imm, ty, aux, reference);

@@ -1,6 +1,6 @@
 //! Ops on integers of more than 128 bits, in terms of the few that `limbs` does word by word.
 
-use weir_ir::*;
+use weir_ir::{Builder, Cond, FloatCond, Function, Op, Target, Type, Value, ValueData, op};
 
 use super::{
     bits::Fold,
@@ -22,7 +22,7 @@ pub fn is_beyond_runtime(target: &Target, ty: Type) -> bool {
 }
 
 fn needs_lengthening(f: &Function, value: Value) -> bool {
-    use op::*;
+    use op::{Div, DivU, FToInt, FToIntU, IntToF, IntToFU, Rem, RemU};
     [Div, DivU, Rem, RemU, FToInt, FToIntU, IntToF, IntToFU].contains(&f[value].op)
         && operand_type(f, value).is_some_and(|ty| !is_long(ty) && is_beyond_runtime(f.target, ty))
 }

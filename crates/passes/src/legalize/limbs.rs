@@ -7,7 +7,7 @@
 //! Xor <i130> a b    =>    Xor <i64> a0 b0;  Xor <i64> a1 b1;  Trunc <i2> (Xor <i64> (Zext a2) (Zext b2))
 //! ```
 
-use weir_ir::*;
+use weir_ir::{Align, Builder, Cond, Facts, Function, Op, Result, Type, Value, ValueData, op};
 
 use super::{
     bits::Fold,

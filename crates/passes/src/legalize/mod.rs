@@ -31,7 +31,10 @@ mod vectors;
 mod wide_atomics;
 mod widen;
 
-use weir_ir::*;
+use weir_ir::{
+    Align, Builder, Classified, Convention, Error, Function, Op, Passing, Signature, Target, Traits, Type, Value,
+    ValueData, op,
+};
 
 pub use self::vectors::{is_fast_in_lanes, legalize_vectors};
 pub use self::{alignment::align_accesses, barriers::add_write_barriers, checks::expand_checks, roots::save_roots};
@@ -118,7 +121,7 @@ fn after_results<T>(f: &mut Function, producer: Value, build: impl FnOnce(&mut B
         }
         None => f.next(producer),
     };
-    let point = point.unwrap_or_default();
+    let point = point.expect("a terminator ends every block");
     let (bindings, pos) = (f.take_bindings(point), f[producer].pos);
     let mut b = Builder::before(f, point);
     (b.pos, b.memory) = (pos, producer);

@@ -9,7 +9,10 @@
 
 use std::{rc::Rc, sync::Arc};
 
-use weir_ir::*;
+use weir_ir::{
+    Align, ArgLoc, Assignment, Builder, EntityRef, Function, Packing, Param, Passing, Reg, RegSet, Signature, SlotData,
+    SlotKind, Target, Type, Value, op,
+};
 
 use super::{after_results, copy_bytes, results_of};
 
@@ -31,14 +34,14 @@ pub fn repack(
     }
     let mut fillers = Vec::new();
     for &call in calls {
-        let Some(plan) = &plans[f[call].reference.signature().unwrap_or_default().index()] else { continue };
+        let Some(plan) = &plans[f.signature_id(call).index()] else { continue };
         fillers.extend(send(f, packing, call, 1, &plan.params).into_iter().map(|filler| (filler, call)));
         if f[call].op != op::TailCall {
             receive(f, packing, call, &plan.results);
         }
     }
     if let Some(plan) = own_plan {
-        receive(f, packing, f.first(Block::ENTRY).unwrap_or_default(), &plan.params);
+        receive(f, packing, f.entry(), &plan.params);
         returns.iter().for_each(|&exit| _ = send(f, packing, exit, 0, &plan.results));
         plan.apply(&mut f.signature, own);
     }

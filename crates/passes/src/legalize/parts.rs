@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
-use weir_ir::*;
+use weir_ir::{Binding, Bound, Builder, EntityRef, Function, Op, Order, Piece, Result, Type, Value, ValueData, op};
 
 use super::refusal;
 

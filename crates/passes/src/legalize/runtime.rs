@@ -1,6 +1,6 @@
 //! Calls of the compiler's runtime library, in the way that the target reaches each function.
 
-use weir_ir::*;
+use weir_ir::{Builder, Routine, SymbolRef, Type, Value, ValueData, op};
 
 use super::is_missing_float;
 

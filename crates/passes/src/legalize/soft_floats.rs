@@ -8,7 +8,9 @@
 //! FCmp [ult] <f128> a b    =>    Cmp [lt] (Call __getf2 a b) 0
 //! ```
 
-use weir_ir::*;
+use weir_ir::{
+    Builder, Cond, Convention, Facts, FloatCond, Function, Result, Signature, Target, Type, Value, ValueData, op,
+};
 
 use super::{
     boundary::convert_signatures,

@@ -1,7 +1,10 @@
 //! The stack protector. A secret word lies between a function's buffers and its return address, and the function
 //! checks it before it leaves, by returning or by throwing.
 
-use weir_ir::*;
+use weir_ir::{
+    Align, Arrays, Builder, CallTraits, Cond, Facts, Function, Hint, Order, Result, Slot, SlotData, SlotKind,
+    StackProtector, Type, Value, ValueData, op,
+};
 
 pub fn guard_stack(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let level = f.attributes.stack_protector;
@@ -25,7 +28,7 @@ pub fn guard_stack(f: &mut Function, _: &dyn Facts) -> Result<()> {
         let read = b.op(op::StackGuard, Type::MEM, &[]);
         b.result(read, 0, ty)
     };
-    super::after_results(f, f.first(Block::ENTRY).unwrap_or_default(), |b| {
+    super::after_results(f, f.entry(), |b| {
         let secret = secret(b);
         b.add(volatile(op::StoreOrdered), &[copy, secret]);
     });

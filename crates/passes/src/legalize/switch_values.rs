@@ -7,7 +7,7 @@
 //! Switch x 4 5 6, giving 3 1 2       =>    x - 4 <=u 2 ? (0b01_00_10 >> (x - 4) * 2 & 3) + 1 : default
 //! ```
 
-use weir_ir::*;
+use weir_ir::{Block, Bound, Builder, Cond, Edge, Facts, Function, Result, Type, Value, ValueData, op};
 
 use super::bits::Fold;
 

@@ -12,7 +12,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use weir_ir::*;
+use weir_ir::{Block, Builder, Cond, EntityRef, Error, Facts, Function, Result, Type, Value, ValueData, op};
 
 /// The fewest ranges for which an indirect jump beats comparisons.
 const MIN_TABLE_RANGES: usize = 4;

@@ -1,7 +1,10 @@
 //! Turns a call whose results are returned unchanged into a jump, where the callee cannot miss this frame.
 
 use smallvec::SmallVec;
-use weir_ir::*;
+use weir_ir::{
+    Block, CallTraits, Edge, EntityRef, Error, Facts, Function, Param, Passing, Result, Signature, Traits, Type, Value,
+    op,
+};
 
 use super::calls::{assign, keeps_promises, passes_in_saved, returns_alike};
 
@@ -57,7 +60,7 @@ pub(super) fn pass_on_variadic(f: &mut Function) -> Result<()> {
         let params = signature.params.iter().copied().chain(registers.iter().map(|&(_, ty)| ty.into())).collect();
         Signature { params, ..signature.clone() }
     };
-    let values: Vec<_> = super::after_results(f, f.first(Block::ENTRY).unwrap_or_default(), |b| {
+    let values: Vec<_> = super::after_results(f, f.entry(), |b| {
         (own.params.len() as i64..)
             .zip(&registers)
             .map(|(index, &(_, ty))| b.op_with(op::Param, ty, index, &[]))

@@ -1,7 +1,7 @@
 //! The arguments that match a `...`. Either they join those on the stack, where one pointer can walk them all, or the
 //! target keeps them in a `va_list` of its own design.
 
-use weir_ir::*;
+use weir_ir::{Align, Assignment, Builder, Reg, Slot, Target, Type, Value};
 
 /// The registers in which they may arrive.
 pub fn registers(target: &Target, fixed: &Assignment) -> Vec<(Reg, Type)> {

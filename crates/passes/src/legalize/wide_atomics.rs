@@ -1,7 +1,7 @@
 //! Atomic accesses of two words. All but loads come down to a compare-and-swap, by the CPU if it has one and else by
 //! a library.
 
-use weir_ir::*;
+use weir_ir::{Align, Builder, Cond, Facts, Function, Order, Result, Rmw, Type, Value, ValueData, field, op};
 
 use super::{
     atomics::swap_by_library,

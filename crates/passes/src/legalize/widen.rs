@@ -7,7 +7,7 @@
 //! ```
 
 use smallvec::smallvec;
-use weir_ir::*;
+use weir_ir::{Builder, Cond, Facts, Function, Op, Result, Target, Type, Value, ValueData, op};
 
 use super::{
     bits::{Fold, Span, gather},

@@ -1,9 +1,12 @@
 //! Tidies the control-flow graph: decided branches, unreachable blocks, trivial phis, empty blocks and chains.
 
 use smallvec::SmallVec;
-use weir_ir::*;
+use weir_ir::{
+    Binding, Block, Bound, Builder, CallTraits, Cond, Edge, EntityRef, Facts, Function, Result, Signature, Type, Value,
+    ValueData, op,
+};
 
-use crate::analysis::reachability::reachable_blocks;
+use crate::analysis::{conditions::successor_for, reachability::reachable_blocks};
 
 /// Removing edges can decide further branches, through phis. This bounds how often that is followed.
 const MAX_ROUNDS: usize = 8;
@@ -31,7 +34,7 @@ pub fn clean_cfg(f: &mut Function, _: &dyn Facts) -> Result<()> {
     Ok(())
 }
 
-fn remove_unreachable_blocks(f: &mut Function) {
+pub(super) fn remove_unreachable_blocks(f: &mut Function) {
     let reachable = reachable_blocks(f);
     for block in f.block_ids().filter(|block| !reachable[block.index()]) {
         f.remove_block(block);
@@ -101,17 +104,6 @@ fn sole_destination(f: &Function, block: Block) -> Option<usize> {
     let mut possible = (0..succs.len()).filter(is_possible);
     let first = possible.next().unwrap_or(0);
     possible.all(|other| are_alike(f, succs[first], succs[other])).then_some(first)
-}
-
-/// The successor that an `If`, `Switch` or `IndirectJump` takes when its operand is `value`, if that is a leaf.
-pub(super) fn successor_for(f: &Function, terminator: Value, value: Value) -> Option<usize> {
-    let case = || f.args(terminator)[1..].iter().position(|&case| f.resolve(case) == value);
-    match (f[terminator].op, f[value].op) {
-        (op::If, op::Const) => Some(usize::from(f[value].aux == 0)),
-        (op::Switch, op::Const) => Some(case().map_or(0, |case| case + 1)),
-        (op::IndirectJump, op::LabelAddr) => case(),
-        _ => None,
-    }
 }
 
 /// Whether two edges lead to one block with the same phi arguments.

@@ -1,6 +1,6 @@
 //! Removes the values that no effect depends on, cycles of phis included.
 
-use weir_ir::*;
+use weir_ir::{CallTraits, EntityRef, Facts, Function, Result, Traits, Type, Value, op};
 
 pub fn remove_dead_code(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let mut live = vec![false; f.value_count()];

@@ -1,7 +1,7 @@
 //! Removes writes whose bytes nothing reads: those to slots that are never read, and those that the same block
 //! overwrites, or whose slot it ends, before anything could read them.
 
-use weir_ir::*;
+use weir_ir::{Binding, Bound, EntityRef, Facts, Function, Piece, Result, Slot, SlotData, Traits, Value, op};
 
 use super::locals::forget_removed_slots;
 use crate::analysis::alias::{Aliases, Location, Object};

@@ -5,7 +5,7 @@
 //! then restores SSA form for all of them in one sweep.
 
 use smallvec::SmallVec;
-use weir_ir::*;
+use weir_ir::{Binding, Block, CallTraits, Edge, Function, SecondaryMap, Traits, Value, ValueData, op};
 
 use super::{ssa::SsaUpdater, summary::cost};
 use crate::analysis::{dominators::Dominators, groups::Groups};

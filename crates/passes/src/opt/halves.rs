@@ -8,7 +8,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use weir_ir::*;
+use weir_ir::{Builder, Facts, Function, Result, Type, Value, op};
 
 /// How many phis and their arguments one pair may pass through.
 const MAX_SOURCES: usize = 16;

@@ -3,7 +3,7 @@
 //! Its callees wrap their results, as in an `Option`, and it unwraps them at once. Once locals are values, that is a
 //! phi of constants and a branch on it. Each round folds what the last one showed and threads those branches.
 
-use weir_ir::*;
+use weir_ir::{EntityRef, Facts, Function, Result, op};
 
 use super::{clean_cfg, promote_locals, rules, threading};
 

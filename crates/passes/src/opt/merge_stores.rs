@@ -4,7 +4,7 @@
 //! p[0] = x >> 8; p[1] = x;    =>    Store p (Bswap (Trunc <i16> x))
 //! ```
 
-use weir_ir::*;
+use weir_ir::{Builder, Facts, Function, Op, Piece, Result, Traits, Type, Value, op};
 
 use crate::analysis::known_bits::{mask, same_in_bits};
 

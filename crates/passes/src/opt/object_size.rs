@@ -9,7 +9,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
-use weir_ir::*;
+use weir_ir::{Builder, Cond, Facts, Function, Passing, Result, Value, ValueData, op};
 
 /// How many pointers one question may look at. A loop that steps a pointer would give constant offsets without end.
 const MAX_POINTERS: usize = 256;

@@ -5,7 +5,7 @@
 //! b1: If (Cmp le x 57) b2 b3
 //! ```
 
-use weir_ir::*;
+use weir_ir::{Block, Builder, Facts, Function, Result, Value, op};
 
 use super::cfg::{are_alike, forget_bindings};
 use crate::analysis::range::{Range, tested};

@@ -7,7 +7,7 @@
 //! The result is then one op away from `late`. That shortens the rounds of hashes, and the recurrence of a running sum.
 
 use smallvec::SmallVec;
-use weir_ir::*;
+use weir_ir::{Block, Builder, Facts, Function, Result, SecondaryMap, Type, Value, ValueData, op};
 
 use super::summary::cost;
 

@@ -6,7 +6,7 @@
 //! b2: z = Phi x y
 //! ```
 
-use weir_ir::*;
+use weir_ir::{Block, Builder, Cond, Edge, Facts, Function, Hint, Result, Traits, Value, op};
 
 use super::{cfg::forget_bindings_at, clean_cfg, summary::cost};
 

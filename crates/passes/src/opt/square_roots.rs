@@ -1,6 +1,8 @@
 //! Computes a square root inline, and calls the library's `sqrt` only for a negative number, where it sets `errno`.
 
-use weir_ir::*;
+use weir_ir::{
+    Builder, CallTraits, Facts, FloatCond, Function, Hint, Result, Signature, SymbolRef, Type, Value, ValueData, op,
+};
 
 pub fn inline_square_roots(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     let is_named = |symbol: &SymbolRef| matches!(symbol, SymbolRef::Named(name) if matches!(&**name, "sqrt" | "sqrtf"));
@@ -38,7 +40,7 @@ fn guard(f: &mut Function, call: Value) {
     let zero = b.constant(ty, 0);
     let root = b.op(op::FSqrt, ty, &[operand]);
     let is_negative = b.op_with(op::FCmp, Type::BOOL, FloatCond::Olt as i64, &[operand, zero]);
-    let rest = f.split_block(f.next(result).unwrap_or_default());
+    let rest = f.split_block(f.after(result));
     let slow = f.split_block(call);
     Builder::at_end(f, head).terminate(
         ValueData::new(op::If, Type::VOID).with_aux(Hint::Unlikely as i64),

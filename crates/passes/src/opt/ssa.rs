@@ -17,7 +17,7 @@
 
 use std::cell::OnceCell;
 
-use weir_ir::*;
+use weir_ir::{Block, EntityRef, Function, Type, Value, op};
 
 use crate::analysis::{dominators::Dominators, groups::Groups};
 

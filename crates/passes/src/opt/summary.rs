@@ -1,6 +1,6 @@
 //! What callers may know of a simplified function: its effects, and where it is worth inlining.
 
-use weir_ir::*;
+use weir_ir::{CallTraits, Facts, Function, Inline, Passing, Result, Stage, Summary, Traits, Value, Verdict, op};
 
 use super::unwinding;
 

@@ -9,13 +9,14 @@
 //!
 //! Loop headers are left alone, because a way past one would give its loop a second entry.
 
-use weir_ir::*;
+use weir_ir::{Block, Cond, Edge, EntityRef, Facts, Function, Result, Traits, Type, Value, ValueData, op};
 
 use super::{
-    cfg::{clean_cfg, successor_for},
+    cfg::clean_cfg,
     duplicate::{Duplicator, copy_cost, copy_edge, copy_succs, move_edge},
     rules::fold_words,
 };
+use crate::analysis::conditions::successor_for;
 use crate::analysis::conditions::{Comparison, Conditions};
 
 const MAX_COPIED: u32 = 8;

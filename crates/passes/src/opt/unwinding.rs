@@ -1,9 +1,9 @@
 //! What the optimizer knows of landing pads.
 
 use smallvec::SmallVec;
-use weir_ir::{clause::Clause, *};
+use weir_ir::{Block, Function, SymbolRef, Traits, Type, Value, clause, clause::Clause, op};
 
-use super::cfg::successor_for;
+use crate::analysis::{conditions::successor_for, reachability::blocks_reached_by};
 
 /// How many blocks the walk from a landing pad to its `Resume` may visit.
 const MAX_CLEANUP_BLOCKS: usize = 12;
@@ -39,14 +39,8 @@ pub(super) fn exceptional_blocks(f: &Function) -> Vec<bool> {
     if !f.blocks().any(invokes) {
         return Vec::new();
     }
-    let mut is_exceptional = vec![true; f.block_count()];
-    let mut work = vec![Block::ENTRY];
-    while let Some(block) = work.pop() {
-        if std::mem::take(&mut is_exceptional[block.index()]) {
-            work.extend(f.succs(block).iter().take(if invokes(block) { 1 } else { usize::MAX }).map(|succ| succ.block));
-        }
-    }
-    is_exceptional
+    let usual_exits = |block: Block| if invokes(block) { &f.succs(block)[..1] } else { f.succs(block) };
+    blocks_reached_by(f, usual_exits).into_iter().map(|is_usual| !is_usual).collect()
 }
 
 /// Whether an exception from `invoke` would be passed on with nothing done. Phis are read along the way, because

@@ -1,8 +1,14 @@
 //! The procedure call standard, AAPCS64.
 
-use weir_ir::*;
+use weir_ir::{
+    Abi, Align, ArgLoc, Assignment, Builder, CallTraits, Classified, Convention, Error, Function, Param, Passing, Reg,
+    RegSet, Result, Signature, Slot, Type, VaList, Value,
+};
 
-use super::table::{reg::*, regs};
+use super::table::{
+    reg::{V0, X8, X19, X29},
+    regs,
+};
 use crate::passing::{self, SaveArea};
 
 /// The register save area of a variadic function holds 8 bytes for each word, and then 16 for each float.

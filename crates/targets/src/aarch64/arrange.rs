@@ -1,6 +1,6 @@
 //! Brings together the accesses and steps that `pairs` can merge. Each moves only a short way within its block.
 
-use weir_ir::{op as generic, *};
+use weir_ir::{Function, SlotKind, Traits, Type, Value, op as generic};
 
 use super::table::{field, op};
 

@@ -1,11 +1,14 @@
 //! Atomic accesses: one instruction with the large system extensions, and else a loop around exclusive accesses.
 
-use weir_ir::*;
+use weir_ir::{Function, Order, Reg, Rmw};
 
 use super::{
     encoder::{ADD, AND, CMP, EOR, Encoder, FMOV_WORD, INVERTED, ORR, Operand, SUB, ZR, is_float},
     jumps::{conditional, displaced, on_zero},
-    table::{Cc, Shift, field, reg::*},
+    table::{
+        Cc, Shift, field,
+        reg::{X0, X11, X12, X13, X14, X15, X16, X17},
+    },
 };
 
 const LDXR: u32 = 0x085f_7c00;

@@ -1,6 +1,6 @@
 //! Selects the instructions that test a truth value.
 
-use weir_ir::{op as generic, rewrite::Rewriter, *};
+use weir_ir::{Cond, FloatCond, Op, Type, Value, ValueData, op as generic, rewrite::Rewriter};
 
 use super::{
     encoder::arithmetic_immediate,

@@ -1,15 +1,20 @@
 //! Machine code for each op. The op table names an [`Encoding`], with the opcode where several ops share it.
 
 use object::elf;
-use weir_ir::{op as generic, *};
+use weir_ir::{Destination, Emitter, Loc, Op, Reg, Traits, Type, Value, ValueData, op as generic};
 
 use super::{
     atomics::{self, Sequence},
-    encoder::{Operand, *},
+    encoder::{
+        ADD, Access, Address, CMP, Encoder, FMOV_BITS, FMOV_WORD, ORR, Operand, ZR, float_type, is_float, number, wide,
+    },
     frame,
     jumps::{self, ALWAYS, BLR},
     pairs,
-    table::{Cc, ENCODINGS, Shift, field, op, reg::*},
+    table::{
+        Cc, ENCODINGS, Shift, field, op,
+        reg::{SP, V31, X0, X1, X16, X29, X30},
+    },
 };
 
 /// A symbol plus a larger offset may be out of reach of its relocation.

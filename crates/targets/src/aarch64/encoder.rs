@@ -5,7 +5,10 @@ use weir_ir::{CodeBuffer, Destination, Reg};
 
 use super::{
     constants::logical_immediate,
-    table::{Shift, reg::*},
+    table::{
+        Shift,
+        reg::{SP, V0, X0, X16, X17},
+    },
 };
 
 /// The zero register has the number of the stack pointer. The instruction decides which it is.

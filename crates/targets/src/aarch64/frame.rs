@@ -2,13 +2,16 @@
 //! record last, the locals, whatever `Alloca` adds, and the outgoing arguments.
 
 use smallvec::SmallVec;
-use weir_ir::*;
+use weir_ir::{Emitter, Frame, FrameNeeds, Reg, Unwind};
 
 use super::{
     DWARF_REGISTERS,
     encoder::{ADD, AND, CMP, Encoder, Operand, SUB, ZR, is_float, number},
     jumps::{conditional, displaced},
-    table::{Cc, Shift, reg::*},
+    table::{
+        Cc, Shift,
+        reg::{SP, X16, X19, X29, X30},
+    },
 };
 
 /// The least size of the gap below a stack, and how much of the stack a function may leave untouched.

@@ -1,11 +1,14 @@
 //! Branches, calls and landing pads. The kind of a branch is its instruction, without the distance.
 
 use object::elf;
-use weir_ir::*;
+use weir_ir::{BranchForm, Emitter, Facts, Function, Label, Reg, Traits, Type, Value};
 
 use super::{
     encoder::{ADD, Access, Address, Encoder, number, wide},
-    table::{Cc, Shift, reg::*},
+    table::{
+        Cc, Shift,
+        reg::{X0, X1, X16, X17},
+    },
 };
 
 use crate::encoding::{self, Callee};

@@ -9,7 +9,11 @@ use super::{
     constants::{cost, logical_immediate},
     encoder::{arithmetic_immediate, is_float, number},
     jumps,
-    table::{Cc, reg::*, regs},
+    table::{
+        Cc,
+        reg::{SP, V0, X16, X17, X29, X30},
+        regs,
+    },
 };
 use crate::encoding::{braced, condition};
 

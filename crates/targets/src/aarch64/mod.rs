@@ -19,9 +19,16 @@ mod tests;
 mod vectors;
 
 use object::elf;
-use weir_ir::{op as generic, *};
+use weir_ir::{
+    Align, BranchForm, Emitter, Facts, Frame, FrameNeeds, Function, IntrinsicKind, Isa, Label, Op, RegSet, RegisterAbi,
+    Result, Rmw, Target, Type, Unwind, Value, ValueData, assembly, op as generic, support,
+};
 
-use self::table::{reg::*, *};
+use self::table::{
+    REGISTER_NAMES, ROWS,
+    reg::{SP, V0, V1, V2, V3, V4, V5, V6, V7, X0, X1, X2, X3, X4, X5, X6, X7, X15, X19, X29, X30},
+    regs,
+};
 use crate::platform::{DwarfInfo, ElfInfo, Platform, Tools};
 
 /// The ops, their fields and the registers, by name.

@@ -1,5 +1,7 @@
 //! Instruction selection: the helpers of the rule files.
 
+#![allow(clippy::wildcard_imports, reason = "the rules name what they like")]
+
 use weir_ir::{op as generic, rewrite::Rewriter, *};
 
 use super::{

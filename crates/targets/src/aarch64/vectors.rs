@@ -1,7 +1,7 @@
 //! Vector ops and intrinsics: which are native, and selecting their instructions from the table.
 
 use smallvec::SmallVec;
-use weir_ir::{op as generic, rewrite::Rewriter, *};
+use weir_ir::{Cond, Flags, FloatCond, Lanes, Op, SymbolRef, Type, Value, ValueData, op as generic, rewrite::Rewriter};
 
 use super::{
     neon::{self, Row, TABLE},

@@ -1,9 +1,12 @@
 //! The procedure call standard, AAPCS. With hardware floats, those of a function that is not variadic travel in float
 //! registers, where a later `f32` fills the gap before an earlier `f64`.
 
-use weir_ir::*;
+use weir_ir::{
+    Abi, ArgLoc, Assignment, Builder, Classified, Function, Packing, Param, Passing, Reg, RegSet, Result, Signature,
+    Type, Value,
+};
 
-use super::table::{op, reg::*, regs};
+use super::table::{op, reg::D0, regs};
 use crate::passing::{self, Words};
 
 pub struct Aapcs {

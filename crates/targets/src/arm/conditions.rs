@@ -1,13 +1,16 @@
 //! Selects the ops that set the flags, and those that use them besides branches.
 
-use weir_ir::{op as generic, rewrite::Rewriter, *};
+use weir_ir::{Cond, FloatCond, Op, Type, Value, op as generic, rewrite::Rewriter};
 
 use super::{
     encode::is_immediate,
     select::{operands, shifted},
     table::{Cc, Operation, Shift, field, op},
 };
-use crate::{lowering::*, scalar::select::*};
+use crate::{
+    lowering::{borrowing, bytes, comparison, make_imm, nothing, unnegated},
+    scalar::select::{Test, make, remake, test},
+};
 
 impl Cc {
     pub fn negated(self) -> Self {

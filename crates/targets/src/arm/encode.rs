@@ -1,11 +1,14 @@
 //! Machine code for the ops that are more than a list of instructions.
 
-use object::elf::*;
+use object::elf::{R_ARM_TLS_GD32, R_ARM_TLS_IE32, R_ARM_TLS_LE32};
 use weir_ir::{Destination, Emitter, Reg, TlsModel};
 
 use super::{
     Arm, is_v7, isa, literals,
-    table::{Cc, Operation, field, reg::*},
+    table::{
+        Cc, Operation, field,
+        reg::{PC, R0, R1, R2, R3, R4, R5, R12},
+    },
 };
 use crate::scalar::{
     Access, Cpu, Goal, Put, Site,
@@ -158,7 +161,10 @@ pub fn thread_local_by_call(out: &mut Emitter, site: &Site) {
 
 /// The instructions with an offset and with an index. Floats have only the first.
 pub fn rows(Access { size, is_store, is_float, is_signed }: Access) -> [&'static Instruction; 2] {
-    use isa::*;
+    use isa::{
+        ldr, ldr__x, ldrb, ldrb__x, ldrh, ldrh__x, ldrsb, ldrsb__x, ldrsh, ldrsh__x, str, str__x, strb, strb__x, strh,
+        strh__x, vldr, vldr__s, vstr, vstr__s,
+    };
     match (is_store, size, is_signed) {
         _ if is_float => [[[&vldr__s, &vldr], [&vstr__s, &vstr]][usize::from(is_store)][size as usize / 8]; 2],
         (false, 1, false) => [&ldrb, &ldrb__x],

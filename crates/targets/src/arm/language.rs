@@ -1,6 +1,9 @@
 //! Encoder text, and the constraints and operands of inline assembly.
 
-use object::elf::*;
+use object::elf::{
+    R_ARM_ABS32, R_ARM_CALL, R_ARM_GOT_PREL, R_ARM_JUMP24, R_ARM_REL32, R_ARM_TLS_GD32, R_ARM_TLS_IE32,
+    R_ARM_TLS_LDO32, R_ARM_TLS_LE32,
+};
 use weir_ir::{
     Reg, RegSet,
     assembly::{Choice, Operand},
@@ -9,7 +12,11 @@ use weir_ir::{
 use super::{
     encode::is_immediate,
     isa, literals,
-    table::{Cc, REGISTER_NAMES, reg::*, regs},
+    table::{
+        Cc, REGISTER_NAMES,
+        reg::{D0, R0, R10, R12},
+        regs,
+    },
 };
 use crate::scalar::{
     Syntax,

@@ -12,16 +12,27 @@ mod select;
 mod steps;
 
 use object::elf;
-use weir_ir::*;
+use weir_ir::{Align, Function, RegSet, RegisterAbi, Target, Type, Unwind, support};
 
-use self::table::{reg::*, *};
+use self::table::{
+    REGISTER_NAMES, ROWS,
+    reg::{D0, D1, D2, D3, D4, D5, D6, D7, LR, R0, R1, R2, R3, R6, R11},
+    regs,
+};
 use crate::platform::{DwarfInfo, ElfInfo, Platform, Tools};
 use crate::scalar::{Scalar, dwarf_numbers, language::data_relocation};
 
 /// The ops, their fields and the registers, by name.
 pub mod table {
-    use self::reg::*;
-    use super::{Arm, encode::*, isa};
+    use self::reg::{R2, R3, R12};
+    use super::{
+        Arm,
+        encode::{
+            When, compare_and_swap, compare_and_swap_wide, compare_floats, compare_wide, compute, jump_table, multiply,
+            rounding_mode, set, thread_local, thread_local_by_call,
+        },
+        isa,
+    };
     use crate::scalar::{Encoding, encode, instructions::emit};
 
     include!(concat!(env!("OUT_DIR"), "/arm_ops.rs"));

@@ -1,6 +1,6 @@
 //! The steps that shared code is made of.
 
-use object::elf::*;
+use object::elf::{R_ARM_CALL, R_ARM_GOT_PREL, R_ARM_JUMP24, R_ARM_REL32};
 use weir_ir::{BranchForm, Destination, Emitter, FrameNeeds, Function, Reg, RegSet, Unwind};
 
 use super::{
@@ -9,7 +9,11 @@ use super::{
     is_v7, isa, language,
     literals::{self, AHEAD, LOAD},
     merge::merge,
-    table::{self, Cc, Shift, reg::*, regs},
+    table::{
+        self, Cc, Shift,
+        reg::{D0, D7, D8, LR, PC, R0, R1, R11, R12, SP},
+        regs,
+    },
 };
 use crate::scalar::{
     Access, Address, Cpu, Encoding, Goal, SaveArea, Syntax,

@@ -1,8 +1,13 @@
 //! The calling convention n64. Each of the first eight words travels in its word register or in its float register.
 
-use weir_ir::*;
+use weir_ir::{
+    Abi, ArgLoc, Assignment, Builder, Classified, Function, Packing, Passing, Reg, Result, Signature, Type, Value,
+};
 
-use super::table::{reg::*, regs};
+use super::table::{
+    reg::{A0, F0, F1, F2, F12, V0, V1},
+    regs,
+};
 use crate::passing::{self, Words};
 
 pub struct N64;

@@ -1,13 +1,16 @@
 //! Machine code for the ops that are more than a list of instructions.
 
-use object::elf::*;
+use object::elf::{R_MIPS_TLS_GD, R_MIPS_TLS_GOTTPREL, RelocationType};
 use weir_ir::{Destination, Emitter, Reg, Value};
 
 use super::{
     Mips,
     delay::Filler,
     isa,
-    table::{field, reg::*},
+    table::{
+        field,
+        reg::{A0, AT, T8, T9, TABLE, V1, ZERO},
+    },
 };
 use crate::scalar::{
     Cpu, Goal, Put, Site,

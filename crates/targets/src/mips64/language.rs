@@ -1,6 +1,9 @@
 //! Encoder text, and the constraints and operands of inline assembly.
 
-use object::elf::*;
+use object::elf::{
+    R_MIPS_32, R_MIPS_64, R_MIPS_CALL16, R_MIPS_GOT_DISP, R_MIPS_GOT_OFST, R_MIPS_GOT_PAGE, R_MIPS_TLS_DTPREL64,
+    R_MIPS_TLS_GD, R_MIPS_TLS_GOTTPREL, RelocationType,
+};
 use weir_ir::{
     RegSet,
     assembly::{Choice, Operand},
@@ -8,8 +11,11 @@ use weir_ir::{
 
 use super::{
     isa,
-    steps::TO_TABLE,
-    table::{reg::*, regs},
+    relocations::TO_TABLE,
+    table::{
+        reg::{AT, F0, RA, T8, TABLE, ZERO},
+        regs,
+    },
 };
 use crate::scalar::{
     Syntax,

@@ -5,20 +5,32 @@ mod delay;
 mod encode;
 mod isa;
 mod language;
+mod relocations;
 mod select;
 mod steps;
 
 use object::elf;
-use weir_ir::*;
+use weir_ir::{Align, RegSet, RegisterAbi, Target, Type, Unwind, support};
 
-use self::table::{reg::*, *};
+use self::table::{
+    REGISTER_NAMES, ROWS,
+    reg::{A0, A1, A2, A3, A4, A5, A6, A7, F12, F13, F14, F15, F16, F17, F18, F19, RA, S7, S8, T3, TABLE},
+    regs,
+};
 use crate::platform::{DwarfInfo, ElfInfo, Platform, Tools};
 use crate::scalar::{Scalar, dwarf_numbers, language::data_relocation};
 
 /// The ops, their fields and the registers, by name.
 pub mod table {
-    use self::reg::*;
-    use super::{Mips, encode::*, isa};
+    use self::reg::{AT, ZERO};
+    use super::{
+        Mips,
+        encode::{
+            branch_by_floats, branch_by_sign, branch_if_equal, branch_if_less, extract, jump_table, set_by_floats,
+            set_less, shift, thread_local, thread_local_by_call,
+        },
+        isa,
+    };
     use crate::scalar::{Encoding, encode, instructions::emit};
 
     include!(concat!(env!("OUT_DIR"), "/mips64_ops.rs"));

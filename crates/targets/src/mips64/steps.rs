@@ -1,6 +1,6 @@
 //! The steps that shared code is made of. All code is position-independent: every call leaves its target in t9.
 
-use object::elf::*;
+use object::elf::{R_MIPS_CALL16, R_MIPS_GOT_DISP, R_MIPS_GOT_OFST, R_MIPS_GOT_PAGE};
 use weir_ir::{BranchForm, Destination, Emitter, FrameNeeds, Function, Label, Reg, Unwind, op as generic};
 
 use super::{
@@ -8,7 +8,11 @@ use super::{
     delay::Filler,
     encode::{self, load_entry, table},
     isa, language,
-    table::{self, op, reg::*},
+    relocations::TO_TABLE,
+    table::{
+        self, op,
+        reg::{A0, A1, AT, F0, RA, S8, SP, T8, T9, TABLE, ZERO},
+    },
 };
 use crate::scalar::{
     Access, Address, Cpu, Encoding, Goal, Put, SaveArea, Syntax,
@@ -17,13 +21,6 @@ use crate::scalar::{
     instructions::{Instruction, emit},
     select::fits,
 };
-
-/// The halves of the distance from a symbol to the GOT. Each is three relocations in one.
-pub const TO_TABLE: [RelocationType; 2] = [to_table(R_MIPS_HI16), to_table(R_MIPS_LO16)];
-
-const fn to_table(half: RelocationType) -> RelocationType {
-    RelocationType(R_MIPS_GPREL16.0 | R_MIPS_SUB.0 << 8 | half.0 << 16)
-}
 
 const HOMES: i32 = 64;
 
@@ -211,7 +208,7 @@ fn page(out: &mut Emitter, to: Reg, of: Destination, offset: i64) {
 }
 
 fn row(Access { size, is_store, is_float, is_signed }: Access) -> &'static Instruction {
-    use isa::*;
+    use isa::{lb, lbu, ld, ldc1, lh, lhu, lw, lwc1, lwu, sb, sd, sdc1, sh, sw, swc1};
     let rows = match (is_store, is_float) {
         (false, false) if is_signed => [&lb, &lh, &lw, &ld],
         (false, false) => [&lbu, &lhu, &lwu, &ld],

@@ -1,8 +1,15 @@
 //! The calling convention of ELFv2. Every argument counts words, even where it travels in another kind of register.
 
-use weir_ir::{op as generic, *};
+use weir_ir::{
+    Abi, ArgLoc, Assignment, Builder, Classified, Function, Packing, Param, Passing, Reg, Result, Signature, Type,
+    Value, op as generic,
+};
 
-use super::table::{field, op, reg::*, regs};
+use super::table::{
+    field, op,
+    reg::{F0, F1, F2, F3, F4, F5, F6, F7, F8, R3, R4, R5, R6},
+    regs,
+};
 use crate::passing::{self, Words};
 
 /// Those of v2 to v13. They are never allocated.

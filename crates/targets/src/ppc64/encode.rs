@@ -1,11 +1,17 @@
 //! Machine code for the ops that are more than a list of instructions.
 
-use object::elf::*;
+use object::elf::{
+    R_PPC64_GOT_TLSGD16_HA, R_PPC64_GOT_TLSGD16_LO, R_PPC64_GOT_TPREL16_HA, R_PPC64_GOT_TPREL16_LO_DS, R_PPC64_REL24,
+    R_PPC64_TLS, R_PPC64_TLSGD, R_PPC64_TPREL16_HA, R_PPC64_TPREL16_LO, RelocationType,
+};
 use weir_ir::{Destination, Emitter, Reg, TlsModel};
 
 use super::{
     Power, isa,
-    table::{field, reg::*},
+    table::{
+        field,
+        reg::{F0, R0, R2, R3, R4, R6, R7, R8, R9, R12, R13},
+    },
 };
 use crate::{
     lowering::run,

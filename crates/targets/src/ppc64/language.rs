@@ -1,6 +1,11 @@
 //! Encoder text, and the constraints and operands of inline assembly.
 
-use object::elf::*;
+use object::elf::{
+    R_PPC64_ADDR32, R_PPC64_ADDR64, R_PPC64_DTPREL64, R_PPC64_GOT_TLSGD16_HA, R_PPC64_GOT_TLSGD16_LO,
+    R_PPC64_GOT_TPREL16_HA, R_PPC64_GOT_TPREL16_LO_DS, R_PPC64_GOT16_HA, R_PPC64_GOT16_LO_DS, R_PPC64_REL16_HA,
+    R_PPC64_REL16_LO, R_PPC64_REL24, R_PPC64_REL32, R_PPC64_REL64, R_PPC64_TLS, R_PPC64_TLSGD, R_PPC64_TOC16_HA,
+    R_PPC64_TOC16_LO, R_PPC64_TOC16_LO_DS, R_PPC64_TPREL16_HA, R_PPC64_TPREL16_LO,
+};
 use weir_ir::{
     Reg, RegSet,
     assembly::{Choice, Operand},
@@ -8,7 +13,10 @@ use weir_ir::{
 
 use super::{
     isa,
-    table::{reg::*, regs},
+    table::{
+        reg::{F0, R0, R12},
+        regs,
+    },
 };
 use crate::scalar::{
     Syntax,

@@ -8,16 +8,27 @@ mod select;
 mod steps;
 
 use object::elf;
-use weir_ir::*;
+use weir_ir::{Align, RegSet, RegisterAbi, Target, Type, Unwind, support};
 
-use self::table::{reg::*, *};
+use self::table::{
+    REGISTER_NAMES, ROWS,
+    reg::{F1, F2, F3, F4, F5, F6, F7, F8, R0, R3, R4, R5, R6, R7, R8, R9, R10, R11, R12, R30, R31},
+    regs,
+};
 use crate::platform::{DwarfInfo, ElfInfo, Platform, Tools};
 use crate::scalar::{Scalar, dwarf_numbers, language::data_relocation};
 
 /// The ops, their fields and the registers, by name.
 pub mod table {
-    use self::reg::*;
-    use super::{Power, encode::*, isa};
+    use self::reg::{F0, R6, R7, R13};
+    use super::{
+        Power,
+        encode::{
+            compare_and_swap, compare_and_swap_wide, jump_table, rotate, rounding_mode, select, select_float, set,
+            test_mask, thread_local, thread_local_by_call,
+        },
+        isa,
+    };
     use crate::scalar::{Cpu, Encoding, encode, instructions::emit};
 
     include!(concat!(env!("OUT_DIR"), "/ppc64_ops.rs"));

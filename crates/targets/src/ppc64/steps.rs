@@ -3,14 +3,20 @@
 //! A caller reserves 32 bytes at its stack pointer: a pointer to its own caller's, and room for the return address and
 //! for r2, which leads to the module's addresses.
 
-use object::elf::*;
+use object::elf::{
+    R_PPC64_GOT16_HA, R_PPC64_GOT16_LO_DS, R_PPC64_REL16_HA, R_PPC64_REL16_LO, R_PPC64_REL24, R_PPC64_TOC16_HA,
+    R_PPC64_TOC16_LO, R_PPC64_TOC16_LO_DS,
+};
 use weir_ir::{BranchForm, Destination, Emitter, FrameNeeds, Function, Reg, Unwind, op as generic};
 
 use super::{
     Power,
     encode::{self, branch_if, high_part},
     isa, language,
-    table::{self, op, reg::*},
+    table::{
+        self, op,
+        reg::{F0, R0, R1, R2, R3, R4, R12, R31},
+    },
 };
 use crate::scalar::{
     Access, Address, Cpu, Encoding, Goal, Put, SaveArea, Syntax,
@@ -251,7 +257,10 @@ impl Cpu for Power {
 
 /// The instructions with an offset and with an index.
 fn rows(Access { size, is_store, is_float, is_signed }: Access) -> [&'static Instruction; 2] {
-    use isa::*;
+    use isa::{
+        lbz, lbzx, ld, ldx, lfd, lfdx, lfs, lfsx, lha, lhax, lhz, lhzx, lwa, lwax, lwz, lwzx, stb, stbx, std, stdx,
+        stfd, stfdx, stfs, stfsx, sth, sthx, stw, stwx,
+    };
     match (is_store, is_float, size) {
         (false, false, 1) => [&lbz, &lbzx],
         (false, false, 2) => {

@@ -1,8 +1,14 @@
 //! The calling convention of s390x ELF, without vector registers.
 
-use weir_ir::{op, *};
+use weir_ir::{
+    Abi, Align, ArgLoc, Assignment, Builder, Classified, Function, Passing, Reg, Result, Signature, Slot, Type, VaList,
+    Value, op,
+};
 
-use super::table::{reg::*, regs};
+use super::table::{
+    reg::{F0, F2, F4, F6, R2, R3, R4, R5},
+    regs,
+};
 use crate::passing;
 
 /// In the register save area, a word register is at eight times its number, and the floats follow those.

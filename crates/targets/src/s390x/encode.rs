@@ -1,11 +1,14 @@
 //! Machine code for the ops that are more than a list of instructions.
 
-use object::elf::*;
+use object::elf::{R_390_GOTPCDBL, R_390_PLT32DBL, R_390_TLS_GD64, R_390_TLS_GDCALL, R_390_TLS_IEENT, RelocationType};
 use weir_ir::{Destination, Emitter, Reg};
 
 use super::{
     Z, isa,
-    table::{Operation, field, op, reg::*},
+    table::{
+        Operation, field, op,
+        reg::{R0, R1, R2, R12, R14},
+    },
 };
 use crate::scalar::{
     Address, Cpu, Put, Site, encode,
@@ -64,7 +67,7 @@ pub fn by_register(out: &mut Emitter, &Site { aux, regs: [to, _, y, ..], .. }: &
 }
 
 pub fn by_memory(out: &mut Emitter, site: &Site) {
-    use isa::*;
+    use isa::{adb, aeb, ag, ay, ddb, deb, mdb, meeb, msg, msy, ng, ny, og, oy, sdb, seb, sg, sy, xg, xy};
     const ROWS: [[Instruction; 2]; 10] =
         [[ay, ag], [sy, sg], [ny, ng], [oy, og], [xy, xg], [msy, msg], [aeb, adb], [seb, sdb], [meeb, mdb], [deb, ddb]];
     let row = &ROWS[field::BYMEMORY::operation(site.aux) as usize][usize::from(is_wide(site))];

@@ -1,6 +1,9 @@
 //! Encoder text, and the constraints and operands of inline assembly.
 
-use object::elf::*;
+use object::elf::{
+    R_390_32, R_390_64, R_390_GOTENT, R_390_GOTPCDBL, R_390_PC32, R_390_PC32DBL, R_390_PC64, R_390_PLT32DBL,
+    R_390_TLS_GD64, R_390_TLS_GDCALL, R_390_TLS_IEENT, R_390_TLS_LDO64,
+};
 use weir_ir::{
     Reg, RegSet,
     assembly::{Choice, Operand},
@@ -8,7 +11,11 @@ use weir_ir::{
 
 use super::{
     isa,
-    table::{REGISTER_NAMES, reg::*, regs},
+    table::{
+        REGISTER_NAMES,
+        reg::{F0, R0, R1},
+        regs,
+    },
 };
 use crate::scalar::{
     Syntax,

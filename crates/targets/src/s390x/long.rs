@@ -3,8 +3,11 @@
 use weir_ir::{Emitter, Op, Reg};
 
 use super::{
-    isa::{self, *},
-    table::{op, reg::*},
+    isa::{self, axbr, cgxbr, clgxbr, cxbr, cxgbr, cxlgbr, dxbr, ldxbr, lexbr, lxdbr, lxebr, mxbr, sxbr},
+    table::{
+        op,
+        reg::{F0, F1, F2, R0},
+    },
 };
 use crate::scalar::{
     Put, Site,

@@ -9,16 +9,27 @@ mod select;
 mod steps;
 
 use object::elf;
-use weir_ir::*;
+use weir_ir::{Align, RegSet, RegisterAbi, Target, Type, Unwind, support};
 
-use self::table::{reg::*, *};
+use self::table::{
+    REGISTER_NAMES, ROWS,
+    reg::{F0, F2, F4, F6, R2, R3, R4, R5, R11, R13, R14},
+    regs,
+};
 use crate::platform::{DwarfInfo, ElfInfo, Platform, Tools};
 use crate::scalar::{Scalar, language::data_relocation};
 
 /// The ops, their fields and the registers, by name.
 pub mod table {
-    use self::reg::*;
-    use super::{Z, encode::*, isa, long};
+    use self::reg::{R0, R1, R4, R5};
+    use super::{
+        Z,
+        encode::{
+            by_blocks, by_memory, by_register, compare, compare_and_branch, jump_table, load_address, step,
+            store_number, swapped, test_mask, thread_local, thread_local_by_call,
+        },
+        isa, long,
+    };
     use crate::scalar::{Cpu, Encoding, encode, instructions::emit};
 
     include!(concat!(env!("OUT_DIR"), "/s390x_ops.rs"));

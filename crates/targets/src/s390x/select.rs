@@ -1,5 +1,7 @@
 //! Instruction selection: what the CPU has, and the helpers of its rules.
 
+#![allow(clippy::wildcard_imports, reason = "the rules name what they like")]
+
 use weir_ir::{op as generic, rewrite::Rewriter, *};
 
 use super::{

@@ -2,14 +2,18 @@
 //!
 //! A caller reserves 160 bytes at its stack pointer, in which each word register has its place.
 
-use object::elf::*;
+use object::elf::{R_390_GOTENT, R_390_PC32DBL, R_390_PLT32DBL};
 use weir_ir::{BranchForm, Destination, Emitter, FrameNeeds, Function, Reg, Unwind};
 
 use super::{
     Z,
     encode::{self, COMPARING_BRANCHES, load_address, relative},
     isa, language,
-    table::{self, reg::*, regs},
+    table::{
+        self,
+        reg::{F0, R0, R1, R6, R7, R11, R14, R15},
+        regs,
+    },
 };
 use crate::scalar::{
     Access, Address, Cpu, Encoding, Goal, Put, SaveArea, Syntax,
@@ -205,7 +209,10 @@ fn transfer_words<'a>(out: &mut Emitter, area: &'a SaveArea, row: &Instruction, 
 fn rows(
     Access { size, is_store, is_float, is_signed }: Access,
 ) -> (&'static Instruction, Option<&'static Instruction>) {
-    use isa::*;
+    use isa::{
+        ldy, ley, lg, lgb, lgf, lgfrl, lgh, lghrl, lgrl, llgc, llgf, llgfrl, llgh, llghrl, stcy, stdy, stey, stg,
+        stgrl, sthrl, sthy, strl, sty,
+    };
     match (is_store, size, is_signed) {
         _ if is_float => ([[&ley, &ldy], [&stey, &stdy]][usize::from(is_store)][size as usize / 8], None),
         (false, 1, _) => (if is_signed { &lgb } else { &llgc }, None),

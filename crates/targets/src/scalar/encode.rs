@@ -1,11 +1,16 @@
 //! Machine code for the portable ops and those of `shared.ops`.
 
-use weir_ir::*;
+use weir_ir::{
+    CodeBuffer, Destination, Emitter, Function, Label, Loc, Mark, Op, Reg, TlsModel, Traits, Type, Value, ValueData, op,
+};
 
 use super::{
     Cpu, frame,
     select::SYMBOL_REACH,
-    shared::{field, op::*},
+    shared::{
+        field,
+        op::{FLOAD, FLOADalone, FSTORE, STORE},
+    },
 };
 use crate::encoding::{self, Callee};
 

@@ -1,10 +1,13 @@
 //! Removes the extensions whose operand already has the right upper bits.
 
-use weir_ir::*;
+use weir_ir::{EntityRef, Function, Passing, Type, Value, ValueData, op};
 
 use super::{
     Selection,
-    shared::{field, op::*},
+    shared::{
+        field,
+        op::{EXTEND, LOAD, LOADalone},
+    },
 };
 
 /// What a result has in its register, as far as bit `read`.

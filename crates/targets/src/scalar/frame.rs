@@ -4,7 +4,7 @@
 //! A frame pointer points to a record among the saved registers: the caller's frame pointer and the return address.
 
 use smallvec::SmallVec;
-use weir_ir::*;
+use weir_ir::{CallTraits, Emitter, Frame, FrameNeeds, Function, Reg, RegSet, Target, Type, Unwind};
 
 use super::{Access, Address, Cpu};
 

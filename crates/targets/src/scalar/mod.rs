@@ -13,7 +13,10 @@ pub mod tests;
 
 use std::marker::PhantomData;
 
-use weir_ir::{rewrite::Rewriter, *};
+use weir_ir::{
+    BranchForm, Destination, Emitter, Facts, Fencing, Frame, FrameNeeds, Function, IntrinsicKind, Isa, Label, Op, Reg,
+    RegSet, Result, Rmw, Routine, Type, Value, assembly, op, rewrite::Rewriter,
+};
 
 pub use self::{
     encode::{Access, Address, Encoding, Goal, Site},

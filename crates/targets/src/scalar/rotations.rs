@@ -1,6 +1,6 @@
 //! For a CPU with an instruction that rotates a whole register and keeps a run of its bits.
 
-use weir_ir::{rewrite::Rewriter, *};
+use weir_ir::{Op, Value, ValueData, rewrite::Rewriter};
 
 use super::{
     Extent,

@@ -2,10 +2,13 @@
 
 use std::cmp::Ordering;
 
-use weir_ir::{rewrite::Rewriter, *};
+use weir_ir::{
+    Cond, ENTRY_FREQUENCY, Facts, Flags, FloatCond, Function, Op, Ref, Result, SymbolRef, Type, Value, ValueData, op,
+    rewrite, rewrite::Rewriter,
+};
 
 use super::{Access, Selection, extensions, shared};
-use crate::lowering::{self, *};
+use crate::lowering::{self, absorbs, comparison, is_step, make_imm, run, sext, symbol_facts, unnegated, zext};
 
 /// A symbol plus a larger offset may be out of reach of its relocation.
 pub const SYMBOL_REACH: u64 = 1 << 14;

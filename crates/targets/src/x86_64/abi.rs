@@ -1,8 +1,15 @@
 //! The System V calling convention.
 
-use weir_ir::*;
+use weir_ir::{
+    Abi, Align, ArgLoc, Assignment, Builder, CallTraits, Classified, Convention, Function, Param, Passing, Reg, Result,
+    Signature, Slot, Type, VaList, Value,
+};
 
-use super::{conventions, interrupts, table::reg::*, x87};
+use super::{
+    conventions, interrupts,
+    table::reg::{R8, R9, RAX, RCX, RDI, RDX, RSI, XMM0, XMM1, XMM2, XMM3, XMM4, XMM5, XMM6, XMM7},
+    x87,
+};
 use crate::passing::{self, SaveArea};
 
 const WORD_PARAMS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
@@ -206,7 +213,7 @@ mod tests {
     use super::{super::TARGET, *};
 
     fn aggregate(f: &mut Function, size: u32, fields: &[(Type, u32)]) -> Type {
-        Type::aggregate(f.aggregates.push(Aggregate { fields: fields.into(), size, align: Align::of(4) }))
+        Type::aggregate(f.aggregates.push(weir_ir::Aggregate { fields: fields.into(), size, align: Align::of(4) }))
     }
 
     #[test]

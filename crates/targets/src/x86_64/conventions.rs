@@ -1,8 +1,11 @@
 //! The calling conventions that C code can ask for besides System V's.
 
-use weir_ir::*;
+use weir_ir::{ArgLoc, Assignment, Convention, Error, Passing, Reg, Result, Signature, Type};
 
-use super::table::{reg::*, regs};
+use super::table::{
+    reg::{R8, R9, R11, R12, R13, R14, R15, RAX, RCX, RDI, RDX, RSI, XMM0, XMM1, XMM2, XMM3},
+    regs,
+};
 
 /// The word parameters of [`Convention::PreserveNone`]. Those that a usual callee keeps come first.
 pub const UNPRESERVED_PARAMS: [Reg; 12] = [R12, R13, R14, R15, RDI, RSI, RDX, RCX, R8, R9, R11, RAX];

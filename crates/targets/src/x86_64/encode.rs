@@ -1,22 +1,18 @@
 //! Machine code for each op. The op table names an [`Encoding`]; the operands' locations pick among its forms.
 
 use object::elf;
-use weir_ir::{op as generic, *};
+use weir_ir::{Destination, Emitter, Function, Label, Loc, Op, RefClass, Reg, Traits, Value, ValueData, op as generic};
 
 use super::{
     encoder::{Encoder, Field, Operand, float_opcode, is_float},
     frame, hardening, interrupts, jumps,
-    table::{Cc, ENCODINGS, field, op, reg::*},
+    opcodes::{ADD, ALWAYS, CMP},
+    table::{
+        Cc, ENCODINGS, field, op,
+        reg::{R8, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP},
+    },
     x87::{self, Sequence},
 };
-
-/// The kind of an unconditional branch. The others are condition codes.
-pub const ALWAYS: u32 = 16;
-
-pub const ADD: u8 = 0;
-pub const AND: u8 = 4;
-pub const SUB: u8 = 5;
-const CMP: u8 = 7;
 
 /// A symbol plus a larger offset may be out of reach of a 32-bit distance.
 pub const SYMBOL_REACH: u64 = 1 << 24;

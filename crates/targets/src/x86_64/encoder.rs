@@ -3,7 +3,7 @@
 use object::elf;
 use weir_ir::{CodeBuffer, Destination, Reg};
 
-use super::{encode::ADD, table::regs};
+use super::{opcodes::ADD, table::regs};
 
 /// The CPU's number for each register.
 const NUMBERS: [u8; 32] =

@@ -1,15 +1,15 @@
 //! The stack frame. From high addresses to low it holds the incoming arguments, the return address, the pushed
 //! registers, the locals, whatever `Alloca` adds, and the outgoing arguments.
 
-use weir_ir::*;
+use weir_ir::{CallTraits, Emitter, Frame, FrameNeeds, Function, RegSet, Unwind};
 
 use super::{
     DWARF_REGISTERS,
-    encode::{ADD, AND, SUB},
     encoder::{Encoder, Operand},
     hardening::{self, PAGE},
     interrupts,
-    table::reg::*,
+    opcodes::{ADD, AND, SUB},
+    table::reg::{R10, R11, RAX, RBP, RBX, RSP},
 };
 
 /// The bytes below the stack pointer that signal handlers leave alone.

@@ -1,12 +1,15 @@
 //! The instructions behind stack protectors, stack probes and indirect branch tracking.
 
-use weir_ir::*;
+use weir_ir::{Emitter, Function, Reg, Unwind};
 
 use super::{
     DWARF_REGISTERS,
-    encode::SUB,
     encoder::{Encoder, Operand},
-    table::{Cc, reg::*},
+    opcodes::SUB,
+    table::{
+        Cc,
+        reg::{RAX, RSP},
+    },
 };
 
 /// The least size of the gap below a stack.

@@ -1,12 +1,12 @@
 //! Interrupt handlers. A handler first saves what a usual function may destroy, in an area whose size leaves the stack
 //! as a call would have. A usual frame follows.
 
-use weir_ir::*;
+use weir_ir::{ArgLoc, Assignment, CallTraits, Error, Function, Passing, Reg, Result, Signature, Unwind};
 
 use super::{
-    encode::{ADD, SUB},
     encoder::{Encoder, Operand, is_float},
-    table::{reg::*, regs},
+    opcodes::{ADD, SUB},
+    table::{reg::RSP, regs},
 };
 
 /// Nine word registers and sixteen of SSE. The processor's record is this far above the incoming arguments' base.

@@ -1,13 +1,13 @@
 //! Control that leaves a function or comes back into it: calls, unwinding, `SetJump` and `LongJump`.
 
 use object::elf;
-use weir_ir::*;
+use weir_ir::{CallTraits, Emitter, Facts, Function, Label, Reg, Traits, Type, Value};
 
 use super::{
-    encode::ALWAYS,
     encoder::{Encoder, Field, Operand},
     hardening,
-    table::reg::*,
+    opcodes::ALWAYS,
+    table::reg::{RAX, RBP, RCX, RDX, RSP},
     x87,
 };
 use crate::encoding::{self, Callee};

@@ -7,7 +7,11 @@ use object::elf;
 use weir_ir::assembly::{Choice, Instruction, Language, Operand, Reference, SYMBOL_MARK};
 use weir_ir::{Error, Reg, RegSet, Result, Type};
 
-use super::table::{REGISTER_NAMES, reg::*, regs};
+use super::table::{
+    REGISTER_NAMES,
+    reg::{RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP, XMM0},
+    regs,
+};
 use crate::encoding::{braced, condition};
 
 pub struct Gnu;

@@ -10,6 +10,7 @@ mod interrupts;
 mod jumps;
 mod language;
 mod loader;
+mod opcodes;
 mod select;
 #[cfg(test)]
 mod tests;
@@ -18,9 +19,16 @@ mod x87;
 
 use iced_x86::Formatter;
 use object::elf;
-use weir_ir::{op as generic, *};
+use weir_ir::{
+    Align, BranchForm, Emitter, Facts, Frame, FrameNeeds, Function, IntrinsicKind, Isa, Label, Op, RegSet, RegisterAbi,
+    Result, Rmw, Target, Type, Unwind, Value, ValueData, assembly, op as generic, support,
+};
 
-use self::table::{reg::*, *};
+use self::table::{
+    REGISTER_NAMES, ROWS,
+    reg::{R8, R9, R10, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP, XMM0, XMM1, XMM2, XMM3, XMM4, XMM5, XMM6, XMM7},
+    regs,
+};
 use crate::platform::{DwarfInfo, ElfInfo, Platform, Tools};
 
 /// The ops, their fields and the registers, by name.
@@ -172,8 +180,8 @@ impl Isa for X86 {
     fn encode_branch(&self, code: &mut Vec<u8>, kind: u32, form: usize, distance: i64) {
         let distance = distance - i64::from(self.branch_forms(kind)[form].size);
         match (kind, form) {
-            (encode::ALWAYS, 0) => code.push(0xeb),
-            (encode::ALWAYS, _) => code.push(0xe9),
+            (opcodes::ALWAYS, 0) => code.push(0xeb),
+            (opcodes::ALWAYS, _) => code.push(0xe9),
             (_, 0) => code.push(0x70 | kind as u8),
             _ => code.extend([0x0f, 0x80 | kind as u8]),
         }
@@ -185,7 +193,7 @@ impl Isa for X86 {
         const fn near(size: u8) -> BranchForm {
             BranchForm { size, reach: i32::MIN as i64 + size as i64..=i32::MAX as i64 }
         }
-        if kind == encode::ALWAYS { const { &[SHORT, near(5)] } } else { const { &[SHORT, near(6)] } }
+        if kind == opcodes::ALWAYS { const { &[SHORT, near(5)] } } else { const { &[SHORT, near(6)] } }
     }
 
     fn language(&self) -> Option<&dyn assembly::Language> {

@@ -3,12 +3,15 @@
 //! Such a value rests in the low ten bytes of a float register, so the allocator treats it like any other. Each op
 //! passes its operands to the unit through memory, takes the result back, and leaves the unit's stack empty.
 
-use weir_ir::{rewrite::Rewriter, *};
+use weir_ir::{Align, Emitter, Function, Ref, Reg, Signature, SlotData, SlotKind, Type, Value, rewrite::Rewriter};
 
 use super::{
-    encode::AND,
     encoder::{Encoder, Field, Operand},
-    table::{field, reg::*},
+    opcodes::AND,
+    table::{
+        field,
+        reg::{RAX, RCX, RSP, XMM4, XMM5},
+    },
 };
 
 /// They stand for `st0` and `st1` in signatures.

@@ -1,5 +1,7 @@
 //! The `weir` command.
 
+#![warn(clippy::wildcard_imports)]
+
 mod build;
 mod cargo;
 mod cc;

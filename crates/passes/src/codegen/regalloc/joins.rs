@@ -14,7 +14,10 @@ impl Walk<'_> {
         let f = self.f;
         let preds = f.preds(self.block);
         let visited = preds.iter().map(|pred| pred.block).filter(|pred| self.at_end[pred.index()].is_some());
-        let hottest = visited.clone().max_by_key(|&pred| f.frequency(pred)).unwrap_or_default();
+        let hottest = visited
+            .clone()
+            .max_by_key(|&pred| f.frequency(pred))
+            .expect("a block is visited after one of its predecessors");
         let is_loop_header = visited.count() < preds.len();
         let total = self.count_votes();
 

@@ -25,6 +25,7 @@ mod instruction;
 mod joins;
 mod moves;
 mod occupancy;
+mod offer;
 mod plan;
 mod registers;
 mod spills;

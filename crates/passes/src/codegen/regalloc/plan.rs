@@ -4,9 +4,13 @@
 //! takes its register for itself, and marks it as wanted along the rest of the bundle; others avoid a wanted register
 //! while they have a choice. So a bundle keeps one register when there is room, and is split at loops when there is not.
 
-use weir_ir::{Block, ENTRY_FREQUENCY, EntityRef, Function, Reg, RegSet, Traits, Value, op};
+use weir_ir::{Block, EntityRef, Function, Reg, RegSet, Traits, Value, op};
 
-use super::{bundles::Bundles, occupancy::Occupancy};
+use super::{
+    bundles::Bundles,
+    occupancy::Occupancy,
+    offer::{Offer, Supply, Traffic},
+};
 use crate::{
     analysis::{
         liveness::is_tracked,
@@ -15,8 +19,9 @@ use crate::{
     codegen::ranges::Range,
 };
 
-/// What a callee-saved register must gain before the prologue saves it, in weighted memory accesses.
-const SAVE_COST: u64 = ENTRY_FREQUENCY as u64;
+/// A loop is taken to start once for this many of its iterations. A lower number keeps more values in registers
+/// around inner loops, at the cost of those that the outer loop uses.
+const ITERATIONS_PER_START: u64 = 16;
 
 pub struct Plan<'a> {
     bundles: &'a Bundles,
@@ -39,7 +44,8 @@ pub struct Plan<'a> {
 pub struct Piece {
     leader: Value,
     region: u32,
-    ranges: (u32, u32),
+    /// Within `piece_ranges`.
+    ranges: Span,
     /// The summed frequency of its definitions and uses.
     pub weight: u64,
     /// The summed frequency of the calls that it lives across.
@@ -47,13 +53,34 @@ pub struct Piece {
     pub reg: Option<Reg>,
 }
 
+impl Piece {
+    fn traffic(&self) -> Traffic {
+        Traffic { weight: self.weight, crossings: self.crossings }
+    }
+}
+
+/// Consecutive items of a list.
+#[derive(Clone, Copy, Default)]
+struct Span {
+    start: u32,
+    end: u32,
+}
+
+impl Span {
+    fn indices(self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}
+
+/// What is known of a bundle as a whole.
 #[derive(Clone, Copy, Default)]
 struct Wishes {
-    pieces: (u32, u32),
+    pieces: Span,
     /// The register of the first piece that got one.
     reg: Option<Reg>,
-    /// The register that the most frequent constraint asks for, and that frequency.
-    fixed: (RegSet, u32),
+    /// The register that the most frequent constraint asks for.
+    fixed: RegSet,
+    fixed_frequency: u32,
     /// A value whose register would save a move or a byte.
     partner: Value,
 }
@@ -78,15 +105,20 @@ impl<'a> Plan<'a> {
         plan.cut_pieces(f);
         plan.weigh(f);
         plan.keep_parameters_in_place(f);
-        let mut order: Vec<u64> = (0..)
-            .zip(&plan.pieces)
-            .map(|(index, piece)| u64::from(!(piece.weight as f32).to_bits()) << 32 | index)
-            .collect();
-        order.sort_unstable();
-        for key in order {
-            plan.assign(f, key as u32 as usize, allocatable);
+        for index in plan.heaviest_first() {
+            plan.assign(f, index, allocatable);
         }
         plan
+    }
+
+    /// The indices of the pieces. One word holds both keys, which sorts much faster than a pair.
+    fn heaviest_first(&self) -> impl Iterator<Item = usize> + use<> {
+        // The bits of floats that are not negative have the order of their values.
+        let lightness = |piece: &Piece| !(piece.weight as f32).to_bits();
+        let key = |(index, piece)| u64::from(lightness(piece)) << u32::BITS | index;
+        let mut keys: Vec<u64> = (0..).zip(&self.pieces).map(key).collect();
+        keys.sort_unstable();
+        keys.into_iter().map(|key| key as u32 as usize)
     }
 
     /// The piece of `value` in the loop `region`.
@@ -97,14 +129,14 @@ impl<'a> Plan<'a> {
 
     #[inline]
     fn piece_index(&self, value: Value, region: LoopId) -> Option<usize> {
-        let (start, end) = self.wishes[self.bundles.leader(value).index()].pieces;
-        let pieces = &self.pieces[start as usize..end as usize];
-        pieces.binary_search_by_key(&(region as u32), |piece| piece.region).ok().map(|index| start as usize + index)
+        let indices = self.wishes[self.bundles.leader(value).index()].pieces.indices();
+        let found = self.pieces[indices.clone()].binary_search_by_key(&(region as u32), |piece| piece.region);
+        found.ok().map(|index| indices.start + index)
     }
 
     /// The register in which some instruction needs `value`.
     pub fn fixed_hint(&self, value: Value) -> RegSet {
-        self.wishes[self.bundles.leader(value).index()].fixed.0
+        self.wishes[self.bundles.leader(value).index()].fixed
     }
 
     fn cut_pieces(&mut self, f: &Function) {
@@ -135,15 +167,16 @@ impl<'a> Plan<'a> {
             }
             parts.sort_unstable();
             let first = self.pieces.len() as u32;
-            for parts in parts.chunk_by(|a, b| a.0 == b.0) {
+            for parts in parts.chunk_by(|(region, _), (next, _)| region == next) {
+                let (region, _) = parts[0];
                 let start = self.piece_ranges.len() as u32;
-                self.piece_ranges.extend(parts.iter().map(|part| part.1));
+                self.piece_ranges.extend(parts.iter().map(|&(_, part)| part));
                 let crossings =
                     parts.iter().map(|(_, part)| calls[part.end as usize] - calls[part.start as usize]).sum();
-                let ranges = (start, self.piece_ranges.len() as u32);
-                self.pieces.push(Piece { leader, region: parts[0].0, ranges, weight: 0, crossings, reg: None });
+                let ranges = Span { start, end: self.piece_ranges.len() as u32 };
+                self.pieces.push(Piece { leader, region, ranges, weight: 0, crossings, reg: None });
             }
-            self.wishes[leader.index()].pieces = (first, self.pieces.len() as u32);
+            self.wishes[leader.index()].pieces = Span { start: first, end: self.pieces.len() as u32 };
         }
     }
 
@@ -188,14 +221,14 @@ impl<'a> Plan<'a> {
                 && weight > 0
                 && let Some(outer) = self.piece_index(leader, inner.parent)
             {
-                self.pieces[outer].weight += weight.min(f.frequency(inner.header).into()) / 16;
+                self.pieces[outer].weight += weight.min(f.frequency(inner.header).into()) / ITERATIONS_PER_START;
             }
         }
     }
 
     /// A parameter keeps its register up to the prologue. Others should avoid it further on, if no call takes it.
     fn keep_parameters_in_place(&mut self, f: &Function) {
-        for param in f.results(f.first(Block::ENTRY).unwrap_or_default()) {
+        for param in f.results(f.entry()) {
             let leader = self.bundles.leader(param);
             let regs = f.result_regs(param);
             if let Some((index, reg)) = self.piece_index(param, self.frameless).zip(regs.first())
@@ -226,9 +259,9 @@ impl<'a> Plan<'a> {
     fn count(&mut self, f: &Function, value: Value, block: Block, regs: RegSet) {
         let frequency = f.frequency(block).max(1);
         self.add_weight(value, block, frequency);
-        let fixed = &mut self.wishes[self.bundles.leader(value).index()].fixed;
-        if regs.single().is_some() && frequency > fixed.1 {
-            *fixed = (regs, frequency);
+        let wishes = &mut self.wishes[self.bundles.leader(value).index()];
+        if regs.single().is_some() && frequency > wishes.fixed_frequency {
+            (wishes.fixed, wishes.fixed_frequency) = (regs, frequency);
         }
     }
 
@@ -257,7 +290,7 @@ impl<'a> Plan<'a> {
         if piece.region as usize == self.frameless {
             let free = free - f.target.needs_saving();
             let (unwanted, later) = (free - self.wanted.taken_in(self.ranges(piece)), set_of(wishes.reg));
-            free.prefer(wishes.fixed.0).prefer(unwanted).prefer(later).first().inspect(|&reg| self.take(index, reg));
+            free.prefer(wishes.fixed).prefer(unwanted).prefer(later).first().inspect(|&reg| self.take(index, reg));
         } else if let Some(reg) = self.choose(f, piece, free) {
             self.take(index, reg);
             if wishes.reg.is_none() {
@@ -267,17 +300,16 @@ impl<'a> Plan<'a> {
     }
 
     fn siblings(&self, leader: Value) -> &[Piece] {
-        let (start, end) = self.wishes[leader.index()].pieces;
-        &self.pieces[start as usize..end as usize]
+        &self.pieces[self.wishes[leader.index()].pieces.indices()]
     }
 
     fn ranges(&self, piece: Piece) -> &[Range] {
-        &self.piece_ranges[piece.ranges.0 as usize..piece.ranges.1 as usize]
+        &self.piece_ranges[piece.ranges.indices()]
     }
 
     fn take(&mut self, index: usize, reg: Reg) {
-        let (start, end) = self.pieces[index].ranges;
-        self.piece_ranges[start as usize..end as usize].iter().for_each(|&range| self.taken.take(range, reg.set()));
+        let ranges = &self.piece_ranges[self.pieces[index].ranges.indices()];
+        ranges.iter().for_each(|&range| self.taken.take(range, reg.set()));
         self.pieces[index].reg = Some(reg);
         self.usable |= reg.set();
     }
@@ -285,8 +317,7 @@ impl<'a> Plan<'a> {
     /// The other pieces take `reg` at once where they are busy, and only want it elsewhere.
     fn claim_for_bundle(&mut self, f: &Function, leader: Value, reg: Reg) {
         self.wishes[leader.index()].reg = Some(reg);
-        let (start, end) = self.wishes[leader.index()].pieces;
-        for index in start as usize..end as usize {
+        for index in self.wishes[leader.index()].pieces.indices() {
             let piece = self.pieces[index];
             if piece.reg.is_some() || piece.region as usize == self.frameless {
                 continue;
@@ -296,60 +327,61 @@ impl<'a> Plan<'a> {
             if is_busy && survives && !self.taken.taken_in(self.ranges(piece)).contains(reg) {
                 self.take(index, reg);
             } else {
-                let ranges = &self.piece_ranges[piece.ranges.0 as usize..piece.ranges.1 as usize];
+                let ranges = &self.piece_ranges[piece.ranges.indices()];
                 ranges.iter().for_each(|&range| self.wanted.take(range, reg.set()));
             }
         }
     }
 
+    /// The register among `free` for `piece`, unless it does better in memory.
     fn choose(&self, f: &Function, piece: Piece, free: RegSet) -> Option<Reg> {
         let wishes = self.wishes[piece.leader.index()];
-        let kinds = self.kinds(f, piece, free);
-        let best_kind = kinds.into_iter().find(|kind| !kind.is_empty())?;
-        if let Some(reg) = wishes.reg.filter(|&reg| (best_kind | free & f.target.callee_saved).contains(reg)) {
+        let offer = self.offer(f, piece, free);
+        let best = offer.best()?;
+        // The bundle's register saves the moves between its pieces. If it is callee-saved, it is paid for.
+        let good_enough = best | free & f.target.callee_saved;
+        if let Some(reg) = wishes.reg.filter(|&reg| good_enough.contains(reg)) {
             return Some(reg);
         }
         let unwanted_here = free - self.wanted.taken_in(self.ranges(piece));
-        let (mut undisputed, mut hinted) = (unwanted_here, best_kind & wishes.fixed.0);
-        if wishes.reg.is_none() && self.siblings(piece.leader).len() > 1 {
-            let whole = self.bundles.ranges(piece.leader).as_slice();
-            let waiting = self.siblings(piece.leader).iter().filter(|sibling| sibling.reg.is_none());
-            let taken =
-                waiting.fold(RegSet::EMPTY, |taken, &sibling| taken | self.taken.taken_in(self.ranges(sibling)));
-            (undisputed, hinted) = (undisputed - taken - self.wanted.taken_in(whole), hinted - taken);
-        }
         if piece.weight == 0 && wishes.reg.is_some() {
             // It is only passing through, and a slot is as good as a register that another bundle must then leave.
-            return (best_kind & unwanted_here).first();
+            return (best & unwanted_here).first();
         }
-        // A register that another bundle has elsewhere costs both of them moves, so a worse kind may be better. Only
-        // one that calls destroy is not.
-        let rivals = if kinds[0].is_empty() { [kinds[1], kinds[2]] } else { [kinds[0], kinds[2]] };
-        let choices = [undisputed, unwanted_here].into_iter().flat_map(|calm| rivals.map(|kind| kind & calm));
-        let choice = std::iter::once(hinted).chain(choices).find(|choice| !choice.is_empty()).unwrap_or(best_kind);
-        let partner = wishes.partner.some().map(|partner| self.wishes[partner.index()]).unwrap_or_default();
-        choice.prefer(self.usable).prefer(wishes.fixed.0).prefer(partner.reg.map_or(partner.fixed.0, Reg::set)).first()
+
+        // The first piece chooses for the others too, so it looks at what is taken and wanted where they lie.
+        let (mut unwanted_anywhere, mut hinted) = (unwanted_here, best & wishes.fixed);
+        if wishes.reg.is_none() && self.siblings(piece.leader).len() > 1 {
+            let taken = self.taken_from_waiting_pieces(piece.leader);
+            unwanted_anywhere -= taken | self.wanted.taken_in(self.bundles.ranges(piece.leader).as_slice());
+            hinted -= taken;
+        }
+        let acceptable_among = |unwanted: RegSet| offer.acceptable().map(|regs| regs & unwanted);
+        let undisputed = [unwanted_anywhere, unwanted_here].into_iter().flat_map(acceptable_among);
+        let candidates = std::iter::once(hinted).chain(undisputed).find(|regs| !regs.is_empty()).unwrap_or(best);
+        candidates.prefer(self.usable).prefer(wishes.fixed).prefer(self.of_partner(wishes)).first()
     }
 
-    /// The registers among `free` that pay, the best kind first: callee-saved ones for the sake of calls, caller-saved
-    /// ones, and callee-saved ones for lack of others.
-    fn kinds(&self, f: &Function, piece: Piece, free: RegSet) -> [RegSet; 3] {
-        let wishes = self.wishes[piece.leader.index()];
-        let (caller_saved, callee_saved) = (free - f.target.callee_saved, free & f.target.callee_saved);
-        // A piece that chooses first speaks for its bundle.
-        let group = if wishes.reg.is_none() { self.siblings(piece.leader) } else { std::slice::from_ref(&piece) };
-        let (weight, crossings) = group
-            .iter()
-            .filter(|piece| piece.region as usize != self.frameless)
-            .fold((0, 0), |sum, piece| (sum.0 + piece.weight, sum.1 + piece.crossings));
-        let worth_saving = |gain: u64| if gain >= SAVE_COST { callee_saved } else { callee_saved & self.usable };
-        // A value that is busy between rare calls leaves the callee-saved registers to others.
-        let calls_matter = crossings > piece.weight / 32 || crossings > SAVE_COST && piece.crossings > 0;
-        [
-            if calls_matter { worth_saving(weight.min(2 * crossings)) } else { RegSet::EMPTY },
-            if piece.weight > piece.crossings || piece.crossings == 0 { caller_saved } else { RegSet::EMPTY },
-            worth_saving(weight / 2),
-        ]
+    fn offer(&self, f: &Function, piece: Piece, free: RegSet) -> Offer {
+        let callee_saved = f.target.callee_saved;
+        let supply =
+            Supply { caller_saved: free - callee_saved, callee_saved: free & callee_saved, paid_for: self.usable };
+        let chooses_first = self.wishes[piece.leader.index()].reg.is_none();
+        let group = if chooses_first { self.siblings(piece.leader) } else { std::slice::from_ref(&piece) };
+        let after_prologue = group.iter().filter(|piece| piece.region as usize != self.frameless);
+        Offer::new(&supply, piece.traffic(), after_prologue.map(Piece::traffic).sum())
+    }
+
+    /// The registers that some piece of the bundle which has none yet can no longer have.
+    fn taken_from_waiting_pieces(&self, leader: Value) -> RegSet {
+        let waiting = self.siblings(leader).iter().filter(|piece| piece.reg.is_none());
+        waiting.fold(RegSet::EMPTY, |taken, &piece| taken | self.taken.taken_in(self.ranges(piece)))
+    }
+
+    /// The register that the bundle's partner has, or else needs.
+    fn of_partner(&self, wishes: Wishes) -> RegSet {
+        let partner = wishes.partner.some().map(|partner| self.wishes[partner.index()]);
+        partner.map_or(RegSet::EMPTY, |partner| partner.reg.map_or(partner.fixed, Reg::set))
     }
 }
 

@@ -3,9 +3,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weir_ir::*;
+use weir_ir::{Binding, Block, Bound, Edge, EntityRef, Function, Piece, Slot, Traits, Value, op};
 
 use super::{Roots, Safepoint, live_across};
+use crate::analysis::dataflow::{self, Forward};
 
 /// What holds on every path to a point.
 #[derive(Clone, Default, PartialEq)]
@@ -31,18 +32,7 @@ pub fn follow_moves(f: &mut Function, roots: &Roots, safepoints: &[Safepoint]) {
         f.args(value).iter().for_each(|arg| walk.is_used[arg.index()] = true);
         f.bindings_before(value).filter_map(|it| moving(f, it.bound)).for_each(|it| walk.is_bound[it.index()] = true);
     }
-    let mut at_start: Vec<Option<State>> = vec![None; f.block_count()];
-    at_start[0] = Some(State::default());
-    let mut work = BTreeSet::from([Block::ENTRY]);
-    while let Some(block) = work.pop_first() {
-        let state = walk.block(f, block, at_start[block.index()].clone().unwrap_or_default(), &mut |_, _| {});
-        for succ in f.succs(block) {
-            let known = &mut at_start[succ.block.index()];
-            let merged = Some(known.as_ref().map_or_else(|| state.clone(), |known| known.merged(&state)));
-            work.extend((*known != merged).then_some(succ.block));
-            *known = merged;
-        }
-    }
+    let at_start = dataflow::solve(f, &f.reverse_postorder(), &mut Flow { f, walk: &walk, at_end: State::default() });
     let mut lists = Vec::new();
     for (block, state) in f.block_ids().zip(at_start) {
         walk.block(f, block, state.unwrap_or_default(), &mut |point, bindings| lists.push((point, bindings)));
@@ -69,6 +59,29 @@ impl State {
         };
         let pieces = self.pieces.keys().chain(other.pieces.keys()).map(common).collect();
         Self { pieces, fresh: &self.fresh & &other.fresh, saved: &self.saved & &other.saved }
+    }
+}
+
+struct Flow<'a> {
+    f: &'a Function,
+    walk: &'a Walk<'a>,
+    at_end: State,
+}
+
+impl Forward for Flow<'_> {
+    type State = State;
+
+    fn walk(&mut self, block: Block, start: &State) {
+        self.at_end = self.walk.block(self.f, block, start.clone(), &mut |_, _| {});
+    }
+
+    fn along(&mut self, _: Edge) -> &State {
+        &self.at_end
+    }
+
+    fn meet(known: &mut State, arriving: &State) -> bool {
+        let merged = known.merged(arriving);
+        std::mem::replace(known, merged) != *known
     }
 }
 

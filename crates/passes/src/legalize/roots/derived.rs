@@ -3,7 +3,7 @@
 //!
 //! A base is a `ref` that no `PtrAdd` of this function made. Where derived `ref`s merge, so do their bases.
 
-use weir_ir::*;
+use weir_ir::{Builder, EntityRef, Function, SecondaryMap, Value, op};
 
 use super::{Safepoint, after_definition};
 use crate::analysis::groups::Groups;

@@ -17,7 +17,7 @@ mod objects;
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use weir_ir::*;
+use weir_ir::{Align, Block, Builder, EntityRef, Error, Facts, Function, Result, SecondaryMap, Slot, Type, Value, op};
 
 use self::objects::Objects;
 use super::{after_results, find};

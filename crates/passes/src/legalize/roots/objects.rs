@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use weir_ir::*;
+use weir_ir::{Align, Builder, Function, SecondaryMap, Slot, Type, Value, op};
 
 use super::{after_results, find};
 
@@ -32,7 +32,7 @@ pub fn add_tokens(f: &mut Function) {
         };
         let are_seen = users.iter().all(|user| is_seen(user) && (f[*user].op != op::RefCast || f[*user].ty.is_ref()));
         let (token_leaf, null) = (f.leaf(op::Imm, f.target.pointer, 0, slot), f.make_const(ty, 0));
-        let token = after_results(f, f.first(Block::ENTRY).unwrap_or_default(), |b| {
+        let token = after_results(f, f.entry(), |b| {
             refs.iter().for_each(|&at| _ = b.store(address, at.into(), null, Align::of(ty.bytes().into())));
             are_seen.then(|| b.op(op::RefCast, ty, &[token_leaf]))
         });

@@ -1,10 +1,13 @@
 //! A vector as bits: casts, loads and stores.
 
 use smallvec::smallvec;
-use weir_ir::*;
+use weir_ir::{Builder, Lanes, Type, Value, op};
 
 use super::{
-    super::{bits::Fold, parts::*},
+    super::{
+        bits::Fold,
+        parts::{Access, Parts, Scheme},
+    },
     registers::{Registers, Source, scalar},
 };
 

@@ -2,7 +2,7 @@
 //! subtract, do bitwise ops, shift lanes of 16 bits and more, and compare those of up to 32 bits with `eq` and `gt`.
 //! Where they cannot, those ops in turn are done lane by lane.
 
-use weir_ir::*;
+use weir_ir::{Builder, Cond, FloatCond, Function, Lanes, Type, Value, ValueData, op};
 
 use super::registers::Registers;
 

@@ -11,10 +11,15 @@ mod bits;
 mod formulas;
 mod registers;
 
-use weir_ir::*;
+use weir_ir::{Builder, Error, Facts, Function, Lanes, Op, Result, Signature, Type, Value, ValueData, op};
 
 use self::registers::Registers;
-use super::{boundary::convert_signatures, expand::expand_all, parts::*, refusal};
+use super::{
+    boundary::convert_signatures,
+    expand::expand_all,
+    parts::{Scheme, replace_by_parts},
+    refusal,
+};
 
 pub fn legalize_vectors(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let has_vector = |it: &Signature| it.params.iter().chain(&it.results).any(|param| param.ty.is_vector());

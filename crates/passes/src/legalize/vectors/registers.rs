@@ -1,9 +1,12 @@
 //! Divides vectors into registers. Most ops only say where each lane of their result comes from.
 
 use smallvec::smallvec;
-use weir_ir::*;
+use weir_ir::{Align, Builder, Cond, Function, IntrinsicKind, Lanes, Op, SymbolRef, Type, Value, ValueData, op};
 
-use super::{super::parts::*, bits};
+use super::{
+    super::parts::{Access, Layout, Parts, Scheme},
+    bits,
+};
 
 /// The width of the narrowest vector register.
 const MIN_BITS: u32 = 128;
@@ -62,7 +65,7 @@ impl Registers {
     /// The parts of a `ty` with these lanes.
     pub fn assemble(self, b: &mut Builder, ty: Type, mut lanes: &[Source]) -> Parts {
         let part = |(ty, _): (Type, u32)| {
-            let own = lanes.split_off(..lanes.len().min(ty.lanes() as usize)).unwrap_or_default();
+            let own = lanes.split_off(..lanes.len().min(ty.lanes() as usize)).expect("the range is within the list");
             if ty.is_vector() {
                 gather(b, ty, own)
             } else {

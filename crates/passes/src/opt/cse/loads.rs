@@ -11,7 +11,7 @@
 //! ```
 
 use rustc_hash::FxHashMap;
-use weir_ir::*;
+use weir_ir::{Block, Builder, EntityRef, Facts, Function, Type, Value, op};
 
 use crate::analysis::{
     alias::{Aliases, Base, Location, accessed_type},

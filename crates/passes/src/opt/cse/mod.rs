@@ -8,7 +8,7 @@ mod loads;
 use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
-use weir_ir::*;
+use weir_ir::{CallTraits, Facts, Function, Op, Passing, Ref, Result, Traits, Type, Value, ValueData, op};
 
 use self::loads::Contents;
 use crate::analysis::{

@@ -12,7 +12,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use weir_ir::*;
+use weir_ir::{Block, CallTraits, Function, Type, Value, ValueData, op};
 
 use crate::opt::{cfg, unwinding};
 
@@ -80,13 +80,13 @@ impl Handler {
 
     fn make_invoke(&self, f: &mut Function, call: Value) {
         let (block, pad) = (f[call].block(), f[self.pad].block());
-        let rest = f.split_block(f.next(call).unwrap_or_default());
+        let rest = f.split_block(f.after(call));
         f[call].op = op::Invoke;
         f.add_edge(block, rest);
         f.add_edge(block, pad);
         let mut phis = f.cursor(pad);
         for &arg in &self.phi_args {
-            let phi = phis.next(f).unwrap_or_default();
+            let phi = phis.next(f).expect("the block has a phi for each value");
             f.push_arg(phi, arg);
         }
     }
@@ -111,7 +111,7 @@ fn cut_off_body(f: &mut Function, pad: Value) -> (Block, Vec<(Value, Source)>) {
     let phis = f.phis(block).enumerate().map(|(index, phi)| (phi, Source::PadPhi(index)));
     let mut defined: Vec<_> = phis.filter(|&(phi, _)| f[phi].ty != Type::MEM).collect();
     defined.extend(f.results(pad).map(|result| (result, Source::PadResult(f[result].aux as usize))));
-    let body = f.split_block(f.next(f.results(pad).last().unwrap_or(pad)).unwrap_or_default());
+    let body = f.split_block(f.after(f.results(pad).last().unwrap_or(pad)));
     let jump = f.create(ValueData::new(op::Jump, Type::VOID), &[]);
     f.append(block, jump);
     f.add_edge(block, body);

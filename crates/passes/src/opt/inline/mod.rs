@@ -8,8 +8,10 @@ use std::{cell::OnceCell, sync::Arc};
 
 use rustc_hash::FxHashMap;
 use weir_ir::{
+    Block, CallTraits, Constant, Decision,
     Decision::{Barred, Keep},
-    *,
+    Edge, EntityRef, Facts, Function, Hint, Inline, Name, Param, Passing, Result, SecondaryMap, Signature, SignatureId,
+    Summary, SymbolId, SymbolRef, Traits, Value, Verdict, op,
 };
 
 use self::{
@@ -75,7 +77,7 @@ pub fn inline_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         inliner.exceptional.take();
     }
     if inliner.lost_edges {
-        f.unreachable_blocks(&f.reverse_postorder()).into_iter().for_each(|block| f.remove_block(block));
+        cfg::remove_unreachable_blocks(f);
     }
     if handler_bodies.is_some() {
         f.thread_memory();
@@ -229,7 +231,7 @@ impl<'a> Inliner<'a> {
     }
 
     fn add_traits(&mut self, f: &mut Function, call: Value, traits: CallTraits) {
-        let id = f[call].reference.signature().unwrap_or_default();
+        let id = f.signature_id(call);
         if !f.signatures[id].traits.contains(traits) {
             let id = *self.signatures.entry((id, traits)).or_insert_with(|| {
                 let old = &*f.signatures[id];

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use weir_ir::*;
+use weir_ir::{
+    AliasTag, Binding, Block, Builder, Edge, EntityRef, Function, InlinedCall, Name, Passing, Pos, Ref, Signature,
+    SignatureId, Slot, SourceIds, SymbolId, SymbolRef, Traits, Type, Value, ValueData, op,
+};
 
 pub(super) struct Splicer {
     /// The caller's side tables, by content.
@@ -49,14 +52,14 @@ impl Splicer {
 
         let results: SmallVec<[Value; 2]> = f.results(call).collect();
         let head = f[call].block();
-        let tail = f.split_block(f.next(results.last().copied().unwrap_or(call)).unwrap_or_default());
+        let tail = f.split_block(f.after(results.last().copied().unwrap_or(call)));
         let first_block = f.block_count();
         let block_for = |block: Block| Block::new(first_block + block.index());
         callee.block_ids().for_each(|_| _ = f.add_block());
 
         self.create_values(f, callee, name, first_pos);
         let memory = self.pass_arguments(f, call, callee);
-        self.values[callee.first(Block::ENTRY).unwrap_or_default().index()] = memory;
+        self.values[callee.entry().index()] = memory;
 
         // A callee may have lacked the CPU features to inline its own callees.
         let gains_features = callee.attributes.layered && f.attributes.features != callee.attributes.features;
@@ -135,7 +138,7 @@ impl Splicer {
                 let entry = self.signatures.entry(callee.signatures[signature].clone());
                 (*entry.or_insert_with_key(|signature| f.signatures.push(signature.clone()))).into()
             } else {
-                f.assembly.push(callee.assembly[old.assembly().unwrap_or_default()].clone()).into()
+                f.assembly.push(callee.assembly[old.assembly().expect("an `Asm` has a statement")].clone()).into()
             }
         })
     }
@@ -157,7 +160,7 @@ impl Splicer {
         for &slot in &self.unmarked_slots {
             b.add(ValueData::new(op::LifetimeStart, Type::MEM).with_ref(slot), &[]);
         }
-        for param in callee.results(callee.first(Block::ENTRY).unwrap_or_default()) {
+        for param in callee.results(callee.entry()) {
             let index = callee[param].aux as usize;
             let mut arg = b.f.resolve(b.f.arg(call, index + 1));
             if let Passing::ByVal { size, align } = callee.signature.params[index].passing {
@@ -174,7 +177,7 @@ impl Splicer {
 
     /// Makes the copied `returns` jump to `tail`, where what they return takes the place of the call's results.
     fn return_to(&mut self, f: &mut Function, tail: Block, returns: &[Value], call: Value, results: &[Value]) {
-        let start = f.first(tail).unwrap_or_default();
+        let start = f.head(tail);
         let mut merge = |f: &mut Function, ty: Type, index: usize| {
             self.args.clear();
             self.args.extend(returns.iter().map(|&exit| f.arg(exit, index)));

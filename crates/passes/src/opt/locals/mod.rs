@@ -7,7 +7,10 @@
 mod promote;
 mod split;
 
-use weir_ir::*;
+use weir_ir::{
+    Binding, BindingId, Block, Bound, EntityRef, Facts, Function, Piece, Result, Slot, SlotData, SlotKind, Type, Value,
+    op,
+};
 
 use crate::analysis::{alias, groups::Groups};
 

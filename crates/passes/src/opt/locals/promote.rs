@@ -1,6 +1,6 @@
 //! Replaces the loads of scalar slots by the values that were stored.
 
-use weir_ir::*;
+use weir_ir::{Align, Binding, BindingId, Block, Bound, EntityRef, Function, Piece, SlotData, Type, Value, op};
 
 use super::{Access, Scan, Shape, home, part_of};
 use crate::opt::ssa::SsaUpdater;
@@ -107,6 +107,6 @@ impl Promoter<'_> {
         for &piece in &self.pieces {
             f.bind_before(write, Binding { piece, bound });
         }
-        f.replace(write, f.memory_arg(write).unwrap_or_default());
+        f.replace(write, f.memory_arg(write).expect("a write follows some memory"));
     }
 }

@@ -12,7 +12,7 @@
 
 use std::ops::Range;
 
-use weir_ir::*;
+use weir_ir::{Align, Binding, Bound, Builder, EntityRef, Function, Lanes, Slot, SlotData, Type, Value, ValueData, op};
 
 use super::{Access, Scan, Shape, home, part_of, slot_address};
 use crate::analysis::alias::accessed_type;

@@ -1,6 +1,6 @@
 //! Loops of one block whose number of iterations is known when they start, and the values that grow evenly in them.
 
-use weir_ir::*;
+use weir_ir::{Builder, Cond, Function, Type, Value, op};
 
 use super::{ExitTest, LoopId, Nest};
 

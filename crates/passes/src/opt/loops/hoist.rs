@@ -3,7 +3,7 @@
 //! A load of a cell that the loop changes only by storing to exactly that cell is copied to the preheader instead.
 //! That gives the removal of redundant loads a first value, from which it carries the cell around the loop in a phi.
 
-use weir_ir::*;
+use weir_ir::{Block, CallTraits, Facts, Function, Result, Traits, Type, Value, op};
 
 use super::{LoopId, Nest, ROOT};
 use crate::analysis::{

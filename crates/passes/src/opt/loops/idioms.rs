@@ -1,7 +1,7 @@
 //! Replaces a counted loop of one block that leaves no value behind: by `memset` or `memcpy` if it fills or copies
 //! an array, and by nothing if it has no effect.
 
-use weir_ir::*;
+use weir_ir::{Builder, CallTraits, EntityRef, Facts, Function, Result, Traits, Type, Value, op};
 
 use super::{
     ExitTest, LoopId, Nest,

@@ -12,7 +12,7 @@ mod widen;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use weir_ir::*;
+use weir_ir::{Block, Builder, Cond, Edge, Function, Type, Value, op};
 
 pub use self::{
     hoist::hoist_invariants, idioms::replace_loop_idioms, reduce::reduce_strength, rotate::rotate_loops,

@@ -6,7 +6,7 @@
 //!                                             m = Phi 0 (Add m n); PtrAdd q (Shl m 3)
 //! ```
 
-use weir_ir::*;
+use weir_ir::{Builder, Facts, Function, Result, Value, ValueData, op};
 
 use super::{LoopId, Nest, ROOT};
 

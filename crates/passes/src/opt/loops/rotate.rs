@@ -2,7 +2,7 @@
 //!
 //! An iteration then takes one branch instead of two, and the preheader runs only if the body does.
 
-use weir_ir::*;
+use weir_ir::{Cond, Edge, Facts, Flags, Function, Result, Type, op};
 
 use super::{LoopId, Nest};
 use crate::opt::{

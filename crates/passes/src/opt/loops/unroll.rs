@@ -1,6 +1,6 @@
 //! Replaces a small loop that runs a few times, and a known number, by that many copies of its body.
 
-use weir_ir::*;
+use weir_ir::{Block, Facts, Function, Result, SecondaryMap, op};
 
 use super::{ExitTest, Nest};
 use crate::opt::{

@@ -7,7 +7,7 @@
 //! ```
 
 use rustc_hash::FxHashMap;
-use weir_ir::*;
+use weir_ir::{Builder, Facts, Flags, Function, Op, Result, Value, ValueData, op};
 
 use super::{Counter, ExitTest, LoopId, Nest, ROOT};
 use crate::analysis::known_bits::known_bits;

@@ -1,6 +1,6 @@
 //! What the branches and accesses of a function say, by value, to be asked about at any block.
 
-use weir_ir::*;
+use weir_ir::{Block, Cond, EntityRef, Function, Type, Value, op};
 
 use super::term::is_number;
 use crate::analysis::{
@@ -47,6 +47,14 @@ struct Entry {
     older: u32,
 }
 
+/// An entry, before the entries are grouped by value.
+struct Link {
+    /// Its place among those of its value, counted from one.
+    number: u32,
+    /// The position of the nearest entry about the value that holds wherever this one does.
+    older: u32,
+}
+
 pub struct Known<'a> {
     dominators: &'a Dominators,
     /// By value, in the preorder of the dominator tree.
@@ -56,18 +64,19 @@ pub struct Known<'a> {
 impl<'a> Known<'a> {
     pub fn new(f: &Function, dominators: &'a Dominators) -> Self {
         let mut entries: Vec<(u32, Entry)> = Vec::with_capacity(f.block_count());
-        // For each entry: its number within its value, and the position of its older one. Both count from one.
-        let mut links: Vec<(u32, u32)> = vec![(0, 0)];
+        // These are indexed by the position of an entry in `entries`, counted from one. Zero stands for no entry.
+        let mut links = vec![Link { number: 0, older: 0 }];
         let mut newest = vec![0u32; f.value_count()];
         for &block in dominators.preorder() {
             let mut add = |value: Value, fact| {
                 let mut older = newest[value.index()] as usize;
-                let number = links[older].0 + 1;
-                while older != 0 && !dominators.dominates(entries[older - 1].1.block, block) {
-                    older = links[older].1 as usize;
+                let number = links[older].number + 1;
+                let block_at = |position: usize| entries[position - 1].1.block;
+                while older != 0 && !dominators.dominates(block_at(older), block) {
+                    older = links[older].older as usize;
                 }
-                entries.push((value.as_u32(), Entry { fact, block, older: links[older].0 }));
-                links.push((number, older as u32));
+                entries.push((value.as_u32(), Entry { fact, block, older: links[older].number }));
+                links.push(Link { number, older: older as u32 });
                 newest[value.index()] = entries.len() as u32;
             };
             if let &[edge] = f.preds(block) {

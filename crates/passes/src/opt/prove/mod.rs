@@ -16,18 +16,21 @@ mod known;
 mod search;
 mod term;
 
-use weir_ir::*;
+use weir_ir::{Cond, EntityRef, Facts, Function, Result, Type, Value, op};
 
 use self::{known::Known, search::Prover};
 use super::clean_cfg;
 use crate::analysis::{checks::passing_value, loops::Loops};
 
+/// More steps remove more checks, and each search that fails costs all of them.
 const STEPS_FOR_A_CHECK: u32 = 600;
 /// For each outcome of an unsigned comparison, which may be a check that fails by returning.
 const STEPS_FOR_UNSIGNED: u32 = 40;
+/// Such a comparison is seldom decided, and then in a step or two.
 const STEPS_FOR_SIGNED: u32 = 6;
 /// How many checks of a function may use up their steps before the allowances are divided.
 const PATIENCE: u32 = 2;
+/// A check in a loop gains more from a proof, and so keeps more of its steps.
 const DIVISOR_IN_LOOPS: u32 = 3;
 const DIVISOR_ELSEWHERE: u32 = 8;
 

@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Neg};
 
-use weir_ir::*;
+use weir_ir::{Function, Type, Value};
 
 /// Whether the prover reasons about this type.
 pub fn is_number(ty: Type) -> bool {
@@ -54,6 +54,11 @@ impl Term {
         let largest = u64::MAX.unbounded_shr(64 + u32::from(is_signed) - u32::from(bits));
         let below_zero = largest.wrapping_add(1) * u64::from(is_signed);
         self.offset + i128::from(std::hint::select_unpredictable(is_negated, below_zero, largest))
+    }
+
+    #[inline]
+    pub fn least(self) -> i128 {
+        -(-self).most()
     }
 
     /// `inner`, with the sign that the atom of this term has.

@@ -8,7 +8,7 @@ use rustc_apfloat::{
 };
 use weir_ir::*;
 
-use super::fold::Number;
+use super::number::Number;
 
 /// The bits of the result, of type `ty`, of an op that takes or gives a float. For one operand, `b` is `a`.
 pub fn fold(op: Op, aux: i64, ty: Type, a: Number, b: Number) -> Option<u128> {

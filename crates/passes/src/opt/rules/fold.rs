@@ -2,6 +2,8 @@
 
 use weir_ir::{rewrite::Rewriter, *};
 
+use super::number::Number;
+
 use super::float;
 
 /// The constant that `value` equals. There is none for a division that traps or a float op that gives a NaN.
@@ -31,35 +33,6 @@ pub fn fold_words(f: &Function, value: Value, operands: [i64; 2]) -> Option<i64>
     [ty, a.ty, b.ty].iter().all(|ty| ty.is_word() && ty.bits() <= 64).then_some(())?;
     let bits = if op == op::Bitcast { a.unsigned() } else { fold_integers(op, aux, a, b)? };
     Some(ty.normalize(bits as i64))
-}
-
-/// A constant of any type. The bits above the type's width mean nothing.
-#[derive(Clone, Copy)]
-pub struct Number {
-    pub ty: Type,
-    bits: u128,
-}
-
-impl Number {
-    fn of(f: &Function, value: Value) -> Option<Self> {
-        let ty = f[value].ty;
-        let bits = match (f[value].op, f.args(value)) {
-            (op::Const, _) if ty.is_word() || ty.is_float() => f[value].aux as u128,
-            (op::Concat, &[low, high]) => {
-                u128::from(f[low].ty.zext(f.constant(low)?)) | (f.constant(high)? as u128) << f[low].ty.bits()
-            }
-            _ => return None,
-        };
-        Some(Self { ty, bits })
-    }
-
-    pub fn unsigned(self) -> u128 {
-        self.bits << (128 - self.ty.bits()) >> (128 - self.ty.bits())
-    }
-
-    pub fn signed(self) -> i128 {
-        (self.bits as i128) << (128 - self.ty.bits()) >> (128 - self.ty.bits())
-    }
 }
 
 fn fold_integers(op: Op, aux: i64, a: Number, b: Number) -> Option<u128> {

@@ -1,6 +1,8 @@
 //! The generic rules: constant folding, algebra and other local simplification. The `.rules` files hold the rules
 //! and the modules here their helpers. `docs/rules.md` describes the language.
 
+#![allow(clippy::wildcard_imports, reason = "the rules name what they like")]
+
 mod bytes;
 mod divide;
 mod float;
@@ -8,6 +10,7 @@ mod fold;
 mod helpers;
 mod library;
 mod memory;
+mod number;
 mod ranges;
 #[cfg(test)]
 mod tests;

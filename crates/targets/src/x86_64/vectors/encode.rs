@@ -1,13 +1,17 @@
 //! Machine code for the rows of the table, in the legacy encoding or under VEX.
 
 use smallvec::SmallVec;
-use weir_ir::{op as generic, *};
+use weir_ir::{Emitter, Function, Loc, Reg, Traits, Type, Value, op as generic};
 
 use super::{
     super::{
-        encode::{ADD, located},
+        encode::located,
         encoder::{Encoder, Field, Operand, number},
-        table::{field, reg::*},
+        opcodes::ADD,
+        table::{
+            field,
+            reg::{RAX, RCX, RDX},
+        },
     },
     table::{Form, Opcode, Row, TABLE},
 };

@@ -1,6 +1,6 @@
 //! The intrinsics of the table. Their operands are checked here, since the input may give them any.
 
-use weir_ir::{op as generic, *};
+use weir_ir::{Function, IntrinsicKind, Lanes, SymbolRef, Type, TypeKind, Value, op as generic};
 
 use super::{
     super::table::Cc,

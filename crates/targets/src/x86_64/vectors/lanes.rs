@@ -1,6 +1,6 @@
 //! Between scalars and the lanes of vectors.
 
-use weir_ir::{op as generic, *};
+use weir_ir::{Lanes, Ref, Type, Value, ValueData, op as generic};
 
 use super::{Bytes, Selector, XMM, op};
 use crate::lowering::extended;

@@ -9,7 +9,7 @@ mod table;
 mod tests;
 
 use smallvec::SmallVec;
-use weir_ir::{op as generic, rewrite::Rewriter, *};
+use weir_ir::{FloatCond, Function, Lanes, Ref, Traits, Type, Value, ValueData, op as generic, rewrite::Rewriter};
 
 pub use self::intrinsics::intrinsic_kind;
 use self::table::{Form, TABLE, Use};

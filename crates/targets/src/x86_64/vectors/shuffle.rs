@@ -3,7 +3,7 @@
 //! Most instructions work on each half of a 256-bit register alike, so one search serves both widths. It tries the
 //! patterns that one instruction has, and then divides the problem: by half, by operand, and bytes into words.
 
-use weir_ir::*;
+use weir_ir::{Type, Value};
 
 use super::{Bytes, Selector, XMM};
 

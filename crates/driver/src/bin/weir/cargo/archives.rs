@@ -41,7 +41,7 @@ impl<'a> Archive<'a> {
 pub fn compile_in_place(library: &Path, optimize: bool) -> Result<()> {
     let bytes = fs::read(library).with_context(|| format!("cannot read {}", library.display()))?;
     let archive = Archive::read(&*bytes)?;
-    let (mut members, mut compiler) = (Vec::new(), Compiler::new(super::link::config(optimize), None, None)?);
+    let (mut members, mut compiler) = (Vec::new(), Compiler::new(super::config(optimize), None, None)?);
     for member in &archive.bitcode {
         let name = library.join(&*String::from_utf8_lossy(member.name()));
 

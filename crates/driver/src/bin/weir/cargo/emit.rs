@@ -75,7 +75,7 @@ impl OwnOutputs {
         let bitcode = fs::read(&self.bitcode).with_context(|| format!("cannot read {}", self.bitcode.display()))?;
         for (path, assembler_text) in [(self.text, true), (self.object, false)] {
             let Some(path) = path else { continue };
-            let mut compiler = Compiler::new(Config { assembler_text, ..super::link::config(optimize) }, None, None)?;
+            let mut compiler = Compiler::new(Config { assembler_text, ..super::config(optimize) }, None, None)?;
             output::write(&path, &compiler.build_needed(&self.bitcode, bitcode.clone(), |_| true)?)?;
         }
         if self.keeps_bitcode { Ok(()) } else { Ok(fs::remove_file(&self.bitcode)?) }

@@ -14,8 +14,8 @@ use object::{Object, ObjectSymbol, ReadCache};
 use rustc_hash::FxHashSet;
 use weir_driver::{Config, Scratch, ir::RelocationModel};
 
-use super::{USERS_LINKER, after, archives, archives::Archive};
-use crate::{Status, cc, compiler::Compiler, output, store, toolchain, variable};
+use super::{USERS_LINKER, after, archives, archives::Archive, config};
+use crate::{Status, cc, compiler::Compiler, output, toolchain, variable};
 
 /// The file in an rlib's folder that says to leave its code unoptimized.
 const UNOPTIMIZED: &str = "unoptimized";
@@ -60,11 +60,6 @@ pub fn note_rebuilt(rlib: &Path, optimize: bool) -> Result<()> {
 
 fn objects_folder(rlib: &Path) -> PathBuf {
     rlib.with_extension("weir")
-}
-
-pub fn config(optimize: bool) -> Config {
-    // As with rustc, the linker drops each function and object that turns out unused, and with it what that refers to.
-    Config { optimize, function_sections: true, data_sections: true, store: store::folder(), ..Config::default() }
 }
 
 struct Linker {

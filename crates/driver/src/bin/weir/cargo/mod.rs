@@ -123,3 +123,14 @@ fn after<'a>(word: &'a OsStr, prefix: &str) -> Option<&'a OsStr> {
 fn finish_with(command: &mut Command) -> Result<Status> {
     Err(command.exec()).with_context(|| toolchain::cannot_run(command))
 }
+
+fn config(optimize: bool) -> weir_driver::Config {
+    // As with rustc, the linker drops each function and object that turns out unused, and with it what that refers to.
+    weir_driver::Config {
+        optimize,
+        function_sections: true,
+        data_sections: true,
+        store: crate::store::folder(),
+        ..Default::default()
+    }
+}

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use weir_ir::*;
+use weir_ir::{Binding, Block, Bound, Builder, Cond, Function, Type, Value, ValueData, op};
 
 use super::plan::{Plan, choice, ramp, vector_op};
 use crate::{

@@ -12,7 +12,7 @@
 mod build;
 mod plan;
 
-use weir_ir::*;
+use weir_ir::{Facts, Function, Result, SecondaryMap, Value};
 
 use self::plan::Plan;
 use super::Nest;

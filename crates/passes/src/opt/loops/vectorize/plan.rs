@@ -1,7 +1,15 @@
-//! Whether a loop may be vectorized, how wide, and whether that pays.
+//! Whether a loop may be vectorized, how wide, and whether that pays. [`Plan::new`] takes these steps, and any may refuse:
+//!
+//! ```text
+//! i = Phi 0 next           1. Each phi is a counter, as `i`, or a reduction, as `sum`.
+//! sum = Phi 0 more         2. What feeds a store or a reduction becomes a vector: here `x` and `more`.
+//! x = Load a[i]            3. Their types give the number of lanes.
+//! more = Add sum x         4. All accesses step through their arrays one element at a time, and none overtakes another.
+//! next = Add i 1           5. The vector ops cost clearly less than that many iterations.
+//! ```
 
 use rustc_hash::FxHashSet;
-use weir_ir::*;
+use weir_ir::{Cond, Function, Op, Traits, Type, TypeKind, Value, ValueData, op};
 
 use crate::{
     analysis::alias::{Aliases, Location, accessed_type},
@@ -12,10 +20,30 @@ use crate::{
     },
 };
 
+/// A longer body seldom qualifies, and the steps below are quadratic in its length.
 const MAX_VALUES: usize = 96;
+/// The tests run each time that the loop starts, which a short loop does not win back.
 const MAX_OVERLAP_TESTS: usize = 6;
+/// The widest register that a loop uses. Wider ones slow the clock of some CPUs.
+const MAX_REGISTER_BITS: u32 = 256;
+/// Two registers at a time halve the cost of counting.
+const MIN_PARTS: u32 = 2;
 /// How many registers one vector may be split into.
 const MAX_PARTS: u32 = 4;
+/// The vector loop must cost at most this share of the scalar one, to pay for its guards and for the remainder.
+const MAX_COST_PERCENT: u32 = 75;
+
+/// About how many instructions each register of a vector takes.
+mod cost {
+    pub const SIMPLE: u32 = 1;
+    pub const CONVERSION: u32 = 2;
+    /// A mask, its complement and their union.
+    pub const SELECT: u32 = 3;
+    /// An op that the target builds from other vector ops.
+    pub const COMPOSED: u32 = 4;
+    /// For each lane of an op that is done one lane at a time: two operands are taken out, and the result is put back.
+    pub const BY_LANE: u32 = 4;
+}
 
 pub struct Plan {
     pub id: LoopId,
@@ -50,9 +78,10 @@ impl Plan {
         let (counters, reductions, vectors, suspects) = Default::default();
         let mut plan = Self { id, test, step, lanes: 0, is_backwards: false, counters, reductions, vectors, suspects };
         for phi in f.phis(block).filter(|&phi| f[phi].ty != Type::MEM) {
+            let back_edge = usize::from(nest.entries[id] == 0);
             match nest.counter(f, phi) {
                 Some((_, counter)) => plan.counters.push(counter),
-                None => plan.reductions.push(Reduction::of(f, phi, f.arg(phi, usize::from(nest.entries[id] == 0)))?),
+                None => plan.reductions.push(Reduction::of(f, phi, f.arg(phi, back_edge))?),
             }
         }
         plan.collect_vectors(f, nest)?;
@@ -98,12 +127,10 @@ impl Plan {
             TypeKind::Float => matches!(ty.bits(), 32 | 64),
             _ => false,
         };
-        let register = f.target.isa.vector_bits(f).min(256);
+        let register = register_bits(f);
         let (narrowest, widest) = (self.types(f).map(Type::bits).min()?, self.types(f).map(Type::bits).max()?);
-        // Two registers at a time halve the cost of counting.
-        self.types(f)
-            .all(is_lane)
-            .then(|| (register / narrowest).clamp(2 * register / widest, MAX_PARTS * register / widest))
+        let lanes_in = |parts: u32| parts * register / widest;
+        self.types(f).all(is_lane).then(|| (register / narrowest).clamp(lanes_in(MIN_PARTS), lanes_in(MAX_PARTS)))
     }
 
     fn check_accesses(&mut self, f: &Function, nest: &Nest, aliases: &Aliases) -> Option<()> {
@@ -117,9 +144,8 @@ impl Plan {
             if stride_of(later)? != direction * size || accessed_type(f, later) == Type::BOOL {
                 return None;
             }
-            for &earlier in
-                accesses[..index].iter().filter(|&&earlier| f[earlier].op == op::Store || f[later].op == op::Store)
-            {
+            let either_writes = |&&earlier: &&Value| f[earlier].op == op::Store || f[later].op == op::Store;
+            for &earlier in accesses[..index].iter().filter(either_writes) {
                 let (a, b) = (Location::of(f, earlier), Location::of(f, later));
                 if a.base == b.base {
                     // The earlier access of one iteration must not meet the later one of a preceding iteration.
@@ -141,34 +167,47 @@ impl Plan {
         let is_free = |value: Value| matches!(f[value].op, op::Trunc | op::Zext | op::Sext);
         // Counting costs each scalar iteration about one op more.
         let scalar = (values().filter(|&value| !is_free(value)).count() as u32 + 1) * self.lanes;
-        4 * values().map(|value| self.cost(f, nest, value)).sum::<u32>() <= 3 * scalar
+        let vector: u32 = values().map(|value| self.cost(f, nest, value)).sum();
+        100 * vector <= MAX_COST_PERCENT * scalar
     }
 
     /// About how many instructions the vector form of `value` takes.
     fn cost(&self, f: &Function, nest: &Nest, value: Value) -> u32 {
-        let register = f.target.isa.vector_bits(f).min(256);
-        let ty = lane_type(f, value);
+        let (register, ty) = (register_bits(f), lane_type(f, value));
         let from = f.data_args(value).last().map_or(ty, |&arg| f[arg].ty);
-        let parts =
-            (self.lanes * ty.bits().max(if f[value].op == op::Trunc { from.bits() } else { 8 })).div_ceil(register);
-        let Some(op) = vector_op(f, value).filter(|_| from != Type::BOOL && ramp(f, nest, self.id, value).is_none())
-        else {
-            return parts * if f[value].op == op::Select { 3 } else { 1 };
+        // A truncation works on its wide operand, and a truth value takes a byte.
+        let lane_bits = ty.bits().max(if f[value].op == op::Trunc { from.bits() } else { u8::BITS });
+        let parts = (self.lanes * lane_bits).div_ceil(register);
+
+        let is_computed_otherwise = from == Type::BOOL || ramp(f, nest, self.id, value).is_some();
+        let Some(op) = vector_op(f, value).filter(|_| !is_computed_otherwise) else {
+            return parts * if f[value].op == op::Select { cost::SELECT } else { cost::SIMPLE };
         };
-        let legal = Type::vector(ty, register / ty.bits());
         let [to, from] = [ty, from].map(|lane| Type::vector(lane, self.lanes));
-        match op {
-            _ if !is_fast_in_lanes(f, op, if matches!(op, op::VCmp | op::VFCmp) { to.mask() } else { to }, from) => {
-                4 * self.lanes
-            }
-            _ if op.is_vector_conversion() => 2 * parts,
-            _ if f.target.isa.supports_vector(f, &ValueData::new(op, legal).with_aux(f[value].aux), legal) => parts,
-            _ => 4 * parts,
+        let result = if matches!(op, op::VCmp | op::VFCmp) { to.mask() } else { to };
+        let one_register = Type::vector(ty, register / ty.bits());
+        if !is_fast_in_lanes(f, op, result, from) {
+            self.lanes * cost::BY_LANE
+        } else if op.is_vector_conversion() {
+            parts * cost::CONVERSION
+        } else if f.target.isa.supports_vector(
+            f,
+            &ValueData::new(op, one_register).with_aux(f[value].aux),
+            one_register,
+        ) {
+            parts * cost::SIMPLE
+        } else {
+            parts * cost::COMPOSED
         }
     }
 }
 
+fn register_bits(f: &Function) -> u32 {
+    f.target.isa.vector_bits(f).min(MAX_REGISTER_BITS)
+}
+
 impl Reduction {
+    /// `next` is what the back edge brings. Nothing else in the loop may see a partial result, which lanes would change.
     fn of(f: &Function, phi: Value, next: Value) -> Option<Self> {
         let block = f[phi].block();
         let users = |value: Value| {
@@ -176,15 +215,18 @@ impl Reduction {
                 .flat_map(move |user| f.args(user).iter().filter(move |&&arg| arg == value).map(move |_| user))
         };
         let only_user = |value: Value| users(value).next().filter(|_| users(value).count() == 1);
-        if !f[phi].ty.is_int() || f[phi].ty == Type::BOOL || f[next].block() != block || only_user(next) != Some(phi) {
+        let is_number = f[phi].ty.is_int() && f[phi].ty != Type::BOOL;
+        if !is_number || f[next].block() != block || only_user(next) != Some(phi) {
             return None;
         }
         if let Some((op, operands)) = choice(f, next) {
+            // The comparison and the `Select` of a minimum or a maximum are the two users.
             let is_alone = users(phi).count() == 2 && only_user(f.arg(next, 0)) == Some(next);
             return (operands.contains(&phi) && is_alone).then_some(Self { phi, next, op });
         }
         let kind = Some(f[next].op).filter(|&kind| matches!(kind, op::Add | op::Sub | op::And | op::Or | op::Xor))?;
         let kind = if kind == op::Sub { op::Add } else { kind };
+        // A chain such as `sum + a - b` leads from the phi to `next`.
         let mut partial = phi;
         while partial != next {
             let user = only_user(partial)?;
@@ -215,11 +257,14 @@ pub fn choice(f: &Function, select: Value) -> Option<(Op, [Value; 2])> {
     let (op::Select, &[condition, yes, no]) = (f[select].op, f.args(select)) else { return None };
     let (op::Cmp, &[left, right]) = (f[condition].op, f.args(condition)) else { return None };
     let cond = Cond::from_aux(f[condition].aux);
-    let op = match if [left, right] == [yes, no] {
-        Some(cond)
+    let yes_to_no = if [left, right] == [yes, no] {
+        cond
+    } else if [right, left] == [yes, no] {
+        cond.swapped()
     } else {
-        ([right, left] == [yes, no]).then(|| cond.swapped())
-    }? {
+        return None;
+    };
+    let op = match yes_to_no {
         Cond::Lt | Cond::Le => op::VMin,
         Cond::Gt | Cond::Ge => op::VMax,
         Cond::Ltu | Cond::Leu => op::VMinU,

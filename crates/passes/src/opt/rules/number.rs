@@ -1,0 +1,32 @@
+//! The constants that folding computes with.
+
+use weir_ir::*;
+
+/// A constant of any type. The bits above the type's width mean nothing.
+#[derive(Clone, Copy)]
+pub struct Number {
+    pub ty: Type,
+    pub bits: u128,
+}
+
+impl Number {
+    pub fn of(f: &Function, value: Value) -> Option<Self> {
+        let ty = f[value].ty;
+        let bits = match (f[value].op, f.args(value)) {
+            (op::Const, _) if ty.is_word() || ty.is_float() => f[value].aux as u128,
+            (op::Concat, &[low, high]) => {
+                u128::from(f[low].ty.zext(f.constant(low)?)) | (f.constant(high)? as u128) << f[low].ty.bits()
+            }
+            _ => return None,
+        };
+        Some(Self { ty, bits })
+    }
+
+    pub fn unsigned(self) -> u128 {
+        self.bits << (128 - self.ty.bits()) >> (128 - self.ty.bits())
+    }
+
+    pub fn signed(self) -> i128 {
+        (self.bits as i128) << (128 - self.ty.bits()) >> (128 - self.ty.bits())
+    }
+}
