@@ -2,6 +2,7 @@
 
 use weir_driver::{Config, Session};
 use weir_ir::interpret::Outcome;
+use weir_ir::{Body, Definition, Module, Name, SymbolRef, Target};
 use weir_tests::{
     externals,
     generate::{ARRAY_BYTES, RandomProgram},
@@ -41,10 +42,11 @@ fn check_object(sandbox: &Sandbox, programs: &[RandomProgram], optimize: bool) -
     let text: String = programs.iter().map(|random| &*random.text).collect();
     let module = parse("random.ssa", &format!("target \"{:?}\"\n{text}", sandbox.target)).unwrap();
     let mut session = Session::new(Config { optimize, verify: true, ..Config::default() }).unwrap();
-    let object = match session.load_module("random.ssa", module.clone()).and_then(|()| session.build()) {
-        Ok(build) => build.object,
-        Err(error) => return vec![error.to_string()],
-    };
+    let object =
+        match session.load_module("random.ssa", with_slots(&module, sandbox.target)).and_then(|()| session.build()) {
+            Ok(build) => build.object,
+            Err(error) => return vec![error.to_string()],
+        };
     sandbox.write("driver.c", driver(programs));
     sandbox.write("random.o", &*object);
     sandbox.clang("driver.c random.o -lm -latomic -o random").succeeds();
@@ -60,6 +62,28 @@ fn check_object(sandbox: &Sandbox, programs: &[RandomProgram], optimize: bool) -
         Some(format!("{}: the word, the code's and the interpreter's are {difference:?}", save(random)))
     };
     programs.iter().filter_map(&mut check).collect()
+}
+
+/// Has every other function name its data by slot, so that inlining brings both names of one object together.
+fn with_slots(module: &Module, target: &'static Target) -> Module {
+    let is_data = |name: &Name| {
+        module.symbols.iter().any(|symbol| symbol.name == *name && matches!(symbol.definition, Definition::Data(_)))
+    };
+    let mut changed = module.clone();
+    for symbol in changed.symbols.iter_mut().step_by(2) {
+        let Definition::Function(Some(body)) = &mut symbol.definition else { continue };
+        let (mut f, mut privates) = (body.decoder.decode(target).unwrap(), Vec::new());
+        for used in f.symbols.values_mut() {
+            if let SymbolRef::Named(name) = used
+                && is_data(name)
+            {
+                privates.push(name.clone());
+                *used = SymbolRef::Private { owner: None, index: privates.len() as u32 - 1 };
+            }
+        }
+        *body = Body { privates: privates.into(), ..Body::from_function(f) };
+    }
+    changed
 }
 
 /// What the driver prints for a run: the observed values, the result and the state.

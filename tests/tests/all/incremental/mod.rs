@@ -5,6 +5,7 @@ mod faults;
 mod live;
 mod memory;
 mod random_edits;
+mod sharing;
 
 use std::io::Write;
 use std::path::Path;

@@ -6,6 +6,7 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use weir_driver::{Config, Severities, Severity, Warning};
 use weir_ir::RelocationModel;
@@ -13,6 +14,11 @@ use weir_ir::debug_info::{path_bytes, path_text};
 use weir_ir::support::{Support, SupportTable};
 
 static OPTIONS: SupportTable = SupportTable::new(&[include_str!("options.txt")]);
+
+static OTHER_TARGETS: LazyLock<String> = LazyLock::new(|| {
+    let known: Vec<_> = weir_targets::all().map(|target| target.triple).collect();
+    format!("this target; compile with `--target` and one of {}", known.join(", "))
+});
 
 /// The options of the jobs that clang runs for one file.
 pub struct Request {
@@ -65,7 +71,7 @@ impl Request {
         let (target, cpu) = (weir_targets::lookup(triple), triple.split('-').next().unwrap_or_default());
         let refuse = |(name, value): &(String, Option<String>)| {
             let support = match (&**name, value.as_deref()) {
-                ("-triple", _) if target.is_none() => Support::Refused { what: "this target" },
+                ("-triple", _) if target.is_none() => Support::Refused { what: &OTHER_TARGETS },
                 ("-target-feature", Some(feature)) if self.last_word_on(feature) == feature => {
                     target?.features.get_signed(feature)
                 }
