@@ -84,8 +84,6 @@ pub struct Attributes {
     pub sets_jump: bool,
     /// Its inline assembly may call, so the stack must be aligned as for a call.
     pub assembly_calls: bool,
-    /// The source works through layers of small functions and wrapped values, as C++ and Rust do.
-    pub layered: bool,
     /// The CPU features that the code may use, as in `+sse2,+popcnt`.
     pub features: Arc<str>,
 }

@@ -21,14 +21,12 @@ use crate::{debug, features, flags, parse, translate};
 pub fn build(mut file: File) -> weir_ir::Result<Module> {
     let flags = flags::read(&file)?;
     // As attributes, they are part of each function's fingerprint.
-    let is_layered = file.globals.iter().any(|global| global.name.starts_with("_Z") || global.name.starts_with("_RN"));
     let mut completed = FxHashMap::default();
     for list in &mut file.attributes {
         let FunctionAttributes { code, cpu, .. } = &mut list.function;
         let complete = |(cpu, listed): &(String, Arc<str>)| features::complete(&file.triple, cpu, listed);
         let key = (std::mem::take(cpu), code.features.clone());
         code.features = completed.entry(key).or_insert_with_key(complete).clone()?;
-        code.layered = is_layered;
         (list.function.code.no_plt, list.function.code.mark_branch_targets) = (flags.no_plt, flags.tracks_branches);
         list.function.shadows_stack = flags.shadows_stack;
     }

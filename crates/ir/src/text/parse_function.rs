@@ -141,6 +141,8 @@ impl<'a, 'm> Parser<'a, 'm> {
             self.f.attributes.features = s.string()?.into();
         } else if s.eat_key("stage") {
             self.f.stage = s.keyword()?;
+        } else if s.eat_switch([("layered", &mut false)]) {
+            // Files of format 1 may say it. It asked for passes that now decide by what the function holds.
         } else {
             return Ok(s.eat_switch(attribute_switches(&mut self.f.attributes)));
         }

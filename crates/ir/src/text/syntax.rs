@@ -48,7 +48,7 @@ keywords! {
 }
 
 /// The attributes that are on when their word is there.
-pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str, &mut bool); 13] {
+pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str, &mut bool); 12] {
     let Attributes {
         no_optimize,
         optimize_size,
@@ -60,7 +60,6 @@ pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str,
         no_plt,
         sets_jump,
         assembly_calls,
-        layered,
         collected,
         write_barriers,
         stack_protector: _,
@@ -78,7 +77,6 @@ pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str,
         ("no_plt", no_plt),
         ("sets_jump", sets_jump),
         ("assembly_calls", assembly_calls),
-        ("layered", layered),
         ("collected", collected),
         ("write_barriers", write_barriers),
     ]

@@ -212,7 +212,6 @@ fn check_meaning(f: &Function, value: Value) -> Check {
         op::AtomicCas => (arg_ty(1) == arg_ty(2), "needs an old and a new value of one type"),
         op::LoadOrdered => (!matches!(order(), Order::Release | Order::AcqRel), "cannot release"),
         op::StoreOrdered => (!matches!(order(), Order::Acquire | Order::AcqRel), "cannot acquire"),
-        op::NonNull => (f.attributes.layered, "needs a function that says `layered`"),
         op::SetJump => (f.attributes.sets_jump, "needs a function that says `sets_jump`"),
         op::LandingPad => {
             (are_clauses(f, f.data_args(value)), "needs a personality, and then pairs of a type and its kind")

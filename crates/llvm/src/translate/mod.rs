@@ -123,7 +123,7 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
         library: FxHashMap::default(),
         starts: vec![Default::default(); if has_events { listing.instructions.len() } else { 0 }],
         has_indirect_jump: false,
-        non_null_stores: if listing.attributes.code.layered { non_null::stores(listing) } else { Vec::new() },
+        non_null_stores: non_null::stores(listing),
         pinned: Vec::new(),
         is_strict: false,
         has_vague_lifetime: false,

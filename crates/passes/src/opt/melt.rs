@@ -1,4 +1,4 @@
-//! What a layered function needs beyond inlining, before its own callers copy it.
+//! What a function that works through layers of small ones needs beyond inlining, before its own callers copy it.
 //!
 //! Its callees wrap their results, as in an `Option`, and it unwraps them at once. Once locals are values, that is a
 //! phi of constants and a branch on it. Each round folds what the last one showed and threads those branches.
@@ -10,9 +10,6 @@ use super::{clean_cfg, promote_locals, rules, threading};
 const MAX_ROUNDS: usize = 6;
 
 pub fn melt_layers(f: &mut Function, facts: &dyn Facts) -> Result<()> {
-    if !f.attributes.layered {
-        return Ok(());
-    }
     let mut changed = false;
     for _ in 0..MAX_ROUNDS {
         if !threading::thread_constants(f) {
@@ -39,9 +36,11 @@ pub fn drop_last_marks(f: &mut Function, _: &dyn Facts) -> Result<()> {
 
 /// Removes each `NonNull`, or with `spares_phis` those that no phi takes. Says whether there was any.
 fn drop_marks(f: &mut Function, spares_phis: bool) -> bool {
-    let values = f.value_ids().filter(|_| f.attributes.layered);
-    let mut marks: Vec<_> = values.filter(|&value| f[value].op == op::NonNull && f.is_placed(value)).collect();
-    if spares_phis && !marks.is_empty() {
+    let mut marks: Vec<_> = f.value_ids().filter(|&value| f[value].op == op::NonNull && f.is_placed(value)).collect();
+    if marks.is_empty() {
+        return false;
+    }
+    if spares_phis {
         let mut is_merged = vec![false; f.value_count()];
         f.block_ids()
             .flat_map(|block| f.phis(block))

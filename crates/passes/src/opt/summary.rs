@@ -29,7 +29,7 @@ pub fn verdict(f: &Function) -> Result<Verdict, &'static str> {
         Inline::Never => return Err("it is marked noinline"),
         _ if !can_be_inlined(f) => return Err("it needs a frame of its own"),
         Inline::Always => return Ok(Verdict::Always),
-        _ if f.source.inlined.len() > MAX_INLINED_CALLS[usize::from(f.attributes.layered)] => {
+        _ if f.source.inlined.len() > MAX_INLINED_CALLS => {
             return Err("it holds too many inlined calls");
         }
         Inline::Hint if decisive_params(f) != 0 => (2 * SMALL, 2 * PROFITABLE),
@@ -72,8 +72,8 @@ fn decisive_params(f: &Function) -> u8 {
 }
 
 /// Each caller copies the list of inlined calls, which would make a long chain of small functions quadratic.
-/// The second limit is for layered functions.
-const MAX_INLINED_CALLS: [usize; 2] = [200, 1000];
+/// A chain of Rust's iterators needs several hundred.
+const MAX_INLINED_CALLS: usize = 1000;
 
 /// A larger local would swell the caller's frame, which may be part of a deep recursion.
 const MAX_INLINED_SLOT: u64 = 1024;

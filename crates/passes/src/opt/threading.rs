@@ -128,9 +128,7 @@ fn incoming(f: &Function, value: Value, edge: Edge) -> Value {
 fn successor_after(f: &Function, conditions: &mut Conditions, succ: usize, edge: Edge) -> Option<usize> {
     let branch = f.terminator(edge.block);
     let tested = f.arg(branch, 0);
-    if f.attributes.layered
-        && let Some(taken) = successor_by_constants(f, edge)
-    {
+    if let Some(taken) = successor_by_constants(f, edge) {
         return Some(taken);
     }
     if f[branch].op == op::Switch {

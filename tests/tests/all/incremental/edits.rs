@@ -71,6 +71,11 @@ fn additions_at_the_top_compile_only_what_is_new() {
 }
 
 #[test]
+fn a_mangled_name_changes_no_other_function() {
+    check("\n", "__attribute__((overloadable)) int first(int x) { return x + 9; }\n", &[("_Z5firsti", Cause::New)]);
+}
+
+#[test]
 fn the_text_of_a_string_is_no_part_of_a_function() {
     check("hello", "good morning", &[]);
 }

@@ -156,7 +156,6 @@ impl<'a> Inliner<'a> {
     fn look_up_callee(&self, f: &mut Function, call: Value) {
         let load = f.arg(call, 0);
         if self.optimize
-            && f.attributes.layered
             && f[load].op == op::Load
             && let Location { base: Base::Start(table), offset: offset @ 0.., size, .. } = Location::of(f, load)
             && let Some(table) = table.symbol()

@@ -41,7 +41,6 @@ impl Splicer {
         callee: &Function,
         new_calls: &mut Vec<Value>,
     ) -> bool {
-        f.attributes.layered |= callee.attributes.layered;
         f.attributes.assembly_calls |= callee.attributes.assembly_calls;
         self.values.clear();
         self.values.resize(callee.value_count(), Value::NONE);
@@ -62,7 +61,7 @@ impl Splicer {
         self.values[callee.entry().index()] = memory;
 
         // A callee may have lacked the CPU features to inline its own callees.
-        let gains_features = callee.attributes.layered && f.attributes.features != callee.attributes.features;
+        let gains_features = f.attributes.features != callee.attributes.features;
         let mut returns = SmallVec::<[Value; 2]>::new();
         for block in callee.block_ids() {
             for value in callee.values(block).filter(|&value| !matches!(callee[value].op, op::Entry | op::Param)) {
@@ -205,7 +204,7 @@ impl Splicer {
 
 /// Whether the target of a call is a parameter, or an entry of the table that one points to.
 fn is_chosen_by_caller(callee: &Function, target: Value) -> bool {
-    let is_in_table = callee.attributes.layered && callee[target].op == op::Load;
+    let is_in_table = callee[target].op == op::Load;
     callee[if is_in_table { callee.arg(target, 0) } else { target }].op == op::Param
 }
 

@@ -149,12 +149,8 @@ fn plan(f: &Function, slot: Slot, uses: &[Use]) -> Option<Vec<Cell>> {
         } else if range_at(&read, start).is_some() && range_at(&written, start).is_some() {
             // Rust hands vectors from one layer to the next as bytes, and only their alignment tells.
             let vector = f.slots[slot].align.bytes().min(64) as i64;
-            while f.attributes.layered
-                && vector >= 16
-                && start % vector == 0
-                && end - start >= vector
-                && copied <= MAX_COPIED_BYTES
-            {
+            let is_for_vectors = vector >= 16 && f.target.isa.vector_bits(f) > 0;
+            while is_for_vectors && start % vector == 0 && end - start >= vector && copied <= MAX_COPIED_BYTES {
                 cells.push(Cell { ty: Type::vector(Type::I64, vector as u32 / 8), ..cell(start, 8) });
                 (start, copied) = (start + vector, copied + 8);
             }
