@@ -108,6 +108,10 @@ impl Facts for ModuleFacts<'_> {
         uses == 1 && self.symbol(callee).local
     }
 
+    fn is_defined_here(&self, symbol: &SymbolRef) -> bool {
+        self.find(symbol).is_some_and(|symbol| matches!(symbol.definition, Definition::Function(Some(_))))
+    }
+
     fn inline_body(&self, callee: &SymbolRef) -> Result<&Function> {
         self.callee(callee).map(|known| &known.1).ok_or_else(|| Error::new("the callee has no summary"))
     }

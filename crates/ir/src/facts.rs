@@ -24,6 +24,9 @@ pub trait Facts {
     /// Whether `callee` is local and the module refers to it exactly once.
     fn has_one_use(&self, callee: &SymbolRef) -> bool;
 
+    /// Whether the module itself defines `symbol`, and so may be the library that provides it.
+    fn is_defined_here(&self, symbol: &SymbolRef) -> bool;
+
     /// The simplified body of a callee that has a summary. Its ownerless private symbols belong to the callee.
     fn inline_body(&self, callee: &SymbolRef) -> Result<&Function>;
 
@@ -129,6 +132,10 @@ impl Facts for Options {
     }
 
     fn has_one_use(&self, _: &SymbolRef) -> bool {
+        false
+    }
+
+    fn is_defined_here(&self, _: &SymbolRef) -> bool {
         false
     }
 

@@ -166,7 +166,7 @@ impl Manifest {
 impl From<Change> for Cause {
     fn from(Change { symbol, aspect }: Change) -> Self {
         match aspect {
-            Aspect::Addressing => Self::Linkage(symbol),
+            Aspect::Addressing | Aspect::Defined => Self::Linkage(symbol),
             Aspect::Size => Self::Size(symbol),
             Aspect::Bytes { .. } => Self::Constant(symbol),
             Aspect::Summary => Self::Summary(symbol),

@@ -10,7 +10,7 @@ use weir_ir::{
     Summary, SymbolFacts, SymbolRef, TlsModel, Verdict, Visibility,
 };
 
-use super::{call_graph::graph, reuse, stages::inlined_body};
+use super::{call_graph::graph, needed::is_emitted, reuse, stages::inlined_body};
 use crate::{Content, Db, Global, Unit};
 
 /// A question as a function asks it. It means the same wherever that function's body appears.
@@ -29,6 +29,7 @@ pub enum Aspect {
     Summary,
     OneUse,
     Body,
+    Defined,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +42,7 @@ pub enum Answer {
     OneUse,
     /// Stands for a simplified body, and is known without building it.
     Body(u128),
+    Defined,
 }
 
 /// The answer that `asker` gets.
@@ -109,6 +111,7 @@ fn answer<'db>(db: &'db dyn Db, fact: Fact<'db>) -> Answer {
             (global.info(db).linkage.is_local() && graph(db, unit).uses(global) == 1).then_some(Answer::OneUse)
         }
         Aspect::Body => global.is_function(db).then(|| Answer::Body(reuse::summary(db, global).identity)),
+        Aspect::Defined => is_emitted(db, global).then_some(Answer::Defined),
         // A private callee has no name that could own its own private symbols.
         Aspect::Summary => None,
     };
@@ -242,6 +245,10 @@ impl Facts for Recorder<'_> {
 
     fn has_one_use(&self, callee: &SymbolRef) -> bool {
         self.ask(callee, Aspect::OneUse) == Answer::OneUse
+    }
+
+    fn is_defined_here(&self, symbol: &SymbolRef) -> bool {
+        self.ask(symbol, Aspect::Defined) == Answer::Defined
     }
 
     fn inline_body(&self, callee: &SymbolRef) -> Result<&Function> {

@@ -1,7 +1,7 @@
 //! Replaces a counted loop of one block that leaves no value behind: by `memset` or `memcpy` if it fills or copies
 //! an array, and by nothing if it has no effect.
 
-use weir_ir::{Builder, CallTraits, EntityRef, Facts, Function, Result, Traits, Type, Value, op};
+use weir_ir::{Builder, CallTraits, EntityRef, Facts, Function, Result, SymbolRef, Traits, Type, Value, op};
 
 use super::{
     ExitTest, LoopId, Nest,
@@ -12,6 +12,7 @@ use crate::{
     opt::clean_cfg,
 };
 
+#[derive(Clone, Copy)]
 enum Idiom {
     Idle,
     /// Every byte that `store` writes is the low byte of its value.
@@ -29,7 +30,8 @@ pub fn replace_loop_idioms(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     let aliases = Aliases::new(facts);
     let plan = |id| {
         let (test, step) = countable_test(f, &nest, id)?;
-        Some((id, recognize(f, &nest, id, &aliases)?, test, step))
+        let idiom = recognize(f, &nest, id, &aliases)?;
+        idiom.routine().is_none_or(|routine| may_call(f, facts, routine)).then_some((id, idiom, test, step))
     };
     let mut plans: Vec<_> = nest.ids().filter_map(plan).collect();
     if plans.is_empty() {
@@ -55,7 +57,7 @@ pub fn replace_loop_idioms(f: &mut Function, facts: &dyn Facts) -> Result<()> {
 fn recognize(f: &Function, nest: &Nest, id: LoopId, aliases: &Aliases) -> Option<Idiom> {
     let mut writes = f.values(nest.header(id)).filter(|&value| f.is(value, Traits::WRITES_MEMORY));
     let Some(store) = writes.next() else { return Some(Idiom::Idle) };
-    if f[store].op != op::Store || writes.next().is_some() || !may_call_library(f) {
+    if f[store].op != op::Store || writes.next().is_some() {
         return None;
     }
     let (stored, ty) = (f.arg(store, 1), accessed_type(f, store));
@@ -75,29 +77,38 @@ fn recognize(f: &Function, nest: &Nest, id: LoopId, aliases: &Aliases) -> Option
         .then_some(Idiom::Copy { store, load: stored })
 }
 
-/// A function that could itself be `memset` or `memcpy` must not come to call itself.
-fn may_call_library(f: &Function) -> bool {
-    let looks_like_one =
-        matches!(f.signature.params[..], [to, _, size] if to.ty.is_ptr() && size.ty == f.target.word());
-    !looks_like_one && !f.signature.traits.contains(CallTraits::NO_BUILTIN)
+impl Idiom {
+    /// The function of the C library that does the same.
+    fn routine(&self) -> Option<&'static str> {
+        match self {
+            Self::Idle => None,
+            Self::Fill { .. } => Some("memset"),
+            Self::Copy { .. } => Some("memcpy"),
+        }
+    }
+}
+
+/// In a module that defines the routine, any function may be a part of it, and must not come to call itself.
+fn may_call(f: &Function, facts: &dyn Facts, routine: &str) -> bool {
+    !f.signature.traits.contains(CallTraits::NO_BUILTIN) && !facts.is_defined_here(&SymbolRef::Named(routine.into()))
 }
 
 fn replace(f: &mut Function, nest: &Nest, id: LoopId, idiom: &Idiom, test: &ExitTest, step: i64) {
     let (block, jump) = (test.latch, f.terminator(nest.preheader(f, id)));
-    if let Idiom::Fill { store } | Idiom::Copy { store, .. } = *idiom {
+    if let (Idiom::Fill { store } | Idiom::Copy { store, .. }, Some(routine)) = (*idiom, idiom.routine()) {
         let b = &mut Builder::before(f, jump);
         b.pos = b.f[store].pos;
         let trips = trip_count(b, nest, id, test, step);
         let size = b.binary_const(op::Mul, trips, accessed_type(b.f, store).bytes().into());
         let to = first_address(b, nest, id, store);
-        let (name, from) = match *idiom {
-            Idiom::Copy { load, .. } => ("memcpy", first_address(b, nest, id, load)),
+        let from = match *idiom {
+            Idiom::Copy { load, .. } => first_address(b, nest, id, load),
             _ => match b.f.constant(b.f.arg(store, 1)) {
-                Some(bits) => ("memset", b.constant(Type::I32, bits & 0xff)),
-                None => ("memset", b.op(op::Zext, Type::I32, &[b.f.arg(store, 1)])),
+                Some(bits) => b.constant(Type::I32, bits & 0xff),
+                None => b.op(op::Zext, Type::I32, &[b.f.arg(store, 1)]),
             },
         };
-        b.call_library(name, &[to, from, size], &[]);
+        b.call_library(routine, &[to, from, size], &[]);
     }
     f.keep_only_succ(block, 1 - test.back);
     while let Some(value) = f.prev(f.terminator(block)) {

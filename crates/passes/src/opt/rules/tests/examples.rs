@@ -83,6 +83,10 @@ impl Facts for ModuleFacts<'_> {
         false
     }
 
+    fn is_defined_here(&self, _: &SymbolRef) -> bool {
+        false
+    }
+
     fn inline_body(&self, _: &SymbolRef) -> Result<&Function> {
         Err(Error::new("rules never inline"))
     }
