@@ -93,7 +93,8 @@ pub fn graph(db: &dyn Db, unit: Unit) -> Graph {
     let _span = tracing::info_span!(target: LOG_TARGET, "graph").entered();
     let (symbols, header) = (unit.symbols(db), unit.header(db));
     let numbers: FxHashMap<Global, u32> = symbols.iter().copied().zip(0..).collect();
-    let is_function: Vec<bool> = symbols.iter().map(|global| global.is_function(db)).collect();
+    let is_ordered: Vec<bool> =
+        symbols.iter().map(|&global| global.is_function(db) || is_own_constant(db, global)).collect();
     let mut nodes = vec![Node::default(); symbols.len()];
     let mut callees = vec![Vec::new(); symbols.len()];
     let mut roots = Vec::new();
@@ -117,12 +118,8 @@ pub fn graph(db: &dyn Db, unit: Unit) -> Graph {
             let target = numbers[target] as usize;
             nodes[target].uses = nodes[target].uses.saturating_add(*count);
             nodes[target].has_other_names |= matches!(content, Content::Alias { .. });
-            if is_function[number] && is_function[target] {
+            if is_ordered[number] && is_ordered[target] {
                 callees[number].push(target);
-            } else if is_function[number] && is_table(db, symbols[target]) {
-                // A call through Rust's table of a trait's methods may become direct.
-                let methods = links(db, symbols[target]).iter().map(|link| numbers[&link.0] as usize);
-                callees[number].extend(methods.filter(|&method| is_function[method]));
             }
         }
     }
@@ -145,12 +142,12 @@ pub fn graph(db: &dyn Db, unit: Unit) -> Graph {
     Graph { numbers, nodes, roots }
 }
 
-fn is_table(db: &dyn Db, global: Global) -> bool {
+/// A call through such data, as through Rust's table of a trait's methods, may become direct. So a function that
+/// refers to it comes after the functions that it points to.
+fn is_own_constant(db: &dyn Db, global: Global) -> bool {
     global.info(db).linkage == Linkage::Private
-        && matches!(global.content(db), Content::Data(data) if data.read_only && data.pointers.len() <= MAX_METHODS)
+        && matches!(global.content(db), Content::Data(data) if data.read_only && !data.pointers.is_empty())
 }
-
-const MAX_METHODS: usize = 4;
 
 /// Orders the members of a component without decoding them: helpers that refer to little come first.
 fn inlining_rank(db: &dyn Db, function: Global) -> (bool, u32, &str) {
