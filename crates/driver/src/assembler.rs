@@ -12,7 +12,7 @@ use weir_db::{Store, file_stamp, fingerprint};
 use weir_ir::{Error, Result};
 use weir_object::Contents;
 
-use crate::{config::COMPILER, scratch::Scratch};
+use crate::{config::COMPILER, make::Rule, scratch::Scratch};
 
 /// How many of the assembler's errors or warnings are shown.
 const MAX_MESSAGES: usize = 10;
@@ -38,7 +38,8 @@ impl Assembler<'_> {
         let program = self.program()?;
         // The assembler lists the name after `.file` as if it had read that, so the key must cover a file of that name.
         let source = Path::new(self.contents.header.file_name());
-        let key = fingerprint(&(COMPILER, file_stamp(&program).ok(), text, fs::read(source).ok()));
+        let key =
+            fingerprint(&(COMPILER, program.metadata().ok().as_ref().map(file_stamp), text, fs::read(source).ok()));
         if let Some(assembled) = self.store.and_then(|store| store.note(&key)) {
             return Ok(assembled);
         }
@@ -81,7 +82,7 @@ fn run(program: &Path, text: &str, includes: &[PathBuf]) -> io::Result<Result<As
         return Ok(Ok(Assembled {
             object: fs::read(output)?.into(),
             warnings,
-            included: prerequisites(&fs::read(list)?),
+            included: Rule::parse(&fs::read(list)?).map_or_else(Vec::new, |rule| rule.files),
         }));
     }
     let errors: String = messages.take(MAX_MESSAGES).map(|line| format!("\n  {}", explained(line))).collect();
@@ -96,13 +97,6 @@ fn is_of_the_user(message: &str, text: &str) -> bool {
         })
     };
     message.contains("Warning: ") && text.lines().any(is_request)
-}
-
-/// The files after the colon of a rule for make.
-fn prerequisites(rule: &[u8]) -> Vec<PathBuf> {
-    let rule = String::from_utf8_lossy(rule).replace("\\\n", " ").replace("\\ ", "\0").replace("$$", "$");
-    let files = rule.split_once(": ").map_or("", |(_, files)| files);
-    files.split_whitespace().map(|file| file.replace('\0', " ").into()).collect()
 }
 
 /// Replaces the number of a line in the text, which the user never sees, by that line and its function.

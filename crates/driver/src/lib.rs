@@ -33,6 +33,8 @@
 mod assembler;
 mod config;
 pub mod jit;
+#[doc(hidden)]
+pub mod make;
 pub mod query;
 mod scratch;
 mod session;
@@ -42,7 +44,7 @@ pub use weir_db::queries::{bisect::steps as bisection_steps, pass_names};
 pub use weir_db::{Query, Stats, Store, StoreStats, threads::spawn_worker};
 pub use weir_ir as ir;
 pub use weir_object::demangle::{demangle, demangle_all, is_of_rust};
-pub use weir_tools::explain::{Cause, Explanation, Recompiled, explain};
+pub use weir_tools::explain::{Cause, Explanation, FrontEnd, ManifestId, Recompiled, Way, explain};
 
 pub use self::{
     config::{COMPILER, Config},

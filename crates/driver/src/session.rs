@@ -10,7 +10,7 @@ use weir_db::threads::{self, Progress, Threads};
 use weir_db::{Database, Db, Query, Sectioning, Stats, Store, Unit, lock, queries};
 use weir_ir::{Body, Definition, Error, Function, Module, Name, RelocationModel, Result, Symbol, SymbolInfo, Target};
 use weir_tools::Inspector;
-use weir_tools::explain::{History, Recompiled};
+use weir_tools::explain::{History, ManifestId, Recompiled};
 
 use crate::assembler::{Assembled, Assembler};
 use crate::config::{Config, lookup, settings};
@@ -61,6 +61,9 @@ pub struct Build {
     pub warnings: Vec<Diagnostic>,
     /// The files that the module's assembly read.
     pub included: Vec<PathBuf>,
+    /// The system's assembler had a part in it.
+    pub is_assembled: bool,
+    pub manifest: ManifestId,
 }
 
 impl Session {
@@ -224,9 +227,11 @@ impl Session {
                 let lines: String = warnings.iter().map(|diagnostic| format!("\n{diagnostic}")).collect();
                 return Err(Error::new(format!("the code breaks a rule that the source or the flags set:{lines}")));
             }
+            let file = queries::object(&self.db, self.unit).as_ref();
+            let is_assembled = config.assembler_text || file.is_ok_and(|file| file.contents.holds_assembly());
             let stats = Stats::new(&self.db, self.unit, &ran);
-            let recompiled = lock(&self.history).record(&self.db, self.unit, &self.input, stats, &ran);
-            Ok(Build { object, stats, ran, recompiled, warnings, included })
+            let (recompiled, manifest) = lock(&self.history).record(&self.db, self.unit, &self.input, stats, &ran);
+            Ok(Build { object, stats, ran, recompiled, warnings, included, is_assembled, manifest })
         });
         if let Some(store) = self.db.store() {
             store.flush();

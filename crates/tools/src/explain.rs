@@ -5,7 +5,7 @@ use std::{fmt, path::Path};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use weir_db::queries::{self, Aspect, Change, Variants};
-use weir_db::{Db, Global, Query, Stats, Store, Unit};
+use weir_db::{Db, Global, Query, Stats, Store, Unit, fingerprint};
 use weir_ir::{Name, Options};
 
 /// What the last build of `input` compiled, and why. Without an input, the last build of any.
@@ -20,6 +20,52 @@ pub struct Explanation {
     pub input: String,
     pub stats: Stats,
     pub recompiled: Vec<Recompiled>,
+    /// There is none for a module that needed no parsing.
+    pub front_end: Option<FrontEnd>,
+}
+
+/// How a source file became a module, and why not faster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FrontEnd {
+    pub way: Way,
+    pub why_not_stored: Option<String>,
+    pub why_no_preamble: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Way {
+    /// No clang ran.
+    Stored,
+    /// The leading includes came from a precompiled header.
+    Preamble,
+    /// The same, but this build made that header.
+    NewPreamble,
+    Whole,
+}
+
+impl fmt::Display for Way {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::Stored => "taken from the store",
+            Self::Preamble => "parsed after a stored preamble",
+            Self::NewPreamble => "parsed after a new preamble",
+            Self::Whole => "parsed whole",
+        })
+    }
+}
+
+/// Names what a build was made from, for the next one to compare with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ManifestId(u128);
+
+impl Explanation {
+    /// Makes it the last build of its input, and of any.
+    pub fn record(&self, store: &Store, manifest: ManifestId) {
+        store.set_note(&Record::LastInput, &self.input);
+        store.set_note(&Record::Explanation(&self.input), self);
+        store.set_note(&Record::LastManifest(&self.input), &manifest);
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,7 +134,8 @@ struct Manifest {
 enum Record<'a> {
     LastInput,
     Explanation(&'a str),
-    Manifest(&'a str),
+    LastManifest(&'a str),
+    Manifest(ManifestId),
 }
 
 impl History {
@@ -100,10 +147,11 @@ impl History {
         input: &str,
         stats: Stats,
         ran: &[(Query, Name)],
-    ) -> Vec<Recompiled> {
+    ) -> (Vec<Recompiled>, ManifestId) {
         let _span = tracing::info_span!("explain").entered();
         let earlier = self.0.take().filter(|(earlier, _)| earlier == input).map(|(_, manifest)| manifest);
-        let earlier = earlier.or_else(|| db.store()?.note(&Record::Manifest(input)));
+        let earlier =
+            earlier.or_else(|| db.store()?.note(&Record::Manifest(db.store()?.note(&Record::LastManifest(input))?)));
         let manifest = Manifest::new(db, unit);
         let functions = earlier.iter().flat_map(|earlier| &earlier.functions);
         let functions: FxHashMap<_, _> = functions.map(|(name, body, used)| (name, (*body, *used))).collect();
@@ -120,15 +168,15 @@ impl History {
         compiled.dedup();
         let explained = |name: &Name| Some(Recompiled { function: name.clone(), cause: cause(unit.find(db, name)?) });
         let recompiled = compiled.into_iter().filter_map(explained).collect();
-        let explanation = Explanation { input: input.into(), stats, recompiled };
+        let explanation = Explanation { input: input.into(), stats, recompiled, front_end: None };
+        let id = ManifestId(fingerprint(&manifest));
 
         if let Some(store) = db.store() {
-            store.set_note(&Record::LastInput, &input);
-            store.set_note(&Record::Explanation(input), &explanation);
-            store.set_note(&Record::Manifest(input), &manifest);
+            store.set_note(&Record::Manifest(id), &manifest);
+            explanation.record(store, id);
         }
         self.0 = Some((explanation.input, manifest));
-        explanation.recompiled
+        (explanation.recompiled, id)
     }
 }
 

@@ -82,11 +82,13 @@ pub fn write(input: &Input, endian: RunTimeEndian) -> write::Result<Sections<Rel
         functions.par_iter().map(prepare).map(|(encoder, scopes, locations)| ((encoder, scopes), locations)).unzip();
 
     let mut dwarf = DwarfUnit::new(encoding);
-    let (mut program, files) = lines::begin(info, encoding, &mut dwarf.line_strings);
+    let mut files = Files::new(info, encoding, &mut dwarf.line_strings);
+    described.iter().for_each(|(at, scopes)| files.number_rows(at.function, scopes, &mut dwarf.line_strings));
+    let mut program = files.begin();
     let mut writer = Writer {
         info,
         dwarf,
-        files: &files,
+        files: files.clone(),
         homes: FxHashMap::default(),
         callees: FxHashMap::default(),
         nodes: NodeEntries::new(info),
@@ -102,6 +104,7 @@ pub fn write(input: &Input, endian: RunTimeEndian) -> write::Result<Sections<Rel
 
     let _span = tracing::debug_span!("encode").entered();
     let mut dwarf = writer.dwarf;
+    writer.files.complete(&mut program, &mut dwarf.line_strings);
     dwarf.unit.line_program = program;
     let mut sections = Sections::new(Relocatable::new(endian));
     dwarf.write(&mut sections)?;
@@ -113,7 +116,7 @@ pub fn write(input: &Input, endian: RunTimeEndian) -> write::Result<Sections<Rel
 struct Writer<'a> {
     info: &'a DebugInfo,
     dwarf: DwarfUnit,
-    files: &'a Files,
+    files: Files<'a>,
     /// By symbol: the entries that name a function's scopes and variables.
     homes: FxHashMap<&'a str, Home>,
     /// By symbol: the entry that a call site refers to.
@@ -179,7 +182,7 @@ impl Writer<'_> {
     }
 
     fn set_file(&mut self, entry: UnitEntryId, name: dw::DwAt, file: FileId) {
-        if let Some(&file) = self.files.get(file) {
+        if let Some(file) = self.files.number(file, &mut self.dwarf.line_strings) {
             self.set(entry, name, AttributeValue::FileIndex(Some(file)));
         }
     }

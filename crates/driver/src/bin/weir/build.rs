@@ -90,6 +90,7 @@ pub fn run(options: &RunOptions) -> Result<Status> {
     let scratch = weir_driver::Scratch::new()?;
     let object = scratch.path().join(output::default_object(&source.path));
     let executable = object.with_extension("");
+    compiler.load_every_module();
     compiler.build_as(&source, &object, &output::default_object(&source.path))?;
     let target = compiler.session().expect("it has just built").target();
     // An executable at a fixed address takes objects of every relocation model.

@@ -4,12 +4,13 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use weir_driver::{Build, Config, Session, Stats, ir::Module};
+use weir_driver::{Build, Config, Explanation, Session, Stats, ir::Module};
 
-use crate::frontend::{Outputs, Parsed, Pending, Source};
+use crate::frontend::{FrontEnd, Parsed, PastBuild, Source, Wanted};
 use crate::progress::Progress;
 use crate::trace::Tracer;
 use crate::{jobs, output, store, variable};
@@ -20,11 +21,20 @@ const BYTES_WORTH_THREADS: usize = 16 << 10;
 pub struct Compiler {
     config: Config,
     jobs: Option<NonZeroUsize>,
-    tracer: Option<Tracer>,
+    tracer: Option<Rc<Tracer>>,
+    front_end: FrontEnd,
+    /// An object from the store will not do.
+    needs_module: bool,
     /// Lives on from one build to the next.
     session: Option<Session>,
     /// Those of earlier modules, which wait to be freed.
     finished: Vec<Session>,
+}
+
+pub struct Built {
+    pub stats: Stats,
+    /// The files that the module's assembly read.
+    pub included: Vec<PathBuf>,
 }
 
 impl Compiler {
@@ -35,12 +45,30 @@ impl Compiler {
         config.bisect = limit.transpose().context("WEIR_BISECT must be a number")?;
         (config.jobs, config.keep_stages) = (1, false);
         let jobs = if jobs.is_some() { jobs } else { jobs::requested()? };
-        Ok(Self { config, jobs, tracer: Tracer::install(trace), session: None, finished: Vec::new() })
+        let (front_end, tracer) = (FrontEnd::new(config.store.clone()), Tracer::install(trace).map(Rc::new));
+        let needs_module = config.bisect.is_some() || variable("WEIR_BISECT_LOG").is_some();
+        Ok(Self { config, jobs, tracer, front_end, needs_module, session: None, finished: Vec::new() })
     }
 
     /// Makes later builds and queries of one module reuse the stages of earlier ones.
     pub fn keep_stages(&mut self) {
         self.config.keep_stages = true;
+        self.load_every_module();
+    }
+
+    /// Makes each build leave its module in the session, even if the store has the object.
+    pub fn load_every_module(&mut self) {
+        self.needs_module = true;
+    }
+
+    /// Makes [`headers`](Self::headers) answer from now on.
+    pub fn list_headers(&mut self) {
+        self.front_end.headers = Some(Vec::new());
+    }
+
+    /// Those of the last source file, as far as clang got.
+    pub fn headers(&self) -> &[PathBuf] {
+        self.front_end.headers.as_deref().unwrap_or(&[])
     }
 
     /// Goes on with the module and the trace of `earlier`.
@@ -63,20 +91,42 @@ impl Compiler {
         self.config.assembler_text = true;
     }
 
-    pub fn build(&mut self, source: &Source, object: &Path) -> Result<Build> {
+    pub fn build(&mut self, source: &Source, object: &Path) -> Result<Built> {
         self.build_as(source, object, object)
     }
 
     /// Writes the object to `object`, and names other outputs as if it went to `stated`.
-    pub fn build_as(&mut self, source: &Source, object: &Path, stated: &Path) -> Result<Build> {
+    pub fn build_as(&mut self, source: &Source, object: &Path, stated: &Path) -> Result<Built> {
         output::ensure_distinct(&source.path, object)?;
-        let work = |session: &mut Session, outputs: Option<Outputs>| {
-            let build = build(session, &source.path)?;
-            let _span = tracing::info_span!("write output").entered();
-            outputs.map_or(Ok(()), Outputs::publish)?;
-            output::write(object, &build.object).map(|()| build)
-        };
-        self.with_input(&source.path, || source.start(stated), |_| {}, work)
+        let tracer = self.tracer.clone();
+        let _recording = tracer.as_ref().map(|tracer| tracer.record(&source.path)).transpose()?;
+        let settings = weir_db::fingerprint(&format!("{:?}", self.config));
+        let mut parsed =
+            self.parse(source, stated, if self.needs_module { Wanted::Module } else { Wanted::Object { settings } })?;
+        let (input, front_end) = (store::key(&source.path), parsed.report.clone());
+
+        if let Some(PastBuild { stats, manifest, warnings }) = parsed.past_build.take() {
+            report(&source.path, &warnings, stats, front_end.as_ref())?;
+            output::write(object, &parsed.bytes)?;
+            parsed.explain(Explanation { input, stats, recompiled: Vec::new(), front_end }, manifest, None);
+            return Ok(Built { stats, included: Vec::new() });
+        }
+        let built = self.load(
+            &source.path,
+            &mut parsed,
+            stated,
+            |_| {},
+            |session| build(session, &source.path, front_end.as_ref()),
+        );
+        parsed.remember(built.as_ref().ok());
+        let Build { object: bytes, stats, recompiled, included, manifest, .. } = built?;
+        let _span = tracing::info_span!("write output").entered();
+        parsed.publish()?;
+        output::write(object, &bytes)?;
+        if self.config.bisect.is_none() {
+            parsed.explain(Explanation { input, stats, recompiled, front_end }, manifest, self.config.store.as_deref());
+        }
+        Ok(Built { stats, included })
     }
 
     /// The object of `bitcode`, which exports only the symbols that are needed.
@@ -90,49 +140,55 @@ impl Compiler {
         if bitcode.len() >= BYTES_WORTH_THREADS || self.finished.len() > 1 {
             self.finished.clear();
         }
-        let read = || Ok(Pending::Ready(Parsed { bytes: bitcode, request: None, outputs: None }));
-        let object = self
-            .with_input(input, read, |module| module.keep_exports(is_needed), |session, _| build(session, input))?
-            .object;
+        let tracer = self.tracer.clone();
+        let _recording = tracer.as_ref().map(|tracer| tracer.record(input)).transpose()?;
+        let (mut parsed, keep_needed) =
+            (Parsed::module(bitcode, None), |module: &mut Module| module.keep_exports(is_needed));
+        let object = self.load(input, &mut parsed, input, keep_needed, |session| build(session, input, None))?.object;
         self.finished.extend(self.session.take());
         Ok(object)
     }
 
     /// Loads `source` in place of the last module, and hands it to `work`.
     pub fn with_module<T>(&mut self, source: &Source, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
-        self.with_input(
-            &source.path,
-            || source.start(&output::default_object(&source.path)),
-            |_| {},
-            |session, _| work(session),
-        )
+        let tracer = self.tracer.clone();
+        let _recording = tracer.as_ref().map(|tracer| tracer.record(&source.path)).transpose()?;
+        let object = output::default_object(&source.path);
+        let mut parsed = self.parse(source, &object, Wanted::Module)?;
+        let answer = self.load(&source.path, &mut parsed, &object, |_| {}, work);
+        parsed.remember(None);
+        answer
     }
 
-    fn with_input<'a, T>(
+    fn parse(&mut self, source: &Source, object: &Path, wanted: Wanted) -> Result<Parsed> {
+        let span = tracing::info_span!("front end", way = tracing::field::Empty).entered();
+        // The database and the store open while clang runs. If that fails, `load` tries again and reports it.
+        let mut open = || self.session = self.session.take().or_else(|| Session::new(self.config.clone()).ok());
+        let parsed = self.front_end.run(source, object, wanted, &mut open)?;
+        span.record("way", parsed.report.as_ref().map(|report| tracing::field::display(report.way)));
+        Ok(parsed)
+    }
+
+    /// Loads the module of the file `path` in place of the last one, after `edit`, and hands it to `work`.
+    fn load<T>(
         &mut self,
         path: &Path,
-        start: impl FnOnce() -> Result<Pending<'a>>,
+        parsed: &mut Parsed,
+        object: &Path,
         edit: impl FnOnce(&mut Module),
-        work: impl FnOnce(&mut Session, Option<Outputs>) -> Result<T>,
+        work: impl FnOnce(&mut Session) -> Result<T>,
     ) -> Result<T> {
-        let _recording = self.tracer.as_ref().map(|tracer| tracer.record(path)).transpose()?;
-        let front_end = tracing::info_span!("front end").entered();
-        let pending = start()?;
-        // The database and the store open while clang runs.
-        let opened = self.session.take().map_or_else(|| Session::new(self.config.clone()), Ok);
-        let parsed = pending.finish();
-        let (session, Parsed { bytes, request, outputs }) = (self.session.insert(opened?), parsed?);
-        drop(front_end);
-
+        let session = self.session.take().map_or_else(|| Session::new(self.config.clone()), Ok)?;
+        let (session, bytes) = (self.session.insert(session), std::mem::take(&mut parsed.bytes));
         let allowance = jobs::claim(if bytes.len() < BYTES_WORTH_THREADS { NonZeroUsize::new(1) } else { self.jobs });
         let config = Config { jobs: allowance.threads, ..self.config.clone() };
-        session.configure(request.iter().fold(config, |config, request| request.applied_to(config)))?;
+        session.configure(parsed.request.iter().fold(config, |config, request| request.applied_to(config)))?;
         let (input, named) = (store::key(path), || path.display().to_string());
         let mut module = session.read(&input, bytes).with_context(named)?;
-        outputs.iter().for_each(|outputs| outputs.restore_command(&mut module));
+        parsed.normalize(&mut module, object);
         edit(&mut module);
         session.load_module(&input, module).with_context(named)?;
-        work(session, outputs)
+        work(session)
     }
 
     /// Frees the database, when the next module has nothing to do with the last.
@@ -148,27 +204,36 @@ impl Drop for Compiler {
     }
 }
 
-fn build(session: &mut Session, input: &Path) -> Result<Build> {
+fn build(session: &mut Session, input: &Path, front_end: Option<&weir_driver::FrontEnd>) -> Result<Build> {
     let name = input.display().to_string();
     append_bisection_steps(session)?;
     let progress = Progress::show(session, &name);
-    let build = session.build().with_context(|| name.clone())?;
+    let build = session.build().context(name)?;
     drop(progress);
-    build.warnings.iter().for_each(|warning| eprintln!("{name}: {warning}"));
-    tracing::info!(name: "module", input = %name, compiled = build.stats.compiled, reused = build.stats.reused);
-    append_stats(&name, &build.stats)?;
+    report(input, &build.warnings, build.stats, front_end)?;
     Ok(build)
 }
 
-fn append_stats(input: &str, stats: &Stats) -> Result<()> {
+/// Tells the user, the trace and `WEIR_STATS` of a build that succeeded.
+fn report(
+    input: &Path,
+    warnings: &[impl std::fmt::Display],
+    stats: Stats,
+    front_end: Option<&weir_driver::FrontEnd>,
+) -> Result<()> {
     #[derive(serde::Serialize)]
     struct Line<'a> {
-        input: &'a str,
+        input: String,
         #[serde(flatten)]
-        stats: &'a Stats,
+        stats: Stats,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        front_end: Option<&'a weir_driver::FrontEnd>,
     }
+    let input = input.display().to_string();
+    warnings.iter().for_each(|warning| eprintln!("{input}: {warning}"));
+    tracing::info!(name: "module", input = %input, compiled = stats.compiled, reused = stats.reused);
     let Some(path) = variable("WEIR_STATS") else { return Ok(()) };
-    append("WEIR_STATS", &path, &(serde_json::to_string(&Line { input, stats })? + "\n"))
+    append("WEIR_STATS", &path, &(serde_json::to_string(&Line { input, stats, front_end })? + "\n"))
 }
 
 fn append_bisection_steps(session: &Session) -> Result<()> {

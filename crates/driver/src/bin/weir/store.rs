@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use indicatif::HumanBytes;
-use weir_driver::{Explanation, Store};
+use weir_driver::{Explanation, FrontEnd, Store};
 
 use crate::output;
 
@@ -80,9 +80,15 @@ pub fn explain(options: &ExplainOptions) -> Result<()> {
     if options.json { output::print_json(&explanation) } else { output::print(&describe(&explanation)) }
 }
 
-fn describe(Explanation { input, stats, recompiled }: &Explanation) -> String {
+fn describe(Explanation { input, stats, recompiled, front_end }: &Explanation) -> String {
     let mut text =
         format!("{input}: compiled {} of {} functions, reused {}\n", stats.compiled, stats.functions, stats.reused);
     text.extend(recompiled.iter().map(|entry| format!("  {}: {}\n", entry.function, entry.cause)));
-    weir_driver::demangle_all(&text)
+    text = weir_driver::demangle_all(&text);
+    if let Some(FrontEnd { way, why_not_stored, why_no_preamble }) = front_end {
+        text += &format!("the source was {way}\n");
+        text.extend(why_not_stored.iter().map(|reason| format!("  not from the store: {reason}\n")));
+        text.extend(why_no_preamble.iter().map(|reason| format!("  no preamble: {reason}\n")));
+    }
+    text
 }

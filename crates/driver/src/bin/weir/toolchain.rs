@@ -34,7 +34,7 @@ pub fn clang() -> Result<Command> {
     find_clang().map(Command::new)
 }
 
-fn find_clang() -> Result<PathBuf> {
+pub fn find_clang() -> Result<PathBuf> {
     match crate::variable("WEIR_CLANG") {
         Some(name) => which::which(&name).map_err(|_| {
             anyhow!(

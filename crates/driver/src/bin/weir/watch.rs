@@ -1,8 +1,6 @@
 //! `weir build --watch`: one live database, rebuilt after each change.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, channel};
@@ -10,7 +8,6 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use notify::{Event, EventKind, RecursiveMode, Watcher};
-use weir_driver::Build;
 
 use crate::compiler::Compiler;
 use crate::frontend::Source;
@@ -22,6 +19,7 @@ const SETTLE: Duration = Duration::from_millis(30);
 pub fn run(compiler: &mut Compiler, source: &Source, object: &Path) -> Result<()> {
     output::ensure_distinct(&source.path, object)?;
     compiler.keep_stages();
+    compiler.list_headers();
     let (sender, events) = channel();
     let mut watcher = notify::recommended_watcher(sender).context("cannot watch files")?;
     let mut files = BTreeSet::new();
@@ -29,7 +27,7 @@ pub fn run(compiler: &mut Compiler, source: &Source, object: &Path) -> Result<()
         // A folder that was made anew needs a new watch, before the build reads it.
         watch_folders(&mut watcher, &files)?;
         let (started, timer) = (SystemTime::now(), Instant::now());
-        let (result, mut inputs) = build_listing_headers(compiler, source, object)?;
+        let (result, mut inputs) = (compiler.build(source, object), compiler.headers().to_vec());
         let milliseconds = timer.elapsed().as_millis();
         inputs.extend(result.iter().flat_map(|build| build.included.clone()));
         let used: BTreeSet<_> = inputs.iter().chain([&source.path]).flat_map(|path| locations(path)).collect();
@@ -81,20 +79,6 @@ fn changed_since(file: &Path, start: SystemTime) -> bool {
     file.metadata().map(changed).is_ok_and(|time| (start..SystemTime::now()).contains(&time))
 }
 
-fn build_listing_headers(
-    compiler: &mut Compiler,
-    source: &Source,
-    object: &Path,
-) -> Result<(Result<Build>, Vec<PathBuf>)> {
-    let folder = weir_driver::Scratch::new()?;
-    let list = folder.path().join("headers");
-    let mut source = source.clone();
-    // Unlike a dependency file, this list is written even when the source has errors.
-    source.flags.extend(["-Xclang".into(), "-header-include-file".into(), "-Xclang".into(), list.clone().into()]);
-    let result = compiler.build(&source, object);
-    Ok((result, listed_paths(&std::fs::read(&list).unwrap_or_default())))
-}
-
 fn wait(events: &Receiver<notify::Result<Event>>, matters: impl Fn(&Path) -> bool) -> Result<()> {
     let is_change = |event: &Event| {
         event.need_rescan()
@@ -110,15 +94,4 @@ fn wait(events: &Receiver<notify::Result<Event>>, matters: impl Fn(&Path) -> boo
 fn locations(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let named = || Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
     named().into_iter().chain(path.canonicalize().ok())
-}
-
-/// Clang's list has one path a line, with backslashes before quotes and backslashes.
-fn listed_paths(text: &[u8]) -> Vec<PathBuf> {
-    let unescape = |line: &[u8]| {
-        let mut bytes = line.iter().copied();
-        let plain =
-            std::iter::from_fn(|| bytes.next().and_then(|byte| if byte == b'\\' { bytes.next() } else { Some(byte) }));
-        PathBuf::from(OsString::from_vec(plain.collect()))
-    };
-    text.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()).map(unescape).collect()
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::response_files;
+use crate::frontend::{MODULE_EXTENSIONS, matches};
 use crate::output::default_object;
 
 /// Options whose value is the next argument.
@@ -27,9 +28,6 @@ const TAKE_A_VALUE: &[&str] = &[
 const QUESTIONS: &[&str] = &["--version", "--help*", "-help", "-dumpversion", "-dumpmachine", "-print-*", "--print-*"];
 const MAKE_NO_CODE: &[&str] =
     &["-E", "--preprocess", "-M", "-MM", "-fsyntax-only", "--analyze", "--precompile", "-fmodule-header*"];
-
-/// Those of the interfaces of C++ modules.
-pub const MODULE_EXTENSIONS: [&str; 5] = ["cppm", "ccm", "cxxm", "c++m", "iim"];
 
 pub struct CommandLine {
     /// In order, without `-o` and `-x`.
@@ -161,11 +159,6 @@ impl CommandLine {
         }
         flags
     }
-}
-
-/// In a pattern, a final `*` matches any rest.
-pub fn matches(patterns: &[&str], flag: &str) -> bool {
-    patterns.iter().any(|pattern| pattern.strip_suffix('*').map_or(flag == *pattern, |prefix| flag.starts_with(prefix)))
 }
 
 impl Argument {

@@ -1,7 +1,6 @@
 //! `weir cc`: a C compiler's command line, with Weir in the place of clang's back end.
 
 mod arguments;
-mod request;
 mod response_files;
 
 use std::ffi::OsString;
@@ -10,9 +9,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use weir_driver::{Config, Scratch};
 
-pub use self::arguments::{Argument, CommandLine, MODULE_EXTENSIONS, matches};
+pub use self::arguments::{Argument, CommandLine};
 use self::arguments::{Goal, Input, Kind};
-pub use self::request::{Refusal, Request};
 pub use self::response_files::expand as expand_response_files;
 use crate::compiler::Compiler;
 use crate::frontend::Source;

@@ -88,6 +88,7 @@ pub fn run(mut options: Options) -> Result<()> {
     } else {
         let trace = options.file.trace.get_or_insert(scratch.path().join("trace.json")).clone();
         let (mut compiler, source) = options.project.prepare(&options.file, false)?;
+        compiler.load_every_module();
         compiler.build(&source, &scratch.path().join("out.o"))?;
         vec![trace]
     };

@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use serde::{Deserialize, Serialize};
 use weir_driver::{Config, Severities, Severity, Warning};
 use weir_ir::RelocationModel;
 use weir_ir::debug_info::{path_bytes, path_text};
@@ -21,8 +22,21 @@ static OTHER_TARGETS: LazyLock<String> = LazyLock::new(|| {
 });
 
 /// The options of the jobs that clang runs for one file.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Request {
     options: Vec<(String, Option<String>)>,
+    /// The other words: the program and the inputs of each job.
+    operands: Vec<String>,
+}
+
+/// In a pattern, a final `*` matches any rest.
+pub fn matches(patterns: &[&str], flag: &str) -> bool {
+    patterns.iter().any(|pattern| pattern.strip_suffix('*').map_or(flag == *pattern, |prefix| flag.starts_with(prefix)))
+}
+
+/// The path that a word of a job stands for.
+pub fn path_of(word: &str) -> PathBuf {
+    OsString::from_vec(path_bytes(word)).into()
 }
 
 /// An option that Weir cannot honour.
@@ -36,25 +50,85 @@ impl Request {
     /// Reads the jobs that clang lists, each on a line as ` "program" "-cc1" "word"...`.
     pub fn from_jobs(listing: &[u8]) -> Option<Self> {
         let listing = path_text(listing);
-        let (mut options, mut rest) = (Vec::new(), &*listing);
+        let (mut all, mut rest) = (Vec::new(), &*listing);
         while let Some((_, job)) = rest.split_once("\n \"") {
             let (words, after) = quoted_words(job);
-            options.extend(Self::from_words(words.into_iter().skip(1)).options);
+            all.extend(words);
             rest = after;
         }
-        (!options.is_empty()).then_some(Self { options })
+        Some(Self::from_words(all.into_iter())).filter(|request| !request.options.is_empty())
     }
 
     pub fn from_words(mut words: impl Iterator<Item = String>) -> Self {
-        let mut options = Vec::new();
+        let mut request = Self::default();
         while let Some(word) = words.next() {
             let takes_a_value = OPTIONS.takes_a_value(&word) || word.starts_with("-plugin-arg-");
             let value = takes_a_value.then(|| words.next()).flatten();
             if word.starts_with('-') && word != "-" {
-                options.push((word, value));
+                request.options.push((word, value));
+            } else {
+                request.operands.push(word);
             }
         }
-        Self { options }
+        request
+    }
+
+    /// The program and its input, if there is one job with one input.
+    pub fn single_job(&self) -> Option<(&str, &str)> {
+        if let [program, input] = &self.operands[..] { Some((program, input)) } else { None }
+    }
+
+    pub fn options(&self) -> impl DoubleEndedIterator<Item = (&str, Option<&str>)> {
+        self.options.iter().map(|(name, value)| (&**name, value.as_deref()))
+    }
+
+    /// The first option that matches one of `patterns`.
+    pub fn find(&self, patterns: &[&str]) -> Option<&str> {
+        self.options().map(|(name, _)| name).find(|name| matches(patterns, name))
+    }
+
+    /// What follows `prefix` in each option that starts with it.
+    pub fn joined<'a>(&'a self, prefix: &'a str) -> impl DoubleEndedIterator<Item = &'a str> {
+        self.options().filter_map(move |(name, _)| name.strip_prefix(prefix)).filter(|rest| !rest.is_empty())
+    }
+
+    pub fn language(&self) -> &str {
+        self.values("-x").next_back().unwrap_or_default()
+    }
+
+    /// The folders of system headers.
+    pub fn system_folders(&self) -> impl Iterator<Item = &str> {
+        const OPTIONS: [&str; 6] =
+            ["-isystem", "-idirafter", "-c-isystem", "-cxx-isystem", "-internal-isystem", "-internal-externc-isystem"];
+        OPTIONS.into_iter().flat_map(|option| self.values(option))
+    }
+
+    /// All folders in which clang looks for a file, besides that of the file which names it.
+    pub fn search_folders(&self) -> impl Iterator<Item = &str> {
+        let joined = self.joined("-I").chain(self.joined("--embed-dir="));
+        let working = self.forced_headers().next().map(|_| ".");
+        self.values("-iquote").chain(self.values("-I")).chain(joined).chain(self.system_folders()).chain(working)
+    }
+
+    /// The headers that are read before the file.
+    pub fn forced_headers(&self) -> impl Iterator<Item = &str> {
+        self.values("-include").chain(self.values("-imacros"))
+    }
+
+    /// The name that debug information gives to `path`. The last map that fits counts.
+    pub fn debug_name(&self, path: &str) -> String {
+        remapped(path, self.prefix_maps("-fdebug-prefix-map=").rev())
+    }
+
+    /// The name that `__FILE__` gives to `path`. The longest prefix counts, and the first map for it.
+    pub fn macro_name(&self, path: &str) -> String {
+        let mut maps: Vec<_> = self.prefix_maps("-fmacro-prefix-map=").collect();
+        maps.sort_by_key(|(old, _)| std::cmp::Reverse(old.len()));
+        remapped(path, maps.into_iter())
+    }
+
+    fn prefix_maps<'a>(&'a self, option: &'a str) -> impl DoubleEndedIterator<Item = (&'a str, &'a str)> {
+        self.joined(option).filter_map(|map| map.split_once('='))
     }
 
     pub fn has(&self, option: &str) -> bool {
@@ -106,7 +180,7 @@ impl Request {
             relocation: config.relocation.or(is_for_library.then_some(RelocationModel::Pic)),
             function_sections: self.has("-ffunction-sections"),
             data_sections: self.has("-fdata-sections"),
-            assembler_includes: includes.map(|folder| PathBuf::from(OsString::from_vec(path_bytes(folder)))).collect(),
+            assembler_includes: includes.map(path_of).collect(),
             severities: Severities::new(|warning| self.severity(warning)),
             ..config
         }
@@ -137,6 +211,10 @@ impl Request {
             Severity::Warning
         }
     }
+}
+
+fn remapped<'a>(path: &str, mut maps: impl Iterator<Item = (&'a str, &'a str)>) -> String {
+    maps.find_map(|(old, new)| Some(format!("{new}{}", path.strip_prefix(old)?))).unwrap_or_else(|| path.into())
 }
 
 /// The words of a job, whose first quote is already taken, and the text after them.

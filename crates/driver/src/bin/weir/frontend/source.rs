@@ -1,18 +1,21 @@
-//! Turns an input file into bitcode or SSA text. Clang only parses: it runs no pass and makes no machine code.
+//! A source file with its flags, and how clang parses the whole of it. Clang runs no pass and makes no machine code.
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use weir_driver::Scratch;
 use weir_ir::Module;
 
-use crate::cc::{Refusal, Request, matches};
-use crate::{output, toolchain};
+use super::outputs::{List, Outputs, Said, Translation};
+use super::request::{Refusal, Request, matches};
+use crate::toolchain;
+
+/// Those of the interfaces of C++ modules.
+pub const MODULE_EXTENSIONS: [&str; 5] = ["cppm", "ccm", "cxxm", "c++m", "iim"];
 
 /// Where the flags that Weir adds begin, in a command that clang records.
 const FIRST_ADDED: &str = " -Xclang -disable-llvm-passes";
@@ -44,51 +47,98 @@ pub struct Source {
     pub flags: Vec<OsString>,
 }
 
-/// A module on its way. The caller can do other work while clang runs.
-pub enum Pending<'a> {
-    Ready(Parsed),
-    Parsing(Box<Parsing<'a>>),
-}
-
-pub struct Parsing<'a> {
-    source: &'a Source,
-    clang: Command,
-    child: Child,
-    outputs: Outputs,
-}
-
-pub struct Parsed {
-    /// Bitcode or SSA text.
-    pub bytes: Vec<u8>,
-    /// There is none for a module that came without flags.
-    pub request: Option<Request>,
-    pub outputs: Option<Outputs>,
-}
-
-/// The folder that clang writes to. Its bitcode has the object's name there, so other files get their right names too.
-pub struct Outputs {
-    folder: Scratch,
-    object: PathBuf,
-}
-
 impl Source {
-    /// `object` is what clang would have been told to write.
-    pub fn start(&self, object: &Path) -> Result<Pending<'_>> {
-        let of_the_driver = self.flags.iter().find(|flag| matches(OF_THE_DRIVER, &flag.to_string_lossy()));
-        if let Some(flag) = of_the_driver {
-            return Err(cannot_honour(flag.display(), "the outputs of clang's own steps"));
+    /// Fails for a flag that clang's driver would carry out on Weir's own command.
+    pub(super) fn check_driver_flags(&self) -> Result<()> {
+        let refuse = |flag: &OsString| Err(cannot_honour(flag.display(), "the outputs of clang's own steps"));
+        self.flag(OF_THE_DRIVER).map_or(Ok(()), refuse)
+    }
+
+    /// The first flag that matches one of `patterns`.
+    pub(super) fn flag(&self, patterns: &[&str]) -> Option<&OsString> {
+        self.flags.iter().find(|flag| matches(patterns, &flag.to_string_lossy()))
+    }
+
+    pub(super) fn read(&self) -> Result<Vec<u8>> {
+        fs::read(&self.path).with_context(|| format!("cannot read {}", self.path.display()))
+    }
+
+    /// What the flags ask, if the file is bitcode or SSA text and so needs no parsing.
+    pub(super) fn request_of_module(&self) -> Result<Option<Request>> {
+        let checked = || self.request_without_parsing().and_then(|request| self.check(&request).map(|()| request));
+        matches!(self.extension(), Some("bc" | "ssa")).then(checked).transpose()
+    }
+
+    /// Whether clang will preprocess it, as far as its name tells.
+    pub(super) fn is_text_of_c(&self) -> bool {
+        let is_other = self.language.as_ref().is_some_and(|language| language == "ir");
+        !is_other && !matches!(self.extension(), Some("ll" | "pcm" | "ast")) && !self.is_module_interface()
+    }
+
+    /// The lists that name all files which clang reads, given what the user's flags make it list.
+    pub(super) fn lists_of_reads(&self) -> &'static [List] {
+        if self.flag(&["-MMD", "-Wp,-MMD*", "--write-user-dependencies"]).is_some() {
+            &[List::Graph]
+        } else if self.flag(&["-MD", "-Wp,-MD*", "--write-dependencies"]).is_some() {
+            &[]
+        } else {
+            &[List::Rule]
         }
-        let read = || fs::read(&self.path).with_context(|| format!("cannot read {}", self.path.display()));
-        if matches!(self.extension(), Some("bc" | "ssa")) {
-            let request = self.request_without_parsing()?;
-            self.check(&request)?;
-            return Ok(Pending::Ready(Parsed { bytes: read()?, request: Some(request), outputs: None }));
+    }
+
+    /// Has clang parse the whole file and write `lists`. It calls `meanwhile` while clang runs.
+    pub(super) fn parse(&self, outputs: &Outputs, lists: &[List], meanwhile: &mut dyn FnMut()) -> Result<Translation> {
+        let _span = tracing::info_span!("parse whole").entered();
+        let mut clang = self.command(outputs, lists)?;
+        let (status, mut said) = outputs.run(&mut clang, meanwhile)?;
+        let jobs = fs::read(outputs.jobs()).unwrap_or_default();
+        let listed = Request::from_jobs(&jobs);
+        if lists.contains(&List::Rule) && listed.as_ref().is_some_and(|it| it.values("-dependency-file").count() > 1) {
+            // A configuration file or a wrapper asks for a rule too, and clang writes only one.
+            fs::remove_file(outputs.jobs())?;
+            let others: Vec<_> = lists.iter().copied().filter(|&list| list != List::Rule).collect();
+            return self.parse(outputs, &others, meanwhile);
         }
+        // A refused flag may be why clang failed.
+        listed.iter().try_for_each(|request| self.check(request))?;
+        if listed.as_ref().is_some_and(|request| request.has("-v")) {
+            eprint!("{}", String::from_utf8_lossy(&jobs));
+        }
+        let excused = before_missing_include(&said.messages).filter(|_| !status.success()).map(<[u8]>::len);
+        said.messages.truncate(excused.unwrap_or(usize::MAX));
+        said.show()?;
+        match excused {
+            // A file is removed after an error, but the standard output has the whole bitcode.
+            Some(_) => _ = clang.args(["-o", "-"]).stdout(fs::File::create(outputs.bitcode())?).status()?,
+            None => toolchain::check(&clang, status)?,
+        }
+        self.translation(outputs, listed, said)
+    }
+
+    fn translation(&self, outputs: &Outputs, listed: Option<Request>, said: Said) -> Result<Translation> {
+        let name = self.path.display();
+        let bitcode = fs::read(outputs.bitcode()).ok().filter(|bytes| weir_llvm::is_bitcode(bytes));
+        let bitcode = bitcode.with_context(|| format!("{name}: with these flags, clang makes no code of it"))?;
+        // A cache in the place of clang may have run no job.
+        let request =
+            listed.map_or_else(|| self.request_without_parsing().and_then(|it| self.check(&it).map(|()| it)), Ok)?;
+        let asks_for_bitcode = request.has("-cc1") && !request.has("-emit-obj") && !self.is_module_interface();
+        if asks_for_bitcode {
+            return Err(cannot_honour("-emit-llvm", "the outputs of clang's own steps"));
+        }
+        let names_folder = request.values("-MT").any(|target| outputs.is_named_in(target));
+        ensure!(!names_folder, "cannot honour `-MD` in a configuration file; give it on the command line");
+        Ok(Translation { bitcode, request, said })
+    }
+
+    fn command(&self, outputs: &Outputs, lists: &[List]) -> Result<Command> {
         let mut clang = toolchain::clang()?;
         clang.args(shows_colours().then_some(IN_COLOUR));
         if self.extension() == Some("ll") {
             // Clang would replace the file's target with its own.
-            clang.args(stated_triple(&String::from_utf8_lossy(&read()?)).map(|triple| format!("--target={triple}")));
+            clang.args(
+                stated_triple(&String::from_utf8_lossy(&self.read()?)).map(|triple| format!("--target={triple}")),
+            );
             clang.arg("-Wno-override-module");
         }
         clang
@@ -102,21 +152,11 @@ impl Source {
         } else {
             AS_IF_TO_OBJECT
         });
-
-        let outputs =
-            Outputs { folder: Scratch::new().context("cannot make a temporary folder")?, object: object.into() };
+        clang.args(lists.iter().flat_map(|&list| outputs.options_for(list)).flat_map(|word| ["-Xclang".into(), word]));
         // The driver lists its jobs in the same run, which saves starting it twice.
-        clang
-            .arg("-c")
-            .arg("-o")
-            .arg(outputs.bitcode())
-            .env("CC_PRINT_OPTIONS", "1")
-            .env("CC_PRINT_OPTIONS_FILE", outputs.jobs());
-        let child = clang
-            .stderr(fs::File::create(outputs.messages())?)
-            .spawn()
-            .with_context(|| toolchain::cannot_run(&clang))?;
-        Ok(Pending::Parsing(Box::new(Parsing { source: self, clang, child, outputs })))
+        clang.env("CC_PRINT_OPTIONS", "1").env("CC_PRINT_OPTIONS_FILE", outputs.jobs());
+        clang.arg("-c").arg("-o").arg(outputs.bitcode());
+        Ok(clang)
     }
 
     fn extension(&self) -> Option<&str> {
@@ -125,7 +165,7 @@ impl Source {
 
     fn is_module_interface(&self) -> bool {
         let is_named = |language: &OsString| language.to_string_lossy().starts_with("c++-module");
-        self.extension().is_some_and(|found| crate::cc::MODULE_EXTENSIONS.contains(&found))
+        self.extension().is_some_and(|found| MODULE_EXTENSIONS.contains(&found))
             || self.language.as_ref().is_some_and(is_named)
     }
 
@@ -189,7 +229,7 @@ fn ask_for_jobs(flags: &[OsString]) -> Result<Request> {
     })
 }
 
-fn shows_colours() -> bool {
+pub(super) fn shows_colours() -> bool {
     let is_capable = crate::variable("TERM").is_some_and(|terminal| terminal != "dumb");
     std::io::stderr().is_terminal() && is_capable && crate::variable("NO_COLOR").is_none()
 }
@@ -208,81 +248,17 @@ fn without_goal(flags: &[OsString]) -> impl Iterator<Item = &OsString> {
     flags.iter().filter(|&flag| flag != "-S" && flag != "--assemble")
 }
 
-impl Pending<'_> {
-    pub fn finish(self) -> Result<Parsed> {
-        let Parsing { source, mut clang, mut child, outputs } = match self {
-            Self::Ready(parsed) => return Ok(parsed),
-            Self::Parsing(parsing) => *parsing,
-        };
-        let status = child.wait()?;
-        let jobs = fs::read(outputs.jobs()).unwrap_or_default();
-        let listed = Request::from_jobs(&jobs);
-        // A refused flag may be why clang failed.
-        listed.iter().try_for_each(|request| source.check(request))?;
-        if listed.as_ref().is_some_and(|request| request.has("-v")) {
-            eprint!("{}", String::from_utf8_lossy(&jobs));
-        }
-        let messages = fs::read(outputs.messages())?;
-        let excused = before_missing_include(&messages).filter(|_| !status.success());
-        std::io::stderr().write_all(excused.unwrap_or(&messages))?;
-        match excused {
-            // A file is removed after an error, but the standard output has the whole bitcode.
-            Some(_) => _ = clang.args(["-o", "-"]).stdout(fs::File::create(outputs.bitcode())?).status()?,
-            None => toolchain::check(&clang, status)?,
-        }
-        let name = source.path.display();
-        let bytes = fs::read(outputs.bitcode()).ok().filter(|bytes| weir_llvm::is_bitcode(bytes));
-        let bytes = bytes.with_context(|| format!("{name}: with these flags, clang makes no code of it"))?;
-        // A cache in the place of clang may have run no job.
-        let request = listed
-            .map_or_else(|| source.request_without_parsing().and_then(|it| source.check(&it).map(|()| it)), Ok)?;
-        let asks_for_bitcode = request.has("-cc1") && !request.has("-emit-obj") && !source.is_module_interface();
-        if asks_for_bitcode {
-            return Err(cannot_honour("-emit-llvm", "the outputs of clang's own steps"));
-        }
-        let folder = outputs.folder.path().file_name().unwrap_or_default().to_string_lossy();
-        let names_folder = request.values("-MT").any(|target| target.contains(&*folder));
-        ensure!(!names_folder, "cannot honour `-MD` in a configuration file; give it on the command line");
-        Ok(Parsed { bytes, request: Some(request), outputs: Some(outputs) })
-    }
-}
-
-impl Outputs {
-    fn bitcode(&self) -> PathBuf {
-        self.folder.path().join(self.object.file_name().unwrap_or("out.o".as_ref()))
-    }
-
-    fn jobs(&self) -> PathBuf {
-        self.folder.path().join(".jobs")
-    }
-
-    fn messages(&self) -> PathBuf {
-        self.folder.path().join(".messages")
-    }
-
-    /// Makes a command that clang recorded in `module` read as the user's.
-    pub fn restore_command(&self, module: &mut Module) {
-        let restore = |command: &str| {
-            let own = command.rsplit_once(FIRST_ADDED)?.0.replace(&format!(" {IN_COLOUR}"), "");
-            Some(format!("{own} -o {}", self.object.display()))
-        };
-        module.command_line = restore(&module.command_line).unwrap_or_default();
-        if let Some(info) = &mut module.debug_info
-            && let Some(producer) = restore(&info.unit.producer)
-        {
-            Arc::make_mut(info).unit.producer = producer;
-        }
-    }
-
-    /// Puts what clang wrote besides bitcode, such as a module's interface or a trace, beside the object.
-    pub fn publish(self) -> Result<()> {
-        for entry in self.folder.path().read_dir()? {
-            let path = entry?.path();
-            if ![self.bitcode(), self.jobs(), self.messages()].contains(&path) && !output::is_special(&self.object) {
-                output::write(&self.object.with_file_name(path.file_name().unwrap_or_default()), &fs::read(path)?)?;
-            }
-        }
-        Ok(())
+/// Makes a command that clang recorded in `module` read as the user's, who asked for `object`.
+pub(super) fn restore_command(module: &mut Module, object: &Path) {
+    let restore = |command: &str| {
+        let own = command.rsplit_once(FIRST_ADDED)?.0.replace(&format!(" {IN_COLOUR}"), "");
+        Some(format!("{own} -o {}", object.display()))
+    };
+    module.command_line = restore(&module.command_line).unwrap_or_default();
+    if let Some(info) = &mut module.debug_info
+        && let Some(producer) = restore(&info.unit.producer)
+    {
+        Arc::make_mut(info).unit.producer = producer;
     }
 }
 

@@ -4,6 +4,8 @@
 //! takes the lowest numbers. Reads and writes come in batches, each one short transaction. No fault of the store
 //! reaches a build: a damaged entry is dropped, a damaged file is deleted, and anything else counts as a miss.
 
+mod files;
+
 use std::{
     fs, io,
     path::{Path, PathBuf},
@@ -19,9 +21,12 @@ use serde::Serialize;
 use weir_ir::{Error, Result};
 use xxhash_rust::xxh3::xxh3_128;
 
+pub use self::files::Files;
 use crate::lock;
 
 const VARIANTS_PER_KEY: i64 = 32;
+/// One part in this many of the limit is for [`Files`].
+const SHARE_OF_FILES: u64 = 4;
 const PAGE_BYTES: u64 = 4096;
 /// The size of a store without entries, with room to spare.
 const EMPTY_BYTES: u64 = 4 * PAGE_BYTES;
@@ -91,6 +96,14 @@ impl Store {
     /// Sets the size in bytes above which old entries are evicted.
     pub fn with_limit(self, limit: u64) -> Self {
         Self { limit, ..self }
+    }
+
+    pub fn files(&self) -> Files {
+        Files { folder: self.path.with_file_name("files"), limit: self.limit / SHARE_OF_FILES }
+    }
+
+    fn limit_of_entries(&self) -> u64 {
+        self.limit - self.limit / SHARE_OF_FILES
     }
 
     /// Opens the file ahead of the first read, which is free while a front end is still running.
@@ -186,19 +199,20 @@ impl Store {
     pub fn stats(&self) -> Result<StoreStats> {
         let count = |file: &Transaction| file.query_row("SELECT count(*) FROM entries", [], |row| row.get::<_, i64>(0));
         let entries = if self.path.exists() { self.transact(TransactionBehavior::Deferred, count)? } else { 0 };
-        let bytes = fs::metadata(&self.path).map_or(0, |file| file.len());
+        let bytes = fs::metadata(&self.path).map_or(0, |file| file.len()) + self.files().bytes();
         Ok(StoreStats { path: self.path.clone(), entries: entries as u64, bytes, limit: self.limit })
     }
 
     pub fn clear(&self) -> Result<()> {
         *lock(&self.file) = File::Closed;
         self.fetched.clear();
-        self.delete().map_err(|error| self.fault(error))
+        self.delete().and_then(|()| self.files().clear()).map_err(|error| self.fault(error))
     }
 
     fn read(&self, file: &Transaction, keys: &[u128]) -> rusqlite::Result<Vec<Vec<Entry>>> {
         // Until the store is half full nothing is near eviction, and a hit costs no write.
-        let old_below = if used_bytes(file)? > self.limit / 2 { id_at_fraction(file, 4)? } else { i64::MIN };
+        let old_below =
+            if used_bytes(file)? > self.limit_of_entries() / 2 { id_at_fraction(file, 4)? } else { i64::MIN };
         let mut select = file.prepare("SELECT id, data FROM entries WHERE key = ?")?;
         let read_key = |&key: &u128| {
             let mut rows = select.query([key as i64])?;
@@ -230,7 +244,7 @@ impl Store {
                 file.execute(&format!("DELETE FROM entries WHERE id IN ({surplus})"), (key as i64, most))?;
             }
         }
-        while used_bytes(file)? > self.limit {
+        while used_bytes(file)? > self.limit_of_entries() {
             if file.execute("DELETE FROM entries WHERE id <= ?", [id_at_fraction(file, 16)?])? == 0 {
                 break;
             }
@@ -387,16 +401,13 @@ pub fn fingerprint(value: &impl Serialize) -> u128 {
 
 /// Tells a file from any other, and from itself once it is written. Unlike its time of modification, the time of its last
 /// change cannot be set back.
-pub fn file_stamp(path: &Path) -> io::Result<u128> {
+pub fn file_stamp(file: &fs::Metadata) -> u128 {
     use std::os::unix::fs::MetadataExt;
-    let file = fs::metadata(path)?;
-    Ok(fingerprint(&(
-        file.dev(),
-        file.ino(),
-        file.len(),
-        file.mtime(),
-        file.mtime_nsec(),
-        file.ctime(),
-        file.ctime_nsec(),
-    )))
+    let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
+    fingerprint(&(file.dev(), file.ino(), file.len(), times))
+}
+
+/// The same as a [`fingerprint`], for bytes that need no encoding.
+pub fn checksum(bytes: &[u8]) -> u128 {
+    xxh3_128(bytes)
 }

@@ -1,0 +1,268 @@
+//! Turns an input file into a module, by the fastest way that gives what clang would give for the whole file:
+//!
+//! 1. Nothing that the last parse read has changed. The result comes from the store (`memo`, `reads`), and no clang runs.
+//! 2. The file's leading includes are as they were. Clang parses only the rest (`preamble`).
+//! 3. Clang parses it all (`source`).
+
+mod debug_info;
+mod memo;
+mod outputs;
+mod preamble;
+mod reads;
+mod request;
+mod source;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use weir_db::checksum;
+use weir_driver::{Build, Explanation, FrontEnd as Report, ManifestId, Way, make::Rule};
+use weir_ir::Module;
+
+use self::memo::{History, Memo, Record, check_recordable, rule_path, users_rule_path};
+pub use self::memo::{PastBuild, Wanted};
+use self::outputs::{List, Outputs, Said, Translation};
+use self::preamble::Experience;
+use self::reads::{Moment, Reads, Run, Survey};
+use self::request::path_of;
+pub use self::request::{Request, matches};
+pub use self::source::{MODULE_EXTENSIONS, Source};
+use crate::output;
+
+pub struct FrontEnd {
+    /// The folder of the store.
+    store: Option<PathBuf>,
+    /// If it is asked for: the headers of the last file, as far as clang got.
+    pub headers: Option<Vec<PathBuf>>,
+}
+
+/// A module, or the object that an earlier build made of it. Its messages and its dependency file have been written.
+#[derive(Default)]
+pub struct Parsed {
+    /// Bitcode, SSA text or the object.
+    pub bytes: Vec<u8>,
+    /// There is one if `bytes` is the object.
+    pub past_build: Option<PastBuild>,
+    /// There is none for a module that came without flags.
+    pub request: Option<Request>,
+    /// There is none for a file that was a module already.
+    pub report: Option<Report>,
+    outputs: Option<Outputs>,
+    memo: Option<Memo>,
+    lesson: Option<Lesson>,
+}
+
+/// What a parse adds to the store, once its product is known.
+struct Lesson {
+    wanted: Wanted,
+    history: History,
+    said: Said,
+    rule: Vec<u8>,
+}
+
+impl FrontEnd {
+    pub fn new(store: Option<PathBuf>) -> Self {
+        Self { store, headers: None }
+    }
+
+    /// `object` is what clang would have been told to write. `meanwhile` is called whenever clang has been started.
+    pub fn run(
+        &mut self,
+        source: &Source,
+        object: &Path,
+        wanted: Wanted,
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<Parsed> {
+        self.headers.iter_mut().for_each(Vec::clear);
+        source.check_driver_flags()?;
+        if let Some(request) = source.request_of_module()? {
+            return Ok(Parsed::module(source.read()?, Some(request)));
+        }
+        let memo = match Memo::open(self.store.as_deref(), source) {
+            Ok(memo) => memo,
+            Err(reason) => {
+                let outputs = Outputs::new(object)?;
+                let Translation { bitcode, request, .. } = self.parse_whole(source, &outputs, &[], meanwhile)?;
+                let report =
+                    Report { way: Way::Whole, why_not_stored: Some(reason.to_string()), why_no_preamble: None };
+                return Ok(Parsed {
+                    report: Some(report),
+                    outputs: Some(outputs),
+                    ..Parsed::module(bitcode, Some(request))
+                });
+            }
+        };
+        let mut survey = Survey::default();
+        match memo.find(wanted, &mut survey) {
+            Some((record, product)) => self.replay(memo, record, product),
+            None => self.parse(memo, source, object, wanted, survey, meanwhile),
+        }
+    }
+
+    fn replay(&mut self, memo: Memo, record: Record, bytes: Vec<u8>) -> Result<Parsed> {
+        let Record { reads, request, said, rule, build, .. } = record;
+        self.note_headers(reads.paths());
+        write_outputs(&said, &request, rule.as_deref())?;
+        let report = Report { way: Way::Stored, why_not_stored: None, why_no_preamble: None };
+        Ok(Parsed { past_build: build, report: Some(report), memo: Some(memo), ..Parsed::module(bytes, Some(request)) })
+    }
+
+    fn parse(
+        &mut self,
+        memo: Memo,
+        source: &Source,
+        object: &Path,
+        wanted: Wanted,
+        mut survey: Survey,
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<Parsed> {
+        let (mut history, mut outputs) = (memo.history(), Outputs::new(object)?);
+        let mut report = Report { way: Way::Whole, why_not_stored: None, why_no_preamble: None };
+        let mut after_preamble = None;
+        match &mut history {
+            Ok(history) => {
+                report.why_not_stored = Some(history.difference(memo.text_checksum, &mut survey));
+                match preamble::parse(&memo, history, &outputs, &mut survey, meanwhile) {
+                    Ok(parse) => after_preamble = Some(parse),
+                    Err(reason) => {
+                        (report.why_no_preamble, outputs) = (Some(reason.to_string()), Outputs::new(object)?)
+                    }
+                }
+            }
+            Err(reason) => report.why_not_stored = Some(reason.to_string()),
+        }
+        let (translation, recorded) = match after_preamble {
+            Some(preamble::Parse { way, translation, rule, reads }) => {
+                report.way = way;
+                write_outputs(&translation.said, &translation.request, Some(&rule))?;
+                (translation, reads.map(|reads| (reads, rule)))
+            }
+            None => {
+                let translation = self.parse_whole(source, &outputs, source.lists_of_reads(), meanwhile)?;
+                let earlier = history.as_ref().ok().map(|history| &history.reads);
+                let recorded = record_whole(&memo, &translation.request, &outputs, earlier);
+                (translation, recorded)
+            }
+        };
+
+        let Translation { bitcode, request, said } = translation;
+        let lesson = recorded.inspect_err(|excuse| memo.set_excuse(excuse)).ok().map(|(reads, rule)| {
+            self.note_headers(reads.paths());
+            let mut experience = history.map_or_else(|_| Experience::default(), |history| history.experience);
+            experience.update(&memo.text, &said);
+            let history = History { text: memo.text_checksum, request: request.clone(), reads, experience };
+            Lesson { wanted, history, said, rule }
+        });
+        let (report, outputs, memo) = (Some(report), Some(outputs), Some(memo));
+        Ok(Parsed { report, outputs, memo, lesson, ..Parsed::module(bitcode, Some(request)) })
+    }
+
+    fn parse_whole(
+        &mut self,
+        source: &Source,
+        outputs: &Outputs,
+        lists: &[List],
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<Translation> {
+        let lists: Vec<_> = lists.iter().copied().chain(self.headers.is_some().then_some(List::Entered)).collect();
+        let translation = source.parse(outputs, &lists, meanwhile);
+        self.note_headers(std::iter::once_with(|| outputs.entered()).flatten());
+        translation
+    }
+
+    fn note_headers(&mut self, found: impl Iterator<Item = PathBuf>) {
+        if let Some(headers) = &mut self.headers {
+            headers.extend(found);
+        }
+    }
+}
+
+/// What clang would have written besides the module.
+fn write_outputs(said: &Said, request: &Request, rule: Option<&[u8]>) -> Result<()> {
+    said.show()?;
+    users_rule_path(request).zip(rule).map_or(Ok(()), |(path, rule)| output::write(&path, rule))
+}
+
+/// What a whole parse read, and the text of its dependency file.
+fn record_whole(
+    memo: &Memo,
+    request: &Request,
+    outputs: &Outputs,
+    earlier: Option<&Reads>,
+) -> Result<(Reads, Vec<u8>)> {
+    check_recordable(request, outputs)?;
+    memo.check_text()?;
+    let (main, rule) = request
+        .single_job()
+        .zip(rule_path(request))
+        .map(|((_, main), rule)| (path_of(main), rule))
+        .context("clang lists no files")?;
+    let text = std::fs::read(rule)?;
+    let headers = outputs.headers(request, &main, &Rule::parse(&text).context("clang lists no files")?.files)?;
+    let start = Moment::of(&outputs.jobs())?;
+    let reads =
+        Reads::gather(&Run { clang: &memo.clang, request, main: &main, text: &memo.text, headers, start, earlier })?;
+    Ok((reads, text))
+}
+
+impl Parsed {
+    pub fn module(bytes: Vec<u8>, request: Option<Request>) -> Self {
+        Self { bytes, request, ..Self::default() }
+    }
+
+    /// Takes from `module` the traces of how it was parsed. `object` is what the user asked for.
+    pub fn normalize(&mut self, module: &mut Module, object: &Path) {
+        let Some(request) = self.request.as_ref().filter(|_| self.report.is_some()) else { return };
+        source::restore_command(module, object);
+        if let Some(info) = module.debug_info.as_mut().filter(|_| request.language() == "c++").map(Arc::make_mut) {
+            debug_info::drop_unused_of_system(info, request);
+            if let Some(lesson) = &mut self.lesson {
+                lesson.history.experience.header_with_using = debug_info::header_with_using(info).map(Into::into);
+            }
+        }
+    }
+
+    /// Puts what clang wrote besides the module beside the object.
+    pub fn publish(&self) -> Result<()> {
+        self.outputs.as_ref().map_or(Ok(()), Outputs::publish)
+    }
+
+    /// Stores the parse, with the object of `build` if that was wanted.
+    pub fn remember(&mut self, build: Option<&Build>) {
+        let (Some(memo), Some(outputs), Some(lesson)) = (&self.memo, &self.outputs, self.lesson.take()) else { return };
+        let _span = tracing::info_span!("remember").entered();
+        memo.set_history(&lesson.history);
+        let Lesson { wanted, history: History { request, reads, .. }, said, rule } = lesson;
+        if reads.check_complete(&request).is_err() {
+            return;
+        }
+        // The assembler has inputs of its own, and a recorded command holds the object's name.
+        let is_self_contained = |build: &&Build| {
+            !build.is_assembled && request.find(&["-record-command-line", "-dwarf-debug-flags"]).is_none()
+        };
+        let build = build.filter(|_| matches!(wanted, Wanted::Object { .. })).filter(is_self_contained);
+        let Ok(product) =
+            build.map_or_else(|| std::fs::read(outputs.bitcode()).map(Arc::new), |it| Ok(it.object.clone()))
+        else {
+            return;
+        };
+        let rule = users_rule_path(&request).map(|_| rule);
+        let record =
+            Record { reads, request, said, rule, product: checksum(&product), build: build.map(PastBuild::of) };
+        memo.keep(wanted, &record, &product);
+    }
+
+    /// Makes `explanation` that of the last build. The session's own lacks the way that the file took.
+    pub fn explain(&self, explanation: Explanation, manifest: ManifestId, store: Option<&Path>) {
+        match (&self.memo, store) {
+            (Some(memo), _) => explanation.record(&memo.store, manifest),
+            (None, Some(folder)) if self.report.is_some() => {
+                let store = weir_driver::Store::new(folder);
+                explanation.record(&store, manifest);
+                store.flush();
+            }
+            _ => {}
+        }
+    }
+}
