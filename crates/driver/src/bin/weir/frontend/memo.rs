@@ -148,14 +148,10 @@ impl Memo {
         })
     }
 
-    pub fn add_variant(&self, key: u128, value: &impl Serialize) {
-        let payload = encode(value);
-        self.store.insert(key, checksum(&payload) as u64, &payload);
-    }
-
     pub fn keep(&self, wanted: Wanted, record: &Record, product: &[u8]) {
         self.store.insert(fingerprint(&Key::Product(record.product)), 0, product);
-        self.add_variant(self.records(wanted), record);
+        let payload = encode(record);
+        self.store.insert(self.records(wanted), checksum(&payload) as u64, &payload);
     }
 
     fn records(&self, wanted: Wanted) -> u128 {

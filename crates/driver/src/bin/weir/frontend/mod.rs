@@ -215,12 +215,10 @@ impl Parsed {
     pub fn normalize(&mut self, module: &mut Module, object: &Path) {
         let Some(request) = self.request.as_ref().filter(|_| self.report.is_some()) else { return };
         source::restore_command(module, object);
-        if let Some(info) = module.debug_info.as_mut().filter(|_| request.language() == "c++").map(Arc::make_mut) {
-            debug_info::drop_unused_of_system(info, request);
-            if let Some(lesson) = &mut self.lesson {
-                lesson.history.experience.header_with_using = debug_info::header_with_using(info).map(Into::into);
-            }
+        if let Some(info) = module.debug_info.as_mut().map(Arc::make_mut) {
+            debug_info::normalize(info, request);
         }
+        self.lesson.iter_mut().for_each(|lesson| lesson.history.experience.inspect(module));
     }
 
     /// Puts what clang wrote besides the module beside the object.

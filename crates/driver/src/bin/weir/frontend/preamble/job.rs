@@ -12,7 +12,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
-use weir_db::fingerprint;
+use weir_db::{checksum, encode, fingerprint};
 use weir_driver::{COMPILER, make::Rule};
 
 use super::renames::Renames;
@@ -63,6 +63,8 @@ pub struct Preamble {
     /// The headers as the rule for make lists them.
     in_rule: Vec<OsString>,
     renames: Renames,
+    /// It has been seen to define things in the right [order](super::order).
+    pub is_trusted: bool,
 }
 
 /// What the second run gives.
@@ -102,7 +104,11 @@ impl<'a> Job<'a> {
 
     /// The key in the store of the preambles with these directives.
     pub fn key(&self, directives: &[u8]) -> u128 {
-        fingerprint(&(self.identity, weir_db::checksum(directives)))
+        fingerprint(&(self.identity, checksum(directives)))
+    }
+
+    pub fn keep(&self, directives: &[u8], preamble: &Preamble) {
+        self.memo.store.insert(self.key(directives), preamble.file as u64, &encode(preamble));
     }
 
     /// Precompiles `directives` and stores the result. `earlier` saves reading headers again.
@@ -127,10 +133,15 @@ impl<'a> Job<'a> {
 
         let spelled = [self.outputs.entered(), self.outputs.graphed(request)?].concat();
         let renames = Renames::new(&spelled, request)?;
-        let checksum = self.memo.store.files().insert(&fs::read(&file)?).context("the store has no room for it")?;
-        let preamble =
-            Preamble { reads, file: checksum, in_rule: in_rule.into_iter().map(Into::into).collect(), renames };
-        self.memo.add_variant(self.key(directives), &preamble);
+        let kept = self.memo.store.files().insert(&fs::read(&file)?).context("the store has no room for it")?;
+        let preamble = Preamble {
+            reads,
+            file: kept,
+            in_rule: in_rule.into_iter().map(Into::into).collect(),
+            renames,
+            is_trusted: false,
+        };
+        self.keep(directives, &preamble);
         self.memo.store.save();
         Ok((preamble, file))
     }

@@ -5,6 +5,7 @@
 
 mod job;
 mod leading;
+mod order;
 mod renames;
 
 use std::path::PathBuf;
@@ -12,10 +13,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use weir_db::checksum;
-use weir_driver::Way;
+use weir_driver::{Config, Session, Way};
+use weir_ir::Module;
 
 use self::job::{Job, Preamble, QuotesPreamble};
 use self::leading::{Cut, Leading, has_includes_or_pragmas};
+use self::order::Order;
+use super::debug_info;
 use super::memo::{History, Memo};
 use super::outputs::{Outputs, Said, Translation};
 use super::reads::{Hazard, Header, Reads, Run, Survey};
@@ -34,13 +38,20 @@ const GROWTH: u64 = 4;
 /// The most builds to wait before another try.
 const LONGEST_WAIT: u32 = 31;
 
+/// The first may be the edit's doing.
+const MOST_DISAGREEMENTS: u32 = 2;
+const OTHER_ORDER: &str = "with a precompiled header, clang changes the order of what the headers define";
+
 /// What the earlier builds of a command have shown.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Experience {
     /// The checksums of the directives before each cut, as of the last build.
     cuts: Vec<u128>,
     /// The header with a `using` that debug information must describe.
-    pub header_with_using: Option<String>,
+    header_with_using: Option<String>,
+    order: Order,
+    /// How often a preamble has given another order, since the headers changed.
+    disagreements: u32,
     messages_quote_headers: bool,
     /// How many builds in a row a preamble would have paid, and none was made.
     waited: u32,
@@ -72,12 +83,15 @@ pub fn parse(
     let total = reads.headers.iter().map(|header| header.bytes).sum::<u64>();
     ensure!(total >= LEAST_HEADER_BYTES, "its headers are too small to gain from one");
     reads.check_tools(survey)?;
+    if reads.first_changed_header(survey).is_some() {
+        experience.disagreements = 0;
+    }
     experience.check()?;
     let job = Job::new(memo, request, outputs)?;
 
     let stored = longest_stored(memo, &job, &leading, survey);
     let worthwhile = experience.choose(memo, reads, &leading, stored.as_ref().map(|(cut, ..)| *cut), survey);
-    let (way, cut, preamble, file) = match (worthwhile, stored) {
+    let (way, cut, mut preamble, file) = match (worthwhile, stored) {
         (Ok(cut), _) => {
             let made = job.make(leading.directives(cut), reads);
             experience.failure = made.as_ref().err().map(ToString::to_string);
@@ -87,9 +101,16 @@ pub fn parse(
         (Err(reason), None) => return Err(reason),
     };
     check_rest(memo, &preamble, cut)?;
+    let is_comparable = experience.has_seen(leading.directives(cut)) && reads.has_all_headers_of(&preamble.reads);
+    ensure!(preamble.is_trusted || is_comparable, "the stored one has not been compared with a whole parse yet");
     let rest = job.finish((&preamble, &file), leading.directives(cut), cut.end, meanwhile);
     experience.messages_quote_headers = rest.as_ref().is_err_and(|error| error.is::<QuotesPreamble>());
     let job::Rest { translation, rule, headers, start } = rest?;
+    if !preamble.is_trusted {
+        experience.check_order(&translation.bitcode)?;
+        preamble.is_trusted = true;
+        job.keep(leading.directives(cut), &preamble);
+    }
     if way == Way::Preamble {
         experience.patience = 0;
     }
@@ -132,8 +153,27 @@ impl Experience {
         self.messages_quote_headers = has_include_stack || self.messages_quote_headers && !said.is_empty();
     }
 
+    /// Learns from the module of that parse.
+    pub fn inspect(&mut self, module: &Module) {
+        self.order = Order::of(module);
+        self.header_with_using = module.debug_info.as_deref().and_then(debug_info::header_with_using).map(Into::into);
+    }
+
+    fn has_seen(&self, directives: &[u8]) -> bool {
+        self.cuts.contains(&checksum(directives))
+    }
+
+    fn check_order(&mut self, bitcode: &[u8]) -> Result<()> {
+        let module = Session::new(Config { jobs: 1, ..Config::default() })?.read("", bitcode.into())?;
+        let agrees = Order::of(&module).agrees_with(&self.order);
+        self.disagreements = if agrees { 0 } else { self.disagreements + 1 };
+        ensure!(agrees, OTHER_ORDER);
+        Ok(())
+    }
+
     /// Fails if a parse after a preamble would have to be done again.
     fn check(&self) -> Result<()> {
+        ensure!(self.disagreements < MOST_DISAGREEMENTS, OTHER_ORDER);
         ensure!(!self.messages_quote_headers, QuotesPreamble);
         let refuse = |header| bail!("the debug information describes a `using` in `{header}`");
         self.header_with_using.as_ref().map_or(Ok(()), refuse)
@@ -152,7 +192,7 @@ impl Experience {
         ensure!(stored.as_ref() != leading.cuts.last(), "the longest is stored");
         let (headers, changed) = (&*reads.headers, reads.first_changed_header(survey));
         let is_steady = |&&cut: &&Cut| {
-            let is_old = self.cuts.contains(&checksum(leading.directives(cut)));
+            let is_old = self.has_seen(leading.directives(cut));
             is_old && changed.is_none_or(|changed| changed >= headers_before(cut, leading, headers))
         };
         let unsteady = || match changed {

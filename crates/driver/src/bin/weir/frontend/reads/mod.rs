@@ -133,6 +133,12 @@ impl Reads {
         header.map_or(Ok(()), |header| bail!("`{}` {hazard}", header.path.display()))
     }
 
+    /// Whether it has read each header of `other`, with the same contents.
+    pub fn has_all_headers_of(&self, other: &Self) -> bool {
+        let own: FxHashMap<_, _> = self.headers.iter().map(|header| (&header.path, header.contents)).collect();
+        other.headers.iter().all(|header| own.get(&header.path) == Some(&header.contents))
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
         self.headers.iter().map(|header| header.path.clone().into())
     }
