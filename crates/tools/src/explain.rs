@@ -62,9 +62,9 @@ pub struct ManifestId(u128);
 impl Explanation {
     /// Makes it the last build of its input, and of any.
     pub fn record(&self, store: &Store, manifest: ManifestId) {
-        store.set_note(&Record::LastInput, &self.input);
-        store.set_note(&Record::Explanation(&self.input), self);
-        store.set_note(&Record::LastManifest(&self.input), &manifest);
+        store.update_note(&Record::LastInput, &self.input);
+        store.update_note(&Record::Explanation(&self.input), self);
+        store.update_note(&Record::LastManifest(&self.input), &manifest);
     }
 }
 

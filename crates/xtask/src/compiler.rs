@@ -45,6 +45,8 @@ pub struct Weir {
 pub struct Stats {
     pub functions: u64,
     pub compiled: u64,
+    /// How the source was parsed, if it was one.
+    pub way: Option<String>,
 }
 
 impl Weir {
@@ -91,7 +93,8 @@ impl Weir {
         let lines = std::fs::read_to_string(self.state.path().join("stats"))?;
         let last: serde_json::Value = serde_json::from_str(lines.lines().last().unwrap_or_default())?;
         let count = |name| last[name].as_u64().with_context(|| format!("WEIR_STATS has no `{name}`"));
-        Ok(Stats { functions: count("functions")?, compiled: count("compiled")? })
+        let way = last["front_end"]["way"].as_str().map(Into::into);
+        Ok(Stats { functions: count("functions")?, compiled: count("compiled")?, way })
     }
 }
 

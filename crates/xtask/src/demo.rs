@@ -1,15 +1,18 @@
-//! `cargo xtask demo`: SQLite built, run, edited and rebuilt.
+//! `cargo xtask demo`: SQLite built, run, edited and rebuilt, and then a C++ file.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::compiler::{WeirChoice, front_end};
+use crate::compiler::{Weir, WeirChoice, front_end};
 use crate::corpus::Program;
+use crate::cxx_projects;
+use crate::edits::sites_of_unit;
 use crate::process::Run;
 use crate::recipes::Name;
-use crate::tools::{self, CLANG};
+use crate::tools::{self, CLANG, CLANG_CXX};
 
 const ORIGINAL: &str = "sqlite3_libversion(void){ return sqlite3_version; }";
 const EDITED: &str = "sqlite3_libversion(void){ return SQLITE_VERSION \", edited\"; }";
@@ -57,5 +60,29 @@ pub fn run(weir: &WeirChoice) -> Result<()> {
     println!("  weir cc, first build    {cold:6.2} s  {:4.1}x faster", clang / cold);
     println!("  weir cc, after the edit {rebuild:6.2} s  {:4.1}x faster", clang / rebuild);
     println!("  clang's parser alone    {parse:6.2} s  (part of each time above)");
+    edit_cxx(&weir, scratch.path())
+}
+
+fn edit_cxx(weir: &Weir, scratch: &Path) -> Result<()> {
+    let (mut unit, object) = (cxx_projects::example(scratch)?, scratch.join("graph.o"));
+    unit.flags.push("-O2".into());
+    println!("\nCompiling {} of Ninja, a C++ project, from source to object:\n", unit.source.display());
+    let clang = unit.compile(CLANG_CXX.command(), &object).measure()?.wall_seconds;
+    println!("  clang++ -O2                   {clang:6.3} s");
+    let build = |title: &str| -> Result<()> {
+        let seconds = unit.compile(weir.command("c++"), &object).measure()?.wall_seconds;
+        println!("  weir c++, {title:19} {seconds:6.3} s  {:5.1}x faster", clang / seconds);
+        Ok(())
+    };
+    build("first build")?;
+    build("unchanged")?;
+    let text = fs::read_to_string(unit.path())?;
+    let site = sites_of_unit(&unit, &text)?.pop().context("the file has no function to edit")?;
+    for (serial, title) in ["after an edit", "after the next edit"].into_iter().enumerate() {
+        fs::write(unit.path(), site.edit(&text, serial, true))?;
+        build(title)?;
+    }
+    println!("\nweir explain:");
+    weir.command("explain").run()?.lines().for_each(|line| println!("  {line}"));
     Ok(())
 }

@@ -14,6 +14,7 @@ pub struct Tool {
 }
 
 pub const CLANG: Tool = Tool { name: "clang-22", package: "clang-22" };
+pub const CLANG_CXX: Tool = Tool { name: "clang++-22", package: "clang-22" };
 pub const LLC: Tool = Tool { name: "llc-22", package: "llvm-22" };
 pub const DWARFDUMP: Tool = Tool { name: "llvm-dwarfdump-22", package: "llvm-22" };
 pub const GCC: Tool = Tool { name: "gcc", package: "gcc" };
@@ -25,6 +26,7 @@ pub const AUTOMAKE: Tool = Tool { name: "automake", package: "automake" };
 pub const LIBTOOL: Tool = Tool { name: "libtoolize", package: "libtool" };
 pub const CMAKE: Tool = Tool { name: "cmake", package: "cmake" };
 pub const MESON: Tool = Tool { name: "meson", package: "meson" };
+pub const CCACHE: Tool = Tool { name: "ccache", package: "ccache" };
 pub const CVISE: Tool = Tool { name: "cvise", package: "cvise" };
 pub const DPKG_SOURCE: Tool = Tool { name: "dpkg-source", package: "dpkg-dev" };
 pub const GIT: Tool = Tool { name: "git", package: "git" };

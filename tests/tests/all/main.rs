@@ -13,6 +13,7 @@ mod debugger;
 mod diagnostics;
 mod files;
 mod flagged;
+mod front_end;
 mod incremental;
 mod jit;
 mod languages;

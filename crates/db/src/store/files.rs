@@ -28,8 +28,8 @@ impl Files {
         Some(self.limit.saturating_sub(self.bytes()))
     }
 
-    /// Keeps `contents`, at the cost of the files that were used longest ago, and returns its checksum.
-    pub fn insert(&self, contents: &[u8]) -> io::Result<u128> {
+    /// Keeps `contents`, at the cost of the files that were used longest ago, and returns its checksum and its path.
+    pub fn insert(&self, contents: &[u8]) -> io::Result<(u128, PathBuf)> {
         let room_for_others = self.limit.checked_sub(contents.len() as u64).ok_or(io::ErrorKind::FileTooLarge)?;
         let mut others = self.list();
         others.sort_by_key(|file| std::cmp::Reverse(file.last_used));
@@ -44,7 +44,7 @@ impl Files {
         let checksum = xxh3_128(contents);
         let draft = self.path(checksum).with_extension(std::process::id().to_string());
         let written = fs::write(&draft, contents).and_then(|()| fs::rename(&draft, self.path(checksum)));
-        written.inspect_err(|_| _ = fs::remove_file(&draft)).map(|()| checksum)
+        written.inspect_err(|_| _ = fs::remove_file(&draft)).map(|()| (checksum, self.path(checksum)))
     }
 
     /// The file with this checksum, if it is there and sound.

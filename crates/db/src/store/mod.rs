@@ -159,6 +159,16 @@ impl Store {
         self.insert(fingerprint(key), 0, &encode(value));
     }
 
+    /// The same, but it reads first, and saves a write if the value is there already.
+    pub fn update_note(&self, key: &impl Serialize, value: &impl Serialize) {
+        let (key, payload) = (fingerprint(key), encode(value));
+        let is_queued = lock(&self.pending).iter().any(|entry| entry.key() == key);
+        match self.entries(key).first() {
+            Some(entry) if entry.payload() == payload && !is_queued => self.touch(entry),
+            _ => self.insert(key, 0, &payload),
+        }
+    }
+
     /// Notes that an entry was of use, which saves it from eviction.
     pub fn touch(&self, entry: &Entry) {
         if entry.is_old {

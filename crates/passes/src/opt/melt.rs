@@ -8,10 +8,14 @@ use weir_ir::{EntityRef, Facts, Function, Result, op};
 use super::{clean_cfg, promote_locals, rules, threading};
 
 const MAX_ROUNDS: usize = 6;
+/// A function with more blocks than this for each inlined call is mostly its own code. Its constant branches can wait for
+/// the later threading, which saves a round of rules.
+const BLOCKS_PER_INLINED_CALL: usize = 4;
 
 pub fn melt_layers(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     let mut changed = false;
-    for _ in 0..MAX_ROUNDS {
+    let rounds = if is_layered(f) { MAX_ROUNDS } else { 0 };
+    for _ in 0..rounds {
         if !threading::thread_constants(f) {
             break;
         }
@@ -27,6 +31,11 @@ pub fn melt_layers(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         promote_locals(f, facts)?;
     }
     Ok(())
+}
+
+fn is_layered(f: &Function) -> bool {
+    let wraps_values = || !f.aggregates.is_empty() || f.value_ids().any(|value| f[value].op == op::NonNull);
+    BLOCKS_PER_INLINED_CALL * f.source.inlined.len() >= f.block_count() || wraps_values()
 }
 
 pub fn drop_last_marks(f: &mut Function, _: &dyn Facts) -> Result<()> {

@@ -1,8 +1,8 @@
 //! `cargo xtask bench`: Weir beside LLVM in one run, as Markdown tables.
 
 mod cold;
+mod cxx_edits;
 mod debugger;
-mod edits;
 mod projects;
 mod queries;
 mod rebuild;
@@ -37,6 +37,9 @@ pub struct Options {
     /// How many functions to edit [default: 50, or 5 with --quick]
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
     edits: Option<u32>,
+    /// Another build of Weir, which `edits` times too
+    #[arg(long, value_name = "PATH")]
+    baseline: Option<std::path::PathBuf>,
     /// A binary built with the feature `tracing/max_level_off` [default: build one, unless --quick]
     #[arg(long, value_name = "PATH")]
     untraced: Option<std::path::PathBuf>,
@@ -50,6 +53,8 @@ enum Part {
     Run,
     /// SQLite after an edit to one function
     Rebuild,
+    /// Files of six C++ projects, from source to object: cold, unchanged and after edits
+    Edits,
     /// A ten-line file
     Small,
     /// How many variables gdb shows, and whether it shows them right
@@ -81,6 +86,7 @@ pub fn run(options: &Options) -> Result<()> {
             Part::Cold => cold::measure(&weir()?, options)?,
             Part::Run => run_time::measure(&weir()?, options)?,
             Part::Rebuild => rebuild::measure_edits(&weir()?, options)?,
+            Part::Edits => cxx_edits::measure(&weir()?, options)?,
             Part::Debugger => debugger::measure(&weir()?, options)?,
             Part::Queries => queries::measure(&weir()?, options)?,
             Part::Ninja => projects::measure_ninja(&weir()?, options)?,

@@ -6,10 +6,10 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
-use super::edits::shuffled_sites;
 use super::{Options, median, print_header, print_row, ratio};
 use crate::compiler::{Weir, front_end};
 use crate::corpus::Program;
+use crate::edits::shuffled_sites;
 use crate::process::Run;
 use crate::recipes::Name;
 use crate::tools::CLANG;

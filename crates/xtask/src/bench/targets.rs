@@ -5,10 +5,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-use super::edits::shuffled_sites;
 use super::{Options, interleaved, median, print_header, print_row, ratio};
 use crate::compiler::{Weir, front_end};
 use crate::corpus::{Program, workloads};
+use crate::edits::shuffled_sites;
 use crate::keep;
 use crate::machine::Machine;
 use crate::process::Run;

@@ -11,25 +11,34 @@ use crate::corpus::{Selection, crate_copy};
 use crate::process::{Run, limited};
 use crate::{checkout, kept_folder, tools};
 
-const CRATES: [(&str, &str); 4] =
-    [("serde_json", "1.0.158"), ("regex", "1.13.2"), ("hashbrown", "0.17.2"), ("rayon", "1.12.0")];
+/// Each with its version, and what cargo is asked to do with it.
+const CRATES: [(&str, &str, &[&str]); 7] = [
+    ("serde_json", "1.0.158", TEST),
+    ("regex", "1.13.2", TEST),
+    ("hashbrown", "0.17.2", TEST),
+    ("rayon", "1.12.0", TEST),
+    ("linkme", "0.3.40", TEST),
+    ("corosensei", "0.3.4", TEST),
+    ("faer", "0.24.4", &["build", "--release"]),
+];
+const TEST: &[&str] = &["test", "--release", "--workspace", "--no-fail-fast"];
 const SECONDS: u32 = 7200;
 
 pub fn check(weir: &Weir, filters: &[String]) -> Result<()> {
     let is_chosen = |name: &str| filters.is_empty() || filters.iter().any(|filter| name.contains(filter));
-    ensure!(CRATES.iter().any(|(name, _)| is_chosen(name)) || is_chosen("weir"), "no crate was selected");
+    ensure!(CRATES.iter().any(|(name, ..)| is_chosen(name)) || is_chosen("weir"), "no crate was selected");
     let mut checks = super::Checks::default();
-    for (name, version) in CRATES.into_iter().filter(|(name, _)| is_chosen(name)) {
+    for (name, version, task) in CRATES.into_iter().filter(|(name, ..)| is_chosen(name)) {
         let folder = crate_copy(name, version)?;
         if name == "regex" {
             // Its tests name this module, which the published crate leaves out.
             fs::write(folder.join("tests/fuzz.rs"), "")?;
         }
-        checks.report(format!("{name} {version}"), test(weir, name, &folder));
+        checks.report(format!("{name} {version}"), run(weir, name, &folder, task));
     }
     if is_chosen("weir") {
         tools::require(tools::FOR_TESTS)?;
-        checks.report("weir".into(), test(weir, "weir", checkout()));
+        checks.report("weir".into(), run(weir, "weir", checkout(), TEST));
     }
     checks.finish()
 }
@@ -41,10 +50,10 @@ fn cargo(weir: &Weir, folder: &Path) -> Result<Command> {
     Ok(cargo)
 }
 
-fn test(weir: &Weir, name: &str, folder: &Path) -> Result<()> {
+fn run(weir: &Weir, name: &str, folder: &Path, task: &[&str]) -> Result<()> {
     let log = kept_folder("crates")?.join(format!("{name}.log"));
     let (file, mut cargo) = (File::create(&log)?, cargo(weir, folder)?);
-    cargo.args(["test", "--release", "--workspace", "--no-fail-fast"]);
+    cargo.args(task);
     let status = limited(&cargo, SECONDS).stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file).status()?;
     ensure!(status.success(), "{status}; see {}", log.display());
     Ok(())

@@ -4,6 +4,7 @@ mod crates;
 pub mod csmith;
 mod cxx;
 mod debug_info;
+mod edits;
 mod flags;
 mod guality;
 mod hashes;
@@ -77,6 +78,14 @@ enum Part {
         #[arg(allow_hyphen_values = true)]
         filters: Vec<String>,
     },
+    /// After random changes to the sources, headers, flags and include folders of projects, each build equals a clean one
+    Edits {
+        /// How many changes to make
+        #[arg(long, default_value_t = 2000)]
+        count: usize,
+        #[arg(long, default_value_t = 1)]
+        seed: u64,
+    },
     /// xxHash and BLAKE3 give their published digests with the intrinsics of each vector extension
     Hashes,
     /// Random programs from csmith
@@ -130,6 +139,7 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Guality { filters } => guality::check(&weir()?, filters, &levels),
         Part::Csmith { from, to } => csmith::check(&weir()?, *from..=*to, &levels),
         Part::Flags { filters } => flags::check(&weir()?, filters),
+        Part::Edits { count, seed } => edits::check(&weir()?, *count, *seed),
         Part::Hashes => hashes::check(&weir()?, &levels),
         Part::Tests { filters } => run_tests_in_full(options.target, filters),
         Part::Install => install::check(),

@@ -45,7 +45,7 @@ impl Compiler {
         config.bisect = limit.transpose().context("WEIR_BISECT must be a number")?;
         (config.jobs, config.keep_stages) = (1, false);
         let jobs = if jobs.is_some() { jobs } else { jobs::requested()? };
-        let (front_end, tracer) = (FrontEnd::new(config.store.clone()), Tracer::install(trace).map(Rc::new));
+        let (front_end, tracer) = (FrontEnd::new(config.store.clone(), jobs), Tracer::install(trace).map(Rc::new));
         let needs_module = config.bisect.is_some() || variable("WEIR_BISECT_LOG").is_some();
         Ok(Self { config, jobs, tracer, front_end, needs_module, session: None, finished: Vec::new() })
     }

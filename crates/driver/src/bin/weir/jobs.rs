@@ -52,3 +52,10 @@ pub fn claim(requested: Option<NonZeroUsize>) -> Allowance {
         None => Allowance { threads: wanted, _tokens: Vec::new() },
     }
 }
+
+/// Leave to run one more thread or process, if that is free now.
+pub fn claim_second(requested: Option<NonZeroUsize>) -> Option<Allowance> {
+    let mut allowance = claim(requested);
+    allowance._tokens.truncate(1);
+    (allowance.threads > 1).then_some(Allowance { threads: 2, ..allowance })
+}

@@ -12,6 +12,7 @@ mod reads;
 mod request;
 mod source;
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -23,16 +24,17 @@ use weir_ir::Module;
 use self::memo::{History, Memo, Record, check_recordable, rule_path, users_rule_path};
 pub use self::memo::{PastBuild, Wanted};
 use self::outputs::{List, Outputs, Said, Translation};
-use self::preamble::Experience;
+use self::preamble::{Experience, Plan};
 use self::reads::{Moment, Reads, Run, Survey};
 use self::request::path_of;
 pub use self::request::{Request, matches};
 pub use self::source::{MODULE_EXTENSIONS, Source};
-use crate::output;
+use crate::{jobs, output};
 
 pub struct FrontEnd {
     /// The folder of the store.
     store: Option<PathBuf>,
+    jobs: Option<NonZeroUsize>,
     /// If it is asked for: the headers of the last file, as far as clang got.
     pub headers: Option<Vec<PathBuf>>,
 }
@@ -61,9 +63,14 @@ struct Lesson {
     rule: Vec<u8>,
 }
 
+enum Attempt<'a> {
+    Parsed(Box<preamble::Parse>),
+    MakeBeside(Box<Plan<'a>>, jobs::Allowance),
+}
+
 impl FrontEnd {
-    pub fn new(store: Option<PathBuf>) -> Self {
-        Self { store, headers: None }
+    pub fn new(store: Option<PathBuf>, jobs: Option<NonZeroUsize>) -> Self {
+        Self { store, jobs, headers: None }
     }
 
     /// `object` is what clang would have been told to write. `meanwhile` is called whenever clang has been started.
@@ -117,33 +124,39 @@ impl FrontEnd {
         mut survey: Survey,
         meanwhile: &mut dyn FnMut(),
     ) -> Result<Parsed> {
-        let (mut history, mut outputs) = (memo.history(), Outputs::new(object)?);
-        let mut report = Report { way: Way::Whole, why_not_stored: None, why_no_preamble: None };
-        let mut after_preamble = None;
-        match &mut history {
-            Ok(history) => {
-                report.why_not_stored = Some(history.difference(memo.text_checksum, &mut survey));
-                match preamble::parse(&memo, history, &outputs, &mut survey, meanwhile) {
-                    Ok(parse) => after_preamble = Some(parse),
-                    Err(reason) => {
+        let mut history = memo.history();
+        let why_not_stored = match &history {
+            Ok(history) => history.difference(memo.text_checksum, &mut survey),
+            Err(reason) => reason.to_string(),
+        };
+        let mut report = Report { way: Way::Whole, why_not_stored: Some(why_not_stored), why_no_preamble: None };
+        let mut outputs = Outputs::new(object)?;
+        let attempt =
+            history.as_mut().ok().map(|history| self.try_preamble(&memo, history, &outputs, &mut survey, meanwhile));
+
+        let (translation, recorded) = if let Some(Ok(Attempt::Parsed(parse))) = attempt {
+            let preamble::Parse { way, translation, rule, reads } = *parse;
+            report.way = way;
+            write_outputs(&translation.said, &translation.request, Some(&rule))?;
+            (translation, reads.map(|reads| (reads, rule)))
+        } else {
+            let translation = std::thread::scope(|scope| {
+                match (attempt, &mut history) {
+                    (Some(Ok(Attempt::MakeBeside(plan, core))), Ok(history)) => {
+                        report.why_no_preamble = Some("one was made for the next build".into());
+                        scope.spawn(move || drop((plan.make(history), core)));
+                    }
+                    // The attempt may have left files behind.
+                    (Some(Err(reason)), _) => {
                         (report.why_no_preamble, outputs) = (Some(reason.to_string()), Outputs::new(object)?)
                     }
+                    _ => {}
                 }
-            }
-            Err(reason) => report.why_not_stored = Some(reason.to_string()),
-        }
-        let (translation, recorded) = match after_preamble {
-            Some(preamble::Parse { way, translation, rule, reads }) => {
-                report.way = way;
-                write_outputs(&translation.said, &translation.request, Some(&rule))?;
-                (translation, reads.map(|reads| (reads, rule)))
-            }
-            None => {
-                let translation = self.parse_whole(source, &outputs, source.lists_of_reads(), meanwhile)?;
-                let earlier = history.as_ref().ok().map(|history| &history.reads);
-                let recorded = record_whole(&memo, &translation.request, &outputs, earlier);
-                (translation, recorded)
-            }
+                self.parse_whole(source, &outputs, source.lists_of_reads(), meanwhile)
+            })?;
+            let earlier = history.as_ref().ok().map(|history| &history.reads);
+            let recorded = record_whole(&memo, &translation.request, &outputs, earlier);
+            (translation, recorded)
         };
 
         let Translation { bitcode, request, said } = translation;
@@ -156,6 +169,22 @@ impl FrontEnd {
         });
         let (report, outputs, memo) = (Some(report), Some(outputs), Some(memo));
         Ok(Parsed { report, outputs, memo, lesson, ..Parsed::module(bitcode, Some(request)) })
+    }
+
+    /// Making a preamble takes as long as a whole parse, so with a core to spare the two run side by side.
+    fn try_preamble<'a>(
+        &self,
+        memo: &'a Memo,
+        history: &mut History,
+        outputs: &Outputs,
+        survey: &mut Survey,
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<Attempt<'a>> {
+        let plan = Plan::new(memo, history, survey)?;
+        match plan.needs_making().then(|| jobs::claim_second(self.jobs)).flatten() {
+            Some(core) => Ok(Attempt::MakeBeside(Box::new(plan), core)),
+            None => Ok(Attempt::Parsed(Box::new(plan.parse(history, outputs, meanwhile)?))),
+        }
     }
 
     fn parse_whole(

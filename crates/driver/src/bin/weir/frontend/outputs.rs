@@ -18,6 +18,10 @@ use crate::{output, toolchain};
 /// Begins the names of the files that only Weir reads.
 pub const OWN: &str = ".weir-";
 
+const TUNABLES: &str = "GLIBC_TUNABLES";
+/// Clang only ever allocates. A heap that grows by 8 MiB at a time, in huge pages, saves it a tenth of its time.
+const FEW_PAGE_FAULTS: &str = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=8388608";
+
 /// Clang's bitcode has the object's name in this folder, so that other files get their right names too.
 pub struct Outputs {
     folder: Scratch,
@@ -54,6 +58,10 @@ impl Said {
         Ok(std::io::stderr().write_all(&self.messages)?)
     }
 
+    pub fn is_coloured(&self) -> bool {
+        self.messages.contains(&b'\x1b')
+    }
+
     pub fn is_empty(&self) -> bool {
         self.printed.is_empty() && self.messages.is_empty()
     }
@@ -86,6 +94,9 @@ impl Outputs {
     pub fn run(&self, clang: &mut Command, meanwhile: &mut dyn FnMut()) -> Result<(ExitStatus, Said)> {
         let (printed, messages) = (self.own("printed"), self.own("messages"));
         clang.stdout(fs::File::create(&printed)?).stderr(fs::File::create(&messages)?);
+        if crate::variable(TUNABLES).is_none() {
+            clang.env(TUNABLES, FEW_PAGE_FAULTS);
+        }
         let mut child = clang.spawn().with_context(|| toolchain::cannot_run(clang))?;
         meanwhile();
         Ok((child.wait()?, Said { printed: fs::read(printed)?, messages: fs::read(messages)? }))

@@ -46,7 +46,6 @@ extern int weir_probe_2; extern int weir_probe_2 __attribute__((__visibility__("
 pub struct Job<'a> {
     memo: &'a Memo,
     request: &'a Request,
-    outputs: &'a Outputs,
     program: PathBuf,
     main: PathBuf,
     /// Where the directives seem to be.
@@ -67,28 +66,33 @@ pub struct Preamble {
     pub is_trusted: bool,
 }
 
+pub struct Precompiled {
+    pub preamble: Preamble,
+    /// In the store.
+    pub file: PathBuf,
+}
+
 /// What the second run gives.
 pub struct Rest {
     pub translation: Translation,
     pub rule: Rule,
-    pub headers: Vec<PathBuf>,
-    pub start: Moment,
+    pub reads: Result<Reads>,
 }
 
-/// The file's messages name a header of the preamble, and would read otherwise after a whole parse.
+/// The file's messages would read otherwise after a whole parse.
 #[derive(Debug)]
-pub struct QuotesPreamble;
+pub struct OtherMessages;
 
-impl std::fmt::Display for QuotesPreamble {
+impl std::fmt::Display for OtherMessages {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str("clang's messages point into a header")
+        out.write_str("clang's messages are coloured, or point into a header")
     }
 }
 
-impl std::error::Error for QuotesPreamble {}
+impl std::error::Error for OtherMessages {}
 
 impl<'a> Job<'a> {
-    pub fn new(memo: &'a Memo, request: &'a Request, outputs: &'a Outputs) -> Result<Self> {
+    pub fn new(memo: &'a Memo, request: &'a Request) -> Result<Self> {
         let (program, main) = request.single_job().context("clang did not list one job for it")?;
         ensure!(matches!(request.language(), "c" | "c++"), "it is preprocessed already");
         if let Some(option) = request.find(OBSTACLES) {
@@ -99,7 +103,7 @@ impl<'a> Job<'a> {
         let place = (std::env::current_dir()?.into_os_string(), &beside_main);
         let identity = fingerprint(&(COMPILER, memo.clang.identity(), place, shared.collect::<Vec<_>>()));
         let [program, main, beside_main] = [program, main, &beside_main].map(path_of);
-        Ok(Self { memo, request, outputs, program, main, beside_main, identity })
+        Ok(Self { memo, request, program, main, beside_main, identity })
     }
 
     /// The key in the store of the preambles with these directives.
@@ -112,28 +116,29 @@ impl<'a> Job<'a> {
     }
 
     /// Precompiles `directives` and stores the result. `earlier` saves reading headers again.
-    pub fn make(&self, directives: &[u8], earlier: &Reads) -> Result<(Preamble, PathBuf)> {
+    pub fn make(&self, directives: &[u8], earlier: &Reads) -> Result<Precompiled> {
         let _span = tracing::info_span!("make preamble").entered();
-        let (file, mut clang) = (self.outputs.own("pch"), self.command(directives)?);
+        let outputs = &Outputs::new(Path::new(""))?;
+        let (file, mut clang) = (outputs.own("pch"), self.command(directives, outputs)?);
         // The contents of its headers are checked here, so their times must not count.
         clang.args(["-emit-pch", "-fno-pch-timestamp", "-o"]).arg(&file).arg(&self.beside_main);
-        clang.args([List::Graph, List::Entered].into_iter().flat_map(|list| self.outputs.options_for(list)));
-        let start = Moment::of(&self.outputs.own("overlay"))?;
-        let (status, said) = self.outputs.run(&mut clang, &mut || {})?;
+        clang.args([List::Graph, List::Entered].into_iter().flat_map(|list| outputs.options_for(list)));
+        let start = Moment::of(&outputs.own("overlay"))?;
+        let (status, said) = outputs.run(&mut clang, &mut || {})?;
         ensure!(status.success(), "the leading includes do not compile by themselves, or leave a visibility pushed");
         ensure!(said.is_empty(), "the leading includes give warnings");
 
-        let mut in_rule = self.rule()?.files;
+        let mut in_rule = rule_of(outputs)?.files;
         in_rule.retain(|file| !is_own(file));
-        let headers = self.outputs.headers(self.request, &self.beside_main, &in_rule)?;
+        let headers = outputs.headers(self.request, &self.beside_main, &in_rule)?;
         let (clang, request, main) = (&self.memo.clang, self.request, &*self.beside_main);
         let reads =
             Reads::gather(&Run { clang, request, main, text: directives, headers, start, earlier: Some(earlier) })?;
         reads.check_complete(request).and_then(|()| reads.exclude(Hazard::Unprecompilable))?;
 
-        let spelled = [self.outputs.entered(), self.outputs.graphed(request)?].concat();
+        let spelled = [outputs.entered(), outputs.graphed(request)?].concat();
         let renames = Renames::new(&spelled, request)?;
-        let kept = self.memo.store.files().insert(&fs::read(&file)?).context("the store has no room for it")?;
+        let (kept, file) = self.memo.store.files().insert(&fs::read(&file)?).context("the store has no room for it")?;
         let preamble = Preamble {
             reads,
             file: kept,
@@ -143,49 +148,55 @@ impl<'a> Job<'a> {
         };
         self.keep(directives, &preamble);
         self.memo.store.save();
-        Ok((preamble, file))
+        Ok(Precompiled { preamble, file })
     }
 
     /// Parses what follows the first `skipped` bytes of the source, for which the precompiled `file` stands.
     pub fn finish(
         &self,
-        (preamble, file): (&Preamble, &Path),
+        Precompiled { preamble, file }: &Precompiled,
         directives: &[u8],
         skipped: usize,
+        outputs: &Outputs,
         meanwhile: &mut dyn FnMut(),
     ) -> Result<Rest> {
         let _span = tracing::info_span!("parse after preamble").entered();
-        let mut clang = self.command(directives)?;
+        let mut clang = self.command(directives, outputs)?;
         clang.arg("-include-pch").arg(file).arg(format!("-preamble-bytes={skipped},1"));
         clang.args(preamble.renames.options(self.request, &self.main)?);
-        clang.args(["-emit-llvm-bc", "-o"]).arg(self.outputs.bitcode()).arg(&self.main);
+        clang.args(["-emit-llvm-bc", "-o"]).arg(outputs.bitcode()).arg(&self.main);
         if !self.request.has("-sys-header-deps") {
-            clang.args(self.outputs.options_for(List::Graph));
+            clang.args(outputs.options_for(List::Graph));
         }
-        let start = Moment::of(&self.outputs.own("overlay"))?;
-        let (status, said) = self.outputs.run(&mut clang, meanwhile)?;
+        let start = Moment::of(&outputs.own("overlay"))?;
+        let (status, said) = outputs.run(&mut clang, meanwhile)?;
         // What clang suggests for an error may depend on how much of the header it has loaded.
         ensure!(status.success(), "the file has errors");
-        ensure!(!quotes(&said, preamble), QuotesPreamble);
+        ensure!(!would_differ(&said, preamble), OtherMessages);
         self.memo.check_text()?;
 
-        let mut rule = self.rule()?;
+        let mut rule = rule_of(outputs)?;
         // The headers of the preamble come first, in another order and under other names.
         let main = without_dot(&self.main);
         let own =
             rule.files.split_off(rule.files.iter().position(|file| file == main).context("the rule lacks the file")?);
         let mut headers: Vec<_> = preamble.reads.paths().collect();
-        headers.extend(self.outputs.headers(self.request, main, &own)?);
+        headers.extend(outputs.headers(self.request, main, &own)?);
         let in_rule = preamble.in_rule.iter().map(PathBuf::from);
         rule.files = without_repeats(own[..1].iter().cloned().chain(in_rule).chain(own[1..].iter().cloned()));
-        let translation =
-            Translation { bitcode: fs::read(self.outputs.bitcode())?, request: self.request.clone(), said };
-        Ok(Rest { translation, rule, headers: without_repeats(headers.into_iter()), start })
+        let translation = Translation { bitcode: fs::read(outputs.bitcode())?, request: self.request.clone(), said };
+
+        let (clang, request, text, earlier) = (&self.memo.clang, self.request, &*self.memo.text, Some(&preamble.reads));
+        let headers = without_repeats(headers.into_iter());
+        let reads = Reads::gather(&Run { clang, request, main: &self.main, text, headers, start, earlier });
+        // The record must not pair a header's new text with what was precompiled of the old.
+        ensure!(preamble.holds(&mut Survey::default()), "a header changed during the build");
+        Ok(Rest { translation, rule, reads })
     }
 
     /// What both runs share.
-    fn command(&self, directives: &[u8]) -> Result<Command> {
-        let (text, overlay) = (self.outputs.own("directives"), self.outputs.own("overlay"));
+    fn command(&self, directives: &[u8], outputs: &Outputs) -> Result<Command> {
+        let (text, overlay) = (outputs.own("directives"), outputs.own("overlay"));
         fs::write(&text, [directives, VISIBILITY_PROBE.as_bytes()].concat())?;
         let is_text = |path: PathBuf| path.into_os_string().into_string().ok().context("a folder's name is not UTF-8");
         let (name, text) = (is_text(std::path::absolute(&self.beside_main)?)?, is_text(std::path::absolute(text)?)?);
@@ -196,16 +207,10 @@ impl<'a> Job<'a> {
         let mut clang = Command::new(&self.program);
         let options = self.request.options().filter(|(name, _)| !matches(OUTPUTS, name));
         clang.args(options.flat_map(|(name, value)| [name].into_iter().chain(value)).map(path_of));
-        clang.arg("-ivfsoverlay").arg(overlay).arg("-dependency-file").arg(self.outputs.path_of(List::Rule));
+        clang.arg("-ivfsoverlay").arg(overlay).arg("-dependency-file").arg(outputs.path_of(List::Rule));
         // Clang would make names absolute with it, and `Renames` must know how.
         clang.env_remove("PWD");
         Ok(clang)
-    }
-
-    /// The rule of the last run, which is written again with other files.
-    fn rule(&self) -> Result<Rule> {
-        let text = fs::read(self.outputs.path_of(List::Rule))?;
-        Rule::parse(&text).filter(|rule| rule.text() == text).context("the dependency file has an unknown layout")
     }
 }
 
@@ -222,9 +227,16 @@ impl Preamble {
     }
 }
 
-fn quotes(said: &Said, preamble: &Preamble) -> bool {
+/// The rule of the last run, which is written again with other files.
+fn rule_of(outputs: &Outputs) -> Result<Rule> {
+    let text = fs::read(outputs.path_of(List::Rule))?;
+    Rule::parse(&text).filter(|rule| rule.text() == text).context("the dependency file has an unknown layout")
+}
+
+fn would_differ(said: &Said, preamble: &Preamble) -> bool {
     let messages = String::from_utf8_lossy(&said.messages);
-    !said.printed.is_empty() || messages.contains(OWN) || preamble.renames.show_in(&messages)
+    // Clang does not highlight the keywords in a quoted line once it has loaded a precompiled header.
+    said.is_coloured() || !said.printed.is_empty() || messages.contains(OWN) || preamble.renames.show_in(&messages)
 }
 
 fn without_repeats(files: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {

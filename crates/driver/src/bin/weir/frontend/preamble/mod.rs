@@ -8,7 +8,7 @@ mod leading;
 mod order;
 mod renames;
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -16,13 +16,13 @@ use weir_db::checksum;
 use weir_driver::{Config, Session, Way};
 use weir_ir::Module;
 
-use self::job::{Job, Preamble, QuotesPreamble};
+use self::job::{Job, OtherMessages, Preamble, Precompiled, Rest};
 use self::leading::{Cut, Leading, has_includes_or_pragmas};
 use self::order::Order;
 use super::debug_info;
 use super::memo::{History, Memo};
 use super::outputs::{Outputs, Said, Translation};
-use super::reads::{Hazard, Header, Reads, Run, Survey};
+use super::reads::{Hazard, Header, Reads, Survey};
 
 /// Fewer bytes of headers are parsed in about the time that it takes to load them. The usual ones of C have a third of it.
 const LEAST_HEADER_BYTES: u64 = 600 << 10;
@@ -52,7 +52,8 @@ pub struct Experience {
     order: Order,
     /// How often a preamble has given another order, since the headers changed.
     disagreements: u32,
-    messages_quote_headers: bool,
+    /// The messages would read otherwise after a preamble.
+    has_other_messages: bool,
     /// How many builds in a row a preamble would have paid, and none was made.
     waited: u32,
     /// How many to wait. It doubles with each preamble that is made, until one is used again.
@@ -69,61 +70,83 @@ pub struct Parse {
     pub reads: Result<Reads>,
 }
 
-/// Fails with why the whole file must be parsed.
-pub fn parse(
-    memo: &Memo,
-    history: &mut History,
-    outputs: &Outputs,
-    survey: &mut Survey,
-    meanwhile: &mut dyn FnMut(),
-) -> Result<Parse> {
-    let History { request, reads, experience, .. } = history;
-    let leading = Leading::of(&memo.text);
-    ensure!(!leading.cuts.is_empty(), "the file does not begin with includes");
-    let total = reads.headers.iter().map(|header| header.bytes).sum::<u64>();
-    ensure!(total >= LEAST_HEADER_BYTES, "its headers are too small to gain from one");
-    reads.check_tools(survey)?;
-    if reads.first_changed_header(survey).is_some() {
-        experience.disagreements = 0;
-    }
-    experience.check()?;
-    let job = Job::new(memo, request, outputs)?;
-
-    let stored = longest_stored(memo, &job, &leading, survey);
-    let worthwhile = experience.choose(memo, reads, &leading, stored.as_ref().map(|(cut, ..)| *cut), survey);
-    let (way, cut, mut preamble, file) = match (worthwhile, stored) {
-        (Ok(cut), _) => {
-            let made = job.make(leading.directives(cut), reads);
-            experience.failure = made.as_ref().err().map(ToString::to_string);
-            made.map(|(preamble, file)| (Way::NewPreamble, cut, preamble, file))?
-        }
-        (Err(_), Some((cut, preamble, file))) => (Way::Preamble, cut, preamble, file),
-        (Err(reason), None) => return Err(reason),
-    };
-    check_rest(memo, &preamble, cut)?;
-    let is_comparable = experience.has_seen(leading.directives(cut)) && reads.has_all_headers_of(&preamble.reads);
-    ensure!(preamble.is_trusted || is_comparable, "the stored one has not been compared with a whole parse yet");
-    let rest = job.finish((&preamble, &file), leading.directives(cut), cut.end, meanwhile);
-    experience.messages_quote_headers = rest.as_ref().is_err_and(|error| error.is::<QuotesPreamble>());
-    let job::Rest { translation, rule, headers, start } = rest?;
-    if !preamble.is_trusted {
-        experience.check_order(&translation.bitcode)?;
-        preamble.is_trusted = true;
-        job.keep(leading.directives(cut), &preamble);
-    }
-    if way == Way::Preamble {
-        experience.patience = 0;
-    }
-
-    let (_, main) = request.single_job().context("clang did not list one job for it")?;
-    let (clang, main, text) = (&memo.clang, &*super::request::path_of(main), &*memo.text);
-    let reads = Reads::gather(&Run { clang, request, main, text, headers, start, earlier: Some(&preamble.reads) });
-    // The record must not pair a header's new text with what was precompiled of the old.
-    ensure!(preamble.holds(&mut Survey::default()), "a header changed during the build");
-    Ok(Parse { way, translation, rule: rule.text(), reads })
+/// Which preamble a build is to use.
+pub struct Plan<'a> {
+    memo: &'a Memo,
+    leading: Leading<'a>,
+    cut: Cut,
+    /// There is none if it is yet to be made.
+    stored: Option<Precompiled>,
 }
 
-fn longest_stored(memo: &Memo, job: &Job, leading: &Leading, survey: &mut Survey) -> Option<(Cut, Preamble, PathBuf)> {
+impl<'a> Plan<'a> {
+    /// Fails with why the whole file must be parsed.
+    pub fn new(memo: &'a Memo, history: &mut History, survey: &mut Survey) -> Result<Self> {
+        let History { request, reads, experience, .. } = history;
+        let leading = Leading::of(&memo.text);
+        ensure!(!leading.cuts.is_empty(), "the file does not begin with includes");
+        ensure!(bytes(&reads.headers) >= LEAST_HEADER_BYTES, "its headers are too small to gain from one");
+        reads.check_tools(survey)?;
+        if reads.first_changed_header(survey).is_some() {
+            experience.disagreements = 0;
+        }
+        experience.check()?;
+
+        let stored = longest_stored(memo, &Job::new(memo, request)?, &leading, survey);
+        let worth_making = experience.choose(memo, reads, &leading, stored.as_ref().map(|(cut, _)| *cut), survey);
+        let (cut, stored) = match (worth_making, stored) {
+            (Ok(cut), _) => (cut, None),
+            (Err(_), Some((cut, precompiled))) => (cut, Some(precompiled)),
+            (Err(reason), None) => return Err(reason),
+        };
+        Ok(Self { memo, leading, cut, stored })
+    }
+
+    pub fn needs_making(&self) -> bool {
+        self.stored.is_none()
+    }
+
+    /// Makes the preamble and stores it.
+    pub fn make(&self, history: &mut History) -> Result<Precompiled> {
+        let made = Job::new(self.memo, &history.request)?.make(self.directives(), &history.reads);
+        history.experience.failure = made.as_ref().err().map(ToString::to_string);
+        made
+    }
+
+    /// Fails with why the whole file must be parsed after all.
+    pub fn parse(mut self, history: &mut History, outputs: &Outputs, meanwhile: &mut dyn FnMut()) -> Result<Parse> {
+        let way = if self.needs_making() { Way::NewPreamble } else { Way::Preamble };
+        let mut precompiled = self.stored.take().map_or_else(|| self.make(history), Ok)?;
+        let (History { request, reads, experience, .. }, preamble) = (history, &precompiled.preamble);
+        check_rest(self.memo, preamble, self.cut)?;
+        let is_comparable = || experience.has_seen(self.directives()) && reads.has_all_headers_of(&preamble.reads);
+        ensure!(preamble.is_trusted || is_comparable(), "the stored one has not been compared with a whole parse yet");
+
+        let job = Job::new(self.memo, request)?;
+        let rest = job.finish(&precompiled, self.directives(), self.cut.end, outputs, meanwhile);
+        experience.has_other_messages = rest.as_ref().is_err_and(|error| error.is::<OtherMessages>());
+        let Rest { translation, rule, reads } = rest?;
+        if !preamble.is_trusted {
+            experience.check_order(&translation.bitcode)?;
+            precompiled.preamble.is_trusted = true;
+            job.keep(self.directives(), &precompiled.preamble);
+        }
+        if way == Way::Preamble {
+            experience.patience = 0;
+        }
+        Ok(Parse { way, translation, rule: rule.text(), reads })
+    }
+
+    fn directives(&self) -> &[u8] {
+        self.leading.directives(self.cut)
+    }
+}
+
+fn bytes(headers: &[Header]) -> u64 {
+    headers.iter().map(|header| header.bytes).sum()
+}
+
+fn longest_stored(memo: &Memo, job: &Job, leading: &Leading, survey: &mut Survey) -> Option<(Cut, Precompiled)> {
     let _span = tracing::info_span!("find preamble").entered();
     let key = |cut: Cut| job.key(leading.directives(cut));
     memo.store.prefetch(leading.cuts.iter().copied().map(key).collect());
@@ -134,7 +157,7 @@ fn longest_stored(memo: &Memo, job: &Job, leading: &Leading, survey: &mut Survey
             file = is_usable.then(|| memo.store.files().get(preamble.file)).flatten();
             file.is_some()
         })?;
-        Some((cut, preamble, file?))
+        Some((cut, Precompiled { preamble, file: file? }))
     })
 }
 
@@ -150,7 +173,8 @@ impl Experience {
         let leading = Leading::of(text);
         self.cuts = leading.cuts.iter().map(|&cut| checksum(leading.directives(cut))).collect();
         let has_include_stack = memchr::memmem::find(&said.messages, b"included from").is_some();
-        self.messages_quote_headers = has_include_stack || self.messages_quote_headers && !said.is_empty();
+        self.has_other_messages =
+            has_include_stack || said.is_coloured() || self.has_other_messages && !said.is_empty();
     }
 
     /// Learns from the module of that parse.
@@ -174,7 +198,7 @@ impl Experience {
     /// Fails if a parse after a preamble would have to be done again.
     fn check(&self) -> Result<()> {
         ensure!(self.disagreements < MOST_DISAGREEMENTS, OTHER_ORDER);
-        ensure!(!self.messages_quote_headers, QuotesPreamble);
+        ensure!(!self.has_other_messages, OtherMessages);
         let refuse = |header| bail!("the debug information describes a `using` in `{header}`");
         self.header_with_using.as_ref().map_or(Ok(()), refuse)
     }
@@ -202,7 +226,6 @@ impl Experience {
         let cut = *leading.cuts.iter().rfind(is_steady).with_context(unsteady)?;
         let is_part = Some(&cut) != leading.cuts.last();
 
-        let bytes = |headers: &[Header]| headers.iter().map(|header| header.bytes).sum::<u64>();
         let saved_by = |cut| bytes(&headers[..headers_before(cut, leading, headers)]);
         let work = bytes(headers) + WEIGHT_OF_OWN_CODE * memo.text.len() as u64;
         let least = if is_part { LEAST_PERCENT_SAVED_BY_PART } else { LEAST_PERCENT_SAVED };
@@ -231,8 +254,7 @@ impl Experience {
 
 /// About how many of `headers`, which are in the order of reading, the directives before `cut` bring in.
 fn headers_before(cut: Cut, leading: &Leading, headers: &[Header]) -> usize {
-    let place =
-        |name: &&std::path::Path| headers.iter().position(|header| std::path::Path::new(&header.path).ends_with(name));
+    let place = |name: &&Path| headers.iter().position(|header| Path::new(&header.path).ends_with(name));
     let (earlier, later) = leading.includes.split_at(cut.includes);
     let last = earlier.iter().filter_map(place).max();
     later.iter().filter_map(place).filter(|&place| Some(place) > last).min().unwrap_or(headers.len())

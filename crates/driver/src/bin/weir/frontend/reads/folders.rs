@@ -70,6 +70,10 @@ impl Folders {
             relative.into_iter().flat_map(Path::ancestors).chain([Path::new("")]).collect();
         roots.extend(absolute);
 
+        let on_the_way: FxHashSet<&OsStr> =
+            roots.iter().flat_map(|root| root.ancestors()).map(Path::as_os_str).collect();
+        Vec::from_iter(on_the_way).into_iter().try_for_each(|folder| check_was_there(folder.as_ref(), search.start))?;
+
         let files = search.found.iter().map(PathBuf::as_path).chain(search.probes.iter().copied());
         let parts: FxHashSet<&OsStr> = files.chain(subfolders.iter().copied()).filter_map(Path::file_name).collect();
         let (mut listed, mut places) = (Vec::<Folder>::new(), FxHashMap::<OsString, usize>::default());
@@ -119,16 +123,9 @@ impl Folder {
         let is_map = status.is_some_and(|status| status.is_file);
         ensure!(!is_map, "the search path has the file `{}`", path.display());
         let stamp = status.filter(|status| status.is_settled(search.start)).map(|status| status.stamp);
-        // A folder may change for any reason, as when objects are written to it.
-        for entry in entries.iter().filter(|entry| stamp.is_none() && Some(&*entry.name) != search.main.file_name()) {
-            let file = Path::new(&path).join(&entry.name);
-            let status = Status::of(&file.symlink_metadata()?);
-            let only_got_entries = status.is_folder && status.changed == status.modified;
-            ensure!(
-                status.is_settled(search.start) || only_got_entries,
-                "`{}` changed during the build",
-                file.display()
-            );
+        if stamp.is_none() {
+            let mut others = entries.iter().filter(|entry| Some(&*entry.name) != search.main.file_name());
+            others.try_for_each(|entry| check_was_there(&Path::new(&path).join(&entry.name), search.start))?;
         }
         Ok(Self { path, stamp, entries })
     }
@@ -136,6 +133,14 @@ impl Folder {
     fn has_folder(&self, name: &OsStr) -> bool {
         self.entries.iter().any(|entry| entry.is_folder && entry.name == name)
     }
+}
+
+/// Fails if `path` may have got its name since `start`. A folder may get entries meanwhile, as when objects are written.
+fn check_was_there(path: &Path, start: Moment) -> Result<()> {
+    let Ok(status) = path.symlink_metadata().as_ref().map(Status::of) else { return Ok(()) };
+    let only_got_entries = status.is_folder && status.changed == status.modified;
+    ensure!(status.is_settled(start) || only_got_entries, "`{}` changed during the build", path.display());
+    Ok(())
 }
 
 /// The entries of `folder` that are named as one of `parts`, sorted.

@@ -5,9 +5,7 @@
 use std::borrow::Cow;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
 use memchr::{memchr, memmem, memrchr};
 use serde::{Deserialize, Serialize};
 
@@ -50,30 +48,27 @@ const CLOCKS: [&str; 3] = ["__DATE__", "__TIME__", "__TIMESTAMP__"];
 const PRAGMAS: [&str; 2] = ["pragma", "_Pragma"];
 const MAIN_FILE: &str = "__BASE_FILE__";
 
-static KEYWORDS: LazyLock<AhoCorasick> = LazyLock::new(|| {
-    AhoCorasick::builder()
-        .match_kind(aho_corasick::MatchKind::LeftmostFirst)
-        .build([&PROBES[..], &CLOCKS, &PRAGMAS, &[MAIN_FILE]].concat())
-        .expect("a few short words fit")
-});
-
 pub fn scan(text: &[u8]) -> Findings {
     let (text, mut findings, mut pushes) = (without_splices(text), Findings::default(), 0);
-    for found in KEYWORDS.find_iter(&*text) {
-        let start = memrchr(b'\n', &text[..found.start()]).map_or(0, |newline| newline + 1);
-        let end = memchr(b'\n', &text[found.end()..]).map_or(text.len(), |length| found.end() + length);
-        let part = |range| String::from_utf8_lossy(&text[range]);
-        let keyword = part(found.range());
-        let hazard = match &*keyword {
-            MAIN_FILE => Some(Hazard::Unprecompilable),
-            word if CLOCKS.contains(&word) => Some(Hazard::Clock),
-            word if PRAGMAS.contains(&word) => pragma(&part(found.end()..end), &mut pushes),
-            _ => probe(&text[start..end], found.start() - start, &mut findings.probes),
-        };
-        findings.hazards.extend(hazard.filter(|hazard| !findings.hazards.contains(hazard)));
+    let places = |words: &'static [&str]| {
+        words.iter().flat_map(|word| memmem::find_iter(&text, word).map(|at| at..at + word.len()))
+    };
+    let line_start = |at: usize| memrchr(b'\n', &text[..at]).map_or(0, |newline| newline + 1);
+    let line_end = |at: usize| memchr(b'\n', &text[at..]).map_or(text.len(), |length| at + length);
+
+    let mut hazards = Vec::new();
+    hazards.extend(places(&CLOCKS).next().map(|_| Hazard::Clock));
+    hazards.extend(places(&[MAIN_FILE]).next().map(|_| Hazard::Unprecompilable));
+    for word in places(&PRAGMAS) {
+        hazards.extend(pragma(&String::from_utf8_lossy(&text[word.end..line_end(word.end)]), &mut pushes));
     }
-    findings.hazards.extend((pushes != 0).then_some(Hazard::OpenPush));
-    findings
+    for word in places(&PROBES) {
+        let start = line_start(word.start);
+        hazards.extend(probe(&text[start..line_end(word.end)], word.start - start, &mut findings.probes));
+    }
+    hazards.extend((pushes != 0).then_some(Hazard::OpenPush));
+    hazards.dedup();
+    Findings { hazards, ..findings }
 }
 
 /// Joins each line that ends in a backslash with the next.
@@ -165,7 +160,7 @@ mod tests {
             #if defined(__has_include) && MY_HAS_INCLUDE(<a/b.h>) || __has_inc\\\nlude ( \"c.h\" )\n\
             #endif // __has_include(whatever)\n#define __has_include(x) 0\n";
         let findings = scan(text.as_bytes());
-        assert_eq!(findings.probes, ["a/b.h", "c.h"]);
+        assert_eq!(findings.probes, ["c.h", "a/b.h"]);
         assert_eq!(findings.hazards, []);
     }
 

@@ -1,10 +1,12 @@
-//! Edits to randomly chosen functions of a C file.
+//! Edits to randomly chosen functions of a C or C++ file.
 
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::Result;
 
 use crate::compiler::front_end;
+use crate::cxx_projects::Unit;
 use crate::process::Run;
 
 /// The place just inside a function's opening brace.
@@ -15,13 +17,28 @@ pub struct Site {
 
 /// The functions that clang emits for `source`, whose content is `text`, in a seeded random order.
 pub fn shuffled_sites(source: &Path, text: &str) -> Result<Vec<Site>> {
-    let module = front_end(source, Path::new("-")).args(["-S", "-gline-tables-only"]).run()?;
+    sites_from(front_end(source, Path::new("-")), source, text)
+}
+
+/// The same for the present text of a file of a project.
+pub fn sites_of_unit(unit: &Unit, text: &str) -> Result<Vec<Site>> {
+    let mut clang = front_end(&unit.source, Path::new("-"));
+    clang.current_dir(&unit.root).args(&unit.flags);
+    sites_from(clang, &unit.source, text)
+}
+
+fn sites_from(mut clang: Command, source: &Path, text: &str) -> Result<Vec<Site>> {
+    let module = clang.args(["-S", "-gline-tables-only"]).run()?;
+    let name = format!("{}\", directory", source.file_name().unwrap_or_default().display());
+    let files = module.lines().filter(|line| line.contains("!DIFile(") && line.contains(&name));
+    let own_files: Vec<_> = files.filter_map(|line| Some(format!("file: {},", line.split_once(' ')?.0))).collect();
     let line_ends: Vec<_> = text.match_indices('\n').map(|(offset, _)| offset).collect();
     let site = |record: &str| {
         let function = record.split_once("distinct !DISubprogram(name: \"")?.1.split_once('"')?.0;
         let line: usize = record.split_once("scopeLine: ")?.1.split_once(',')?.0.parse().ok()?;
         let offset = *line_ends.get(line.checked_sub(1)?)?;
-        // A function of a header has a line number too, but its name is not at that place in this file.
+        own_files.iter().find(|file| record.contains(*file))?;
+        // The name of a function that a macro defines is not at that place.
         let lead_up = &text[line_ends[line.saturating_sub(30)]..offset];
         (lead_up.ends_with('{') && lead_up.contains(function)).then(|| Site { function: function.into(), offset })
     };
