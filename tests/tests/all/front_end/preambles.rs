@@ -34,8 +34,8 @@ fn the_standard_library_gives_the_same_debug_information() {
     let main = "#include \"own.h\"\n#include <cstdarg>\n#include <cstdio>\n#include <iostream>\n#include <vector>\n\
         int Counter::all;\n\
         int f(Counter &counter, const char *format, ...) {\n va_list list;\n va_start(list, format);\n\
-         std::vector<string> words{format};\n std::cout << words[0];\n return vprintf(format, list) + counter.own;\n}\n";
-    let own = "#include <string>\nusing std::string;\nstruct Counter { int before; static int all; int own; };\n";
+         std::vector<std::string> words{format};\n std::cout << words[0];\n return vprintf(format, list) + counter.own;\n}\n";
+    let own = "#include <string>\nstruct Counter { int before; static int all; int own; };\n";
     for clang in ["clang-22", "clang-19"] {
         let mut project = Project::new("-g -MD -MP", &[("src/main.cc", main), ("src/own.h", own)]);
         project.variables.push(("WEIR_CLANG", clang.into()));

@@ -7,12 +7,15 @@ use weir_ir::debug_info::{DebugInfo, FileId, Node, NodeFlags, NodeId, Parent, So
 
 use super::request::Request;
 
-pub fn normalize(info: &mut DebugInfo, request: &Request) {
-    if request.language() == "c++" {
-        drop_unused_of_system(info, request);
-    }
-    let is_class = |tag| matches!(tag, dw::DW_TAG_structure_type | dw::DW_TAG_class_type | dw::DW_TAG_union_type);
-    let classes: Vec<_> = info.nodes.iter().filter(|(_, node)| is_class(node.tag)).map(|(id, _)| id).collect();
+/// Returns the name of a header that would still make a difference, by a `using`.
+pub fn normalize(info: &mut DebugInfo, request: &Request) -> Option<String> {
+    let dropped = if request.language() == "c++" { drop_unused_of_system(info, request) } else { Vec::new() };
+    normalize_classes(info);
+    header_with_using(info, &dropped)
+}
+
+fn normalize_classes(info: &mut DebugInfo) {
+    let classes: Vec<_> = info.nodes.iter().filter(|(_, node)| is_class(node)).map(|(id, _)| id).collect();
     for class in classes {
         let mut children = std::mem::take(&mut info.nodes[class].children);
         // Clang loads the fields of a precompiled class before its static members.
@@ -53,47 +56,57 @@ fn forget_place(info: &mut DebugInfo, node: NodeId) {
     }
 }
 
-/// Leaves of system headers only what the code, or the main file, refers to.
+/// Leaves of system headers only what the rest refers to. Returns what it has taken from the roots.
 ///
 /// While it parses a header, clang describes each `using` in it, with all that this names. For the standard library
 /// those are hundreds of functions and types that the program never uses. It does not when the header is precompiled.
-fn drop_unused_of_system(info: &mut DebugInfo, request: &Request) {
+fn drop_unused_of_system(info: &mut DebugInfo, request: &Request) -> Vec<NodeId> {
     let folders: Vec<_> = request.system_folders().map(|folder| request.debug_name(folder)).collect();
-    let mut origins = SecondaryMap::<FileId, Origin>::new();
-    for (id, file) in info.files.iter() {
+    let mut is_of_system = SecondaryMap::<FileId, bool>::new();
+    for (id, file) in info.files.iter().filter(|&(id, _)| !is_main(info, id)) {
         let is_in = |folder: &String| Path::new(&file.name).starts_with(folder) || path(file).starts_with(folder);
-        let of_header = if folders.iter().any(is_in) { Origin::System } else { Origin::Header };
-        origins[id] = if is_main(info, id) { Origin::Main } else { of_header };
+        is_of_system[id] = folders.iter().any(is_in);
     }
-    let nodes = &info.nodes;
-    let names_system = |node: &Node| {
-        let is_of_system = |named: &Node| named.tag != dw::DW_TAG_namespace && origins[named.file] == Origin::System;
-        node.tag == dw::DW_TAG_imported_declaration && nodes.get(node.base).is_some_and(is_of_system)
-    };
-    let stays = |node: &Node| match origins[node.file] {
-        _ if matches!(node.parent, Parent::Function(..)) => true,
-        Origin::Main => true,
-        Origin::Header => !names_system(node),
-        Origin::System => false,
-    };
-    info.retained.retain(|&node| nodes.get(node).is_none_or(stays));
-    info.globals.retain(|global| global.symbol.is_some() || stays(&nodes[global.node]));
+    let goes = |node: NodeId| info.nodes.get(node).is_some_and(|node| is_of_system[node.file] && !is_local(node));
+    info.globals.retain(|global| global.symbol.is_some() || !goes(global.node));
+    info.retained.extract_if(.., |node| goes(*node)).collect()
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Origin {
-    #[default]
-    Main,
-    Header,
-    System,
+/// A header with a `using` whose absence would show: in itself, or because it leads to an instance of a template. Clang
+/// puts a template's plain typedefs into whichever instance it has described last.
+fn header_with_using(info: &DebugInfo, dropped: &[NodeId]) -> Option<String> {
+    let is_in_header = |id: &&NodeId| {
+        let is_using = |tag| matches!(tag, dw::DW_TAG_imported_declaration | dw::DW_TAG_imported_module);
+        info.nodes.get(**id).is_some_and(|node| is_using(node.tag) && !is_local(node) && !is_main(info, node.file))
+    };
+    let mut seen = SecondaryMap::new();
+    let using = info.retained.iter().find(is_in_header);
+    let using = using
+        .or_else(|| dropped.iter().filter(is_in_header).find(|&&using| leads_to_template(info, using, &mut seen)))?;
+    Some(info.files.get(info.nodes[*using].file).map_or("a header", |file| &file.name).into())
 }
 
-/// A header with a `using` that a precompiled header would lose.
-pub fn header_with_using(info: &DebugInfo) -> Option<&str> {
-    let is_using = |node: &&Node| matches!(node.tag, dw::DW_TAG_imported_declaration | dw::DW_TAG_imported_module);
-    let mut usings = info.retained.iter().filter_map(|&node| info.nodes.get(node)).filter(is_using);
-    let lost = usings.find(|node| !is_main(info, node.file) && !matches!(node.parent, Parent::Function(..)))?;
-    Some(info.files.get(lost.file).map_or("a header", |file| &file.name))
+/// The nodes in `seen` are known not to.
+fn leads_to_template(info: &DebugInfo, start: NodeId, seen: &mut SecondaryMap<NodeId, bool>) -> bool {
+    let mut waiting = vec![start];
+    while let Some(id) = waiting.pop() {
+        let Some(node) = info.nodes.get(id).filter(|_| !std::mem::replace(&mut seen[id], true)) else { continue };
+        let is_instance = node.name.as_ref().is_some_and(|name| name.contains('<'));
+        if is_instance && is_class(node) && !node.flags.contains(NodeFlags::DECLARATION) {
+            return true;
+        }
+        waiting.extend(node.children.iter().chain([&node.base]));
+        waiting.extend(if let Parent::Node(parent) = node.parent { Some(parent) } else { None });
+    }
+    false
+}
+
+fn is_local(node: &Node) -> bool {
+    matches!(node.parent, Parent::Function(..))
+}
+
+fn is_class(node: &Node) -> bool {
+    matches!(node.tag, dw::DW_TAG_structure_type | dw::DW_TAG_class_type | dw::DW_TAG_union_type)
 }
 
 fn is_main(info: &DebugInfo, file: FileId) -> bool {

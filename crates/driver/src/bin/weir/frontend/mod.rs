@@ -244,10 +244,10 @@ impl Parsed {
     pub fn normalize(&mut self, module: &mut Module, object: &Path) {
         let Some(request) = self.request.as_ref().filter(|_| self.report.is_some()) else { return };
         source::restore_command(module, object);
-        if let Some(info) = module.debug_info.as_mut().map(Arc::make_mut) {
-            debug_info::normalize(info, request);
+        let using = module.debug_info.as_mut().and_then(|info| debug_info::normalize(Arc::make_mut(info), request));
+        if let Some(lesson) = &mut self.lesson {
+            lesson.history.experience.inspect(module, using);
         }
-        self.lesson.iter_mut().for_each(|lesson| lesson.history.experience.inspect(module));
     }
 
     /// Puts what clang wrote besides the module beside the object.

@@ -19,7 +19,6 @@ use weir_ir::Module;
 use self::job::{Job, OtherMessages, Preamble, Precompiled, Rest};
 use self::leading::{Cut, Leading, has_includes_or_pragmas};
 use self::order::Order;
-use super::debug_info;
 use super::memo::{History, Memo};
 use super::outputs::{Outputs, Said, Translation};
 use super::reads::{Hazard, Header, Reads, Survey};
@@ -178,9 +177,9 @@ impl Experience {
     }
 
     /// Learns from the module of that parse.
-    pub fn inspect(&mut self, module: &Module) {
+    pub fn inspect(&mut self, module: &Module, header_with_using: Option<String>) {
         self.order = Order::of(module);
-        self.header_with_using = module.debug_info.as_deref().and_then(debug_info::header_with_using).map(Into::into);
+        self.header_with_using = header_with_using;
     }
 
     fn has_seen(&self, directives: &[u8]) -> bool {
