@@ -230,3 +230,20 @@ fn follow(stops: Vec<Stop>, truth: &[Stop]) -> (usize, Vec<Stop>) {
     }
     (shown.len(), wrong)
 }
+
+#[test]
+fn a_result_in_the_callers_memory_does_not_show_a_store_that_was_dropped() {
+    let source = "struct Big { long a[4]; };
+        __attribute__((noinline)) Big make(long n) {
+            Big made;
+            made.a[0] = n;
+            made.a[1] = n + 1;
+            made.a[0] = 2;
+            return made;
+        }
+        int main(int count, char **) { return make(count + 40).a[0] - 2; }";
+    let sandbox = Sandbox::new(&[("main.cc", source)]);
+    sandbox.weir("c++ -O2 -g main.cc").succeeds();
+    let transcript = sandbox.debug("a.out", &["-ex", "break main.cc:5", "-ex", "continue", "-ex", "print made"]);
+    assert!(transcript.contains("$1 = <optimized out>") || transcript.contains("$1 = {a = {41,"), "{transcript}");
+}

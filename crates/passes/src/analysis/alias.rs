@@ -65,7 +65,7 @@ impl Location {
         Self { base: Base::Whole, offset: 0, size: 0, object, tag: 0 }
     }
 
-    fn new(f: &Function, pointer: Value, mut offset: i64, size: u64, tag: u16) -> Self {
+    pub fn new(f: &Function, pointer: Value, mut offset: i64, size: u64, tag: u16) -> Self {
         let mut pointer = f.resolve(pointer);
         for _ in 0..MAX_STEPS {
             if f[pointer].op == op::PtrAdd

@@ -55,18 +55,27 @@ pub fn remove_dead_stores(f: &mut Function, facts: &dyn Facts) -> Result<()> {
 
 /// The variables whose homes the writes may have changed become unknown.
 fn remove_writes(f: &mut Function, aliases: &Aliases, writes: &[Value]) {
-    let homes = if writes.is_empty() { Vec::new() } else { f.homes() };
+    let homes = if writes.is_empty() { Vec::new() } else { homes(f) };
     for &write in writes {
         if f[write].reference.is_none() {
             let written = Location::of(f, write);
-            let is_hit = |home: &(Slot, Piece)| aliases.may_alias(f, &written, &Location::whole(Object::Slot(home.0)));
-            let hit: Vec<_> = homes.iter().copied().filter(is_hit).collect();
+            let hit: Vec<_> = homes.iter().copied().filter(|(home, _)| aliases.may_alias(f, &written, home)).collect();
             for (_, piece) in hit {
                 f.bind_before(write, Binding { piece, bound: Bound::Unknown });
             }
         }
         f.remove_store(write, &[]);
     }
+}
+
+/// Besides slots, a home may be the memory for a result, or a part of a coroutine's frame.
+fn homes(f: &Function) -> Vec<(Location, Piece)> {
+    let home = |Binding { piece, bound }| {
+        let Bound::At(address) = bound else { return None };
+        let in_slot = f[f.resolve(address)].reference.slot().map(|slot| Location::whole(Object::Slot(slot)));
+        Some((in_slot.unwrap_or_else(|| Location::new(f, address, 0, piece.size.into(), 0)), piece))
+    };
+    f.binding_ids().map(|id| f.binding(id)).filter_map(home).collect()
 }
 
 fn unread_slots(f: &Function, aliases: &Aliases) -> Vec<bool> {
