@@ -38,6 +38,7 @@ pub struct FunctionAttributes {
     /// What holds for each call that the function makes.
     pub call_traits: CallTraits,
     pub is_naked: bool,
+    pub is_coroutine: bool,
     pub cpu: String,
     /// The CPU may keep a second stack of return addresses.
     pub shadows_stack: bool,
@@ -223,6 +224,7 @@ impl FunctionAttributes {
             "inlinehint" if self.code.inline == Inline::Auto => self.code.inline = Inline::Hint,
             "minsize" | "optsize" => self.code.optimize_size = true,
             "optnone" => self.code.no_optimize = true,
+            "presplitcoroutine" => self.is_coroutine = true,
             "naked" => self.is_naked = true,
             "noredzone" => self.code.no_red_zone = true,
             "nobuiltin" | "strictfp" => self.traits |= CallTraits::NO_BUILTIN,

@@ -49,6 +49,9 @@ impl fmt::Display for Fault {
 
 impl From<Fault> for weir_ir::Error {
     fn from(fault: Fault) -> Self {
-        Self::new(fault.to_string())
+        match &*fault.0 {
+            Cause::Unsupported(construct) => Self::unsupported(construct),
+            Cause::Corrupt(_) => Self::new(fault.to_string()),
+        }
     }
 }

@@ -12,6 +12,7 @@ mod attributes;
 mod bitstream;
 mod codes;
 mod constants;
+mod coroutines;
 mod data;
 mod debug;
 mod digest;
@@ -47,6 +48,11 @@ pub fn read_checking(bytes: Vec<u8>, check: impl FnOnce(&str) -> Result<(), Erro
         check(&file.triple)?;
     }
     module::build(file)
+}
+
+/// The target that a bitcode file is for.
+pub fn triple(bytes: Vec<u8>) -> Result<String, Error> {
+    Ok(file::File::read(bytes)?.triple)
 }
 
 /// Whether `bytes` start like a bitcode file.

@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use weir_ir::{AliasTag, Align, Arrays, CallTraits, Convention, Hint, Name, Order, Piece, SymbolRef};
 
 use crate::attributes::{FunctionAttributes, Parameters};
+use crate::coroutines::Part;
 use crate::types::Type;
 
 #[derive(Hash)]
@@ -16,6 +17,7 @@ pub struct Listing<'a> {
     pub big_endian: bool,
     pub ty: &'a Type,
     pub convention: Convention,
+    pub part: Part,
     pub attributes: &'a FunctionAttributes,
     pub parameters: &'a Parameters,
     /// How many values the parameters and instructions define.
@@ -79,6 +81,8 @@ pub enum Action<'a> {
         size: u64,
         align: Align,
         arrays: Arrays,
+        /// In a coroutine, it belongs to the call that starts it.
+        outside_frame: bool,
     },
     /// The operand is a number of elements.
     Alloca {
@@ -103,6 +107,7 @@ pub enum Action<'a> {
     /// The personality routine, and then the type of each clause that has one. The numbers are the kinds of
     /// [`weir_ir::clause`].
     LandingPad(&'a Type),
+    /// If it is invoked, it ends a block, and its numbers are its successors.
     Intrinsic {
         name: &'a Name,
         ty: &'a Type,
@@ -149,12 +154,25 @@ pub enum Constant<'a> {
     Zero(&'a Type),
     Bits(&'a Type, u128),
     Words(&'a Type, Box<[u64]>),
-    Symbol { symbol: SymbolRef, thread_local: bool },
+    Symbol {
+        symbol: SymbolRef,
+        thread_local: bool,
+    },
     Label(u32),
+    /// The address of data that only instructs the compiler.
+    Unused,
     Offset(Operand, i64),
     Aggregate(&'a Type, Box<[Operand]>),
-    Cast { operator: u8, operand: Operand, to: &'a Type },
-    Binary { operator: u8, left: Operand, right: Operand },
+    Cast {
+        operator: u8,
+        operand: Operand,
+        to: &'a Type,
+    },
+    Binary {
+        operator: u8,
+        left: Operand,
+        right: Operand,
+    },
 }
 
 /// What passes must keep true for a debugger. It has no line, name or source type.

@@ -10,6 +10,7 @@ use weir_ir::{Body, Decoder, Definition, Error, Function, Linkage, Module, Name,
 
 use crate::attributes::{FunctionAttributes, Reports};
 use crate::constants::Form;
+use crate::coroutines::{self, Part};
 use crate::data::{self, Sum};
 use crate::digest::{digest, digest_with};
 use crate::error::{Result, corrupt, unsupported};
@@ -66,14 +67,42 @@ pub fn build(mut file: File) -> weir_ir::Result<Module> {
     });
     // Gathered first, so that the error reported is the first in the file and not the first found.
     let symbols: Vec<weir_ir::Result<_>> = symbols.collect();
-    let (mut symbols, sources): (Vec<_>, Vec<_>) = symbols.into_iter().collect::<weir_ir::Result<_>>()?;
+    let (mut symbols, mut sources): (Vec<_>, Vec<_>) = symbols.into_iter().collect::<weir_ir::Result<_>>()?;
+    for (symbol, source) in coroutine_parts(&file)? {
+        symbols.push(symbol);
+        sources.push(source);
+    }
     if let Some(shared) = &file.debug {
         let functions = symbols.iter_mut().zip(sources).filter_map(|(symbol, source)| Some((symbol, source?)));
         module.debug_info = Some(debug::finish(&file, shared, functions.collect())?.into());
     }
     symbols.extend(flags.property_note());
+    if file.globals.iter().any(|global| &*global.name == "llvm.coro.noop") {
+        symbols.extend(coroutines::idle_symbols((file.layout.pointer_bits / 8) as u8));
+    }
     module.symbols = merge_namesakes(symbols)?;
     Ok(module)
+}
+
+/// The functions that resume and destroy each coroutine, with their sources.
+fn coroutine_parts(file: &Arc<File>) -> weir_ir::Result<Vec<(Symbol, Option<Box<debug::Imported>>)>> {
+    let is_coroutine = |global: &Global| match global.kind {
+        GlobalKind::Function { body: Some(_), attributes, .. } => {
+            file.attributes(attributes).is_ok_and(|it| it.function.is_coroutine)
+        }
+        _ => false,
+    };
+    let mut parts = Vec::new();
+    for (id, global) in file.globals.iter().enumerate().filter(|(_, global)| is_coroutine(global)) {
+        for part in Part::IN_FRAME {
+            let (name, mut source) = (part.symbol(&global.name), None);
+            let body = scan(file, id, part, &mut Vec::new(), &mut source).map_err(|fault| within(fault, global))?;
+            source.iter_mut().for_each(|source| source.rename(&name));
+            let info = coroutines::local_info(global.info.section.clone());
+            parts.push((Symbol { name, info, definition: Definition::Function(Some(body)) }, source));
+        }
+    }
+    Ok(parts)
 }
 
 fn within(fault: crate::error::Fault, global: &Global) -> Error {
@@ -89,7 +118,7 @@ fn define(
     let global = &file.globals[id];
     Ok(match global.kind {
         GlobalKind::Function { body: None, .. } => Definition::Function(None),
-        GlobalKind::Function { .. } => Definition::Function(Some(scan(file, id, buffer, source)?)),
+        GlobalKind::Function { .. } => Definition::Function(Some(scan(file, id, Part::Start, buffer, source)?)),
         GlobalKind::Variable { initializer: None, .. } => Definition::Data(None),
         GlobalKind::Variable { initializer: Some(initializer), read_only } => {
             Definition::Data(Some(data::initializer(file, initializer, file.types.get(global.ty)?, read_only)?.into()))
@@ -101,9 +130,15 @@ fn define(
     })
 }
 
-fn scan(file: &Arc<File>, id: usize, buffer: &mut Vec<u8>, source: &mut Option<Box<debug::Imported>>) -> Result<Body> {
-    let decoder = |events| Arc::new(BodyDecoder { file: file.clone(), id, events });
-    match parse::scan(file, id) {
+fn scan(
+    file: &Arc<File>,
+    id: usize,
+    part: Part,
+    buffer: &mut Vec<u8>,
+    source: &mut Option<Box<debug::Imported>>,
+) -> Result<Body> {
+    let decoder = |events| Arc::new(BodyDecoder { file: file.clone(), id, part, events });
+    match parse::scan(file, id, part) {
         Ok((listing, privates, imported)) => {
             *source = imported;
             let (fingerprint, references) = (digest_with(buffer, &listing), listing.references().collect());
@@ -122,13 +157,14 @@ fn scan(file: &Arc<File>, id: usize, buffer: &mut Vec<u8>, source: &mut Option<B
 struct BodyDecoder {
     file: Arc<File>,
     id: usize,
+    part: Part,
     events: DebugEvents,
 }
 
 impl Decoder for BodyDecoder {
     fn decode(&self, target: &'static Target) -> weir_ir::Result<Function> {
         let _span = tracing::debug_span!("decode").entered();
-        Ok(translate::function(&parse::function(&self.file, self.id, &self.events)?, target)?)
+        Ok(translate::function(&parse::function(&self.file, self.id, self.part, &self.events)?, target)?)
     }
 }
 

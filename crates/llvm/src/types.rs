@@ -44,6 +44,8 @@ pub enum Kind {
     Struct(Box<[(u64, Arc<Type>)]>),
     Function(FunctionType),
     Metadata,
+    /// Ties the intrinsics of a coroutine together.
+    Token,
     /// A type that can only be named in an error.
     Other(&'static str),
 }
@@ -159,7 +161,7 @@ impl Types {
                 let depth = parameters.iter().fold(result.depth, |depth, ty| depth.max(ty.depth));
                 Type::new(Kind::Function(FunctionType { result, parameters, variadic }), 0, 1, depth + 1)
             }
-            code::TOKEN => sizeless(Kind::Other("the token type")),
+            code::TOKEN => sizeless(Kind::Token),
             code::OPAQUE => sizeless(Kind::Other("a value of an opaque type")),
             _ => sizeless(Kind::Other("a label or target-specific type")),
         })

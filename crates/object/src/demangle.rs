@@ -20,7 +20,11 @@ pub fn demangle_all(text: &str) -> String {
 
 /// Says in which function an error is.
 pub fn in_function(error: Error, name: &str) -> Error {
-    error.within(format_args!("in function `{}`", demangle(name).as_deref().unwrap_or(name)))
+    /// The name of a template's instance may fill pages.
+    const MOST_SHOWN: usize = 200;
+    let name = demangle(name).unwrap_or_else(|| name.into());
+    let (shown, rest) = name.split_at(name.floor_char_boundary(MOST_SHOWN));
+    error.within(format_args!("in function `{shown}{}`", if rest.is_empty() { "" } else { "..." }))
 }
 
 /// Whether `symbol` is mangled from `name`, which may leave out the parameters.

@@ -107,8 +107,7 @@ fn section_flags_take_effect() {
 #[test]
 fn flags_that_cannot_be_honoured_are_refused_by_name() {
     let sandbox = project();
-    for flag in ["-emit-llvm", "-fsanitize=address", "--coverage", "-mcmodel=large", "-mno-sse", "-flto", "-pg", "-m32"]
-    {
+    for flag in ["-emit-llvm", "-fsanitize=address", "--coverage", "-mcmodel=large", "-mno-sse", "-pg", "-m32"] {
         assert_mentions(&sandbox.weir(&format!("cc {flag} -c main.c")).fails(1), &[&format!("`{flag}`")]);
     }
     assert_mentions(&sandbox.weir("cc -fno-such-flag -c main.c").fails(1), &["-fno-such-flag"]);
@@ -166,4 +165,44 @@ fn a_parallel_make_gets_its_tokens_back() {
     // Make complains on its standard error if a token is missing at the end.
     assert_eq!(sandbox.command("make", "-j8").fails(0), "");
     assert_eq!(sandbox.run("a.out"), "42\n");
+}
+
+const PLAIN: &str = "int other(void) { return 1; }\n";
+
+#[test]
+fn link_time_optimization_gives_a_right_program() {
+    let sandbox =
+        Sandbox::new(&[("main.c", "int other(void); int main(void) { return other() - 1; }"), ("plain.c", PLAIN)]);
+    for flag in ["-flto", "-flto=thin", "-flto=auto -ffat-lto-objects"] {
+        sandbox.weir(&format!("cc -O2 {flag} -c plain.c")).succeeds();
+        assert!(sandbox.bytes("plain.o").starts_with(b"\x7fELF"));
+        sandbox.weir(&format!("cc -O2 {flag} main.c plain.o")).succeeds();
+        sandbox.run("a.out");
+    }
+}
+
+#[test]
+fn a_command_can_be_shown_recorded_and_ended() {
+    let sandbox = Sandbox::new(&[("plain.c", PLAIN), ("-odd.c", PLAIN)]);
+    assert_mentions(&sandbox.weir("cc -### -c plain.c").fails(0), &["\"-cc1\""]);
+    assert!(!sandbox.path("plain.o").exists());
+    sandbox.clang("-O2 -MJ theirs.json -c plain.c -o out.o").succeeds();
+    for _ in 0..2 {
+        sandbox.weir("cc -O2 -MJ ours.json -c plain.c -o out.o").succeeds();
+        assert_eq!(sandbox.read("ours.json"), sandbox.read("theirs.json"));
+        std::fs::remove_file(sandbox.path("ours.json")).unwrap();
+    }
+    sandbox.weir("cc -c -o odd.o -- -odd.c").succeeds();
+    assert_mentions(&sandbox.tool("nm", "odd.o").succeeds(), &["other"]);
+}
+
+#[test]
+fn annotations_leave_the_code_alone() {
+    let source = "#define NOTE __attribute__((annotate(\"note\", 1)))\nstruct s { int x NOTE; }; NOTE int global = 1;\n\
+        NOTE int main(void) { int local NOTE = 2; struct s s = {3}; return __builtin_annotation(local + s.x + global, \"a\") - 6; }";
+    let sandbox = Sandbox::new(&[("main.c", source)]);
+    for level in ["-O0", "-O2"] {
+        sandbox.weir(&format!("cc {level} main.c")).succeeds();
+        sandbox.run("a.out");
+    }
 }

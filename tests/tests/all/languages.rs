@@ -44,21 +44,6 @@ fn objects_mix_with_those_of_gcc_and_share_templates() {
 }
 
 #[test]
-fn coroutines_are_refused_by_name() {
-    let source = "#include <coroutine>
-        struct Task { struct promise_type {
-            Task get_return_object() { return {}; }
-            std::suspend_never initial_suspend() { return {}; }
-            std::suspend_never final_suspend() noexcept { return {}; }
-            void return_void() {}
-            void unhandled_exception() {}
-        }; };
-        Task wait() { co_return; }";
-    let error = Sandbox::new(&[("task.cc", source)]).weir("c++ -std=c++20 -c task.cc").fails(1);
-    assert_mentions(&error, &["in function `wait()`", "coroutine", "not supported"]);
-}
-
-#[test]
 fn tools_speak_demangled_names() {
     let source = "namespace n { static int twice(int x) { return 2 * x; } int f(int x) { return twice(x); } int f(char) { return 0; } }";
     let sandbox = Sandbox::new(&[("a.cc", source)]);

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use weir_ir::debug_info::{
-    CompileUnit, DebugInfo, DwLang, FileId, FunctionSource, GlobalVariable, Node, NodeId, Parent, SourceFile,
+    CompileUnit, DebugInfo, DwLang, FileId, FunctionSource, GlobalVariable, Node, NodeFlags, NodeId, Parent, SourceFile,
 };
 use weir_ir::{Body, Definition, EntityRef, Name, Symbol};
 
@@ -151,6 +151,12 @@ fn add_global(converter: &Converter, entry: u64, holder: Option<&Name>, info: &m
 }
 
 impl Imported {
+    /// Makes it the source of another symbol that has the same code.
+    pub fn rename(&mut self, symbol: &Name) {
+        self.source.subprogram.linkage_name = Some(symbol.clone());
+        self.source.subprogram.flags -= NodeFlags::EXTERNAL;
+    }
+
     fn move_into(self, info: &mut DebugInfo, module: &Numbering) -> FunctionSource {
         fn shift<Id: EntityRef + Default>(first_own: usize, start: usize) -> impl Fn(&mut Id) {
             move |id| {

@@ -254,7 +254,7 @@ impl<'a> Parser<'a> {
                     Some(..Arrays::LARGE_BYTES) => Arrays::Small,
                     Some(_) => Arrays::Large,
                 };
-                Action::Slot { size, align, arrays }
+                Action::Slot { size, align, arrays, outside_frame: false }
             }
             _ => self.push(count as u32).map(|()| Action::Alloca { element_size: element.size, align })?,
         })
@@ -276,6 +276,7 @@ impl<'a> Parser<'a> {
         [normal, unwind].into_iter().try_for_each(|block| self.push_block(block))?;
         match self.callee_and_arguments(self.file.attributes(attributes)?, (convention & 0x3ff) << 1, fields)? {
             Some((Action::Call(call), has_result)) => Ok((Action::Invoke(call), has_result)),
+            Some(found @ (Action::Intrinsic { name, .. }, _)) if name.starts_with("llvm.coro.") => Ok(found),
             _ => Err(unsupported("an invoke of an intrinsic or of assembly")),
         }
     }
@@ -362,6 +363,7 @@ impl<'a> Parser<'a> {
         while !fields.is_empty() {
             self.push_typed(fields)?;
         }
+        intrinsic.into_iter().for_each(|name| self.push_implied(name));
         Ok(Some((action, !matches!(function.result.kind, Kind::Void))))
     }
 

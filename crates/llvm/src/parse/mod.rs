@@ -14,6 +14,7 @@ use weir_ir::{Hint, Name};
 use crate::bitstream::{Entry, Record, Span};
 use crate::codes::{block_id, metadata_kind};
 use crate::constants::{self, Constant, Constants};
+use crate::coroutines::Part;
 use crate::error::{Result, corrupt};
 use crate::file::File;
 use crate::globals::GlobalKind;
@@ -65,24 +66,26 @@ impl OwnMetadata {
 }
 
 /// The listing of the function with value number `id`, given the events that its scan found.
-pub fn function<'a>(file: &'a File, id: usize, events: &'a DebugEvents) -> Result<Listing<'a>> {
-    Ok(Listing { debug: Cow::Borrowed(events), ..parse(file, id, false)?.listing })
+pub fn function<'a>(file: &'a File, id: usize, part: Part, events: &'a DebugEvents) -> Result<Listing<'a>> {
+    Ok(Listing { debug: Cow::Borrowed(events), ..parse(file, id, part, false)?.listing })
 }
 
 /// The same, with what stays out of the listing: the names behind its private symbols, and its source.
-pub fn scan(file: &File, id: usize) -> Result<(Listing<'_>, Vec<Name>, Option<Box<debug::Imported>>)> {
-    let mut parser = parse(file, id, file.debug.is_some())?;
+pub fn scan(file: &File, id: usize, part: Part) -> Result<(Listing<'_>, Vec<Name>, Option<Box<debug::Imported>>)> {
+    let mut parser = parse(file, id, part, file.debug.is_some())?;
     let Parser { first_parameter, first_constant, first_result, .. } = parser;
     let constants = Constants { local: &parser.constants, first_local: first_constant as usize, ..file.constants() };
     let values = debug::Values { first_parameter, first_constant, first_result };
     let metadata = file.metadata(parser.own_metadata.index(file)?, constants);
     let draft = parser.trace.finish(&metadata, values, &mut parser.listing)?;
     let source = draft.zip(file.debug.as_ref());
-    let source = source.map(|(draft, shared)| draft.import(&file.globals[id].name, metadata, shared)).transpose()?;
+    let source = source
+        .map(|(draft, shared)| draft.import(&part.symbol(&file.globals[id].name), metadata, shared))
+        .transpose()?;
     Ok((parser.listing, parser.privates, source.map(Box::new)))
 }
 
-fn parse(file: &File, id: usize, reads_debug_info: bool) -> Result<Parser<'_>> {
+fn parse(file: &File, id: usize, part: Part, reads_debug_info: bool) -> Result<Parser<'_>> {
     let global = &file.globals[id];
     let GlobalKind::Function { body: Some(span), attributes, convention, .. } = global.kind else {
         return Err(corrupt("a function's body is missing"));
@@ -100,6 +103,7 @@ fn parse(file: &File, id: usize, reads_debug_info: bool) -> Result<Parser<'_>> {
             big_endian: file.layout.big_endian,
             ty,
             convention,
+            part,
             attributes: &attributes.function,
             parameters: &attributes.parameters,
             local_count,
@@ -200,6 +204,7 @@ impl Parser<'_> {
                         access.tag = *tag_numbers.entry(node).or_insert_with(|| number_tag(node).unwrap_or(0));
                     }
                     (metadata_kind::NON_NULL, Action::Load(_, access)) => access.non_null = true,
+                    (metadata_kind::OUTSIDE_FRAME, Action::Slot { outside_frame, .. }) => *outside_frame = true,
                     (metadata_kind::PROFILE, Action::Branch(hint)) => {
                         *hint = annotations::branch_hint(&metadata_for(node)?, node).unwrap_or(Hint::None);
                     }

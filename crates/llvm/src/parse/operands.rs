@@ -1,10 +1,11 @@
 //! From the file's value numbers to a listing's operands.
 
-use weir_ir::SymbolRef;
+use weir_ir::{Name, SymbolRef};
 
 use super::Parser;
 use crate::bitstream::Fields;
 use crate::constants::{Form, truncate};
+use crate::coroutines::{IDLE_FRAME, Part};
 use crate::error::{Result, corrupt, unsupported};
 use crate::listing::{Constant, Operand};
 use crate::types::Type;
@@ -66,6 +67,27 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
+    /// Adds the symbols that an intrinsic needs and does not name.
+    pub(super) fn push_implied(&mut self, intrinsic: &str) {
+        let implied = match intrinsic {
+            "llvm.coro.noop" => vec![SymbolRef::Named(IDLE_FRAME.into())],
+            "llvm.coro.begin" => {
+                let coroutine = &self.file.globals[self.id].name;
+                Part::IN_FRAME.map(|part| self.by_slot(part.symbol(coroutine))).into()
+            }
+            _ => return,
+        };
+        for symbol in implied {
+            self.listing.constants.push((Constant::Symbol { symbol, thread_local: false }, 1));
+            self.listing.operands.push(Operand::constant(self.listing.constants.len() - 1));
+        }
+    }
+
+    fn by_slot(&mut self, name: Name) -> SymbolRef {
+        self.privates.push(name);
+        SymbolRef::Private { owner: None, index: self.privates.len() as u32 - 1 }
+    }
+
     fn intern(&mut self, id: u64, depth: u32) -> Result<Operand> {
         let id = self.file.globals.get(id as usize).map_or(id, |global| global.identity.into());
         let operand = match self.interned.get(&(id as u32)) {
@@ -90,15 +112,14 @@ impl<'a> Parser<'a> {
 
     fn resolve(&mut self, id: u64, depth: u32) -> Result<Constant<'a>> {
         if let Some(global) = self.file.globals.get(id as usize) {
-            if global.reserved {
+            // The texts of an annotation are for tools that read bitcode, and no code uses them.
+            if global.info.section.as_deref() == Some("llvm.metadata") {
+                return Ok(Constant::Unused);
+            } else if global.reserved {
                 return Err(unsupported(format!("the address of `{}`", global.name)));
             }
-            let symbol = if global.by_slot {
-                self.privates.push(global.name.clone());
-                SymbolRef::Private { owner: None, index: self.privates.len() as u32 - 1 }
-            } else {
-                SymbolRef::Named(global.name.clone())
-            };
+            let symbol =
+                if global.by_slot { self.by_slot(global.name.clone()) } else { SymbolRef::Named(global.name.clone()) };
             return Ok(Constant::Symbol { symbol, thread_local: global.info.tls.is_some() });
         }
         if depth > MAX_DEPTH {

@@ -4,6 +4,7 @@ use smallvec::{SmallVec, smallvec};
 use weir_ir::{Block, Cond, EntityRef, Hint, Type, Value, ValueData, op};
 
 use super::{Translator, malformed, require, undefined};
+use crate::coroutines::Part;
 use crate::error::{Result, corrupt, unsupported};
 use crate::listing::Action;
 
@@ -43,6 +44,11 @@ impl Translator<'_> {
 
     pub(super) fn ret(&mut self) -> Result<()> {
         if self.b.f.terminator(self.b.block()).some().is_some_and(|last| self.b.f[last].op == op::TailCall) {
+            return Ok(());
+        }
+        if self.listing.part != Part::Start {
+            // It has returned where the coroutine ends.
+            self.unreachable();
             return Ok(());
         }
         match self.b.f.signature.results.first().map(|result| result.ty) {

@@ -16,6 +16,9 @@ impl<'a> Translator<'a> {
         let (name, result) = (base_name(full_name), &ty.function()?.result);
         let unknown = || unsupported(format!("the intrinsic {full_name}"));
         let (family, own_name) = full_name.trim_start_matches("llvm.").split_once('.').unwrap_or_default();
+        if let Some(name) = name.strip_prefix("coro.") {
+            return self.coroutine_intrinsic(name, result)?.ok_or_else(unknown);
+        }
         let is_vector = |ty: &types::Type| matches!(ty.kind, Kind::Vector { .. });
         if matches!(family, "x86" | "aarch64")
             || name != "fake.use" && ty.function()?.parameters.iter().any(|ty| is_vector(ty))
@@ -72,7 +75,7 @@ impl<'a> Translator<'a> {
             }
             // These make no code.
             "va_end" | "assume" | "donothing" | "sideeffect" | "fake.use" | "invariant.end" => {}
-            "experimental.noalias.scope.decl" => {}
+            "experimental.noalias.scope.decl" | "var.annotation" => {}
             _ => return Ok(false),
         }
         Ok(true)
@@ -126,6 +129,7 @@ impl<'a> Translator<'a> {
                 if self.b.f[global].op == op::TlsAddr { self.b.add(self.b.f[global], &[]) } else { global }
             }
             "launder.invariant.group" | "strip.invariant.group" => self.typed(0, self.pointer)?,
+            "annotation" | "ptr.annotation" => self.operand(0)?,
             "invariant.start" => self.b.constant(self.pointer, 0),
             "ptrmask" => {
                 // An offset from the pointer, so that the result stays in its object.

@@ -12,8 +12,11 @@ mod assembly;
 mod bindings;
 mod calls;
 mod control;
+mod coroutines;
+mod crossings;
 mod exceptions;
 mod floats;
+mod frames;
 mod integers;
 mod intrinsics;
 mod math;
@@ -28,11 +31,13 @@ mod x86;
 
 use rustc_hash::FxHashMap;
 use weir_ir::{
-    Block, Builder, Convention, EntityRef, Function, Name, Passing, Pos, Signature, SignatureId, SymbolId, Target,
-    Type, Value, op,
+    Block, Builder, Convention, EntityRef, Function, Inline, Name, Passing, Pos, Signature, SignatureId, SymbolId,
+    Target, Type, Value, op,
 };
 
+use self::frames::Coroutine;
 use self::values::{Local, TypeMap};
+use crate::coroutines::Part;
 use crate::error::{Fault, Result, corrupt, unsupported};
 use crate::listing::{Action, Call, Listing, Operand};
 
@@ -68,6 +73,7 @@ struct Translator<'a> {
     is_strict: bool,
     /// A lifetime marker names no particular slot, so none of the others can be trusted.
     has_vague_lifetime: bool,
+    coroutine: Coroutine,
 }
 
 pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> {
@@ -91,8 +97,12 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
         // Bitcode passes the processor's record by value, but it is no copy: the return reads what is stored there.
         signature.params.iter_mut().for_each(|param| param.passing = Passing::Plain);
     }
-    f.signature = signature.into();
     f.attributes = listing.attributes.code.clone();
+    let declared: Vec<_> = signature.params.iter().map(|param| param.ty).collect();
+    if listing.part != Part::Start {
+        (signature, f.attributes.inline) = (crate::coroutines::signature(target), Inline::Auto);
+    }
+    f.signature = signature.into();
     f.attributes.frame_pointer &= !listing.attributes.is_naked;
     f.alias_tags = listing.alias_tags.clone();
     f.source.positions = listing.instructions.len() as u32;
@@ -103,6 +113,7 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
 
     let (b, parameters) = Builder::start(&mut f);
     let mut locals: Vec<Local> = parameters.into_iter().map(Local::from).collect();
+    locals.truncate(declared.len());
     locals.resize(listing.local_count as usize, Local::default());
     let has_events = !listing.debug.statements.is_empty() || !listing.debug.bindings.is_empty();
     let translator = Translator {
@@ -127,14 +138,22 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
         pinned: Vec::new(),
         is_strict: false,
         has_vague_lifetime: false,
+        coroutine: Coroutine::default(),
     };
-    translator.body()?;
+    let coroutine = translator.body(&declared)?;
+    if listing.attributes.is_coroutine {
+        coroutine.split(&mut f, listing.part)?;
+    }
     f.thread_memory();
     Ok(f)
 }
 
 impl Translator<'_> {
-    fn body(mut self) -> Result<()> {
+    /// `parameters` are the types of those that the listing has.
+    fn body(mut self, parameters: &[Type]) -> Result<Coroutine> {
+        if self.listing.part != Part::Start {
+            self.stand_in_for_parameters(parameters);
+        }
         self.add_constants()?;
         for block in self.add_blocks() {
             self.b.switch_to(self.blocks[block]);
@@ -162,7 +181,7 @@ impl Translator<'_> {
         if self.has_vague_lifetime {
             self.remove_lifetimes();
         }
-        self.check_dominance()
+        self.check_dominance().map(|()| self.coroutine)
     }
 
     #[inline]
@@ -176,9 +195,10 @@ impl Translator<'_> {
         let value = match action {
             Action::Address { offset, in_bounds } => return self.address(offset, in_bounds),
             Action::Load(ty, access) => self.load(ty, access)?,
-            Action::Slot { size, align, arrays } => {
+            Action::Slot { size, align, arrays, outside_frame } => {
                 let slot = self.b.f.add_slot(size, align);
                 self.b.f.slots[slot].arrays = arrays;
+                self.coroutine.outside_frame.extend(outside_frame.then_some(slot));
                 self.b.f.slot_addr(slot, 0)
             }
             Action::Alloca { element_size, align } => self.alloca(element_size, align)?,

@@ -56,6 +56,7 @@ impl<'a> TypeMap<'a> {
                     .map(|()| Type::vector(lane, length as u32))
             }
             Kind::Vector { .. } => Err(unsupported(format!("a vector of more than {} lanes", Type::MAX_LANES))),
+            Kind::Token => Ok(Type::I8),
             Kind::Other(description) => Err(unsupported(description)),
             Kind::Void | Kind::Function(_) | Kind::Metadata => Err(malformed()),
         }
@@ -156,6 +157,7 @@ impl<'a> Translator<'a> {
                     false => self.b.f.symbol_addr(symbol, 0),
                 }
             }
+            Constant::Unused => self.b.constant(self.pointer, 0),
             Constant::Label(block) => self.label(block.into()),
             Constant::Offset(base, offset) => {
                 let base = self.value(base)?;
@@ -184,7 +186,7 @@ impl<'a> Translator<'a> {
         self.b.f.leaf(op::LabelAddr, self.pointer, block as i64, Ref::NONE)
     }
 
-    fn zero(&mut self, ty: Type) -> Value {
+    pub(super) fn zero(&mut self, ty: Type) -> Value {
         let Some(id) = ty.as_aggregate() else { return self.b.constant(ty, 0) };
         let fields: Vec<_> = self.b.f.aggregates[id].fields.clone().into_iter().map(|(ty, _)| self.zero(ty)).collect();
         self.b.op(op::Make, ty, &fields)

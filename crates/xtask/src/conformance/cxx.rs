@@ -14,6 +14,7 @@ use crate::{files_in, keep, kept_folder, stem};
 
 /// The first of these under which Weir or clang passes a program decides.
 const STANDARDS: [&str; 3] = ["-std=gnu++17", "-std=gnu++14", "-std=gnu++98"];
+const WITH_COROUTINES: &str = "-std=gnu++20";
 /// The options of a program's own that are passed on. The others tune GCC's passes.
 const OPTIONS: [&str; 9] = [
     "-std=",
@@ -29,10 +30,10 @@ const OPTIONS: [&str; 9] = [
 const SECONDS: u32 = 20;
 
 pub fn check(weir: &Weir, filters: &[String], levels: &[String]) -> Result<()> {
-    let folder = extract("g++", &["g++.dg/eh/*", "g++.dg/torture/*"], 4)?;
+    let folder = extract("c++", &["g++.dg/eh/*", "g++.dg/torture/*", "g++.dg/coroutines/*"], 4)?;
     let other_width = if weir.machine.0.pointer.bits() == 64 { "&& ilp32" } else { "lp64" };
     let mut programs = Vec::new();
-    for prefix in ["eh", "torture", "torture/stackalign"] {
+    for prefix in ["eh", "torture", "torture/stackalign", "coroutines", "coroutines/torture"] {
         for source in files_in(&folder.join(prefix), "C")? {
             let (name, text) =
                 (format!("{prefix}/{}", stem(&source)), String::from_utf8_lossy(&fs::read(&source)?).into_owned());
@@ -50,7 +51,8 @@ pub fn check(weir: &Weir, filters: &[String], levels: &[String]) -> Result<()> {
             let flags: Vec<_> = ["-w"].iter().chain(first).copied().chain(flags.iter().map(String::as_str)).collect();
             Ok(build_and_run(weir.machine, compiler, &flags, &source, SECONDS)?.err())
         };
-        for standard in STANDARDS {
+        let standards = if name.starts_with("coroutines") { &[WITH_COROUTINES][..] } else { &STANDARDS };
+        for &standard in standards {
             let verdict = judge(levels, |level| run(verifying_cc(weir, level), &["--driver-mode=g++", standard]))?;
             // Clang's opinion matters only where Weir fails.
             let clang_passes = || -> Result<bool> {

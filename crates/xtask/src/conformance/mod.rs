@@ -53,7 +53,7 @@ enum Part {
         /// Run only programs whose names contain one of these
         filters: Vec<String>,
     },
-    /// The programs of g++.dg/eh and g++.dg/torture that run
+    /// The programs of g++.dg/eh, g++.dg/torture and g++.dg/coroutines that run
     Cxx {
         /// Run only programs whose names contain one of these
         filters: Vec<String>,

@@ -125,7 +125,7 @@ impl FileOptions {
         words.extend(self.macros.iter().flat_map(|definition| ["-D".into(), definition.clone()]));
         let line = CommandLine::parse([&words, &self.flags, after].concat())?;
         ensure!(
-            line.inputs().next().is_none() && line.output.is_none(),
+            line.inputs().next().is_none() && line.output.is_none() && line.database_entry.is_none(),
             "the compiler flags must name no input or output file"
         );
         let config = Config {

@@ -8,12 +8,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use weir_driver::{Build, Config, Explanation, Session, Stats, ir::Module};
+use weir_driver::{Build, Config, Explanation, Scratch, Session, Stats, ir::Module};
 
 use crate::frontend::{FrontEnd, Parsed, PastBuild, Source, Wanted};
 use crate::progress::Progress;
 use crate::trace::Tracer;
-use crate::{jobs, output, store, variable};
+use crate::{fallback, jobs, output, store, toolchain, variable};
 
 /// A smaller module is done before more threads would have started.
 const BYTES_WORTH_THREADS: usize = 16 << 10;
@@ -98,6 +98,17 @@ impl Compiler {
     /// Writes the object to `object`, and names other outputs as if it went to `stated`.
     pub fn build_as(&mut self, source: &Source, object: &Path, stated: &Path) -> Result<Built> {
         output::ensure_distinct(&source.path, object)?;
+        match self.build_itself(source, object, stated) {
+            Err(refusal) if falls_back(&refusal) && source.suits_llvm() => {
+                fallback::compile(source.whole_compilation()?, object, &refusal, &self.front_end.messages)?;
+                append_stats(&source.path, Stats::default(), None, true)?;
+                Ok(Built { stats: Stats::default(), included: Vec::new() })
+            }
+            built => built,
+        }
+    }
+
+    fn build_itself(&mut self, source: &Source, object: &Path, stated: &Path) -> Result<Built> {
         let tracer = self.tracer.clone();
         let _recording = tracer.as_ref().map(|tracer| tracer.record(&source.path)).transpose()?;
         let settings = weir_db::fingerprint(&format!("{:?}", self.config));
@@ -142,11 +153,31 @@ impl Compiler {
         }
         let tracer = self.tracer.clone();
         let _recording = tracer.as_ref().map(|tracer| tracer.record(input)).transpose()?;
+        let copy = fallback::is_on().then(|| bitcode.clone());
         let (mut parsed, keep_needed) =
             (Parsed::module(bitcode, None), |module: &mut Module| module.keep_exports(is_needed));
-        let object = self.load(input, &mut parsed, input, keep_needed, |session| build(session, input, None))?.object;
+        let built = self.load(input, &mut parsed, input, keep_needed, |session| build(session, input, None));
         self.finished.extend(self.session.take());
-        Ok(object)
+        match (built, copy) {
+            (Err(refusal), Some(bitcode)) if falls_back(&refusal) => self.crate_by_llvm(input, &bitcode, &refusal),
+            (built, _) => Ok(built?.object),
+        }
+    }
+
+    fn crate_by_llvm(&self, input: &Path, bitcode: &[u8], refusal: &anyhow::Error) -> Result<Arc<Vec<u8>>> {
+        let scratch = Scratch::new()?;
+        let [module, object] = ["crate.bc", "crate.o"].map(|name| scratch.path().join(name));
+        std::fs::write(&module, bitcode)?;
+        let mut clang = toolchain::clang()?;
+        clang.args([
+            if self.config.optimize { "-O2" } else { "-O0" },
+            if self.config.assembler_text { "-S" } else { "-c" },
+        ]);
+        clang.args(["-w", "-fPIC", "-ffunction-sections", "-fdata-sections"]).arg(&module);
+        clang.arg(format!("--target={}", weir_llvm::triple(bitcode.into())?));
+        fallback::compile(clang, &object, refusal, &[])?;
+        append_stats(input, Stats::default(), None, true)?;
+        Ok(std::fs::read(object)?.into())
     }
 
     /// Loads `source` in place of the last module, and hands it to `work`.
@@ -204,6 +235,10 @@ impl Drop for Compiler {
     }
 }
 
+fn falls_back(error: &anyhow::Error) -> bool {
+    fallback::is_on() && fallback::is_refusal(error)
+}
+
 fn build(session: &mut Session, input: &Path, front_end: Option<&weir_driver::FrontEnd>) -> Result<Build> {
     let name = input.display().to_string();
     append_bisection_steps(session)?;
@@ -221,6 +256,13 @@ fn report(
     stats: Stats,
     front_end: Option<&weir_driver::FrontEnd>,
 ) -> Result<()> {
+    let name = input.display();
+    warnings.iter().for_each(|warning| eprintln!("{name}: {warning}"));
+    tracing::info!(name: "module", input = %name, compiled = stats.compiled, reused = stats.reused);
+    append_stats(input, stats, front_end, false)
+}
+
+fn append_stats(input: &Path, stats: Stats, front_end: Option<&weir_driver::FrontEnd>, fallback: bool) -> Result<()> {
     #[derive(serde::Serialize)]
     struct Line<'a> {
         input: String,
@@ -228,12 +270,12 @@ fn report(
         stats: Stats,
         #[serde(skip_serializing_if = "Option::is_none")]
         front_end: Option<&'a weir_driver::FrontEnd>,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        fallback: bool,
     }
-    let input = input.display().to_string();
-    warnings.iter().for_each(|warning| eprintln!("{input}: {warning}"));
-    tracing::info!(name: "module", input = %input, compiled = stats.compiled, reused = stats.reused);
     let Some(path) = variable("WEIR_STATS") else { return Ok(()) };
-    append("WEIR_STATS", &path, &(serde_json::to_string(&Line { input, stats, front_end })? + "\n"))
+    let line = Line { input: input.display().to_string(), stats, front_end, fallback };
+    append("WEIR_STATS", &path, &(serde_json::to_string(&line)? + "\n"))
 }
 
 fn append_bisection_steps(session: &Session) -> Result<()> {

@@ -8,6 +8,7 @@ mod cc;
 mod compile_commands;
 mod compiler;
 mod explore;
+mod fallback;
 mod frontend;
 mod jobs;
 mod names;
@@ -79,6 +80,7 @@ const ENVIRONMENT: &str = "\
 Environment:
   WEIR_CACHE_DIR  The store's folder
   WEIR_CLANG      The clang that parses source files
+  WEIR_FALLBACK=1 Let LLVM compile a file or a crate that Weir refuses
   WEIR_JOBS       How many threads to use
   WEIR_VERIFY=1   Verify the IR after each pass, and check each register allocation
   WEIR_TRACE      A folder that gets a Chrome trace of each compiled module
@@ -149,6 +151,9 @@ fn run(command: Command) -> Result<Status> {
 fn report(error: &anyhow::Error) {
     if !error.is::<toolchain::Reported>() {
         eprintln!("weir: error: {error:#}");
+    }
+    if fallback::is_refusal(error) && !fallback::is_on() {
+        eprintln!("weir: note: {}", fallback::HINT);
     }
 }
 

@@ -98,7 +98,7 @@ impl Linker {
         fs::create_dir_all(&folder)?;
         let (optimize, stamp) = (!folder.join(UNOPTIMIZED).exists(), weir_db::file_stamp(&rlib.metadata()?));
         let needed: Vec<_> = archive.symbols.iter().filter(|name| self.needs.include(name)).collect();
-        let debugging = ["WEIR_VERIFY", "WEIR_BISECT"].map(variable);
+        let debugging = ["WEIR_VERIFY", "WEIR_BISECT", "WEIR_FALLBACK"].map(variable);
         let key = weir_db::fingerprint(&(weir_driver::COMPILER, stamp, self.needs.is_shared, debugging, needed));
         let mut inputs = Vec::new();
         for (index, member) in archive.bitcode.iter().enumerate() {

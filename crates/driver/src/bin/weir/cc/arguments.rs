@@ -26,13 +26,25 @@ const TAKE_A_VALUE: &[&str] = &[
 ];
 
 const QUESTIONS: &[&str] = &["--version", "--help*", "-help", "-dumpversion", "-dumpmachine", "-print-*", "--print-*"];
-const MAKE_NO_CODE: &[&str] =
-    &["-E", "--preprocess", "-M", "-MM", "-fsyntax-only", "--analyze", "--precompile", "-fmodule-header*"];
+const MAKE_NO_CODE: &[&str] = &[
+    "-E",
+    "--preprocess",
+    "-M",
+    "-MM",
+    "-fsyntax-only",
+    "--analyze",
+    "--precompile",
+    "-fmodule-header*",
+    "-###",
+    "-fdriver-only",
+];
 
 pub struct CommandLine {
-    /// In order, without `-o` and `-x`.
+    /// In order, without `-o`, `-x` and `-MJ`.
     pub arguments: Vec<Argument>,
     pub output: Option<PathBuf>,
+    /// Where `-MJ` wants the command, as an entry of a compilation database.
+    pub database_entry: Option<PathBuf>,
 }
 
 pub enum Argument {
@@ -69,8 +81,22 @@ pub enum Kind {
 impl CommandLine {
     pub fn parse(words: Vec<OsString>) -> Result<Self> {
         let mut words = response_files::expand(words)?.into_iter();
-        let (mut arguments, mut output, mut language) = (Vec::new(), None, None);
+        let (mut arguments, mut output, mut language, mut database_entry) = (Vec::new(), None, None, None);
         while let Some(name) = words.next() {
+            if name == "--" {
+                // Clang is given more flags after these, so a name must not look like one.
+                let path = |name: OsString| {
+                    if name.as_bytes().starts_with(b"-") && name != "-" {
+                        Path::new(".").join(name)
+                    } else {
+                        name.into()
+                    }
+                };
+                arguments.extend(
+                    words.by_ref().map(|name| Argument::Input(Input { path: path(name), language: language.clone() })),
+                );
+                break;
+            }
             if name == "-" || !name.as_bytes().starts_with(b"-") {
                 arguments.push(Argument::Input(Input { path: name.into(), language: language.clone() }));
                 continue;
@@ -94,11 +120,13 @@ impl CommandLine {
                 output = Some(path.into());
             } else if let Some(name) = value_of("-x", "--language") {
                 language = Some(name).filter(|name| name != "none");
+            } else if let Some(path) = value_of("-MJ", "-MJ") {
+                database_entry = Some(path.into());
             } else {
                 arguments.push(Argument::Flag { name, value });
             }
         }
-        Ok(Self { arguments, output })
+        Ok(Self { arguments, output, database_entry })
     }
 
     pub fn goal(&self) -> Goal {

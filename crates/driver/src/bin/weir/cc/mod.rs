@@ -5,15 +5,16 @@ mod response_files;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use weir_driver::{Config, Scratch};
 
 pub use self::arguments::{Argument, CommandLine};
 use self::arguments::{Goal, Input, Kind};
 pub use self::response_files::expand as expand_response_files;
 use crate::compiler::Compiler;
-use crate::frontend::Source;
+use crate::frontend::{Source, WITHOUT_LTO};
 use crate::output::{self, Draft};
 use crate::store;
 use crate::toolchain::{self, Reported};
@@ -24,15 +25,37 @@ const QUIET_ABOUT_OTHER_STEPS: &str = "-Qunused-arguments";
 pub fn run(words: Vec<OsString>) -> Result<()> {
     let line = CommandLine::parse(words)?;
     match line.goal() {
-        Goal::Answer => answer(&line),
-        Goal::NoCode => {
-            let mut clang = toolchain::clang()?;
-            clang.args(line.arguments.iter().flat_map(Argument::words));
-            toolchain::run(clang.args(line.output.iter().flat_map(|path| [Path::new("-o"), path])))
-        }
-        Goal::Objects => make_objects(&line),
-        Goal::Link => link(&line),
+        Goal::Answer => return answer(&line),
+        Goal::NoCode => return toolchain::run(&mut as_given(&line)?),
+        Goal::Objects => make_objects(&line)?,
+        Goal::Link => link(&line)?,
     }
+    line.database_entry.as_ref().map_or(Ok(()), |path| record_command(&line, path))
+}
+
+/// Has clang's driver write the entry of `-MJ`, and run nothing.
+fn record_command(line: &CommandLine, path: &Path) -> Result<()> {
+    const ONLY_DRIVER: &str = "-fdriver-only";
+    let scratch = Scratch::new()?;
+    let (mut clang, entry) = (as_given(line)?, scratch.path().join("entry"));
+    // Its warnings have been shown.
+    let ended = clang.args([ONLY_DRIVER, "-MJ"]).arg(&entry).output().with_context(|| toolchain::cannot_run(&clang))?;
+    ensure!(ended.status.success(), "cannot honour `-MJ`: {}", String::from_utf8_lossy(&ended.stderr).trim_end());
+    // A command that only links has no entry.
+    if !entry.exists() {
+        return Ok(());
+    }
+    output::write(path, std::fs::read_to_string(entry)?.replace(&format!(", \"{ONLY_DRIVER}\""), "").as_bytes())
+}
+
+/// Clang with the whole command line.
+fn as_given(line: &CommandLine) -> Result<Command> {
+    let mut clang = toolchain::clang()?;
+    clang.args(line.arguments.iter().flat_map(Argument::words));
+    for (flag, path) in [("-o", &line.output), ("-MJ", &line.database_entry)] {
+        clang.args(path.iter().flat_map(|path| [Path::new(flag), path]));
+    }
+    Ok(clang)
 }
 
 /// Whether `path` is named like something that Weir compiles.
@@ -90,6 +113,7 @@ fn link(line: &CommandLine) -> Result<()> {
         }
     }
     translate(line, objects.into_iter(), &[QUIET_ABOUT_OTHER_STEPS.into()])?;
+    arguments.extend(line.has(&["-flto*"]).then(|| WITHOUT_LTO.into()));
     toolchain::link(toolchain::clang()?, &arguments, executable)
 }
 

@@ -28,7 +28,7 @@ use self::preamble::{Experience, Plan};
 use self::reads::{Moment, Reads, Run, Survey};
 use self::request::path_of;
 pub use self::request::{Request, matches};
-pub use self::source::{MODULE_EXTENSIONS, Source};
+pub use self::source::{MODULE_EXTENSIONS, Source, WITHOUT_LTO};
 use crate::{jobs, output};
 
 pub struct FrontEnd {
@@ -37,6 +37,8 @@ pub struct FrontEnd {
     jobs: Option<NonZeroUsize>,
     /// If it is asked for: the headers of the last file, as far as clang got.
     pub headers: Option<Vec<PathBuf>>,
+    /// What clang said of the last file.
+    pub messages: Vec<u8>,
 }
 
 /// A module, or the object that an earlier build made of it. Its messages and its dependency file have been written.
@@ -70,7 +72,7 @@ enum Attempt<'a> {
 
 impl FrontEnd {
     pub fn new(store: Option<PathBuf>, jobs: Option<NonZeroUsize>) -> Self {
-        Self { store, jobs, headers: None }
+        Self { store, jobs, headers: None, messages: Vec::new() }
     }
 
     /// `object` is what clang would have been told to write. `meanwhile` is called whenever clang has been started.
@@ -82,6 +84,7 @@ impl FrontEnd {
         meanwhile: &mut dyn FnMut(),
     ) -> Result<Parsed> {
         self.headers.iter_mut().for_each(Vec::clear);
+        self.messages.clear();
         source.check_driver_flags()?;
         if let Some(request) = source.request_of_module()? {
             return Ok(Parsed::module(source.read()?, Some(request)));
@@ -110,7 +113,7 @@ impl FrontEnd {
     fn replay(&mut self, memo: Memo, record: Record, bytes: Vec<u8>) -> Result<Parsed> {
         let Record { reads, request, said, rule, build, .. } = record;
         self.note_headers(reads.paths());
-        write_outputs(&said, &request, rule.as_deref())?;
+        self.write_outputs(&said, &request, rule.as_deref())?;
         let report = Report { way: Way::Stored, why_not_stored: None, why_no_preamble: None };
         Ok(Parsed { past_build: build, report: Some(report), memo: Some(memo), ..Parsed::module(bytes, Some(request)) })
     }
@@ -137,7 +140,7 @@ impl FrontEnd {
         let (translation, recorded) = if let Some(Ok(Attempt::Parsed(parse))) = attempt {
             let preamble::Parse { way, translation, rule, reads } = *parse;
             report.way = way;
-            write_outputs(&translation.said, &translation.request, Some(&rule))?;
+            self.write_outputs(&translation.said, &translation.request, Some(&rule))?;
             (translation, reads.map(|reads| (reads, rule)))
         } else {
             let translation = std::thread::scope(|scope| {
@@ -197,7 +200,14 @@ impl FrontEnd {
         let lists: Vec<_> = lists.iter().copied().chain(self.headers.is_some().then_some(List::Entered)).collect();
         let translation = source.parse(outputs, &lists, meanwhile);
         self.note_headers(std::iter::once_with(|| outputs.entered()).flatten());
-        translation
+        translation.inspect(|translation| self.messages.clone_from(&translation.said.messages))
+    }
+
+    /// What clang would have written besides the module.
+    fn write_outputs(&mut self, said: &Said, request: &Request, rule: Option<&[u8]>) -> Result<()> {
+        said.show()?;
+        self.messages.clone_from(&said.messages);
+        users_rule_path(request).zip(rule).map_or(Ok(()), |(path, rule)| output::write(&path, rule))
     }
 
     fn note_headers(&mut self, found: impl Iterator<Item = PathBuf>) {
@@ -205,12 +215,6 @@ impl FrontEnd {
             headers.extend(found);
         }
     }
-}
-
-/// What clang would have written besides the module.
-fn write_outputs(said: &Said, request: &Request, rule: Option<&[u8]>) -> Result<()> {
-    said.show()?;
-    users_rule_path(request).zip(rule).map_or(Ok(()), |(path, rule)| output::write(&path, rule))
 }
 
 /// What a whole parse read, and the text of its dependency file.

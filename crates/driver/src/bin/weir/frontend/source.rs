@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use weir_ir::Module;
 
 use super::outputs::{List, Outputs, Said, Translation};
 use super::request::{Refusal, Request, matches};
+use crate::fallback::RefusedFlag;
 use crate::toolchain;
 
 /// Those of the interfaces of C++ modules.
@@ -24,12 +25,14 @@ const AS_IF_TO_OBJECT: [&str; 3] = ["-fintegrated-as", "-Xclang", "-emit-llvm-bc
 /// A module's interface may take two jobs, of which only the last may write bitcode.
 const IN_STEPS: [&str; 3] = ["-emit-llvm", "-Xclang", "-no-emit-llvm-uselists"];
 
+/// Each file is compiled by itself, which gives a right program whatever `-flto` asks.
+pub const WITHOUT_LTO: &str = "-fno-lto";
+
 /// Clang cannot see that its messages end up at a terminal.
 const IN_COLOUR: &str = "-fcolor-diagnostics";
 
 /// Flags that the driver carries out itself, and would carry out on Weir's command in the place of the user's.
-const OF_THE_DRIVER: &[&str] =
-    &["-###", "-emit-llvm", "-MJ*", "-gen-cdb-fragment-path", "-save-temps*", "--save-temps*"];
+const OF_THE_DRIVER: &[&str] = &["-###", "-emit-llvm", "-gen-cdb-fragment-path", "-save-temps*", "--save-temps*"];
 /// Flags that mean the same to `clang -cc1`, or nothing to a compiled file. With only these, IR needs no clang.
 #[rustfmt::skip]
 const PLAIN: &[&str] = &[
@@ -131,7 +134,19 @@ impl Source {
         Ok(Translation { bitcode, request, said })
     }
 
-    fn command(&self, outputs: &Outputs, lists: &[List]) -> Result<Command> {
+    /// Whether LLVM could compile it. The standard input has been read by then.
+    pub fn suits_llvm(&self) -> bool {
+        self.path != Path::new("-") && self.extension() != Some("ssa")
+    }
+
+    /// Clang with the user's flags and the file, which lacks only an output.
+    pub fn whole_compilation(&self) -> Result<Command> {
+        let mut clang = self.users_command()?;
+        clang.arg(if self.writes_text() { "-S" } else { "-c" });
+        Ok(clang)
+    }
+
+    fn users_command(&self) -> Result<Command> {
         let mut clang = toolchain::clang()?;
         clang.args(shows_colours().then_some(IN_COLOUR));
         if self.extension() == Some("ll") {
@@ -147,6 +162,12 @@ impl Source {
         // A name that starts with a dash or an at sign must not pass for a flag or a response file.
         let looks_special = self.path != Path::new("-") && self.path.to_string_lossy().starts_with(['-', '@']);
         clang.arg(if looks_special { Path::new(".").join(&self.path) } else { self.path.clone() });
+        clang.args(self.flag(&["-flto*"]).map(|_| WITHOUT_LTO));
+        Ok(clang)
+    }
+
+    fn command(&self, outputs: &Outputs, lists: &[List]) -> Result<Command> {
+        let mut clang = self.users_command()?;
         clang.args(FIRST_ADDED.split_whitespace()).args(if self.is_module_interface() {
             IN_STEPS
         } else {
@@ -208,13 +229,14 @@ impl Source {
 }
 
 fn cannot_honour(flag: impl std::fmt::Display, what: &str) -> anyhow::Error {
-    anyhow!("cannot honour `{flag}`: Weir does not support {what}")
+    RefusedFlag(format!("cannot honour `{flag}`: Weir does not support {what}")).into()
 }
 
 /// What clang would do for a C file with these flags.
 fn ask_for_jobs(flags: &[OsString]) -> Result<Request> {
     let mut clang = toolchain::clang()?;
     clang.args(["-###", "-Qunused-arguments"]).args(without_goal(flags)).args([
+        WITHOUT_LTO,
         "-fintegrated-as",
         "-c",
         "-x",
@@ -252,6 +274,7 @@ fn without_goal(flags: &[OsString]) -> impl Iterator<Item = &OsString> {
 pub(super) fn restore_command(module: &mut Module, object: &Path) {
     let restore = |command: &str| {
         let own = command.rsplit_once(FIRST_ADDED)?.0.replace(&format!(" {IN_COLOUR}"), "");
+        let own = own.strip_suffix(WITHOUT_LTO).filter(|own| own.contains(" -flto")).map_or(&*own, str::trim_end);
         Some(format!("{own} -o {}", object.display()))
     };
     module.command_line = restore(&module.command_line).unwrap_or_default();
