@@ -42,7 +42,12 @@ fn sites_from(mut clang: Command, source: &Path, text: &str) -> Result<Vec<Site>
         let lead_up = &text[line_ends[line.saturating_sub(30)]..offset];
         (lead_up.ends_with('{') && lead_up.contains(function)).then(|| Site { function: function.into(), offset })
     };
-    let mut sites: Vec<_> = module.lines().filter_map(site).collect();
+    // What the compiler defines by itself has the line of its class.
+    let has_body = |site: &Site| {
+        let line = text[..site.offset].rsplit('\n').next().unwrap_or_default().trim_start();
+        !["struct ", "class ", "union ", "constexpr "].iter().any(|start| line.starts_with(start))
+    };
+    let mut sites: Vec<_> = module.lines().filter_map(site).filter(has_body).collect();
     fastrand::Rng::with_seed(1).shuffle(&mut sites);
     Ok(sites)
 }
