@@ -14,7 +14,7 @@ pub use self::arguments::{Argument, CommandLine};
 use self::arguments::{Goal, Input, Kind};
 pub use self::response_files::expand as expand_response_files;
 use crate::compiler::Compiler;
-use crate::frontend::{Source, WITHOUT_LTO};
+use crate::frontend::{LTO, Source, WITHOUT_LTO};
 use crate::output::{self, Draft};
 use crate::store;
 use crate::toolchain::{self, Reported};
@@ -113,7 +113,7 @@ fn link(line: &CommandLine) -> Result<()> {
         }
     }
     translate(line, objects.into_iter(), &[QUIET_ABOUT_OTHER_STEPS.into()])?;
-    arguments.extend(line.has(&["-flto*"]).then(|| WITHOUT_LTO.into()));
+    arguments.extend(line.has(LTO).then(|| WITHOUT_LTO.into()));
     toolchain::link(toolchain::clang()?, &arguments, executable)
 }
 

@@ -28,7 +28,7 @@ use self::preamble::{Experience, Plan};
 use self::reads::{Moment, Reads, Run, Survey};
 use self::request::path_of;
 pub use self::request::{Request, matches};
-pub use self::source::{MODULE_EXTENSIONS, Source, WITHOUT_LTO};
+pub use self::source::{LTO, MODULE_EXTENSIONS, Source, WITHOUT_LTO};
 use crate::{jobs, output};
 
 pub struct FrontEnd {

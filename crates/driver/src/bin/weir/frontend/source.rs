@@ -27,6 +27,7 @@ const IN_STEPS: [&str; 3] = ["-emit-llvm", "-Xclang", "-no-emit-llvm-uselists"];
 
 /// Each file is compiled by itself, which gives a right program whatever `-flto` asks.
 pub const WITHOUT_LTO: &str = "-fno-lto";
+pub const LTO: &[&str] = &["-flto", "-flto=full", "-flto=thin", "-flto=auto", "-flto=jobserver"];
 
 /// Clang cannot see that its messages end up at a terminal.
 const IN_COLOUR: &str = "-fcolor-diagnostics";
@@ -162,7 +163,7 @@ impl Source {
         // A name that starts with a dash or an at sign must not pass for a flag or a response file.
         let looks_special = self.path != Path::new("-") && self.path.to_string_lossy().starts_with(['-', '@']);
         clang.arg(if looks_special { Path::new(".").join(&self.path) } else { self.path.clone() });
-        clang.args(self.flag(&["-flto*"]).map(|_| WITHOUT_LTO));
+        clang.args(self.flag(LTO).map(|_| WITHOUT_LTO));
         Ok(clang)
     }
 
