@@ -92,7 +92,7 @@ pub fn run(options: &RunOptions) -> Result<Status> {
     let executable = object.with_extension("");
     compiler.load_every_module();
     compiler.build_as(&source, &object, &output::default_object(&source.path))?;
-    let target = compiler.session().expect("it has just built").target();
+    let target = compiler.session().context("LLVM has compiled it for a target that Weir does not know")?.target();
     // An executable at a fixed address takes objects of every relocation model.
     let arguments = [vec![object.into(), "-no-pie".into(), "-lm".into()], options.file.link_flags()].concat();
     toolchain::link(toolchain::any_linker(target)?, &arguments, &executable)?;
