@@ -138,7 +138,11 @@ pub trait Language: Sync {
     fn unallocated(&self, _code: &str) -> Option<(Reg, bool)> {
         None
     }
-    fn copy(&self, _to: Reg, _from: Reg) -> String {
+    /// Where that code stands for any register of a kind: the one for the operand that travels in `carrier`.
+    fn paired_with(&self, unallocated: Reg, _carrier: Reg) -> Reg {
+        unallocated
+    }
+    fn copy(&self, _to: Reg, _from: Reg, _size: u32) -> String {
         String::new()
     }
     /// What comes before and after a statement.

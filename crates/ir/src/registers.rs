@@ -206,7 +206,7 @@ impl Function {
         }
         let traits = self[value].reference.signature().map(|id| self.signatures[id].traits).unwrap_or_default();
         match traits.contains(crate::CallTraits::KEEPS_NOTHING) {
-            true => (self.target.word_regs | self.target.float_regs) - self.target.frame_pointer.set(),
+            true => self.target.all_regs() - self.target.frame_pointer.set(),
             false if self[value].op == op::Invoke => self.target.caller_saved() | self.target.isa.landing_registers(),
             false => self.target.caller_saved() | row.clobbers,
         }

@@ -23,6 +23,8 @@ pub struct Target {
     /// The registers to allocate to integers and pointers. Lower numbers are preferred.
     pub word_regs: RegSet,
     pub float_regs: RegSet,
+    /// The registers that hold a bit for each lane of a vector. Only machine ops make such values.
+    pub mask_regs: RegSet,
     pub callee_saved: RegSet,
     /// Holds the return address, so a call destroys it and a function that uses it must save it.
     pub link: RegSet,
@@ -104,10 +106,15 @@ pub trait Isa: Sync {
         0
     }
 
-    /// Whether `lower` handles this lane-by-lane op or `VSignBits`, with a first operand of the type `from`. Both
-    /// types are legal. It must handle the other vector ops on all legal types, with constants as indexes.
+    /// Whether `lower` handles this lane-by-lane op, `VFromBits` or `VSignBits`, with a first operand of the type `from`.
+    /// Both types are legal. It must handle the other vector ops on all legal types, with constants as indexes.
     fn supports_vector(&self, _f: &Function, _data: &ValueData, _from: Type) -> bool {
         false
+    }
+
+    /// The registers of the target that the features of `f` do not bring.
+    fn missing_registers(&self, _f: &Function) -> RegSet {
+        RegSet::EMPTY
     }
 
     /// How the target's own operation `name` behaves, if `f` may use it.
@@ -287,7 +294,19 @@ impl Target {
 
     #[inline]
     pub fn regs_for(&self, ty: Type) -> RegSet {
-        if ty.is_word() { self.word_regs } else { self.float_regs - self.too_narrow_for(ty) }
+        if ty.is_word() {
+            self.word_regs
+        } else if ty.lane() == Type::BOOL {
+            self.mask_regs
+        } else {
+            self.float_regs - self.too_narrow_for(ty)
+        }
+    }
+
+    /// All that are allocated.
+    #[inline]
+    pub fn all_regs(&self) -> RegSet {
+        self.word_regs | self.float_regs | self.mask_regs
     }
 
     /// The callee-saved registers in which a value of type `ty` does not survive a call.
@@ -304,7 +323,7 @@ impl Target {
 
     #[inline]
     pub fn caller_saved(&self) -> RegSet {
-        (self.word_regs | self.float_regs) - self.callee_saved
+        self.all_regs() - self.callee_saved
     }
 }
 

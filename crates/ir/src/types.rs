@@ -38,6 +38,9 @@ impl Type {
 
     /// The sum of two `f64`s, of which the first in memory is the nearest to it.
     pub const F64_PAIR: Self = Self(Self::F128.0 | 1 << Self::LANE_SHIFT);
+    /// The upper half of an `f32`. It is only moved, stored and passed.
+    pub const BF16: Self = Self(Self::F16.0 | 1 << Self::LANE_SHIFT);
+
     /// The widest integer type.
     pub const MAX_INT_BITS: u32 = 1 << 16;
 
@@ -48,6 +51,8 @@ impl Type {
 
     /// Where a vector has its lanes' width, in 8 bits, and then their kind, in 2.
     const LANE_SHIFT: u32 = 22;
+    /// The kind of lane that comes after integers, pointers and floats.
+    const BF16_LANES: u32 = 3;
 
     const fn new(kind: TypeKind, payload: u32) -> Self {
         Self(payload << 3 | kind as u32)
@@ -73,7 +78,8 @@ impl Type {
     /// A vector of integers, pointers or floats, with at most `MAX_LANES` lanes of at most `MAX_WHOLE_BITS`.
     pub const fn vector(lane: Self, lanes: u32) -> Self {
         assert!(lane.bits() <= Self::MAX_WHOLE_BITS, "a lane is too wide for a vector");
-        let lane_code = (lane.kind() as u32 - TypeKind::Int as u32) << 8 | lane.bits();
+        let kind = if lane.0 == Self::BF16.0 { Self::BF16_LANES } else { lane.kind() as u32 - TypeKind::Int as u32 };
+        let lane_code = kind << 8 | lane.bits();
         Self(Self::new(TypeKind::Vector, lane.bits() * lanes).0 | lane_code << Self::LANE_SHIFT)
     }
 
@@ -86,7 +92,11 @@ impl Type {
     #[inline]
     pub const fn lane(self) -> Self {
         let code = self.0 >> Self::LANE_SHIFT;
-        if self.is_vector() { Self((code & 0xff) << 3 | ((code >> 8) + TypeKind::Int as u32)) } else { self }
+        match code >> 8 {
+            _ if !self.is_vector() => self,
+            Self::BF16_LANES => Self::BF16,
+            kind => Self((code & 0xff) << 3 | (kind + TypeKind::Int as u32)),
+        }
     }
 
     /// How many lanes a vector has. Any other type has one.
@@ -224,6 +234,7 @@ impl std::fmt::Display for Type {
             TypeKind::Ptr => out.write_str(if self.is_ref() { "ref" } else { "ptr" }),
             TypeKind::Int => write!(out, "i{}", self.bits()),
             TypeKind::Float if *self == Self::F64_PAIR => out.write_str("f64pair"),
+            TypeKind::Float if *self == Self::BF16 => out.write_str("bf16"),
             TypeKind::Float => write!(out, "f{}", self.bits()),
             TypeKind::Vector => write!(out, "{}x{}", self.lane(), self.lanes()),
             TypeKind::Aggregate => write!(out, "agg{}", self.bits()),

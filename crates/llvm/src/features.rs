@@ -13,7 +13,10 @@ const X86_NEEDS: &[(&str, &str)] = &[
     ("sse2", "sse"), ("sse3", "sse2"), ("ssse3", "sse3"), ("sse4.1", "ssse3"), ("sse4.2", "sse4.1"), ("avx", "sse4.2"),
     ("avx2", "avx"), ("fma", "avx"), ("f16c", "avx"), ("vaes", "avx2"), ("vaes", "aes"), ("vpclmulqdq", "avx"),
     ("vpclmulqdq", "pclmul"), ("avx512f", "avx2"), ("avx512f", "fma"), ("avx512f", "f16c"), ("avx512bw", "avx512f"),
-    ("avx512cd", "avx512f"), ("avx512dq", "avx512f"), ("avx512vl", "avx512f"),
+    ("avx512cd", "avx512f"), ("avx512dq", "avx512f"), ("avx512vl", "avx512f"), ("avx512vbmi", "avx512bw"),
+    ("avx512vbmi2", "avx512bw"), ("avx512bitalg", "avx512bw"), ("avx512bf16", "avx512bw"), ("avx512fp16", "avx512bw"),
+    ("avx512ifma", "avx512f"), ("avx512vnni", "avx512f"), ("avx512vpopcntdq", "avx512f"), ("avx512vp2intersect", "avx512f"),
+    ("avxvnni", "avx2"), ("avxifma", "avx2"), ("avx10.2-256", "avx10.2"), ("avx10.2-512", "avx10.2"),
 ];
 
 /// The features of `cpu`, as the signed names of `listed` change them in turn. No name is in the result twice.

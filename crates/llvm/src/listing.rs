@@ -112,6 +112,7 @@ pub enum Action<'a> {
         name: &'a Name,
         ty: &'a Type,
         parameters: &'a Parameters,
+        may_reassociate: bool,
     },
     // The numbers of a terminator are its successors.
     Return,

@@ -252,16 +252,4 @@ impl Float {
             Self::Quad | Self::DoubleDouble => 16,
         }
     }
-
-    pub fn description(self) -> &'static str {
-        match self {
-            Self::Half => "_Float16 (half)",
-            Self::Brain => "__bf16 (bfloat)",
-            Self::Single => "float",
-            Self::Double => "double",
-            Self::X87 => "long double (x86_fp80)",
-            Self::Quad => "a 128-bit float (fp128)",
-            Self::DoubleDouble => "long double (ppc_fp128)",
-        }
-    }
 }

@@ -290,6 +290,13 @@ pub fn is_vector_or_intrinsic(op: Op) -> bool {
     (op::VAdd.0..=op::IntrinsicEffect.0).contains(&op.0)
 }
 
+pub fn intrinsic_name(f: &Function, value: Value) -> Option<&str> {
+    match &f.symbols[f[value].reference.symbol()?] {
+        weir_ir::SymbolRef::Named(name) => Some(name),
+        _ => None,
+    }
+}
+
 /// The vector that `value` only views with other lanes.
 pub fn uncast(f: &Function, mut value: Value) -> Value {
     while f[value].op == op::Bitcast && f[f.arg(value, 0)].ty.is_vector() {
@@ -306,7 +313,7 @@ pub fn complemented(f: &Function, value: Value) -> Option<Value> {
 }
 
 /// Where each byte of a `VShuffle` comes from, counting through both operands.
-pub fn byte_picks(f: &Function, shuffle: Value) -> smallvec::SmallVec<[Option<u8>; 32]> {
+pub fn byte_picks(f: &Function, shuffle: Value) -> smallvec::SmallVec<[Option<u8>; 64]> {
     let size = f[shuffle].ty.lane().bytes();
     let bytes = |pick: Option<u32>| (0..size).map(move |byte| pick.map(|lane| (lane * size + byte) as u8));
     f.shuffle_picks(shuffle).into_iter().flat_map(bytes).collect()

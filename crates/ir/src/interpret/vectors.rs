@@ -30,6 +30,7 @@ pub(super) fn evaluate(f: &Function, value: Value, args: &[Datum]) -> Datum {
                 picks[at].map_or(Scalar::arbitrary(lane_ty), |pick| lane(pick as usize / count, pick as usize % count))
             })
         }
+        op::VFromBits => each(&|at| lane(0, 0).map(|bits| (bits >> at & 1).wrapping_neg()).truncated(lane_ty.bits())),
         op::VSignBits => {
             let sign = |at: usize| lane(0, at).map(|bits| bits >> (from.lane().bits() - 1) << at);
             (0..from.lanes() as usize).map(sign).fold(Scalar::default(), Scalar::join).into()

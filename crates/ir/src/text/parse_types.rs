@@ -238,6 +238,7 @@ pub(super) fn builtin_type(name: &str, target: &Target) -> Option<Type> {
         "mem" => Type::MEM,
         "flags" => Type::FLAGS,
         "f64pair" => Type::F64_PAIR,
+        "bf16" => Type::BF16,
         "ptr" => target.pointer,
         "ref" => target.reference(),
         _ => width("i").map(Type::int).or(width("f").map(Type::float))?,

@@ -33,6 +33,7 @@ pub(super) fn demand(f: &Function, value: Value) -> (bool, &'static str) {
             let fits = to_lane == from_lane && args.len() == 2 + ty.lanes() as usize;
             (fits && args[2..].iter().all(is_pick), "needs -1 or a lane's number for each lane, as constants")
         }
+        op::VFromBits => (are_integers && from.bits() >= ty.lanes(), "needs a bit for each integer lane"),
         op::VSignBits => (from_lane.is_int() && ty.bits() >= from.lanes(), "needs a bit for each integer lane"),
         _ => (are_integers, "needs integer lanes"),
     }

@@ -263,12 +263,15 @@ impl<'a> Parser<'a> {
     /// The action and whether it has a result, or nothing for a call that only carries debug information.
     fn call(&mut self, fields: &mut Fields) -> Result<Option<(Action<'a>, bool)>> {
         const HAS_MATH_FLAGS: u64 = 1 << 17;
+        const REASSOCIATES: u64 = 1 << 7;
 
         let (site, markers) = (self.file.attributes(fields.next()?)?, fields.next()?);
-        if markers & HAS_MATH_FLAGS != 0 {
-            fields.next()?;
+        let math_flags = if markers & HAS_MATH_FLAGS != 0 { fields.next()? } else { 0 };
+        let mut call = self.callee_and_arguments(site, markers, fields)?;
+        if let Some((Action::Intrinsic { may_reassociate, .. }, _)) = &mut call {
+            *may_reassociate = math_flags & REASSOCIATES != 0;
         }
-        self.callee_and_arguments(site, markers, fields)
+        Ok(call)
     }
 
     fn invoke(&mut self, fields: &mut Fields) -> Result<(Action<'a>, bool)> {
@@ -331,7 +334,7 @@ impl<'a> Parser<'a> {
         refuse_attributes(site)?;
         let action = match intrinsic {
             Some(name) if name.starts_with("llvm.dbg.") => return Ok(None),
-            Some(name) => Action::Intrinsic { name, ty, parameters: &site.parameters },
+            Some(name) => Action::Intrinsic { name, ty, parameters: &site.parameters, may_reassociate: false },
 
             None => {
                 let convention = convention(markers >> 1 & 0x3ff, global)?;

@@ -13,9 +13,11 @@ impl Translator<'_> {
     /// `ty` is void for an intrinsic without a result.
     pub(super) fn aarch64_intrinsic(&mut self, full_name: &str, name: &str, ty: Type) -> Result<Value> {
         let args = self.all_operands()?;
+        if let Some(value) = self.as_another(name, ty, &args)? {
+            return Ok(value);
+        }
         let name = name.strip_prefix("neon.").and_then(|rest| rest.split('.').next()).unwrap_or_default();
         let shape = args.first().map(|&first| self.type_of(first)).filter(|ty| ty.is_vector());
-        let suffix = |ty: Type| format!("v{}{}", ty.lanes(), ty.lane());
         let extension = if name.starts_with('s') { op::Sext } else { op::Zext };
         match (name, shape) {
             _ if name.starts_with("ld") => self.load_structures(&name[2..], ty, &args),
@@ -48,6 +50,48 @@ impl Translator<'_> {
             }
             _ => self.on_registers(full_name, ty, &args),
         }
+    }
+
+    /// An intrinsic that is another one with its operands rearranged.
+    fn as_another(&mut self, name: &str, ty: Type, args: &[Value]) -> Result<Option<Value>> {
+        let own = |rest: String| format!("llvm.aarch64.neon.{rest}");
+        Ok(Some(match (&name.split('.').collect::<Vec<_>>()[..], args) {
+            (["neon", product, "lane" | "laneq", ..], &[x, lanes, _]) => {
+                let lane = self.lane_number(2, self.type_of(lanes))?;
+                let y = self.b.shuffle(lanes, lanes, (0..ty.lanes()).map(|_| Some(lane)));
+                self.on_registers(&own(format!("{product}.{}", suffix(ty))), ty, &[x, y])?
+            }
+            (["neon", "sqdmulls", "scalar"], _) => self.in_both_lanes("sqdmull", ty, args, None)?,
+            (["neon", "scalar", name, ..] | ["sisd", name @ "fcvtxn"], _) => {
+                self.in_both_lanes(name, ty, args, None)?
+            }
+            (["neon", name, "i32"], &[x, count]) if self.type_of(x) == Type::I64 => {
+                self.in_both_lanes(name, ty, &[x], Some(count))?
+            }
+            // For a scalar, only the first lane has the count.
+            (["neon", "sqshlu", _], &[x, counts]) if self.b.f[counts].op == op::VMake => {
+                self.on_registers(&own(format!("sqshlu.{}", suffix(ty))), ty, &[x, self.b.f.arg(counts, 0)])?
+            }
+            // The instructions on a half float have 16 bits where these have a word.
+            (["neon", name, "i32" | "i64", "f16"], [_, _]) => {
+                let narrow = self.on_registers(&own(format!("{name}.i16.f16")), Type::I16, args)?;
+                self.b.resize(if *name == "vcvtfp2fxs" { op::Sext } else { op::Zext }, narrow, ty)
+            }
+            (["neon", name, "f16", "i32" | "i64"], &[x, count]) if self.type_of(x).is_int() => {
+                let narrow = self.b.resize(op::Zext, x, Type::I16);
+                self.on_registers(&own(format!("{name}.f16.i16")), ty, &[narrow, count])?
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    /// An operation on scalars whose size it changes, by the one on vectors of two.
+    fn in_both_lanes(&mut self, name: &str, ty: Type, scalars: &[Value], count: Option<Value>) -> Result<Value> {
+        require(scalars.iter().map(|&it| self.type_of(it)).chain([ty]).all(|ty| ty.is_int() || ty.is_float()))?;
+        let args: Lanes = scalars.iter().map(|&scalar| self.b.splat(scalar, 2)).chain(count).collect();
+        let pair = Type::vector(ty, 2);
+        let both = self.on_registers(&format!("llvm.aarch64.neon.{name}.{}", suffix(pair)), pair, &args)?;
+        Ok(self.b.extract(both, 0))
     }
 
     /// An operation that the target knows by `name`, on vectors of at most 128 bits.
@@ -145,4 +189,8 @@ impl Translator<'_> {
     fn lane_number(&mut self, operand: usize, shape: Type) -> Result<u32> {
         u32::try_from(self.immediate(operand)?).ok().filter(|&lane| lane < shape.lanes()).ok_or_else(malformed)
     }
+}
+
+fn suffix(vector: Type) -> String {
+    format!("v{}{}", vector.lanes(), vector.lane())
 }

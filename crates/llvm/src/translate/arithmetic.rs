@@ -69,7 +69,9 @@ impl Translator<'_> {
 
     pub(super) fn cast(&mut self, operator: u8, value: Value, to: Type) -> Result<Value> {
         let from = self.type_of(value);
-        if from.is_vector() || to.is_vector() {
+        if u64::from(operator) != cast::BITCAST && [from.lane(), to.lane()].contains(&Type::BF16) {
+            return self.convert_brain_float(operator, value, to);
+        } else if from.is_vector() || to.is_vector() {
             return self.vector_cast(operator, value, to);
         }
         let (integers, floats) = (from.is_int() && to.is_int(), from.is_float() && to.is_float());

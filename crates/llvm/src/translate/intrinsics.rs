@@ -178,7 +178,7 @@ impl<'a> Translator<'a> {
 pub(super) fn base_name(name: &str) -> &str {
     let mut name = name.strip_prefix("llvm.").unwrap_or(name);
     while let Some((rest, suffix)) = name.rsplit_once('.')
-        && let [b'p' | b'i' | b'f' | b'v', b'0'..=b'9', ..] | b"ppcf128" = suffix.as_bytes()
+        && let [b'p' | b'i' | b'f' | b'v', b'0'..=b'9', ..] | b"ppcf128" | b"bf16" = suffix.as_bytes()
     {
         name = rest;
     }

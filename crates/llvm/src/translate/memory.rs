@@ -25,11 +25,13 @@ pub enum Bulk {
 impl<'a> Translator<'a> {
     #[inline]
     pub(super) fn address(&mut self, offset: i64, in_bounds: bool) -> Result<Local> {
-        let base = self.place(0).map_err(|fault| self.explain_address(fault))?;
+        let (Ok(base), own_offset) = (self.place(0), offset) else { return self.addresses(offset).map(Local::from) };
         let (mut value, offset) = (base.value, offset.wrapping_add(base.offset.into()));
         let flags = if in_bounds { Flags::NSW } else { Flags::empty() };
         for (index, &stride) in self.numbers.iter().enumerate() {
-            let count = self.such_that(index + 1, Type::is_int).map_err(|fault| self.explain_address(fault))?;
+            let Ok(count) = self.such_that(index + 1, Type::is_int) else {
+                return self.addresses(own_offset).map(Local::from);
+            };
             let mut bytes = self.b.resize(op::Sext, count, self.word);
             if stride != 1 {
                 let is_shift = stride.is_power_of_two() && stride.ilog2() < self.word.bits() - 1;

@@ -10,6 +10,7 @@ mod aarch64;
 mod arithmetic;
 mod assembly;
 mod bindings;
+mod brain_floats;
 mod calls;
 mod control;
 mod coroutines;
@@ -23,6 +24,7 @@ mod math;
 mod memory;
 mod non_null;
 mod strict;
+mod truths;
 mod values;
 mod vector_intrinsics;
 mod vectors;
@@ -148,7 +150,7 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
     Ok(f)
 }
 
-impl Translator<'_> {
+impl<'a> Translator<'a> {
     /// `parameters` are the types of those that the listing has.
     fn body(mut self, parameters: &[Type]) -> Result<Coroutine> {
         if self.listing.part != Part::Start {
@@ -192,6 +194,16 @@ impl Translator<'_> {
         {
             return Ok(value.into());
         }
+        if self.types.has_brain_floats()
+            && let Some(value) = self.on_brain_floats(index)?
+        {
+            return Ok(value.into());
+        }
+        self.perform(action, index)
+    }
+
+    #[inline]
+    fn perform(&mut self, action: Action<'a>, index: usize) -> Result<Local> {
         let value = match action {
             Action::Address { offset, in_bounds } => return self.address(offset, in_bounds),
             Action::Load(ty, access) => self.load(ty, access)?,
@@ -252,7 +264,10 @@ impl Translator<'_> {
                 taken.ok_or_else(|| unsupported(format!("the va_arg instruction on {ty}")))?
             }
             Action::TailCall(call) => self.tail_call(call).map(|()| Value::NONE)?,
-            Action::Intrinsic { name, ty, parameters } => self.intrinsic(name, ty, parameters)?,
+            Action::Intrinsic { name, may_reassociate: true, .. } if let Some(sum) = self.reduce_by_halves(name)? => {
+                sum
+            }
+            Action::Intrinsic { name, ty, parameters, .. } => self.intrinsic(name, ty, parameters)?,
             action => self.statement(action).map(|()| Value::NONE)?,
         };
         Ok(value.into())

@@ -30,6 +30,7 @@ pub struct TypeMap<'a> {
     aggregates: FxHashMap<&'a types::Type, Type>,
     /// The aggregates that stand for vectors whose lanes are too wide for one.
     wide_vectors: Vec<Type>,
+    has_brain_floats: bool,
 }
 
 impl<'a> TypeMap<'a> {
@@ -46,7 +47,10 @@ impl<'a> TypeMap<'a> {
             Kind::Float(Float::DoubleDouble) => Ok(Type::F64_PAIR),
             Kind::Array { .. } | Kind::Struct(_) => self.aggregate(f, ty),
             Kind::Integer(_) => Err(unsupported(format!("an integer wider than {} bits", Type::MAX_INT_BITS))),
-            Kind::Float(float) => Err(unsupported(float.description())),
+            Kind::Float(Float::Brain) => {
+                self.has_brain_floats = true;
+                Ok(Type::BF16)
+            }
             Kind::Vector { ref element, length } if length <= Type::MAX_LANES.into() => {
                 let lane = self.convert(f, element)?;
                 if lane.is_int() && lane.bits() > Type::MAX_WHOLE_BITS && length > 0 {
@@ -65,6 +69,12 @@ impl<'a> TypeMap<'a> {
     #[inline]
     pub fn has_wide_lanes(&self) -> bool {
         !self.wide_vectors.is_empty()
+    }
+
+    /// Whether any value so far may be one.
+    #[inline]
+    pub fn has_brain_floats(&self) -> bool {
+        self.has_brain_floats
     }
 
     pub fn is_wide_vector(&self, ty: Type) -> bool {

@@ -81,7 +81,7 @@ impl Translator<'_> {
     }
 
     /// The intrinsic `name` with `args` in place of its operands.
-    fn on_scalars(&mut self, full_name: &str, name: &str, ty: Type, args: &[Value]) -> Result<Value> {
+    pub(super) fn on_scalars(&mut self, full_name: &str, name: &str, ty: Type, args: &[Value]) -> Result<Value> {
         if let Some(name) = name.strip_prefix("experimental.constrained.") {
             return self.strictly_on(name, ty, args)?.ok_or_else(|| unknown(full_name));
         }
@@ -119,7 +119,11 @@ impl Translator<'_> {
         }
         let vector = args.last().copied().filter(|&it| self.type_of(it).is_vector()).ok_or_else(malformed)?;
         let ty = self.type_of(vector);
-        if let Some(op) = integer_op(name) {
+        if let ("or" | "and", Some(bits)) = (name, self.quick_bits(vector)) {
+            let exact = self.b.resize(op::Zext, bits, Type::int(ty.lanes()));
+            let (cond, other) = if name == "or" { (weir_ir::Cond::Ne, 0) } else { (weir_ir::Cond::Eq, -1) };
+            return Ok(self.b.cmp_const(cond, exact, other));
+        } else if let Some(op) = integer_op(name) {
             return require(ty.lane().is_int()).map(|()| self.b.reduce(op, vector));
         }
         // Floats are combined in order, after the value to start from.
@@ -136,6 +140,22 @@ impl Translator<'_> {
         })
     }
 
+    /// A sum or product of floats in any order. `_mm512_reduce_add_ps` promises this one: each half with the other.
+    pub(super) fn reduce_by_halves(&mut self, name: &str) -> Result<Option<Value>> {
+        let (on_lanes, on_scalars) = match super::intrinsics::base_name(name) {
+            "vector.reduce.fadd" => (op::VFAdd, op::FAdd),
+            "vector.reduce.fmul" => (op::VFMul, op::FMul),
+            _ => return Ok(None),
+        };
+        let vector = self.such_that(1, |ty| ty.is_vector() && ty.lane().is_float())?;
+        let ty = self.type_of(vector);
+        if !ty.lanes().is_power_of_two() {
+            return Ok(None);
+        }
+        let (start, all) = (self.typed(0, ty.lane())?, self.b.reduce(on_lanes, vector));
+        Ok(Some(self.b.binary(on_scalars, start, all)))
+    }
+
     /// Before LLVM 22, an alignment comes between the address and the mask.
     fn masked_access(&mut self, name: &str, args: &[Value]) -> Result<Value> {
         let is_load = matches!(name, "load" | "gather" | "expandload");
@@ -149,6 +169,13 @@ impl Translator<'_> {
         require(addresses == self.pointer || addresses == Type::vector(self.pointer, ty.lanes()))?;
         if !ty.lane().bits().is_multiple_of(8) {
             return Err(unsupported(format!("a masked access to {ty}")));
+        }
+        let native = format!("llvm.masked.{name}.v{}i{}", ty.lanes(), ty.lane().bits());
+        if !addresses.is_vector() && !ty.lane().is_ptr() && self.b.f.target.isa.intrinsic(self.b.f, &native).is_some() {
+            let bits = self.bits(mask);
+            let args = if is_load { [address, bits, data] } else { [data, address, bits] };
+            let access = self.named_operation(op::IntrinsicEffect, &native, Type::MEM, &args);
+            return Ok(if is_load { self.b.result(access, 0, ty) } else { Value::NONE });
         }
         let (mut places, mut next, size) = (Lanes::new(), address, i64::from(ty.lane().bytes()));
         for index in 0..ty.lanes() {

@@ -1,21 +1,22 @@
 //! Instructions on vectors.
-//!
-//! LLVM's comparisons give lanes of `i1`, which no register holds. They become a mask and a `VTrunc` of it, and
-//! whatever reads such lanes asks for the mask again, so that the `VTrunc` is usually left without uses.
 
-use weir_ir::{Cond, Lanes, Type, Value, op};
+use weir_ir::{Lanes, Type, Value, op};
 
 use super::{Translator, malformed, require};
 use crate::codes::{binary, cast};
-use crate::error::{Fault, Result, unsupported};
-
-/// How many ops on lanes of `i1` are redone on masks.
-const MASK_DEPTH: u32 = 4;
+use crate::error::Result;
 
 impl Translator<'_> {
     pub(super) fn extract_lane(&mut self) -> Result<Value> {
         let (vector, index) = (self.such_that(0, Type::is_vector)?, self.such_that(1, Type::is_int)?);
         let index = self.lane_index(index);
+        let lane = self.b.f.constant(index).filter(|lane| (0..self.type_of(vector).lanes().into()).contains(lane));
+        if let Some(lane) = lane
+            && let Some(bits) = self.quick_bits(vector)
+        {
+            let shifted = self.b.binary_const(op::Shr, bits, lane);
+            return Ok(self.b.op(op::Trunc, Type::BOOL, &[shifted]));
+        }
         Ok(self.b.op(op::VExtract, self.type_of(vector).lane(), &[vector, index]))
     }
 
@@ -25,11 +26,20 @@ impl Translator<'_> {
         Ok(self.b.op(op::VInsert, self.type_of(vector), &[vector, index, lane]))
     }
 
-    /// Operands that do not suit a `getelementptr` of scalars are no sign of damage if one is a vector.
+    /// `getelementptr` where the base or an index is a vector.
     #[cold]
-    pub(super) fn explain_address(&mut self, fault: Fault) -> Fault {
-        let has_vector = self.all_operands().is_ok_and(|args| args.iter().any(|&arg| self.type_of(arg).is_vector()));
-        if has_vector { unsupported("getelementptr on vectors") } else { fault }
+    pub(super) fn addresses(&mut self, offset: i64) -> Result<Value> {
+        let args = self.all_operands()?;
+        let shape = args.iter().map(|&arg| self.type_of(arg)).find(|ty| ty.is_vector()).ok_or_else(malformed)?;
+        self.each_lane(Type::vector(self.pointer, shape.lanes()), &args, |this, lanes| {
+            require(this.type_of(lanes[0]).is_ptr() && lanes[1..].iter().all(|&it| this.type_of(it).is_int()))?;
+            let start = this.b.offset(lanes[0], offset);
+            Ok(lanes[1..].iter().zip(this.numbers).fold(start, |address, (&index, &stride)| {
+                let count = this.b.resize(op::Sext, index, this.word);
+                let bytes = this.b.binary_const(op::Mul, count, stride as i64);
+                this.b.binary(op::PtrAdd, address, bytes)
+            }))
+        })
     }
 
     fn lane_index(&mut self, index: Value) -> Value {
@@ -45,13 +55,9 @@ impl Translator<'_> {
 
     pub(super) fn select(&mut self) -> Result<Value> {
         let ([yes, no], condition) = (self.alike(|_| true)?, self.such_that(2, |ty| ty.lane() == Type::BOOL)?);
-        let ty = self.type_of(yes);
-        if !self.type_of(condition).is_vector() {
-            return Ok(self.b.select(condition, yes, no));
-        }
-        require(ty.is_vector() && ty.lanes() == self.type_of(condition).lanes())?;
-        let mask = self.mask(condition, ty.mask(), MASK_DEPTH);
-        Ok(self.b.op(op::VSelect, ty, &[mask, yes, no]))
+        let (ty, truths) = (self.type_of(yes), self.type_of(condition));
+        require(!truths.is_vector() || ty.is_vector() && ty.lanes() == truths.lanes())?;
+        Ok(self.select_by(condition, yes, no))
     }
 
     pub(super) fn negate(&mut self) -> Result<Value> {
@@ -99,21 +105,6 @@ impl Translator<'_> {
         self.b.resize_lanes(op::VTrunc, mask, Type::vector(Type::BOOL, ty.lanes()))
     }
 
-    /// The vector whose signs the lanes of `i1` in `value` are. Clang compares, and rustc shifts them down.
-    fn signs_behind(&self, value: Value) -> Option<Value> {
-        let f = &*self.b.f;
-        let wide = (f[value].op == op::VTrunc && f[value].ty.lane() == Type::BOOL).then(|| f.arg(value, 0))?;
-        let is_last = |count| {
-            f.constant_lanes(count)
-                .is_some_and(|lanes| lanes.iter().all(|&lane| lane + 1 == f[wide].ty.lane().bits().into()))
-        };
-        if f[wide].op == op::VShr && is_last(f.arg(wide, 1)) {
-            Some(f.arg(wide, 0))
-        } else {
-            self.is_truncated_mask(value).then_some(wide)
-        }
-    }
-
     /// A cast to or from a vector.
     pub(super) fn vector_cast(&mut self, operator: u8, value: Value, to: Type) -> Result<Value> {
         let from = self.type_of(value);
@@ -125,6 +116,11 @@ impl Translator<'_> {
             }
             return Ok(match self.signs_behind(value).filter(|_| to.is_int() && !self.b.f.target.big_endian) {
                 Some(mask) => self.b.op(op::VSignBits, to, &[mask]),
+                None if to.is_int()
+                    && let Some(bits) = self.quick_bits(value) =>
+                {
+                    self.b.resize(op::Zext, bits, to)
+                }
                 None => self.b.bitcast(value, to),
             });
         }
@@ -133,7 +129,7 @@ impl Translator<'_> {
         let (integers, widens) = (a.is_int() && b.is_int(), b.bits() > a.bits());
         let op = match u64::from(operator) {
             cast::SEXT | cast::ZEXT if a == Type::BOOL && integers && widens => {
-                let (mask, is_signed) = (self.mask(value, to, MASK_DEPTH), u64::from(operator) == cast::SEXT);
+                let (mask, is_signed) = (self.mask(value, to), u64::from(operator) == cast::SEXT);
                 return Ok(if is_signed { mask } else { self.b.binary_const(op::VAnd, mask, 1) });
             }
             cast::TRUNC if integers && b.bits() < a.bits() => op::VTrunc,
@@ -169,38 +165,5 @@ impl Translator<'_> {
     pub(super) fn make_vector(&mut self, ty: Type, lanes: &[Value]) -> Result<Value> {
         require(lanes.len() == ty.lanes() as usize && lanes.iter().all(|&lane| self.type_of(lane) == ty.lane()))?;
         Ok(self.b.make_vector(lanes))
-    }
-
-    fn is_truncated_mask(&self, value: Value) -> bool {
-        let f = &*self.b.f;
-        f[value].op == op::VTrunc
-            && f[value].ty.lane() == Type::BOOL
-            && matches!(f[f.arg(value, 0)].op, op::VCmp | op::VFCmp)
-    }
-
-    /// The mask of type `ty` for lanes of `i1`.
-    fn mask(&mut self, truths: Value, ty: Type, depth: u32) -> Value {
-        let (op, args) = (self.b.f[truths].op, Lanes::from_slice(self.b.f.args(truths)));
-        if let Some(lanes) = self.b.f.constant_lanes(truths) {
-            return self.b.vector_constant(ty, |index| -lanes[index as usize]);
-        }
-        match op {
-            _ if self.is_truncated_mask(truths) => self.b.resize_lanes(op::VSext, args[0], ty),
-            op::VAnd | op::VOr | op::VXor if depth > 0 => {
-                let [left, right] = [args[0], args[1]].map(|arg| self.mask(arg, ty, depth - 1));
-                self.b.binary(op, left, right)
-            }
-            op::Bitcast
-                if self.type_of(args[0]).is_int()
-                    && ty.lanes() <= ty.lane().bits().min(64)
-                    && !self.b.f.target.big_endian =>
-            {
-                let bits = self.b.resize(op::Zext, args[0], ty.lane());
-                let (all, own) = (self.b.splat(bits, ty.lanes()), self.b.vector_constant(ty, |index| 1 << index));
-                let kept = self.b.binary(op::VAnd, all, own);
-                self.b.vector_cmp(Cond::Eq, kept, own)
-            }
-            _ => self.b.resize_lanes(op::VSext, truths, ty),
-        }
     }
 }

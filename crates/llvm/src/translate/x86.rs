@@ -2,8 +2,14 @@
 
 use weir_ir::{Align, Cond, IntrinsicKind, Lanes, Type, Value, op};
 
-use super::{Translator, malformed, require, vector_intrinsics::unknown};
+use super::{Translator, malformed, require, truths::holder_of, vector_intrinsics::unknown};
 use crate::error::Result;
+
+const PAIR: Type = Type::vector(Type::I64, 2);
+
+fn is_mask(ty: Type) -> bool {
+    ty.is_vector() && ty.lane() == Type::BOOL
+}
 
 impl Translator<'_> {
     /// `ty` is void for an intrinsic without a result.
@@ -28,34 +34,98 @@ impl Translator<'_> {
                 let scale = self.immediate(4)?;
                 self.where_negative(true, data, mask, start, Some((indexes, scale)))
             }
-            ("avx512", "pternlog", [_, _, _, _]) => {
-                let inputs: [Value; 3] = self.alike(|ty| ty.is_vector() && ty.lane().is_int())?;
-                self.immediate(3).map(|table| self.by_truth_table(&inputs, table as u8))
+            ("avx512", "kadd" | "ktestz" | "ktestc", [_, _]) => self.on_masks(&rest[..rest.len() - 2], ty),
+            ("avx512", "broadcastmb" | "broadcastmw", [_]) if ty.is_vector() && ty.lane().is_int() => {
+                let bits = self.such_that(0, Type::is_int)?;
+                let lane = self.b.resize(op::Zext, bits, ty.lane());
+                Ok(self.b.splat(lane, ty.lanes()))
             }
-            _ => match self.b.f.target.isa.intrinsic(self.b.f, full_name).ok_or_else(|| unknown(full_name))? {
-                IntrinsicKind::Effect => self.effect_of_target(full_name, ty, args),
-                _ => require(ty.is_int() || ty.is_vector())
-                    .map(|()| self.named_operation(op::Intrinsic, full_name, ty, &args)),
-            },
+            // Each of the two masks is the other one for exchanged operands.
+            ("avx512", "vp2intersect", &[x, y]) => {
+                let shape = self.fields(ty)?.first().ok_or_else(malformed)?.0;
+                let masks = [self.of_target(full_name, shape, &[x, y])?, self.of_target(full_name, shape, &[y, x])?];
+                self.make(ty, &masks)
+            }
+            // These have forms that take the length and the place of the field from a register.
+            ("sse4a", "extrqi" | "insertqi", &[x, .., _, _]) if ty == PAIR => {
+                let field = self.immediate(args.len() - 2)? & 0xff | (self.immediate(args.len() - 1)? & 0xff) << 8;
+                let mut control = self.b.constant(PAIR, field);
+                if args.len() == 4 {
+                    let source = self.typed(1, PAIR)?;
+                    control = self.b.shuffle(source, control, [Some(0), Some(2)]);
+                }
+                self.of_target(full_name.trim_end_matches('i'), ty, &[x, control])
+            }
+            _ => self.of_target(full_name, ty, &args),
         }
     }
 
-    /// The second of two results is an `i32` that the target stores through an added operand.
+    /// The target has masks as integers.
+    fn of_target(&mut self, name: &str, ty: Type, args: &[Value]) -> Result<Value> {
+        let kind = self.b.f.target.isa.intrinsic(self.b.f, name).ok_or_else(|| unknown(name))?;
+        let args: Lanes =
+            args.iter().map(|&arg| if is_mask(self.type_of(arg)) { self.bits(arg) } else { arg }).collect();
+        if kind == IntrinsicKind::Effect {
+            return self.effect_of_target(name, ty, args);
+        } else if is_mask(ty) {
+            let bits = self.named_operation(op::Intrinsic, name, holder_of(ty), &args);
+            return Ok(self.truths(bits, ty));
+        }
+        require(ty.is_int() || ty.is_float() || ty.is_vector())?;
+        Ok(self.named_operation(op::Intrinsic, name, ty, &args))
+    }
+
+    fn on_masks(&mut self, name: &str, ty: Type) -> Result<Value> {
+        let masks: [Value; 2] = self.alike(|ty| is_mask(ty) && holder_of(ty).bits() == ty.lanes())?;
+        let [mut x, y] = masks.map(|mask| self.bits(mask));
+        if name == "kadd" {
+            let sum = self.b.binary(op::Add, x, y);
+            return Ok(self.truths(sum, self.type_of(masks[0])));
+        } else if name == "ktestc" {
+            x = self.b.binary_const(op::Xor, x, -1);
+        }
+        let both = self.b.binary(op::And, x, y);
+        let is_empty = self.b.cmp_const(Cond::Eq, both, 0);
+        require(ty.is_int()).map(|()| self.b.resize(op::Zext, is_empty, ty))
+    }
+
+    /// Results after the first come through a buffer, whose address is an added operand. The vectors of Key Locker,
+    /// which has up to nine results, also go in that way.
     fn effect_of_target(&mut self, name: &str, ty: Type, mut args: Lanes) -> Result<Value> {
-        let Some(pair) = ty.as_aggregate() else {
-            let effect = self.named_operation(op::IntrinsicEffect, name, Type::MEM, &args);
-            return require(ty == Type::VOID || ty.is_int())
-                .map(|()| if ty.is_int() { self.b.result(effect, 0, ty) } else { Value::NONE });
-        };
-        let first = self.b.f.aggregates[pair].fields.first().map(|field| field.0).filter(|ty| ty.is_int());
-        let slot = self.b.f.add_slot(4, Align::of(4));
-        let (address, zero) = (self.b.f.slot_addr(slot, 0), self.b.constant(Type::I32, 0));
-        self.b.store(address, 0, zero, Align::of(4));
-        args.push(address);
+        const STEP: u32 = 16;
+        let mut results =
+            if ty.as_aggregate().is_some() { self.fields(ty)?.iter().map(|it| it.0).collect() } else { vec![ty] };
+        let later = results.split_off(results.len().min(1));
+        let (mut buffer, align) = (Value::NONE, Align::of(STEP.into()));
+        if !later.is_empty() || name.ends_with("loadiwkey") {
+            let vectors: Lanes = args.iter().copied().filter(|&arg| self.type_of(arg).is_vector()).collect();
+            require(
+                later
+                    .iter()
+                    .copied()
+                    .chain(vectors.iter().map(|&it| self.type_of(it)))
+                    .all(|ty| ty.is_data() && ty.bytes() <= STEP),
+            )?;
+            let slot = self.b.f.add_slot(u64::from(STEP) * later.len().max(vectors.len()) as u64, align);
+            buffer = self.b.f.slot_addr(slot, 0);
+            // A flag is stored as one byte.
+            let zero = self.b.constant(Type::I32, 0);
+            self.b.store(buffer, 0, zero, align);
+            (0..)
+                .zip(&vectors)
+                .for_each(|(index, &vector)| _ = self.b.store(buffer, index * i64::from(STEP), vector, align));
+            args.retain(|arg| !vectors.contains(arg));
+            args.push(buffer);
+        }
         let effect = self.named_operation(op::IntrinsicEffect, name, Type::MEM, &args);
-        let fields =
-            [self.b.result(effect, 0, first.ok_or_else(malformed)?), self.b.load(Type::I32, address, 0, Align::of(4))];
-        self.make(ty, &fields)
+        let first = match results[..] {
+            [Type::VOID] => return Ok(Value::NONE),
+            [first] if first.is_int() || first.is_vector() => self.b.result(effect, 0, first),
+            _ => return Err(malformed()),
+        };
+        let loaded = (0..).zip(later).map(|(index, ty)| self.b.load(ty, buffer, index * i64::from(STEP), align));
+        let fields: Lanes = std::iter::once(first).chain(loaded).collect();
+        if ty.as_aggregate().is_some() { self.make(ty, &fields) } else { Ok(first) }
     }
 
     fn with_carry(&mut self, is_sum: bool, ty: Type) -> Result<Value> {
@@ -107,31 +177,5 @@ impl Translator<'_> {
             places.push((self.b.cmp_const(Cond::Lt, bits, 0), address));
         }
         Ok(self.access_lanes(is_load, data, &places))
-    }
-
-    /// Each bit of the result is the bit of `table` that the same bits of `inputs` number, the first being highest.
-    fn by_truth_table(&mut self, inputs: &[Value], table: u8) -> Value {
-        let (first, rest, half) = (inputs[0], &inputs[1..], 1 << (inputs.len() - 1));
-        let (ty, all) = (self.type_of(first), (1 << half) - 1);
-        let part = |this: &mut Self, table: u8| match table {
-            0 => this.b.constant(ty, 0),
-            _ if table == all => this.b.constant(ty, -1),
-            _ => this.by_truth_table(rest, table),
-        };
-        // The result without the first input, changed where that input makes a difference.
-        let (without, difference) = (table & all, (table ^ table >> half) & all);
-        let change = match difference {
-            0 => return part(self, without),
-            _ if difference == all => first,
-            _ => {
-                let difference = part(self, difference);
-                self.b.binary(op::VAnd, first, difference)
-            }
-        };
-        if without == 0 {
-            return change;
-        }
-        let without = part(self, without);
-        self.b.binary(op::VXor, change, without)
     }
 }

@@ -75,7 +75,7 @@ pub fn lay_out(f: &Function) -> Result<(FrameNeeds, SecondaryMap<Slot, u32>)> {
     }
     needs.saved &= f.target.needs_saving() - usage.reserved(f);
     if f.signature.traits.contains(CallTraits::KEEPS_NOTHING) {
-        needs.saved -= (f.target.word_regs | f.target.float_regs) - f.target.frame_pointer.set();
+        needs.saved -= f.target.all_regs() - f.target.frame_pointer.set();
     }
 
     let mut slots = Vec::new();

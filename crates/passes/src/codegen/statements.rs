@@ -103,26 +103,27 @@ pub fn words(out: &Emitter, value: Value) -> Result<Vec<Word>> {
     for constraint in Constraint::list(&assembly.constraints) {
         let tie = constraint.codes.parse().ok().and_then(|output| Constraint::list(&assembly.constraints).nth(output));
         let unallocated = language.unallocated(tie.unwrap_or(constraint).codes);
+        let stand_in = |carrier| unallocated.map(|(kind, is_free)| (language.paired_with(kind, carrier), is_free));
         if constraint.role == Role::Label {
             labels += 1;
             entries.push(Entry::Label(labels));
         } else if constraint.is_result() {
             let (reg, result) = results.next().and_then(|result| Some((result.reg?, result))).ok_or_else(unplaced)?;
-            conditions.extend(unallocated.map(|(named, _)| language.copy(reg, named)));
+            conditions.extend(stand_in(reg).map(|(named, _)| language.copy(reg, named, size(result))));
             if let Some(Choice::Condition) = language.choice(constraint.codes) {
                 conditions.extend(language.read_condition(constraint.codes, reg));
             }
-            entries.push(Entry::Operand(Operand::Register(unallocated.map_or(reg, |it| it.0), size(result)), None));
+            entries.push(Entry::Operand(Operand::Register(stand_in(reg).map_or(reg, |it| it.0), size(result)), None));
         } else if constraint.is_argument() {
             let (param, &argument) = arguments.next().ok_or_else(unplaced)?;
             let (reference, offset) = (f[argument].reference, f[argument].aux);
             let symbol = reference.symbol().map(|symbol| &f.symbols[symbol]);
             let operand = match (param.reg, reference.slot().map(|slot| out.slot_address(slot))) {
                 (Some(reg), _) if constraint.is_indirect => Operand::Memory(Some(reg), 0),
-                (Some(reg), _) => match unallocated {
+                (Some(reg), _) => match stand_in(reg) {
                     None => Operand::Register(reg, size(param)),
                     Some((named, true)) => {
-                        copies += &format!("{}\n\t", language.copy(named, reg));
+                        copies += &format!("{}\n\t", language.copy(named, reg, size(param)));
                         Operand::Register(named, size(param))
                     }
                     Some(_) => {

@@ -18,7 +18,7 @@ pub fn expand_assembly(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     if f.assembly.is_empty() {
         return Ok(());
     }
-    let reserved = crate::codegen::frame::Usage::new(f).reserved(f);
+    let reserved = crate::codegen::frame::Usage::new(f).reserved(f) | f.target.isa.missing_registers(f);
     for value in super::find(f, |value| f[value].op == op::Asm) {
         let language = f.target.isa.language().ok_or_else(|| Error::unsupported("inline assembly on this target"))?;
         f.resolve_args(value);
@@ -117,6 +117,9 @@ impl Planner<'_> {
             let unknown = || Error::unsupported(format_args!("the clobber `{}` of inline assembly", clobber.codes));
             clobbers |= self.language.clobbered(clobber.codes).ok_or_else(unknown)?;
         }
+        let masks = self.f.target.mask_regs;
+        let kinds = self.operands.iter().filter_map(|operand| self.language.unallocated(operand.constraint.codes));
+        kinds.filter(|&(kind, _)| masks.contains(kind)).for_each(|_| clobbers |= masks);
         let places = self.operands.iter().map(|operand| self.place(operand, alternative));
         let mut places = places.collect::<Result<Vec<_>>>()?;
         // Where registers run out, the inputs that may be in memory go there, last first.

@@ -54,6 +54,7 @@ pub static TARGET: Target = Target {
     register_names: REGISTER_NAMES,
     word_regs: regs::GP,
     float_regs: regs::FP,
+    mask_regs: RegSet::EMPTY,
     callee_saved: regs::SAVED,
     link: RegSet::EMPTY,
     partly_saved: regs::SAVED_FLOATS,
@@ -148,8 +149,8 @@ impl Isa for Arm64 {
         128
     }
 
-    fn supports_vector(&self, _: &Function, data: &ValueData, from: Type) -> bool {
-        vectors::supports(data, from)
+    fn supports_vector(&self, f: &Function, data: &ValueData, from: Type) -> bool {
+        vectors::supports(f, data, from)
     }
 
     fn intrinsic(&self, f: &Function, name: &str) -> Option<IntrinsicKind> {

@@ -65,6 +65,17 @@ impl Row {
         self.operands.contains(&operand)
     }
 
+    /// How many of its operands are registers, with the result.
+    pub fn registers(&self) -> usize {
+        self.operands.iter().filter(|operand| !operand.starts_with('#')).count()
+    }
+
+    /// Whether `f` may use it with such lanes.
+    pub fn is_available(&self, f: &Function, bits: u32) -> bool {
+        let for_halves = (self.sizing == "float" && bits == 16).then_some("fullfp16");
+        self.feature.into_iter().chain(for_halves).all(|feature| f.attributes.has_feature(feature))
+    }
+
     /// Whether `T` may have lanes of `bits` bits, and 128 bits in all if `is_full` and else 64.
     pub fn takes(&self, bits: u32, is_full: bool) -> bool {
         let letter = "bhsd".chars().zip([8, 16, 32, 64]).find(|lane| lane.1 == bits);
@@ -79,6 +90,8 @@ impl Row {
             "left" => 0..bits,
             "right" => 1..bits + 1,
             "5" => 0..128,
+            "10" => 0..64,
+            "12" => 0..4,
             "11" if !is_full => 0..8,
             _ => 0..16,
         }
@@ -86,6 +99,7 @@ impl Row {
 
     /// The instruction without its registers.
     pub fn word(&self, bits: u32, is_full: bool, constant: u32) -> u32 {
+        let opcode = if self.sizing == "float" && bits == 16 { self.opcode_for_halves() } else { self.opcode };
         let fields = match self.sizing {
             "size" => (bits / 8).ilog2() << 22,
             "float" => (bits / 64) << 22,
@@ -94,7 +108,39 @@ impl Row {
             "right" => (2 * bits - constant) << 16,
             shift => shift.parse().map_or(0, |shift: u32| constant << shift),
         };
-        self.opcode | u32::from(is_full && self.has("T")) << 30 | fields
+        opcode | u32::from(is_full && self.has("G")) << 31 | u32::from(is_full && self.has("T")) << 30 | fields
+    }
+
+    /// Each group of float instructions has its own way to say that they have 16 bits.
+    fn opcode_for_halves(&self) -> u32 {
+        let is_outside_neon = self.opcode >> 28 == 1;
+        match self.registers() {
+            _ if is_outside_neon => self.opcode | 0x00c0_0000,
+            2 => self.opcode | 0x0058_0000,
+            _ => self.opcode & !0x0020_c000 | 0x0040_0000,
+        }
+    }
+
+    /// The bits of its lanes and whether it is the wider form, for an intrinsic whose name ends with `types`.
+    fn fit(&self, types: &[Type]) -> Option<(u32, bool)> {
+        let last = types.last().copied().unwrap_or(Type::I8);
+        if self.has("G") {
+            return matches!(types[..], [Type::I32 | Type::I64, _]).then(|| (last.bits(), types[0] == Type::I64));
+        }
+        let is_across = self.has("S") || self.has("L");
+        let is_dot_product = self.has("B") || self.has("H") || self.has("N");
+        let bits = match () {
+            _ if self.sizing == "next" => 16,
+            _ if is_dot_product => 32,
+            _ if self.operands[0] == "W" => last.lane().bits() / 2,
+            _ => last.lane().bits(),
+        };
+        let mixes_lanes = self.has("P") || is_dot_product || is_across || self.lanes == "-";
+        let are_alike = types.iter().all(|ty| ty.lane().bits() == last.lane().bits());
+        let needs_whole_vector = (is_across || self.has("W")) && self.sizing != "next";
+        let is_whole_vector = last.is_vector() && matches!(last.bits(), 64 | 128);
+        let is_full = !self.has("W") && (last.bits() != 64 || last.lanes() == 1);
+        ((mixes_lanes || are_alike) && (is_whole_vector || !needs_whole_vector)).then_some((bits, is_full))
     }
 }
 
@@ -105,26 +151,14 @@ pub fn intrinsic(f: &Function, name: &str) -> Option<(&'static Row, u32, bool)> 
     let (mut key, mut types) = (name, SmallVec::<[Type; 2]>::new());
     while let Some((rest, ty)) = key.rsplit_once('.').and_then(|(rest, suffix)| Some((rest, suffix_type(suffix)?))) {
         key = rest;
-        types.push(ty);
+        types.insert(0, ty);
     }
-    let (last, is_own) = (types.first().copied().unwrap_or(Type::I8), key.starts_with("llvm.aarch64."));
-    let suits = |row: &&Row| {
-        row.feature.is_none_or(|feature| f.attributes.has_feature(feature))
-            && (is_own || row.has("F") != last.is_vector() && (row.has("F") || last.lanes() > 1))
-    };
-    let row = TABLE.named(key).find(suits)?;
-    let is_across = row.has("S") || row.has("L");
-    let bits = match () {
-        _ if row.sizing == "next" => 16,
-        _ if row.has("B") => 32,
-        _ if row.operands[0] == "W" => last.lane().bits() / 2,
-        _ => last.lane().bits(),
-    };
-    let is_full = !row.has("W") && (last.bits() != 64 || last.lanes() == 1);
-    let are_alike =
-        row.has("P") || row.has("B") || is_across || types.iter().all(|ty| ty.lane().bits() == last.lane().bits());
-    let is_whole = !is_across && !row.has("W") || matches!(last.bits(), 64 | 128) && last.is_vector();
-    (row.takes(bits, is_full) && are_alike && (is_whole || row.sizing == "next")).then_some((row, bits, is_full))
+    let (last, is_own) = (types.last().copied().unwrap_or(Type::I8), key.starts_with("llvm.aarch64."));
+    let has_its_shape = |row: &&Row| is_own || if row.has("F") { !last.is_vector() } else { last.lanes() > 1 };
+    TABLE.named(key).filter(has_its_shape).find_map(|row| {
+        let (bits, is_full) = row.fit(&types)?;
+        (row.takes(bits, is_full) && row.is_available(f, bits)).then_some((row, bits, is_full))
+    })
 }
 
 pub fn intrinsic_kind(f: &Function, name: &str) -> Option<IntrinsicKind> {
@@ -139,6 +173,8 @@ pub fn intrinsic_kind(f: &Function, name: &str) -> Option<IntrinsicKind> {
 /// The type that `v4f32` or `i64` stands for.
 fn suffix_type(suffix: &str) -> Option<Type> {
     let (lanes, lane) = suffix.split_at(suffix.find(['i', 'f'])?);
+    // Only the size of a `bf16` matters here.
+    let lanes = lanes.trim_end_matches('b');
     let bits = lane[1..].parse().ok().filter(|bits| matches!(bits, 8 | 16 | 32 | 64))?;
     let lane = if lane.starts_with('i') { Type::int(bits) } else { Type::float(bits) };
     match lanes.strip_prefix('v') {

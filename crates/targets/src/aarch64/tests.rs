@@ -170,21 +170,27 @@ fn every_row_of_the_vector_table_with_each_arrangement() {
                     "W" => format!("v{number}.{}{}", 64 / bits, letter(2 * bits)),
                     "P" => format!("v{number}.{}{}", width / bits / 2, letter(2 * bits)),
                     "B" => format!("v{number}.{}b", width / 8),
+                    "H" => format!("v{number}.{}h", width / 16),
+                    "N" => format!("v{number}.{}h", width / bits),
+                    "G" => format!("{}{number}", if is_full { 'x' } else { 'w' }),
+                    "s[]" => format!("v{number}.s[{constant}]"),
                     "S" | "F" => format!("{}{number}", letter(bits)),
                     "L" => format!("{}{number}", letter(2 * bits)),
                     "#" => format!("#{constant}"),
                     "{16b}" => format!("{{v{number}.16b}}"),
+                    _ if kind.starts_with('#') => kind.to_owned(),
                     _ if kind.len() == 1 => format!("{kind}{number}"),
                     _ => format!("v{number}.{kind}"),
                 };
-                let operands: Vec<_> = row.operands.iter().zip([30, 1, 17, 8]).map(operand).collect();
+                let mut operands: Vec<_> = row.operands.iter().zip([30, 1, 17, 8]).map(operand).collect();
+                operands.truncate(operands.len() - usize::from(row.has("s[]")));
                 let text = format!(
                     "{}{} {}",
                     row.mnemonic,
                     if is_full && row.has("W") { "2" } else { "" },
                     operands.join(", ")
                 );
-                let regs = &[V30, V1, V17, V8][..operands.len() - usize::from(row.has("#"))];
+                let regs = &[V30, V1, V17, V8][..row.registers()];
                 suite.with(&text, |asm| asm.with(row.word(bits, is_full, constant), regs));
             }
         }

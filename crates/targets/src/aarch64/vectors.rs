@@ -1,7 +1,9 @@
 //! Vector ops and intrinsics: which are native, and selecting their instructions from the table.
 
 use smallvec::SmallVec;
-use weir_ir::{Cond, Flags, FloatCond, Lanes, Op, SymbolRef, Type, Value, ValueData, op as generic, rewrite::Rewriter};
+use weir_ir::{
+    Cond, Flags, FloatCond, Function, Lanes, Op, SymbolRef, Type, Value, ValueData, op as generic, rewrite::Rewriter,
+};
 
 use super::{
     neon::{self, Row, TABLE},
@@ -24,16 +26,16 @@ pub fn lane_field(size: u32, index: u32) -> u32 {
     ((2 * index + 1) * size) << 16
 }
 
-pub fn supports(data: &ValueData, from: Type) -> bool {
+pub fn supports(f: &Function, data: &ValueData, from: Type) -> bool {
     let (bits, from_bits) = (data.ty.lane().bits(), from.lane().bits());
     match data.op {
         generic::VAnd | generic::VOr | generic::VXor | generic::VSelect | generic::VCmp => true,
         generic::VShr | generic::VSar | generic::VShlBy | generic::VShrBy | generic::VSarBy => true,
         generic::VTrunc | generic::VZext | generic::VSext => true,
         generic::VMulHi | generic::VMulHiU => bits < 64,
-        generic::VFCmp => bits >= 32,
+        generic::VFCmp => row("fcmeq").is_available(f, bits),
         generic::VFConvert => bits == 2 * from_bits || from_bits == 2 * bits,
-        op => bits == from_bits && row_of(op).is_some_and(|row| row.takes(bits, true)),
+        op => bits == from_bits && row_of(op).is_some_and(|row| row.takes(bits, true) && row.is_available(f, bits)),
     }
 }
 
@@ -80,7 +82,7 @@ impl Selector<'_, '_> {
             generic::VExtract => self.extract(data.ty, x, index?),
             generic::VInsert => self.insert(x, index?, y),
             generic::VShuffle => self.shuffle([x, args[1]], &byte_picks(self.cx.f, root)),
-            _ if !supports(&data, from) => return None,
+            _ if !supports(self.cx.f, &data, from) => return None,
             generic::VAnd => self.named("and", 8, &args),
             generic::VOr => self.named("orr", 8, &args),
             generic::VXor if let Some(x) = complemented(self.cx.f, root) => self.named("mvn", 8, &[x]),
@@ -376,7 +378,7 @@ impl Selector<'_, '_> {
         let SymbolRef::Named(name) = &self.cx.f.symbols[reference.symbol()?] else { return None };
         let (row, bits, is_full) = neon::intrinsic(self.cx.f, name)?;
         let (mut args, is_effect) = (SmallVec::<[Value; 4]>::from_slice(args), row.operands[0] == "#");
-        let count = row.operands.len() - usize::from(!row.is_tied && !is_effect);
+        let count = row.registers() + usize::from(row.has("#")) - usize::from(!row.is_tied && !is_effect);
         (args.len() == count && is_effect == (op == generic::IntrinsicEffect)).then_some(())?;
         let constant = match row.has("#") {
             true => u32::try_from(self.cx.f.constant(args.pop()?)?)
@@ -387,6 +389,9 @@ impl Selector<'_, '_> {
         let word = row.word(bits, is_full, constant).into();
         if is_effect {
             return Some(self.cx.builder().op_with(op::INSNeffect, Type::MEM, word, &[]));
+        } else if row.has("G") {
+            let suits = ty.is_word() && self.cx.ty(args[0]).is_float();
+            return suits.then(|| self.cx.builder().op_with(op::INSNbits, ty, word, &args));
         } else if row.has("F") || row.has("w") {
             let (op, is_word) = if row.has("w") { (op::INSNword, true) } else { (op::INSN, false) };
             let suits = args.iter().chain([&root]).all(|&value| self.cx.ty(value).is_word() == is_word);

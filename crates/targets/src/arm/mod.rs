@@ -73,6 +73,7 @@ const SOFT: Target = Target {
     register_names: REGISTER_NAMES,
     word_regs: regs::GP,
     float_regs: RegSet::EMPTY,
+    mask_regs: RegSet::EMPTY,
     callee_saved: regs::SAVED_WORDS,
     link: LR.set(),
     partly_saved: RegSet::EMPTY,

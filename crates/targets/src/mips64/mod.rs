@@ -52,6 +52,7 @@ pub static TARGET: Target = Target {
     register_names: REGISTER_NAMES,
     word_regs: regs::GP,
     float_regs: regs::FP,
+    mask_regs: RegSet::EMPTY,
     callee_saved: RegSet(regs::SAVED.0 | TABLE.set().0),
     link: RA.set(),
     partly_saved: RegSet::EMPTY,

@@ -57,6 +57,7 @@ pub static TARGET: Target = Target {
     register_names: REGISTER_NAMES,
     word_regs: regs::GP,
     float_regs: regs::FP,
+    mask_regs: RegSet::EMPTY,
     // The condition register passes through r12, and the link register through r0.
     callee_saved: RegSet(regs::SAVED.0 | R12.set().0),
     link: R0.set(),

@@ -51,6 +51,7 @@ pub static TARGET: Target = Target {
     register_names: REGISTER_NAMES,
     word_regs: regs::GP,
     float_regs: regs::FP,
+    mask_regs: RegSet::EMPTY,
     callee_saved: regs::SAVED,
     link: R14.set(),
     partly_saved: RegSet::EMPTY,

@@ -92,7 +92,7 @@ impl<C: Cpu> Language for Scalar<C> {
         Some((reg, C::SYNTAX.scratch.contains(reg)))
     }
 
-    fn copy(&self, to: Reg, from: Reg) -> String {
+    fn copy(&self, to: Reg, from: Reg, _: u32) -> String {
         filled(C::SYNTAX.copy, to, from.index())
     }
 

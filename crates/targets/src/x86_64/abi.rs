@@ -82,10 +82,6 @@ impl Abi for SystemV {
         Ok(assignment)
     }
 
-    fn has_wider_vectors(&self, f: &Function) -> bool {
-        f.attributes.has_feature("avx512f")
-    }
-
     fn carry(&self, signature: &Signature, ty: Type, _: bool) -> Option<Classified> {
         let is_double = ty.is_vector()
             && ty.bits() == 64

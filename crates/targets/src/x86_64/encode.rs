@@ -1,7 +1,9 @@
 //! Machine code for each op. The op table names an [`Encoding`]; the operands' locations pick among its forms.
 
 use object::elf;
-use weir_ir::{Destination, Emitter, Function, Label, Loc, Op, RefClass, Reg, Traits, Value, ValueData, op as generic};
+use weir_ir::{
+    Destination, Emitter, Function, Label, Loc, Op, RefClass, Reg, Traits, Type, Value, ValueData, op as generic,
+};
 
 use super::{
     encoder::{Encoder, Field, Operand, float_opcode, is_float},
@@ -72,6 +74,11 @@ pub enum Encoding {
     /// By a row of the table of vector instructions.
     Row,
     RowLoad,
+    Evex,
+    EvexLoad,
+    MaskMove,
+    MaskLogic(u8),
+    System,
     VectorConstant,
     WideExchange,
     WideLoad,
@@ -175,6 +182,11 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
         Encoding::Bytes(bytes) => asm.bytes(bytes),
         Encoding::Row => super::vectors::encode::instruction(out, value),
         Encoding::RowLoad => super::vectors::encode::with_load(out, value, [first, second]),
+        Encoding::Evex => super::vectors::evex::instruction(out, value),
+        Encoding::EvexLoad => super::vectors::evex::with_load(out, value, [first, second]),
+        Encoding::MaskMove => asm.move_mask(size, result().into(), first),
+        Encoding::MaskLogic(opcode) => asm.combine_masks(opcode, size, result(), first.reg(), second),
+        Encoding::System => super::system::encode(out, aux),
         Encoding::VectorConstant => super::vectors::encode::load_constant(out, value),
         Encoding::X87(sequence) => x87::encode(out, value, sequence, [first, second]),
         Encoding::Add => add(asm, size, result(), first.reg(), second),
@@ -391,6 +403,9 @@ fn transfer(out: &mut Emitter, value: Value) {
     };
     let mut asm = Encoder(&mut out.code);
     match to {
+        _ if source.ty.is_vector() && source.ty.lane() == Type::BOOL => {
+            asm.move_mask(source.ty.bytes() as u8, to, from)
+        }
         Operand::Reg(reg) if from != to => asm.load(size, reg, from),
         Operand::Reg(_) => {}
         // An op may read a narrow value's slot as a whole word if it knows that the upper bits are zero.

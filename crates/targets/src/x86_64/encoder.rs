@@ -6,12 +6,14 @@ use weir_ir::{CodeBuffer, Destination, Reg};
 use super::{opcodes::ADD, table::regs};
 
 /// The CPU's number for each register.
-const NUMBERS: [u8; 32] =
-    [0, 1, 2, 6, 7, 8, 9, 10, 11, 3, 5, 12, 13, 14, 15, 4, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+const NUMBERS: [u8; 64] = [
+    0, 1, 2, 6, 7, 8, 9, 10, 11, 3, 5, 12, 13, 14, 15, 4, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17,
+    18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 1, 2, 3, 4, 5, 6, 7, 0, 1, 2, 3, 4, 5, 6, 7, 0,
+];
 
 #[inline]
 pub fn number(reg: Reg) -> u8 {
-    NUMBERS[reg.index() % 32]
+    NUMBERS[reg.index()]
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,12 +60,12 @@ impl Operand {
         reg
     }
 
-    /// The X and B bits of a REX or VEX prefix.
+    /// The X and B bits of a REX, VEX or EVEX prefix.
     pub fn high_bits(self) -> u8 {
         let high = |reg: Option<Reg>| reg.map_or(0, |reg| number(reg) >> 3);
         match self {
             Self::Reg(reg) => high(Some(reg)),
-            Self::Memory { base, index, .. } => high(index) << 1 | high(base),
+            Self::Memory { base, index, .. } => (high(index) & 1) << 1 | high(base),
             _ => 0,
         }
     }
@@ -75,13 +77,13 @@ impl From<Reg> for Operand {
     }
 }
 
-/// The `reg` field of a ModRM byte, with REX's extra bit.
+/// The `reg` field of a ModRM byte, with the prefix's extra bits.
 #[derive(Clone, Copy)]
 pub struct Field(pub u8);
 
 impl Field {
     /// Set when the field names no byte register, whatever the operand size.
-    const WHOLE: u8 = 0x10;
+    const WHOLE: u8 = 0x20;
 
     /// An extension of the opcode.
     pub fn digit(digit: u8) -> Self {
@@ -181,7 +183,13 @@ impl Encoder<'_> {
     }
 
     /// `trailing` bytes of the instruction come after these.
+    #[inline]
     pub fn mod_rm(&mut self, field: Field, rm: Operand, trailing: u8) {
+        self.scaled_mod_rm(field, rm, trailing, 0);
+    }
+
+    /// The same, where an offset of one byte counts in units of two to the power of `unit_log`.
+    pub fn scaled_mod_rm(&mut self, field: Field, rm: Operand, trailing: u8, unit_log: u32) {
         const SIB: u8 = 4;
         const NO_INDEX: u8 = 4;
         const NO_BASE: u8 = 5;
@@ -194,11 +202,12 @@ impl Encoder<'_> {
                 self.relocated(kind, to, i64::from(offset) - 4 - i64::from(trailing));
             }
             Operand::Memory { base, index, scale, offset } => {
-                let (mode, length) = match base.map(low) {
-                    None => (0, 4),
-                    Some(base) if offset == 0 && base != NO_BASE => (0, 0),
-                    _ if i8::try_from(offset).is_ok() => (0x40, 1),
-                    _ => (0x80, 4),
+                let units = offset >> unit_log;
+                let (mode, offset, length) = match base.map(low) {
+                    None => (0, offset, 4),
+                    Some(base) if offset == 0 && base != NO_BASE => (0, 0, 0),
+                    _ if i8::try_from(units).is_ok() && units << unit_log == offset => (0x40, units, 1),
+                    _ => (0x80, offset, 4),
                 };
                 match (base.map(low), index.map(low)) {
                     (Some(base), None) if base != SIB => self.0.bytes.push(mode | field | base),
@@ -234,6 +243,7 @@ impl Encoder<'_> {
     /// Copies `size` bytes into a register of either kind. A word register's other bytes become zero.
     pub fn load(&mut self, size: u8, to: Reg, from: Operand) {
         match (is_float(to), from) {
+            (true, _) if size == 64 || is_upper(to.into()) || is_upper(from) => self.evex_load(size, to, from),
             (true, Operand::Reg(from)) if is_float(from) => self.instruction(0x0f28, vector_size(size), to, from),
             (true, Operand::Reg(from)) => self.instruction(0x660f6e, size.max(4), to, from),
             // `pinsrw` fills in the odd two bytes.
@@ -262,6 +272,7 @@ impl Encoder<'_> {
     pub fn store(&mut self, size: u8, to: Operand, from: Operand) {
         match from {
             Operand::Imm(value) => self.sized_with_immediate(0xc7, size, Field::digit(0), to, value),
+            _ if size == 64 || is_upper(from) => self.evex_store(size, to, from.reg()),
             _ if is_float(from.reg()) => self.instruction(float_opcode(0x11, size), vector_size(size), from.reg(), to),
             _ => self.sized(0x89, size, from.reg(), to),
         }
@@ -282,13 +293,22 @@ impl Encoder<'_> {
 
     /// Zeroes a register with no dependence on its contents. For a word register, it changes the flags.
     pub fn clear(&mut self, reg: Reg) {
+        if is_upper(reg.into()) {
+            return self.evex_clear(reg);
+        }
         self.instruction(if is_float(reg) { 0x0f57 } else { 0x31 }, 4, reg, reg);
     }
 }
 
 #[inline]
 pub fn is_float(reg: Reg) -> bool {
-    regs::FP.contains(reg)
+    regs::VEC.contains(reg)
+}
+
+/// Whether it is a register that only EVEX reaches.
+#[inline]
+pub fn is_upper(operand: Operand) -> bool {
+    matches!(operand, Operand::Reg(reg) if regs::UPPER.contains(reg))
 }
 
 /// The operand size that makes a move between vector registers or to memory cover `size` bytes.

@@ -9,7 +9,7 @@ use weir_ir::{Error, Reg, RegSet, Result, Type};
 
 use super::table::{
     REGISTER_NAMES,
-    reg::{RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP, XMM0},
+    reg::{K1, MM0, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP, XMM0},
     regs,
 };
 use crate::encoding::{braced, condition};
@@ -33,7 +33,13 @@ impl Language for Gnu {
             "S" => of(&[RSI]),
             "D" => of(&[RDI]),
             "A" => Choice::Pair(RAX, RDX),
-            "x" | "v" | "^Yi" | "^Yt" | "^Y2" => Choice::Registers(regs::FP),
+            "v" => Choice::Registers(regs::VEC),
+            "x" | "^Yi" | "^Yt" | "^Y2" => Choice::Registers(regs::FP),
+            // These carry the operands of mask registers and of MMX.
+            "k" | "^Yk" => Choice::Registers(
+                regs::GP.iter().take(regs::MASK.len()).fold(RegSet::EMPTY, |set, reg| set | reg.set()),
+            ),
+            "y" | "^Ym" => Choice::Registers(regs::FP.iter().take(8).fold(RegSet::EMPTY, |set, reg| set | reg.set())),
             "^Yz" => of(&[XMM0]),
             "f" => Choice::Stack(None),
             "t" | "{st}" => Choice::Stack(Some(0)),
@@ -61,7 +67,7 @@ impl Language for Gnu {
     fn clobbered(&self, code: &str) -> Option<RegSet> {
         let name = braced(code)?;
         // Compiled code keeps nothing in these from one statement to the next.
-        let is_unused = |family| ["st", "mm", "k", "tmm", "xmm", "ymm", "zmm"].contains(&family);
+        let is_unused = |family| ["st", "mm", "k", "tmm"].contains(&family);
         let is_state =
             ["memory", "cc", "flags", "eflags", "dirflag", "fpsr", "fpcr", "mxcsr", "redzone"].contains(&name);
         match named(name) {
@@ -91,7 +97,7 @@ impl Language for Gnu {
             (Operand::Register(reg, size), None | Some('P')) => format!("{percent}{}", name(reg, size)),
             (Operand::Register(reg, _), Some(letter)) => {
                 let size = 1 << "bwkqxtg".find(letter)?;
-                (regs::FP.contains(reg) || size <= 8).then(|| format!("{percent}{}", name(reg, size)))?
+                (regs::VEC.contains(reg) || size <= 8).then(|| format!("{percent}{}", name(reg, size)))?
             }
             (Operand::Integer(value), Some('a' | 'c' | 'P' | 'p')) => value.to_string(),
             (Operand::Integer(value), Some('n')) => value.wrapping_neg().to_string(),
@@ -108,6 +114,29 @@ impl Language for Gnu {
 
     fn has_offsets(&self) -> bool {
         true
+    }
+
+    fn unallocated(&self, code: &str) -> Option<(Reg, bool)> {
+        match code {
+            "k" | "^Yk" => Some((K1, true)),
+            "y" | "^Ym" => Some((MM0, true)),
+            _ => None,
+        }
+    }
+
+    fn paired_with(&self, first: Reg, carrier: Reg) -> Reg {
+        Reg(first.0 + carrier.0 - if first == K1 { RAX.0 } else { XMM0.0 })
+    }
+
+    fn copy(&self, to: Reg, from: Reg, size: u32) -> String {
+        let mnemonic = match size {
+            _ if to >= MM0 => "movdq2q",
+            _ if from >= MM0 => "movq2dq",
+            8 => "kmovq",
+            4 => "kmovd",
+            _ => "kmovw",
+        };
+        format!("{mnemonic} %{}, %{}", name(from, size.max(4)), name(to, size.max(4)))
     }
 
     fn dialect(&self, dialect: usize) -> &'static str {
@@ -141,7 +170,19 @@ impl Language for Gnu {
         let mut decoder = iced_x86::Decoder::new(64, code, iced_x86::DecoderOptions::NONE);
         let (mut relocations, mut lines) = (relocations.iter().enumerate().peekable(), Vec::new());
         while decoder.can_decode() {
+            let start = decoder.position();
             let instruction = decoder.decode();
+            if let Some(length) = recent_length(&instruction, &code[start..]) {
+                let bytes: Vec<_> = code[start..][..length].iter().map(|byte| format!("{byte:#x}")).collect();
+                lines.push(Instruction {
+                    offset: start as u32,
+                    text: format!(".byte {}", bytes.join(", ")),
+                    reference: None,
+                });
+                decoder.set_position(start + length).map_err(|_| Error::new("an instruction is cut short"))?;
+                decoder.set_ip((start + length) as u64);
+                continue;
+            }
             let (offset, end) = (instruction.ip() as u32, instruction.next_ip() as u32);
             let inexpressible = || Error::unsupported(format_args!("assembler text for the code at offset {offset}"));
             let is_branch = instruction.op0_kind() == OpKind::NearBranch64;
@@ -192,6 +233,19 @@ impl Language for Gnu {
     }
 }
 
+/// The length of an instruction that an assembler of 2023 may not know, or may encode for another CPU.
+fn recent_length(instruction: &iced_x86::Instruction, code: &[u8]) -> Option<usize> {
+    use iced_x86::CpuidFeature::*;
+    let is_recent = |feature: &iced_x86::CpuidFeature| {
+        matches!(feature, AVX_VNNI | AVX_IFMA | AVX_NE_CONVERT | AVX_VNNI_INT8 | AVX_VNNI_INT16 | SHA512 | SM3 | SM4)
+    };
+    // An unknown prefetch reads as a no-op.
+    if !instruction.is_invalid() && instruction.mnemonic() != iced_x86::Mnemonic::Reservednop {
+        return instruction.cpuid_features().iter().any(is_recent).then(|| instruction.len());
+    }
+    super::system::length_of_row(code).or_else(|| super::vectors::evex::length_of_recent(code))
+}
+
 /// What follows the symbol's name, and whether the relocation counts from its own place.
 fn code_reference(kind: u32) -> Option<(&'static str, bool)> {
     Some(match elf::RelocationType(kind) {
@@ -240,7 +294,7 @@ impl SymbolResolver for Resolver {
 /// The register of which `wanted` names a part.
 fn named(wanted: &str) -> Option<Reg> {
     let has_name = |&reg: &Reg| (0..7).map(|log| name(reg, 1 << log)).chain(high_byte(reg)).any(|name| name == wanted);
-    (regs::GP | regs::FP | RSP.set()).iter().find(has_name)
+    (regs::GP | regs::VEC | regs::MASK | RSP.set()).iter().find(has_name)
 }
 
 /// The name of the low `size` bytes of a register.
@@ -248,9 +302,9 @@ fn name(reg: Reg, size: u32) -> String {
     let full = REGISTER_NAMES[reg.index()];
     let (stem, is_numbered) = (&full[1..], full.ends_with(|letter: char| letter.is_ascii_digit()));
     match size {
-        32 if regs::FP.contains(reg) => format!("y{stem}"),
-        64 if regs::FP.contains(reg) => format!("z{stem}"),
-        _ if regs::FP.contains(reg) || size > 4 => full.into(),
+        32 if regs::VEC.contains(reg) => format!("y{stem}"),
+        64 if regs::VEC.contains(reg) => format!("z{stem}"),
+        _ if !regs::GP.contains(reg) && reg != RSP || size > 4 => full.into(),
         1 if is_numbered => format!("{full}b"),
         2 if is_numbered => format!("{full}w"),
         _ if is_numbered => format!("{full}d"),

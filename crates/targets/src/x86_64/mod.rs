@@ -12,6 +12,7 @@ mod language;
 mod loader;
 mod opcodes;
 mod select;
+mod system;
 #[cfg(test)]
 mod tests;
 mod vectors;
@@ -53,7 +54,8 @@ pub static TARGET: Target = Target {
     features: &FEATURES,
     register_names: REGISTER_NAMES,
     word_regs: regs::GP,
-    float_regs: regs::FP,
+    float_regs: regs::VEC,
+    mask_regs: regs::MASK,
     callee_saved: regs::SAVED,
     link: RegSet::EMPTY,
     partly_saved: RegSet::EMPTY,
@@ -94,9 +96,10 @@ pub static PLATFORM: Platform = Platform {
 };
 
 const DWARF_RETURN_ADDRESS: u16 = 16;
-const DWARF_REGISTERS: [u16; 32] = [
+const DWARF_REGISTERS: [u16; 63] = [
     0, 2, 1, 4, 5, 8, 9, 10, 11, 3, 6, 12, 13, 14, 15, 7, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31,
-    32,
+    32, 67, 68, 69, 70, 71, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82, 119, 120, 121, 122, 123, 124, 125, 41, 42, 43,
+    44, 45, 46, 47, 48,
 ];
 
 fn data_relocation(size: u8, relative: bool) -> Option<u32> {
@@ -145,7 +148,11 @@ impl Isa for X86 {
     }
 
     fn intrinsic(&self, f: &Function, name: &str) -> Option<IntrinsicKind> {
-        vectors::intrinsic_kind(f, name)
+        system::find(f, name).map(|_| IntrinsicKind::Effect).or_else(|| vectors::intrinsic_kind(f, name))
+    }
+
+    fn missing_registers(&self, f: &Function) -> RegSet {
+        if f.attributes.has_feature("avx512f") { RegSet::EMPTY } else { regs::UPPER | regs::MASK }
     }
 
     fn encoding_mode(&self, f: &Function) -> u8 {

@@ -6,7 +6,7 @@ use weir_ir::{op as generic, rewrite::Rewriter, *};
 
 use super::{
     encode::SYMBOL_REACH,
-    table::{Cc, field, op},
+    table::{Cc, Unmasked, field, op},
     x87::slot as x87_slot,
 };
 use crate::lowering::{self, *};
@@ -61,7 +61,11 @@ fn signed_load(extension: i64, &ValueData { op, aux, .. }: &ValueData) -> Option
 
 #[inline]
 fn select_any(cx: &mut Rewriter, value: Value) -> bool {
-    if is_vector_or_intrinsic(cx.op(value)) { super::vectors::select(cx, value) } else { select(cx, value) }
+    match cx.op(value) {
+        generic::IntrinsicEffect if super::system::select(cx, value) => true,
+        op if is_vector_or_intrinsic(op) => super::vectors::select(cx, value),
+        _ => select(cx, value),
+    }
 }
 
 /// `value` as an immediate, if it is a constant that fits.

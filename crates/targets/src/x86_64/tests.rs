@@ -107,10 +107,11 @@ fn encoding(op: Op) -> super::encode::Encoding {
     super::table::ENCODINGS[usize::from(op.0) - Op::FIRST_MACHINE]
 }
 
-/// `JCC` leaves a gap for a branch, and the vector table checks its own rows.
+/// `JCC` leaves a gap for a branch, the tables check their own rows, and programs check the other ops of AVX-512.
 fn has_own_test(op: Op) -> bool {
-    use super::encode::Encoding::{Branch, Row, RowLoad};
-    matches!(encoding(op), Branch | Row | RowLoad)
+    use super::encode::Encoding::{Branch, Evex, EvexLoad, MaskLogic, MaskMove, Row, RowLoad, System};
+    matches!(encoding(op), Branch | Row | RowLoad | Evex | EvexLoad | System | MaskMove | MaskLogic(_))
+        || matches!(op, super::table::op::VLOAD | super::table::op::VSTORE)
 }
 
 fn is_sequence(op: Op) -> bool {

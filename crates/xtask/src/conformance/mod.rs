@@ -9,11 +9,13 @@ mod flags;
 mod guality;
 mod hashes;
 mod install;
+mod intrinsics;
 mod packages;
 mod programs;
 mod text;
 mod torture;
 pub mod verdict;
+mod world;
 
 use anyhow::{Result, ensure};
 
@@ -48,6 +50,8 @@ enum Part {
         /// Build only packages whose names contain one of these
         filters: Vec<String>,
     },
+    /// Widely used packages and crates build unmodified, and pass the tests that they pass with the peer
+    World(world::Options),
     /// The programs of gcc.c-torture/execute
     Torture {
         /// Run only programs whose names contain one of these
@@ -88,6 +92,11 @@ enum Part {
     },
     /// xxHash and BLAKE3 give their published digests with the intrinsics of each vector extension
     Hashes,
+    /// Every intrinsic of clang's headers compiles, and those that this machine can run agree with clang's code
+    Intrinsics {
+        /// Try only intrinsics whose names contain one of these
+        filters: Vec<String>,
+    },
     /// Random programs from csmith
     Csmith {
         /// The first seed
@@ -119,11 +128,12 @@ pub fn run(options: &Options) -> Result<()> {
             | Part::Csmith { .. }
             | Part::DebugInfo(_)
             | Part::Flags { .. }
+            | Part::Intrinsics { .. }
             | Part::Tests { .. }
     );
     ensure!(
         is_portable || machine.is_host(),
-        "only corpus, text, torture, cxx, csmith, debug-info, flags and tests take another target"
+        "only corpus, text, torture, cxx, csmith, debug-info, flags, intrinsics and tests take another target"
     );
     machine.require()?;
     let weir = || anyhow::Ok(options.weir.get()?.targeting(machine));
@@ -131,6 +141,7 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Corpus(selection) => programs::check(&weir()?, selection, &levels),
         Part::Text(selection) => text::check(&weir()?, selection, &levels),
         Part::Packages { filters } => packages::check(&weir()?, filters, &levels),
+        Part::World(chosen) => world::check(&weir()?, chosen),
         Part::Torture { filters } => torture::check(&weir()?, filters, &levels),
         Part::Cxx { filters } => cxx::check(&weir()?, filters, &levels),
         Part::Crates { filters } => crates::check(&weir()?, filters),
@@ -140,6 +151,7 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Csmith { from, to } => csmith::check(&weir()?, *from..=*to, &levels),
         Part::Flags { filters } => flags::check(&weir()?, filters),
         Part::Edits { count, seed } => edits::check(&weir()?, *count, *seed),
+        Part::Intrinsics { filters } => intrinsics::check(&weir()?, filters, &levels),
         Part::Hashes => hashes::check(&weir()?, &levels),
         Part::Tests { filters } => run_tests_in_full(options.target, filters),
         Part::Install => install::check(),

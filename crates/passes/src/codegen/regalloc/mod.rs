@@ -46,7 +46,7 @@ pub fn allocate(f: &Function, liveness: &Liveness) -> Result<Function> {
     let mut loops = Loops::new(f, &dominators);
     let frameless = shrink_wrap::frameless_blocks(f);
     let frameless_region = loops.add_region(&frameless);
-    let allocatable = (f.target.word_regs | f.target.float_regs) - frame::Usage::new(f).reserved(f);
+    let allocatable = f.target.all_regs() - f.target.isa.missing_registers(f) - frame::Usage::new(f).reserved(f);
     let bundles = tracing::trace_span!("bundles").in_scope(|| bundles::Bundles::new(f, liveness));
     let plan =
         tracing::trace_span!("plan").in_scope(|| plan::Plan::new(f, &bundles, &loops, frameless_region, allocatable));

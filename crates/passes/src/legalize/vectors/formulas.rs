@@ -34,6 +34,9 @@ pub fn has_formula(f: &Function, registers: Registers, data: &ValueData, from: T
 pub fn formula(b: &mut Builder, registers: Registers, value: Value) -> Option<Value> {
     let (data, args) = (b.f[value], Lanes::from_slice(b.f.args(value)));
     let (x, y, ty, from) = (args[0], args[args.len() - 1], data.ty, b.f[args[0]].ty);
+    if data.op == op::VFromBits {
+        return Some(from_bits(b, registers, x, ty));
+    }
     if let Some(shift) = data.op.by_one_count()
         && matches!(b.f[y].op, op::Const | op::VSplat)
     {
@@ -143,6 +146,31 @@ pub fn formula(b: &mut Builder, registers: Registers, value: Value) -> Option<Va
             b.op(op::VTrunc, ty, &[words])
         }
     })
+}
+
+/// Each lane gets the piece of `bits` that has its bit, and tests that.
+fn from_bits(b: &mut Builder, registers: Registers, bits: Value, ty: Type) -> Value {
+    let (lane, width) = (ty.lane(), ty.lane().bits());
+    let piece = |b: &mut Builder, first: u32, ty: Type| {
+        let shifted = b.binary_const(op::Shr, bits, first.into());
+        b.resize(op::Zext, shifted, ty)
+    };
+    if !registers.holds_lanes(ty) {
+        let truths: Lanes = (0..ty.lanes()).map(|at| piece(b, at, Type::BOOL)).collect();
+        let lanes: Lanes = truths.into_iter().map(|truth| b.resize(op::Sext, truth, lane)).collect();
+        return b.make_vector(&lanes);
+    }
+    let pieces: Lanes = (0..ty.lanes()).step_by(width as usize).map(|first| piece(b, first, lane)).collect();
+    let all = match pieces[..] {
+        [only] => b.splat(only, ty.lanes()),
+        _ => {
+            let pieces = b.make_vector(&pieces);
+            b.shuffle(pieces, pieces, (0..ty.lanes()).map(|at| Some(at / width)))
+        }
+    };
+    let own = b.vector_constant(ty, |at| 1 << (at % width));
+    let kept = b.binary(op::VAnd, all, own);
+    b.vector_cmp(Cond::Eq, kept, own)
 }
 
 fn not(b: &mut Builder, x: Value) -> Value {

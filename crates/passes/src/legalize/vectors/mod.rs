@@ -29,9 +29,11 @@ pub fn legalize_vectors(f: &mut Function, _: &dyn Facts) -> Result<()> {
     }
     let registers = Registers::of(f);
     let is_missing = |f: &Function, value: Value| {
-        let op = f[value].op;
-        (op.is_lanewise() || op == op::VSignBits)
-            && registers.native_lanes(f, &f[value], f[f.arg(value, 0)].ty).is_none()
+        let (data, from) = (&f[value], || f[f.arg(value, 0)].ty);
+        match data.op {
+            op::VFromBits => registers.is_illegal(data.ty) || !f.target.isa.supports_vector(f, data, from()),
+            op => (op.is_lanewise() || op == op::VSignBits) && registers.native_lanes(f, data, from()).is_none(),
+        }
     };
     expand_all(f, is_missing, |b, value| {
         let replacement = formulas::formula(b, registers, value).or_else(|| formulas::lane_by_lane(b, value));

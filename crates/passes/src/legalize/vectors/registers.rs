@@ -99,7 +99,7 @@ impl Registers {
                 _ => parts[0],
             };
             let args: Lanes = types.iter().zip(&sources).zip(operands).map(operand).collect();
-            let ty = if data.ty.is_vector() { Self::register(data.ty, step) } else { Type::I32 };
+            let ty = if data.ty.is_vector() { Self::register(data.ty, step) } else { Type::int(step.max(32)) };
             (
                 b.add(
                     ValueData::new(data.op, ty).with_aux(data.aux).with_ref(data.reference).with_flags(data.flags),
@@ -185,6 +185,11 @@ impl Scheme for Registers {
         let lanes = match data.op {
             op::Bitcast => return Some(bits::bitcast(b, *self, from, &operands[0], data.ty)),
             op::IsConstant => return Some(smallvec![b.constant(Type::BOOL, 0)]),
+            op::VFromBits => {
+                let is_whole = b.f.target.int_widths.contains(&from.bits());
+                let bits = if is_whole { operands[0][0] } else { b.resize(op::Zext, operands[0][0], Type::I64) };
+                return Some(smallvec![b.op(op::VFromBits, data.ty, &[bits])]);
+            }
             op::VSplat => smallvec![source(b.f, operands[0][0], 0); data.ty.lanes() as usize],
             op::VMake => operands.iter().map(|lane| source(b.f, lane[0], 0)).collect(),
             op::VShuffle => {

@@ -54,6 +54,9 @@ fn simpler(cx: &mut Rewriter, value: Value) -> Option<Value> {
             let (tested, zero) = (cx.f.arg(x, 0), cx.f.arg(x, 1));
             (cx.ty(tested) == from && cx.f.constant(zero) == Some(0)).then(|| cx.builder().op(op, ty, &[tested]))?
         }
+        op::VSignBits if cx.op(x) == op::VFromBits && cx.ty(cx.f.arg(x, 0)) == ty && ty.bits() == from.lanes() => {
+            cx.f.arg(x, 0)
+        }
         op::VMul if constant? > 0 && constant?.count_ones() == 1 => {
             cx.builder().shift_lanes(op::VShlBy, x, constant?.ilog2())
         }

@@ -1,4 +1,4 @@
-//! Machine code for the rows of the table, in the legacy encoding or under VEX.
+//! Machine code for the rows of the table, in the legacy encoding or under VEX. `evex.rs` has the third.
 
 use smallvec::SmallVec;
 use weir_ir::{Emitter, Function, Loc, Reg, Traits, Type, Value, op as generic};
@@ -6,7 +6,7 @@ use weir_ir::{Emitter, Function, Loc, Reg, Traits, Type, Value, op as generic};
 use super::{
     super::{
         encode::located,
-        encoder::{Encoder, Field, Operand, number},
+        encoder::{Encoder, Field, Operand, is_upper, number},
         opcodes::ADD,
         table::{
             field,
@@ -20,17 +20,20 @@ use super::{
 pub const VEX: u8 = 1;
 /// The upper halves of the vector registers may be in use.
 const WIDE: u8 = 2;
+/// EVEX may have fewer than 512 bits.
+pub const NARROW_EVEX: u8 = 4;
 
 pub fn mode(f: &Function) -> u8 {
     if !f.attributes.has_feature("avx") {
         return 0;
     }
+    let mode = if f.attributes.has_feature("avx512vl") { VEX | NARROW_EVEX } else { VEX };
     let is_wide = |value: Value| f[value].ty.is_vector() && f[value].ty.bits() > 128;
-    if f.placed_values().any(|value| is_wide(value) || f.args(value).iter().any(|&arg| is_wide(arg))) {
-        VEX | WIDE
-    } else {
-        VEX
-    }
+    let is_copied_whole =
+        |value: Value| mode == VEX && f.locations.result(value).reg().is_some_and(|reg| is_upper(reg.into()));
+    let uses_upper_halves =
+        |value: Value| is_wide(value) || is_copied_whole(value) || f.args(value).iter().any(|&arg| is_wide(arg));
+    if f.placed_values().any(uses_upper_halves) { mode | WIDE } else { mode }
 }
 
 /// Clears the upper halves before other code runs, which they would slow down, unless they hold its arguments.
@@ -74,20 +77,47 @@ pub fn load_constant(out: &mut Emitter, value: Value) {
     Encoder(&mut out.code).load(out.f[value].ty.bytes() as u8, to.reg(), from);
 }
 
-fn constant(out: &mut Emitter, value: Value) -> Operand {
+pub(super) fn constant(out: &mut Emitter, value: Value) -> Operand {
     let words = out.f.args(value).iter().map(|&arg| &out.f[arg]).filter(|arg| arg.op == generic::Imm);
-    let bytes: SmallVec<[u8; 32]> = words.flat_map(|word| word.aux.to_le_bytes()).collect();
+    let bytes: SmallVec<[u8; 64]> = words.flat_map(|word| word.aux.to_le_bytes()).collect();
     Operand::relative(out.code.constant(&bytes), 0)
+}
+
+const FIRST_XOP_MAP: u8 = 8;
+
+/// The `pp` field that stands for a mandatory prefix.
+pub(super) fn prefix_bits(prefix: u8) -> u8 {
+    [0, 0x66, 0xf3, 0xf2].iter().position(|&known| known == prefix).unwrap_or(0) as u8
+}
+
+/// What goes into ModRM's `reg`, into `vvvv` and into ModRM's `rm`. `scale` is that of a vector of indexes.
+pub(super) fn places(row: &Row, result: Option<Reg>, args: &[Operand], scale: u8) -> (Field, Option<Reg>, Operand) {
+    let (result, reg) = (|| result.expect("the result is in a register"), |index: usize| args[index].reg());
+    let digit = Field::digit(row.opcode.digit);
+    match row.form {
+        Form::Rm | Form::Rr | Form::Km => (result().into(), None, args[0]),
+        Form::Mr => (reg(0).into(), None, result().into()),
+        Form::Vr => (digit, Some(result()), args[0]),
+        Form::Rvm | Form::Rvr | Form::Rvmr | Form::Kvm | Form::Intersect => (result().into(), Some(reg(0)), args[1]),
+        Form::Rmv => (result().into(), Some(reg(1)), args[0]),
+        Form::Fused => (result().into(), Some(reg(1)), args[2]),
+        Form::Test | Form::String | Form::Update => (reg(0).into(), None, args[1]),
+        Form::Load => (result().into(), None, Operand::at(reg(0), 0)),
+        Form::Store => (reg(0).into(), None, Operand::at(reg(1), 0)),
+        Form::Gather => (result().into(), None, Operand::indexed(reg(0), reg(1), scale, 0)),
+        Form::Scatter => (reg(0).into(), None, Operand::indexed(reg(1), reg(2), scale, 0)),
+        Form::M | Form::Random | Form::Bytes | Form::Counter => (digit, None, Operand::at(reg(0), 0)),
+    }
 }
 
 impl Encoder<'_> {
     /// A vector with the same bits in each lane.
     pub fn splat(&mut self, to: Reg, ty: Type, bits: i64) {
-        if bits == -1 && ty.bytes() == 16 {
+        if bits == -1 && ty.bytes() == 16 && !is_upper(to.into()) {
             return self.instruction(0x660f76, 4, to, to);
         }
         let lane = bits.to_le_bytes().into_iter().take(ty.lane().bytes() as usize);
-        let bytes: SmallVec<[u8; 32]> = lane.cycle().take(ty.bytes() as usize).collect();
+        let bytes: SmallVec<[u8; 64]> = lane.cycle().take(ty.bytes() as usize).collect();
         let from = Operand::relative(self.0.constant(&bytes), 0);
         self.load(ty.bytes() as u8, to, from);
     }
@@ -119,24 +149,12 @@ impl Encoder<'_> {
     pub(super) fn row(&mut self, row: &Row, size: u8, result: Option<Reg>, args: &[Operand], immediate: u8) {
         let (opcode, digit) = (row.opcode, Field::digit(row.opcode.digit));
         let is_vex = opcode.is_vex || self.0.mode & VEX != 0 && !opcode.is_legacy;
-        let (result, reg) = (|| result.expect("the result is in a register"), |index: usize| args[index].reg());
         let mut immediate = row.has_immediate.then_some(immediate);
-        let (field, other, rm) = match row.form {
-            Form::Rm | Form::Rr => (result().into(), None, args[0]),
-            Form::Mr => (reg(0).into(), None, result().into()),
-            Form::Vr => (digit, Some(result()), args[0]),
-            Form::Rvm | Form::Rvr => (result().into(), Some(reg(0)), args[1]),
-            Form::Rmv => (result().into(), Some(reg(1)), args[0]),
-            Form::Rvmr => {
-                immediate = is_vex.then(|| number(reg(2)) << 4);
-                (result().into(), Some(reg(0)), args[1])
-            }
-            Form::Fused => (result().into(), Some(reg(1)), args[2]),
-            Form::Test | Form::String => (reg(0).into(), None, args[1]),
-            Form::M => (digit, None, Operand::at(reg(0), 0)),
+        match row.form {
+            Form::Rvmr => immediate = is_vex.then(|| number(args[2].reg()) << 4),
             Form::Random => {
                 self.general(opcode, None, digit, RAX.into(), None);
-                return self.instruction(0x0f92, 4, Field::digit(0), Operand::at(reg(0), 0));
+                return self.instruction(0x0f92, 4, Field::digit(0), Operand::at(args[0].reg(), 0));
             }
             Form::Bytes | Form::Counter => {
                 let escapes = [opcode.prefix, opcode.map * 0x0f].into_iter().filter(|&byte| byte != 0);
@@ -150,19 +168,29 @@ impl Encoder<'_> {
                 }
                 return;
             }
-        };
+            _ => {}
+        }
+        let (field, other, rm) = places(row, result, args, 0);
         self.general(opcode, is_vex.then(|| (size, other.map_or(0, number))), field, rm, immediate);
     }
 
     /// `vex` has the operand size and the number of the register in `vvvv`.
-    fn general(&mut self, opcode: Opcode, vex: Option<(u8, u8)>, field: Field, rm: Operand, immediate: Option<u8>) {
+    pub(super) fn general(
+        &mut self,
+        opcode: Opcode,
+        vex: Option<(u8, u8)>,
+        field: Field,
+        rm: Operand,
+        immediate: Option<u8>,
+    ) {
         let Opcode { prefix, map, byte, .. } = opcode;
         let high = (field.0 & 8) >> 1 | rm.high_bits();
         if let Some((size, other)) = vex {
-            let pp = [0, 0x66, 0xf3, 0xf2].iter().position(|&known| known == prefix).unwrap_or(0) as u8;
+            let pp = prefix_bits(prefix);
             let (w, last) = (u8::from(opcode.w || opcode.vex_w), (!other & 15) << 3 | u8::from(size == 32) << 2 | pp);
             match (map, w, high & 3) {
                 (1, 0, 0) => self.bytes(&[0xc5, !high >> 2 << 7 | last]),
+                (FIRST_XOP_MAP.., ..) => self.bytes(&[0x8f, !high << 5 | map, w << 7 | last]),
                 _ => self.bytes(&[0xc4, !high << 5 | map, w << 7 | last]),
             }
         } else {

@@ -2,11 +2,11 @@
 
 use weir_ir::{Lanes, Ref, Type, Value, ValueData, op as generic};
 
-use super::{Bytes, Selector, XMM, op};
+use super::{Bytes, Selector, XMM, field, op, vector_of};
 use crate::lowering::extended;
 
 /// The last letter of a mnemonic for lanes of this type.
-fn suffix(lane: Type) -> &'static str {
+pub fn suffix(lane: Type) -> &'static str {
     ["b", "w", "d", "q"][lane.bytes().ilog2() as usize]
 }
 
@@ -21,9 +21,14 @@ impl Selector<'_, '_> {
     }
 
     pub(super) fn splat(&mut self, ty: Type, scalar: Value) -> Value {
-        let first = self.first_lane(scalar);
-        if self.has("vpbroadcastb") {
-            return self.named(&format!("vpbroadcast{}", suffix(ty.lane())), ty, &[first], 0);
+        let is_broadcast = self.cx.ty(scalar).bytes() >= 4 && self.has("vpternlogd");
+        let first =
+            is_broadcast.then(|| self.loaded_into_lane(scalar)).flatten().unwrap_or_else(|| self.first_lane(scalar));
+        if let Some(row) = self.row(&format!("vpbroadcast{}", suffix(ty.lane())), ty.bytes()) {
+            return self.emit(row, ty, &[first], 0);
+        } else if ty.bytes() == 64 {
+            let half = self.splat(ty.with_lanes(ty.lanes() / 2), scalar);
+            return self.join(half, half);
         }
         let (first, size) = match ty.lane().bytes() {
             1 => (self.binary("punpcklbw", first, first), 2),
@@ -78,7 +83,7 @@ impl Selector<'_, '_> {
 
     pub(super) fn extract(&mut self, lane: Type, vector: Value, index: u32) -> Value {
         let (size, each) = (lane.bytes(), 16 / lane.bytes());
-        let (vector, index) = (self.half(vector, index / each), index % each);
+        let (vector, index) = (self.part(vector, 16, index / each), index % each);
         if size <= 2 && index > 0 {
             let word = self.named("pextrw", Type::I16, &[vector], (index * size / 2) as u8);
             return if index * size % 2 == 1 { self.cx.builder().binary_const(generic::Shr, word, 8) } else { word };
@@ -98,18 +103,14 @@ impl Selector<'_, '_> {
     pub(super) fn insert(&mut self, vector: Value, lane: Type, index: u32, scalar: Value) -> Value {
         let (ty, size, each) = (self.cx.ty(vector), lane.bytes(), 16 / lane.bytes());
         if ty.bytes() > 16 {
-            let half = self.half(vector, index / each);
-            let half = self.insert(half, lane, index % each, scalar);
-            return self.named("vinsertf128", ty, &[vector, half], (index / each) as u8);
+            let part = self.part(vector, 16, index / each);
+            let part = self.insert(part, lane, index % each, scalar);
+            let mnemonic = if ty.bytes() == 64 { "vinserti32x4" } else { "vinsertf128" };
+            return self.named(mnemonic, ty, &[vector, part], (index / each) as u8);
         }
         if index == 0 && size >= 4 && self.is_zero(vector) {
-            let ValueData { op, aux: offset, .. } = self.cx.f[scalar];
-            if op == generic::Load && crate::lowering::is_near(offset) && self.cx.can_fold(scalar) {
-                let [pointer, memory] = self.cx.operands(scalar);
-                let data =
-                    ValueData::new(op::FLOAD, XMM).with_aux(i64::from(size) << 40 | 1 << 32 | offset & 0xffff_ffff);
-                let nothing = self.nothing();
-                return self.cx.make(data, &[pointer, nothing, memory]);
+            if let Some(loaded) = self.loaded_into_lane(scalar) {
+                return loaded;
             } else if lane.is_int() {
                 return self.first_lane(scalar);
             }
@@ -134,18 +135,34 @@ impl Selector<'_, '_> {
         self.shuffle([vector, new], &picks)
     }
 
-    /// The lower or the upper 128 bits.
-    pub(super) fn half(&mut self, vector: Value, which: u32) -> Value {
+    /// If `scalar` is a load of 32 or 64 bits that only the root needs, the same load into a register of zeros.
+    fn loaded_into_lane(&mut self, scalar: Value) -> Option<Value> {
+        let ValueData { op, ty, aux: offset, .. } = self.cx.f[scalar];
+        (op == generic::Load && crate::lowering::is_near(offset) && self.cx.can_fold(scalar)).then(|| {
+            let ([pointer, memory], nothing) = (self.cx.operands(scalar), self.nothing());
+            let data = ValueData::new(op::FLOAD, XMM).with_aux(field::FLOAD::pack(offset, 1, ty.bytes().into()));
+            self.cx.make(data, &[pointer, nothing, memory])
+        })
+    }
+
+    /// Piece `index` of a vector, where each has `size` bytes.
+    pub(super) fn part(&mut self, vector: Value, size: u32, index: u32) -> Value {
+        let mnemonic = match (self.cx.ty(vector).bytes(), size) {
+            (64, 32) => "vextracti64x4",
+            (64, _) => "vextracti32x4",
+            _ => "vextractf128",
+        };
         match self.constant_bytes(vector) {
-            Some(bytes) => self.constant(&bytes[16 * which as usize..][..16]),
-            None if which == 0 => self.cast(vector, XMM),
-            None => self.named("vextractf128", XMM, &[vector], 1),
+            Some(bytes) => self.constant(&bytes[(size * index) as usize..][..size as usize]),
+            None if index == 0 => self.cast(vector, vector_of(size)),
+            None => self.named(mnemonic, vector_of(size), &[vector], index as u8),
         }
     }
 
     pub(super) fn join(&mut self, low: Value, high: Value) -> Value {
-        let whole = self.cast(low, XMM.with_lanes(4));
-        self.named("vinsertf128", XMM.with_lanes(4), &[whole, high], 1)
+        let ty = vector_of(2 * self.cx.ty(low).bytes());
+        let whole = self.cast(low, ty);
+        self.named(if ty.bytes() == 64 { "vinserti64x4" } else { "vinsertf128" }, ty, &[whole, high], 1)
     }
 
     pub(super) fn is_zero(&self, vector: Value) -> bool {

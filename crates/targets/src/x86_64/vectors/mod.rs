@@ -1,28 +1,51 @@
 //! Vector ops and intrinsics: which are native, and selecting their instructions from the table.
 
 pub mod encode;
+pub mod evex;
 mod intrinsics;
 mod lanes;
+mod logic;
+mod masks;
 mod shuffle;
 mod table;
 #[cfg(test)]
 mod tests;
+mod wide_shuffle;
 
 use smallvec::SmallVec;
 use weir_ir::{FloatCond, Function, Lanes, Ref, Traits, Type, Value, ValueData, op as generic, rewrite::Rewriter};
 
-pub use self::intrinsics::intrinsic_kind;
+use self::masks::Control;
 use self::table::{Form, TABLE, Use};
+pub use self::{intrinsics::intrinsic_kind, masks::fold_evex_load};
 use super::table::{field, op};
-use crate::lowering::{byte_picks, complemented, uncast};
+use crate::lowering::{byte_picks, uncast};
 
 /// The bytes of a register.
-type Bytes<T = u8> = SmallVec<[T; 32]>;
+type Bytes<T = u8> = SmallVec<[T; 64]>;
 
-const XMM: Type = Type::vector(Type::I64, 2);
+const XMM: Type = vector_of(16);
+
+const fn vector_of(bytes: u32) -> Type {
+    Type::vector(Type::I64, bytes / 8)
+}
 
 pub fn register_bits(f: &Function) -> u32 {
-    if f.attributes.has_feature("avx") { 256 } else { 128 }
+    match f.attributes.has_feature("avx") {
+        true if f.attributes.has_feature("avx512f") => 512,
+        true => 256,
+        false => 128,
+    }
+}
+
+/// Whether `f` can compare and choose such lanes by a mask register.
+fn has_masks(f: &Function, ty: Type) -> bool {
+    TABLE.find(&f.attributes, if ty.lane().bits() < 32 { "vpblendmb" } else { "vpblendmd" }, ty.bytes()).is_some()
+}
+
+/// The row that compares such lanes into a mask register.
+fn float_comparison(lane: Type) -> Option<&'static str> {
+    [(Type::F16, "vcmpph"), (Type::F32, "vcmpps"), (Type::F64, "vcmppd")].iter().find(|it| it.0 == lane).map(|it| it.1)
 }
 
 pub fn supports(f: &Function, data: &ValueData, from: Type) -> bool {
@@ -31,7 +54,13 @@ pub fn supports(f: &Function, data: &ValueData, from: Type) -> bool {
         generic::VAnd | generic::VOr | generic::VXor => has_integers,
         generic::VMul if data.ty.lane().bits() >= 32 => has_integers,
         generic::VFCmp if float_predicate(data.aux).is_none() => false,
-        _ => find_op(f, data, from).is_some(),
+        _ if find_op(f, data, from).is_some() => true,
+        generic::VCmp | generic::VFromBits => has_masks(f, data.ty),
+        generic::VSignBits => from.bytes() == 64 && has_masks(f, from),
+        generic::VFCmp => {
+            float_comparison(from.lane()).is_some_and(|it| TABLE.find(&f.attributes, it, from.bytes()).is_some())
+        }
+        _ => false,
     }
 }
 
@@ -69,6 +98,7 @@ pub fn fold_load(cx: &mut Rewriter, root: Value) -> Option<Value> {
     let (number, size) = (u8::try_from(field::INSN::row(data.aux)).ok()?, field::INSN::size(data.aux));
     let row = &TABLE.rows[usize::from(number)];
     let last = match row.form {
+        _ if row.is_recent() => return None,
         Form::Rvm if data.op != op::INSNtied => 1,
         Form::Fused => 2,
         _ => return None,
@@ -77,12 +107,12 @@ pub fn fold_load(cx: &mut Rewriter, root: Value) -> Option<Value> {
     let needs_alignment = matches!(data.op, op::INSNupdate | op::INSNcommuted);
     let fits = |load: Value| {
         let ValueData { op, aux, align, .. } = cx.f[load];
-        op == op::FLOAD
+        matches!(op, op::FLOAD | op::VLOAD)
             && field::FLOAD::size(aux) == size
             && (!needs_alignment || align.bytes() >= 16)
             && cx.can_fold(load)
     };
-    if !fits(args[last]) && (row.commutes || row.form == Form::Fused) {
+    if !fits(args[last]) && row.commutes {
         args.swap(last - 1, last);
     }
     let load = args.pop().filter(|&load| fits(load))?;
@@ -117,14 +147,15 @@ impl Selector<'_, '_> {
             generic::VInsert => self.insert(x, ty.lane(), index()?, y),
             generic::VShuffle => self.shuffle([x, args[1]], &byte_picks(self.cx.f, root)),
             _ if !supports(self.cx.f, &data, self.cx.ty(x)) => return None,
-            generic::VAnd => {
-                match [(x, y), (y, x)].into_iter().find_map(|(a, b)| Some((complemented(self.cx.f, a)?, b))) {
-                    Some((inverted, other)) => self.binary("pandn", inverted, other),
-                    None => self.binary("pand", x, y),
-                }
+            generic::VAnd | generic::VOr | generic::VXor => self.bitwise(data.op, ty, [x, y]),
+            generic::VSelect if self.prefers_register(x) => self.select_by_register(ty, [x, args[1], y]),
+            generic::VSignBits if self.prefers_register(x) => self.sign_bits(x, ty),
+            generic::VFromBits | generic::VCmp | generic::VFCmp
+                if find_op(self.cx.f, &data, self.cx.ty(x)).is_none() =>
+            {
+                let mask = self.mask_register(root);
+                self.spread(ty, mask)
             }
-            generic::VOr => self.binary("por", x, y),
-            generic::VXor => self.binary("pxor", x, y),
             generic::VMul if ty.lane() == Type::I64 => self.multiply_quadwords(x, y),
             generic::VMul if ty.lane() == Type::I32 && !self.has("pmulld") => self.multiply_doublewords(x, y),
             op => {
@@ -159,6 +190,9 @@ impl Selector<'_, '_> {
             return self.binary("pmuldq", x, y);
         }
         let halves = [x, y].map(|factor| self.low_half(factor));
+        if halves == [None; 2] && self.row("vpmullq", self.cx.ty(x).bytes()).is_some() {
+            return self.binary("vpmullq", x, y);
+        }
         let (x, y) = (halves[0].unwrap_or(x), halves[1].unwrap_or(y));
         let (low, mut crossed) = (self.binary("pmuludq", x, y), None);
         for (_, (wide, other)) in halves.iter().zip([(x, y), (y, x)]).filter(|it| it.0.is_none()) {
@@ -210,13 +244,24 @@ impl Selector<'_, '_> {
     }
 
     fn has(&self, mnemonic: &str) -> bool {
-        TABLE.find(&self.cx.f.attributes, mnemonic, 16).is_some()
+        self.row(mnemonic, 16).is_some()
+    }
+
+    fn row(&self, mnemonic: &str, bytes: u32) -> Option<usize> {
+        TABLE.find(&self.cx.f.attributes, mnemonic, bytes).map(|(row, _)| row)
+    }
+
+    fn needed_row(&self, mnemonic: &str, bytes: u32) -> usize {
+        self.row(mnemonic, bytes).unwrap_or_else(|| panic!("the function may not use {mnemonic}"))
+    }
+
+    /// The bytes of the widest register of an instruction.
+    fn width(&self, result: Type, args: &[Value]) -> u32 {
+        args.iter().map(|&arg| self.cx.ty(arg).bytes()).fold(result.bytes().max(16), u32::max)
     }
 
     fn named(&mut self, mnemonic: &str, ty: Type, args: &[Value], immediate: u8) -> Value {
-        let bytes = args.iter().map(|&arg| self.cx.ty(arg).bytes()).fold(ty.bytes(), u32::max);
-        let found = TABLE.find(&self.cx.f.attributes, mnemonic, bytes);
-        self.emit(found.unwrap_or_else(|| panic!("the function may not use {mnemonic}")).0, ty, args, immediate)
+        self.emit(self.needed_row(mnemonic, self.width(ty, args)), ty, args, immediate)
     }
 
     fn unary(&mut self, mnemonic: &str, x: Value, immediate: u8) -> Value {
@@ -230,13 +275,18 @@ impl Selector<'_, '_> {
     /// The row's instruction, with a result of type `ty`.
     fn emit(&mut self, number: usize, ty: Type, args: &[Value], immediate: u8) -> Value {
         let (row, mut args) = (&TABLE.rows[number], SmallVec::<[Value; 6]>::from_slice(args));
-        let bytes = args.iter().map(|&arg| self.cx.ty(arg).bytes()).fold(ty.bytes().max(16), u32::max);
+        let bytes = self.width(ty, &args);
+        if self.is_vex && row.has_evex_form(&self.cx.f.attributes, bytes) {
+            return self.emit_evex(number, ty, &args, immediate, Control::default());
+        }
         let is_tied = !row.opcode.is_vex && (!self.is_vex || row.opcode.is_legacy);
         if row.commutes && self.constant_bytes(args[0]).is_some() {
             args.swap(0, 1);
         }
-        let constant =
-            args.get(1).and_then(|&arg| self.constant_bytes(arg)).filter(|bytes| bytes.iter().any(|&byte| byte != 0));
+        let constant = args
+            .get(1)
+            .filter(|&&arg| !row.is_recent() && !self.is_zero(arg))
+            .and_then(|&arg| self.constant_bytes(arg));
         let op = match row.form {
             Form::Rvm | Form::Rmv if ty.is_word() => op::INSNword,
             Form::Rvr if ty.is_word() => op::INSNchecksum,
@@ -256,6 +306,8 @@ impl Selector<'_, '_> {
                 args.rotate_right(1);
                 op::INSNtied
             }
+            Form::Update => op::INSNtied,
+            Form::Load => op::INSNread,
             Form::Test => op::INSNtest,
             Form::String if ty == Type::FLAGS => op::STRINGtest,
             Form::String if ty.is_vector() => op::STRINGmask,
@@ -286,13 +338,13 @@ impl Selector<'_, '_> {
         )
     }
 
-    fn words(&mut self, bytes: &[u8]) -> SmallVec<[Value; 4]> {
+    fn words(&mut self, bytes: &[u8]) -> SmallVec<[Value; 8]> {
         let word = |bytes: &[u8; 8]| self.cx.f.leaf(generic::Imm, Type::I64, i64::from_le_bytes(*bytes), Ref::NONE);
         bytes.as_chunks().0.iter().map(word).collect()
     }
 
     fn constant(&mut self, bytes: &[u8]) -> Value {
-        let (ty, words) = (XMM.with_lanes(bytes.len() as u32 / 8), self.words(bytes));
+        let (ty, words) = (vector_of(bytes.len() as u32), self.words(bytes));
         if words.iter().all(|&word| word == words[0]) {
             return self.cx.f.make_const(ty, self.cx.f[words[0]].aux);
         }

@@ -8,10 +8,10 @@ use weir_ir::{Type, Value};
 use super::{Bytes, Selector, XMM};
 
 /// For each byte, which byte of the operands it is, counting through both. Nothing means that any will do.
-type Picks = [Option<u8>];
+pub type Picks = [Option<u8>];
 
 /// The same picks for units of `size` bytes, if they move whole units.
-fn in_units(picks: &Picks, size: u8) -> Option<Bytes<Option<u8>>> {
+pub fn in_units(picks: &Picks, size: u8) -> Option<Bytes<Option<u8>>> {
     let unit = |bytes: &Picks| {
         let unit = bytes.iter().flatten().next().map(|pick| pick / size);
         (0..)
@@ -22,16 +22,16 @@ fn in_units(picks: &Picks, size: u8) -> Option<Bytes<Option<u8>>> {
     picks.chunks(size.into()).map(unit).collect()
 }
 
-fn follows(picks: &Picks, pattern: impl Fn(u8) -> u8) -> bool {
+pub fn follows(picks: &Picks, pattern: impl Fn(u8) -> u8) -> bool {
     (0..).zip(picks).all(|(at, pick)| pick.is_none_or(|pick| pick == pattern(at)))
 }
 
-fn mapped(picks: &Picks, change: impl Fn(u8, u8) -> Option<u8>) -> Bytes<Option<u8>> {
+pub fn mapped(picks: &Picks, change: impl Fn(u8, u8) -> Option<u8>) -> Bytes<Option<u8>> {
     (0..).zip(picks).map(|(at, pick)| pick.and_then(|pick| change(at, pick))).collect()
 }
 
 /// The immediate that picks four units, each of four.
-fn selector(units: &Picks) -> u8 {
+pub fn selector(units: &Picks) -> u8 {
     (0..).zip(units).fold(0, |bits, (at, unit)| bits | (unit.unwrap_or(at) % 4) << (2 * at))
 }
 
@@ -40,7 +40,9 @@ impl Selector<'_, '_> {
     pub(super) fn shuffle(&mut self, operands: [Value; 2], picks: &Picks) -> Value {
         let (ty, size) = (self.cx.ty(operands[0]), self.cx.ty(operands[0]).bytes() as u8);
         let picks = &mapped(picks, |_, pick| Some(if operands[0] == operands[1] { pick % size } else { pick }));
-        if (size, picks.len()) == (16, 16) {
+        if size == 64 || picks.len() == 64 {
+            return self.wide_shuffle(operands, picks);
+        } else if (size, picks.len()) == (16, 16) {
             return self.within_halves(operands, picks);
         }
         if (size, picks.len()) == (32, 32)
@@ -58,7 +60,7 @@ impl Selector<'_, '_> {
                 let ends = [pair[0], pair[pair.len() - 1]];
                 let sources = ends.map(|at| {
                     let (operand, which) = (operands[usize::from(at * 16 / size)], (at * 16 % size / 16).into());
-                    *quarters[usize::from(at)].get_or_insert_with(|| this.half(operand, which))
+                    *quarters[usize::from(at)].get_or_insert_with(|| this.part(operand, 16, which))
                 });
                 let side = |pick: u8| ends.iter().position(|&at| at == pick / 16).map(|side| side as u8 * 16);
                 let part = this.within_halves(sources, &mapped(picks, |_, pick| Some(side(pick)? + pick % 16)));
@@ -113,8 +115,8 @@ impl Selector<'_, '_> {
         stays.then(|| self.by_table(x, picks))
     }
 
-    /// The same 16 picks in each half of the operands.
-    fn within_halves(&mut self, [x, y]: [Value; 2], picks: &Picks) -> Value {
+    /// The same 16 picks in each 128 bits of the operands.
+    pub(super) fn within_halves(&mut self, [x, y]: [Value; 2], picks: &Picks) -> Value {
         let uses = |side: u8| picks.iter().flatten().any(|pick| pick / 16 == side);
         if x == y || !uses(0) || !uses(1) {
             return self.of_one(if uses(0) { x } else { y }, &mapped(picks, |_, pick| Some(pick % 16)));
@@ -158,7 +160,8 @@ impl Selector<'_, '_> {
         if let Some(mnemonic) = unpacking(fits) {
             return Some(self.binary(&mnemonic, x, y));
         }
-        for count in 1..16 {
+        let moves_bytes = self.row("psrldq", ty.bytes()).is_some();
+        for count in (1..16).filter(|_| moves_bytes) {
             if is_zero && fits(&|at| at + count) {
                 return Some(self.unary("psrldq", x, count));
             } else if is_zero && fits(&|at| at.checked_sub(count).unwrap_or(16)) {
@@ -269,15 +272,23 @@ impl Selector<'_, '_> {
     }
 
     /// The bytes that nothing picks are zero.
-    fn by_table(&mut self, x: Value, picks: &Picks) -> Value {
+    pub(super) fn by_table(&mut self, x: Value, picks: &Picks) -> Value {
         let table = picks.iter().map(|pick| pick.map_or(0x80, |pick| pick % 16)).cycle();
         let table = self.constant(&table.take(self.cx.ty(x).bytes() as usize).collect::<Bytes>());
         self.binary("pshufb", x, table)
     }
 
     /// Each byte from its own place in the first operand or the second.
-    fn blend(&mut self, [x, y]: [Value; 2], is_second: &[bool]) -> Value {
+    pub(super) fn blend(&mut self, [x, y]: [Value; 2], is_second: &[bool]) -> Value {
         let ty = self.cx.ty(x);
+        if ty.bytes() == 64 {
+            let unit = if is_second.chunks(4).all(|bytes| bytes == [bytes[0]; 4]) { 4 } else { 1 };
+            let (ty, units) = (ty.viewed_as(Type::int(8 * unit)), is_second.iter().cycle().step_by(unit as usize));
+            let bits = (0..ty.lanes()).zip(units).fold(0, |bits, (at, &is_second)| bits | i64::from(is_second) << at);
+            let bits = self.cx.f.make_const(Type::I64, bits);
+            let mask = self.mask_of_word(bits, ty.lanes());
+            return self.merge(ty, mask, y, x);
+        }
         if is_second.len() == 16 && is_second.chunks(2).all(|word| word[0] == word[1]) && self.has("pblendw") {
             return self.named(
                 "pblendw",
