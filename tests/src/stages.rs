@@ -81,7 +81,7 @@ impl ModuleFacts<'_> {
 
 impl Facts for ModuleFacts<'_> {
     fn options(&self) -> Options {
-        Options { optimize: self.optimize, relocation: self.module.relocation }
+        Options { optimize: self.optimize, relocation: self.module.relocation, ..Options::default() }
     }
 
     fn symbol(&self, symbol: &SymbolRef) -> SymbolFacts {

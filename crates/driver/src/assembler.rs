@@ -35,7 +35,7 @@ pub struct Assembled {
 impl Assembler<'_> {
     pub fn run(&self, text: &str) -> Result<Assembled> {
         let _span = tracing::info_span!("assemble").entered();
-        let program = self.program()?;
+        let program = crate::binutils::find(self.contents.target, "as", "an assembler")?;
         // The assembler lists the name after `.file` as if it had read that, so the key must cover a file of that name.
         let source = Path::new(self.contents.header.file_name());
         let key =
@@ -50,19 +50,6 @@ impl Assembler<'_> {
             store.set_note(&key, &assembled);
         }
         Ok(assembled)
-    }
-
-    fn program(&self) -> Result<PathBuf> {
-        let tools = weir_targets::platform(self.contents.target).tools;
-        let (name, package) = match weir_targets::is_host(self.contents.target) {
-            true => ("as".into(), "binutils".into()),
-            false => (format!("{}-as", tools.prefix), tools.packages().join(" ")),
-        };
-        which::which(&name).map_err(|_| {
-            Error::new(format!(
-                "this needs an assembler, and no `{name}` is on PATH; install one (on Debian: apt-get install {package})"
-            ))
-        })
     }
 }
 

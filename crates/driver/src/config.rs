@@ -4,6 +4,7 @@ use std::{num::NonZero, path::PathBuf};
 
 use weir_db::{Settings, Store, diagnostics::Severities};
 use weir_ir::{Error, Options, RelocationModel, Result, Target};
+use weir_object::DebugForm;
 
 /// A hash of the compiler's sources.
 pub const COMPILER: u128 = u128::from_le_bytes(*include_bytes!(concat!(env!("OUT_DIR"), "/compiler_id")));
@@ -24,6 +25,13 @@ pub struct Config {
     pub relocation: Option<RelocationModel>,
     pub function_sections: bool,
     pub data_sections: bool,
+    /// Find a library's thread-local variables by descriptors on x86-64.
+    pub tls_descriptors: bool,
+    pub debug_form: DebugForm,
+    /// Give the split part of the debug information as a file of its own, and leave it out of the object.
+    pub extracts_debug_info: bool,
+    /// `zlib` or `zstd`.
+    pub debug_compression: Option<String>,
     /// Build text for the GNU assembler in the place of an object.
     pub assembler_text: bool,
     /// The folders in which assembly looks for the files that it includes.
@@ -49,6 +57,10 @@ impl Default for Config {
             relocation: None,
             function_sections: false,
             data_sections: false,
+            tls_descriptors: false,
+            debug_form: DebugForm::default(),
+            extracts_debug_info: false,
+            debug_compression: None,
             assembler_text: false,
             assembler_includes: Vec::new(),
             severities: Severities::default(),
@@ -70,7 +82,11 @@ pub(crate) fn settings(
         }
         (wanted, found) => wanted.or(found).unwrap_or_else(weir_targets::host),
     };
-    let options = Options { optimize: config.optimize, relocation: config.relocation.unwrap_or(relocation) };
+    let options = Options {
+        optimize: config.optimize,
+        relocation: config.relocation.unwrap_or(relocation),
+        tls_descriptors: config.tls_descriptors,
+    };
     Ok(Settings {
         target,
         options,

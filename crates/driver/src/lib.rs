@@ -31,6 +31,7 @@
 #![warn(clippy::wildcard_imports)]
 
 mod assembler;
+mod binutils;
 mod config;
 pub mod jit;
 #[doc(hidden)]
@@ -52,3 +53,4 @@ pub use self::{
     scratch::Scratch,
     session::{Build, Session, Snapshot},
 };
+pub use weir_object::DebugForm;

@@ -53,6 +53,8 @@ pub struct Snapshot(Session);
 pub struct Build {
     /// An ELF object file, or its assembler text.
     pub object: Arc<Vec<u8>>,
+    /// The file that [`Config::extracts_debug_info`] asks for, if the module has debug information.
+    pub split_debug_info: Option<Vec<u8>>,
     pub stats: Stats,
     /// The queries that ran since the last build that succeeded or failed, sorted by function.
     pub ran: Vec<(Query, Name)>,
@@ -229,14 +231,35 @@ impl Session {
             }
             let file = queries::object(&self.db, self.unit).as_ref();
             let is_assembled = config.assembler_text || file.is_ok_and(|file| file.contents.holds_assembly());
+            let has_debug_info = self.unit.debug_info(&self.db).is_some() && !config.assembler_text;
+            let (mut object, mut split_debug_info) = (object, None);
+            if has_debug_info && (config.extracts_debug_info || config.debug_compression.is_some()) {
+                let (rest, split) = crate::binutils::rearrange_debug_info(self.target(), &object, config)?;
+                (object, split_debug_info) = (rest.into(), split);
+            }
             let stats = Stats::new(&self.db, self.unit, &ran);
             let (recompiled, manifest) = lock(&self.history).record(&self.db, self.unit, &self.input, stats, &ran);
-            Ok(Build { object, stats, ran, recompiled, warnings, included, is_assembled, manifest })
+            Ok(Build { object, split_debug_info, stats, ran, recompiled, warnings, included, is_assembled, manifest })
         });
         if let Some(store) = self.db.store() {
             store.flush();
         }
         build
+    }
+
+    /// For each function of the object, a line with its place and name, its bytes of stack, and whether it takes more.
+    pub fn stack_usage(&self) -> Result<String> {
+        let contents = &queries::object(&self.db, self.unit).as_ref().map_err(Error::clone)?.contents;
+        let line = |function: &weir_object::Global| {
+            let code = &function.compiled.as_ref()?.code;
+            let declared = function.source.as_ref().zip(contents.debug_info.as_ref()).and_then(|(source, info)| {
+                Some(format!("{}:{}", info.files.get(source.subprogram.file)?.name, source.subprogram.line))
+            });
+            let place = declared.unwrap_or_else(|| contents.header.source_name.clone());
+            let kind = if code.has_dynamic_stack { "dynamic" } else { "static" };
+            Some(format!("{place}:{}\t{}\t{kind}\n", function.name, code.stack_depth))
+        };
+        Ok(contents.symbols.iter().filter_map(line).collect())
     }
 
     /// The functions that the module defines, in its order.
@@ -283,10 +306,11 @@ impl Clone for Snapshot {
 /// The object or its text, with what the assembler said if that was needed.
 fn output(db: &Database, unit: Unit, config: &Config) -> Result<Assembled> {
     let file = queries::object(db, unit).as_ref().map_err(Error::clone)?;
-    let (contents, written) = (&file.contents, file.bytes()?);
+    let (contents, form) = (&file.contents, &config.debug_form);
+    let written = if *form == Default::default() { file.bytes()? } else { weir_object::write(contents, form)?.into() };
     let assembler = Assembler { contents, store: db.store(), includes: &config.assembler_includes };
     let assemble = |text: &str| Ok(Arc::unwrap_or_clone(assembler.run(text)?.object));
-    let text = || weir_object::assembler_text(contents, &written, &assemble);
+    let text = || weir_object::assembler_text(contents, form, &written, &assemble);
     if config.assembler_text {
         Ok(Assembled { object: Arc::new(text()?.into()), ..Assembled::default() })
     } else if contents.holds_assembly() {

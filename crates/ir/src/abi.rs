@@ -13,6 +13,10 @@ pub trait Abi: Sync {
     /// Where the parameters and results go. All are of legal scalar types.
     /// Results that do not fit in registers are an error, on which shared code returns them through a hidden pointer.
     fn assign(&self, signature: &Signature) -> Result<Assignment>;
+    /// How far the stack arguments start above the address by which an unwinder knows the frame.
+    fn arguments_above_frame_address(&self) -> i64 {
+        0
+    }
     /// The limit on the alignment of a field, which is otherwise its size.
     fn most_alignment(&self, _: Type) -> u64 {
         u64::MAX

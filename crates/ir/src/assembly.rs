@@ -121,6 +121,14 @@ pub trait Language: Sync {
     /// The allocatable registers that a clobber `{name}` destroys. `None` if there is no such name.
     fn clobbered(&self, code: &str) -> Option<RegSet>;
 
+    /// That name, for a register.
+    fn register_name(&self, target: &crate::Target, reg: Reg) -> String {
+        let own = target.register_names[reg.index()];
+        let numbered =
+            || format!("${}", if target.word_regs.contains(reg) { reg.index().to_string() } else { own.into() });
+        if self.clobbered(&format!("{{{own}}}")).is_some() { own.into() } else { numbered() }
+    }
+
     /// The text of an operand. `None` if the modifier does not suit it.
     fn operand(&self, operand: Operand, modifier: Option<char>, dialect: usize) -> Option<String>;
 

@@ -90,6 +90,18 @@ pub struct SourceIds {
     pub inlined: Vec<InlinedCall>,
 }
 
+impl SourceIds {
+    /// `pos` if it is in the function's own body, and else that of the call which was inlined there.
+    pub fn outermost(&self, mut pos: Pos) -> Pos {
+        for inlined in self.inlined.iter().rev() {
+            if !pos.is_none() && pos.as_u32() >= inlined.first_pos {
+                pos = inlined.call;
+            }
+        }
+        pos
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InlinedCall {
     pub callee: SymbolRef,

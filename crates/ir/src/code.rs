@@ -24,6 +24,13 @@ pub struct Code {
     pub local_entry: u8,
     /// The bytes of stack that it takes, besides those of an `Alloca`.
     pub frame_size: u32,
+    /// No less than all that it takes of the stack, from its caller's stack pointer, again without `Alloca`.
+    pub stack_depth: u32,
+    pub has_dynamic_stack: bool,
+    /// The code that comes before the function's address.
+    pub prefix: Vec<u8>,
+    /// The offset of the instructions that a tracer may overwrite. It is negative if they start in the prefix.
+    pub patch_site: Option<i32>,
     /// The statements that need the assembler, ascending.
     pub fragments: Vec<assembly::Fragment>,
     pub handlers: Option<Handlers>,
@@ -100,6 +107,8 @@ pub enum Unwind {
     Saved(u16, i32),
     /// A register holds its caller's value again.
     Reloaded(u16),
+    /// The return address has gained its signature, or lost it.
+    ToggleSignature,
     Remember,
     Restore,
 }

@@ -55,12 +55,16 @@ pub enum Decision {
 pub struct Options {
     pub optimize: bool,
     pub relocation: RelocationModel,
+    /// Find a library's thread-local variables by descriptors, where that is not the target's usual way.
+    pub tls_descriptors: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SymbolFacts {
     /// Can be reached without the GOT or the PLT.
     pub local: bool,
+    /// Not even the linker may turn an access through the GOT into a direct one.
+    pub far: bool,
     /// A weak declaration.
     pub may_be_null: bool,
     /// Another reference may have the same address: it is an alias or the target of one, it is replaceable, or some

@@ -12,9 +12,9 @@ use std::{
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Aggregate, AggregateId, Align, AssemblyId, Bindings, Block, CallTraits, EntityRef, Locations, Op, OpRow, Pos,
-    PrimaryMap, Ref, Signature, SignatureId, Slot, SourceIds, SymbolId, SymbolRef, Target, Traits, Type, Value,
-    dominators, list::List, op,
+    Aggregate, AggregateId, Align, AssemblyId, Attributes, Bindings, Block, CallTraits, EntityRef, Locations, Op,
+    OpRow, Pos, PrimaryMap, Ref, Signature, SignatureId, Slot, SourceIds, SymbolId, SymbolRef, Target, Traits, Type,
+    Value, dominators, list::List, op,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,62 +57,6 @@ pub enum Stage {
     Lowered,
     /// Blocks are in their final order, and every use has a location.
     Allocated,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Attributes {
-    pub inline: Inline,
-    /// Compile as at `-O0`.
-    pub no_optimize: bool,
-    pub optimize_size: bool,
-    pub frame_pointer: bool,
-    /// `frame_pointer` holds only if the function makes calls.
-    pub no_leaf_frame: bool,
-    pub no_red_zone: bool,
-    pub stack_protector: StackProtector,
-    /// Touch each page of a large frame in turn, so that it cannot skip the stack's guard page.
-    pub probe_stack: bool,
-    /// Mark the places that indirect branches may reach, for a CPU that enforces them.
-    pub mark_branch_targets: bool,
-    /// Call other modules' functions through the GOT.
-    pub no_plt: bool,
-    /// May hold `ref`s, and has a stack map for each call that may collect.
-    pub collected: bool,
-    /// Tell the collector of each `Store` of a `ref`.
-    pub write_barriers: bool,
-    /// The body has a `SetJump`.
-    pub sets_jump: bool,
-    /// Its inline assembly may call, so the stack must be aligned as for a call.
-    pub assembly_calls: bool,
-    /// The CPU features that the code may use, as in `+sse2,+popcnt`.
-    pub features: Arc<str>,
-}
-
-impl Attributes {
-    pub fn has_feature(&self, name: &str) -> bool {
-        self.features.split(',').any(|feature| feature.strip_prefix('+') == Some(name))
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Inline {
-    #[default]
-    Auto,
-    Hint,
-    Always,
-    Never,
-}
-
-/// Which functions check a guard word between their buffers and their return address.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum StackProtector {
-    #[default]
-    None,
-    /// Those with an `Alloca`, or with a slot of eight bytes or more whose address is taken.
-    Basic,
-    /// The same, for a slot of any size.
-    Strong,
-    All,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -533,6 +477,20 @@ impl Function {
     #[inline]
     pub fn call_signature(&self, call: Value) -> &Arc<Signature> {
         &self.signatures[self.signature_id(call)]
+    }
+
+    /// `error`, with the place of `value` in the source.
+    pub fn blame(&self, value: Value, error: crate::Error) -> crate::Error {
+        error.at(self.source.outermost(self[value].pos))
+    }
+
+    /// What a `Call` or an `Asm` promises.
+    pub fn promises(&self, value: Value) -> CallTraits {
+        if self[value].op == op::Asm {
+            self.statement(value).signature.traits
+        } else {
+            self.call_signature(value).traits
+        }
     }
 
     /// The statement that an `Asm` runs.

@@ -8,6 +8,7 @@ extern crate self as weir_ir;
 mod abi;
 mod aggregates;
 pub mod assembly;
+mod attributes;
 mod bindings;
 mod builder;
 pub mod clause;
@@ -46,4 +47,4 @@ pub use self::{
     abi::*, bindings::*, builder::*, code::*, entities::*, error::*, facts::*, function::*, module::*, ops::*,
     registers::*, signature::*, target::*, types::*, var_locs::*, vectors::*, verify::verify,
 };
-pub use self::{aggregates::Shape, locals::Local, register_abi::RegisterAbi, stack_maps::*};
+pub use self::{aggregates::Shape, attributes::*, locals::Local, register_abi::RegisterAbi, stack_maps::*};

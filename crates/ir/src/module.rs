@@ -84,6 +84,10 @@ pub struct SymbolInfo {
     pub interposable: bool,
     /// An alias whose target is a function that chooses the real one when the program is loaded.
     pub indirect: bool,
+    /// It may be further from code than an instruction can reach.
+    pub far: bool,
+    /// Its `section` holds only zeros, and takes no room in the file.
+    pub zero_filled: bool,
     /// The most general model that accesses may need.
     pub tls: Option<TlsModel>,
     pub align: Align,
@@ -94,6 +98,12 @@ pub struct SymbolInfo {
     pub call_warning: Option<Name>,
     /// A frame of more bytes gets a warning.
     pub frame_limit: Option<u32>,
+}
+
+impl Data {
+    pub fn is_zero(&self) -> bool {
+        self.pointers.is_empty() && self.bytes.iter().all(|&byte| byte == 0)
+    }
 }
 
 impl SymbolInfo {

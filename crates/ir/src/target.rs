@@ -112,6 +112,16 @@ pub trait Isa: Sync {
         false
     }
 
+    /// Whether `f` may use the registers of floats and vectors at all.
+    fn has_float_registers(&self, _f: &Function) -> bool {
+        true
+    }
+
+    /// Whether the encoder heeds this attribute. A function that asks for another is refused.
+    fn heeds(&self, _protection: Protection) -> bool {
+        false
+    }
+
     /// The registers of the target that the features of `f` do not bring.
     fn missing_registers(&self, _f: &Function) -> RegSet {
         RegSet::EMPTY
@@ -160,8 +170,13 @@ pub trait Isa: Sync {
     /// It is not called for ops without code: phis, `Entry`, `Param`, `Result`, lifetimes and `Unreachable`.
     fn encode(&self, out: &mut Emitter, value: Value);
 
+    /// Whether the successors of this machine op need that mark.
+    fn is_tracked_jump(&self, _terminator: Op) -> bool {
+        false
+    }
+
     /// Appends the mark that lets an indirect branch arrive here, if the CPU has one.
-    fn mark_branch_target(&self, _: &mut Emitter) {}
+    fn mark_branch_target(&self, _: &mut Emitter, _: Arrival) {}
 
     /// Appends the code that puts what an unwinder hands to a landing pad into the `Landing` slot, and jumps to `pad`.
     fn encode_landing(&self, _: &mut Emitter, _pad: Label) -> Result<()> {
@@ -193,6 +208,22 @@ pub trait Isa: Sync {
 
     /// The instructions of `code` as (offset, text).
     fn disassemble(&self, code: &[u8]) -> Vec<(usize, String)>;
+}
+
+/// The attributes that only some targets have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protection {
+    MarkedBranchTargets,
+    SignedReturn,
+    ClearedRegisters,
+    RealignedStack,
+}
+
+/// The kinds of indirect branch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arrival {
+    Call,
+    Jump,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -237,6 +268,10 @@ pub struct FrameNeeds {
     pub outgoing: u32,
     /// The callee-saved registers that were allocated. Leaves out a frame or base pointer that is in use as such.
     pub saved: RegSet,
+    /// All registers that the code writes, if it is to clear those.
+    pub used: RegSet,
+    /// The stack pointer may not be aligned at the entry.
+    pub is_misaligned: bool,
     pub calls: bool,
     pub dynamic: bool,
     pub frame_pointer: bool,
@@ -269,9 +304,18 @@ impl Target {
         (0..crate::ops::ROWS.len()).chain(machine).map(|number| Op(number as u16))
     }
 
-    /// Fails if a list such as `+avx,-sse4a` asks for code that is not made for this target.
-    pub fn check_features(&self, features: &str) -> Result<()> {
-        for feature in features.split(',').filter(|feature| !feature.is_empty()) {
+    /// Fails if they ask for code that is not made for this target.
+    pub fn check_attributes(&self, attributes: &crate::Attributes) -> Result<()> {
+        let wishes = [
+            (Protection::MarkedBranchTargets, attributes.mark_branch_targets, "marking branch targets"),
+            (Protection::SignedReturn, attributes.signed_return != Default::default(), "signing return addresses"),
+            (Protection::ClearedRegisters, attributes.cleared_registers.any, "clearing registers on return"),
+            (Protection::RealignedStack, attributes.realign_stack, "realigning the stack"),
+        ];
+        if let Some((.., what)) = wishes.iter().find(|&&(wish, is_asked, _)| is_asked && !self.isa.heeds(wish)) {
+            return Err(Error::unsupported(format_args!("{what} on {}", self.triple)));
+        }
+        for feature in attributes.features.split(',').filter(|feature| !feature.is_empty()) {
             let support = self.features.get_signed(feature);
             if !support.is_accepted() {
                 return Err(Error::unsupported(format_args!("the CPU feature {}", support.describe(feature))));

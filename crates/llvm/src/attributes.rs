@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHashMap;
 use weir_ir::support::Support;
-use weir_ir::{Align, Arrays, CallTraits, Inline, Name, Passing, StackProtector};
+use weir_ir::{Align, Arrays, CallTraits, ClearedRegisters, Inline, Name, Passing, SignedReturn, StackProtector};
 
 use crate::bitstream::{Block, Fields, Record};
 use crate::digest::digest;
@@ -21,6 +21,17 @@ pub struct Attributes {
     pub parameters: Parameters,
     pub function: FunctionAttributes,
     pub reports: Reports,
+    pub sections: Sections,
+}
+
+/// Where `#pragma clang section` wants each kind of definition.
+#[derive(Clone, Default)]
+pub struct Sections {
+    pub code: Option<Name>,
+    pub zeros: Option<Name>,
+    pub data: Option<Name>,
+    pub read_only: Option<Name>,
+    pub relocated: Option<Name>,
 }
 
 /// What the object must report about a function. It changes no code, and so no fingerprint.
@@ -94,7 +105,7 @@ impl PartialEq for Parameters {
 impl Eq for Parameters {}
 
 enum Group {
-    Function(Box<(FunctionAttributes, Reports)>),
+    Function(Box<(FunctionAttributes, Reports, Sections)>),
     Parameter(u64, Parameter),
 }
 
@@ -113,7 +124,7 @@ pub fn read(blocks: Option<(Block, Block)>, types: &Types) -> Result<Vec<Attribu
         let mut list = Attributes::default();
         for id in &record.fields {
             match groups.get(id).ok_or_else(|| corrupt("an attribute group is missing"))? {
-                Group::Function(group) => (list.function, list.reports) = (**group).clone(),
+                Group::Function(group) => (list.function, list.reports, list.sections) = (**group).clone(),
                 Group::Parameter(_, parameter) if *parameter == Parameter::default() => {}
                 Group::Parameter(place, parameter) => list.parameters.places.push((*place, *parameter)),
             }
@@ -136,7 +147,7 @@ pub fn read(blocks: Option<(Block, Block)>, types: &Types) -> Result<Vec<Attribu
 
 fn group(place: u64, mut fields: Fields, types: &Types) -> Result<Group> {
     let (mut function, mut parameter) = (FunctionAttributes::default(), Parameter::default());
-    let mut reports = Reports::default();
+    let (mut reports, mut sections) = (Reports::default(), Sections::default());
     while !fields.is_empty() {
         let (kind, value) = match fields.next()? {
             0 | 5 => (fields.next()?, 0),
@@ -151,6 +162,7 @@ fn group(place: u64, mut fields: Fields, types: &Types) -> Result<Group> {
                 function.note_support(&name, support);
                 function.add_named(&name, &value);
                 reports.add(&name, &value);
+                sections.add(&name, &value);
                 continue;
             }
             // A range of values, or a list of ranges.
@@ -171,7 +183,7 @@ fn group(place: u64, mut fields: Fields, types: &Types) -> Result<Group> {
         *align = stated;
     }
     Ok(if place == FUNCTION_PLACE {
-        Group::Function(Box::new((function, reports)))
+        Group::Function(Box::new((function, reports, sections)))
     } else {
         Group::Parameter(place, parameter)
     })
@@ -260,7 +272,27 @@ impl FunctionAttributes {
 
     fn add_named(&mut self, name: &str, value: &str) {
         match (name, value) {
-            ("target-features", _) => self.code.features = value.into(),
+            ("target-features", _) => {
+                self.code.features = value.into();
+                self.code.no_jump_tables |= value.contains("+retpoline");
+            }
+            ("no-jump-tables", "true") => self.code.no_jump_tables = true,
+            ("stackrealign", _) => self.code.realign_stack = true,
+            ("branch-target-enforcement", "" | "true") => self.code.mark_branch_targets = true,
+            ("guarded-control-stack", "" | "true") => self.shadows_stack = true,
+            ("sign-return-address", "non-leaf") => self.code.signed_return = SignedReturn::Saved,
+            ("sign-return-address", "all") => self.code.signed_return = SignedReturn::Always,
+            ("zero-call-used-regs", _) if value != "skip" => {
+                let [only_used, only_words, only_parameters] = ["used", "gpr", "arg"].map(|part| value.contains(part));
+                self.code.cleared_registers = ClearedRegisters { any: true, only_used, only_words, only_parameters };
+            }
+            ("patchable-function-entry" | "patchable-function-prefix", _) => match value.parse() {
+                Ok(count) if name.ends_with("entry") => self.code.patch_entry = count,
+                Ok(count) => self.code.patch_prefix = count,
+                Err(_) => {
+                    self.note_support(name, Support::RefusedInBody { what: "more than 65,535 idle instructions" })
+                }
+            },
             ("target-cpu", _) => self.cpu = value.into(),
             ("probe-stack", "inline-asm") => self.code.probe_stack = true,
             ("stack-probe-size", _) if !value.parse().is_ok_and(|size: u64| size >= PROBED_BYTES) => {
@@ -289,6 +321,19 @@ impl Reports {
             "dontcall-error" => self.call_error = Some(value.into()),
             "dontcall-warn" => self.call_warning = Some(value.into()),
             "warn-stack-size" => self.frame_limit = value.parse().ok(),
+            _ => {}
+        }
+    }
+}
+
+impl Sections {
+    fn add(&mut self, name: &str, value: &str) {
+        match name {
+            "implicit-section-name" => self.code = Some(value.into()),
+            "bss-section" => self.zeros = Some(value.into()),
+            "data-section" => self.data = Some(value.into()),
+            "rodata-section" => self.read_only = Some(value.into()),
+            "relro-section" => self.relocated = Some(value.into()),
             _ => {}
         }
     }

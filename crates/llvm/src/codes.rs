@@ -194,6 +194,7 @@ pub mod cast {
     pub const PTR_TO_INT: u64 = 9;
     pub const INT_TO_PTR: u64 = 10;
     pub const BITCAST: u64 = 11;
+    pub const ADDRESS_SPACE: u64 = 12;
     pub const PTR_TO_ADDR: u64 = 13;
 }
 

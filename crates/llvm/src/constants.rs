@@ -57,6 +57,8 @@ pub struct Statement {
     pub constraints: String,
     /// It may call, and needs the stack aligned for that.
     pub aligns_stack: bool,
+    /// It must run even if nothing uses its results.
+    pub is_volatile: bool,
 }
 
 pub fn read(mut block: Block, types: &Types, record: &mut Record, constants: &mut Vec<Constant>) -> Result<()> {
@@ -147,6 +149,7 @@ fn form(code: u64, mut fields: Fields, mut text: Vec<u8>, ty: &Arc<Type>) -> Res
 }
 
 fn assembly(mut fields: Fields) -> Result<Form> {
+    const HAS_EFFECTS: u64 = 1;
     const ALIGNS_STACK: u64 = 1 << 1;
     const INTEL_DIALECT: u64 = 1 << 2;
     const MAY_UNWIND: u64 = 1 << 3;
@@ -161,6 +164,7 @@ fn assembly(mut fields: Fields) -> Result<Form> {
             template: format!("{dialect}{template}"),
             constraints,
             aligns_stack: flags & ALIGNS_STACK != 0,
+            is_volatile: flags & HAS_EFFECTS != 0,
         })),
         _ => Form::Unsupported(NOT_UTF8),
     })

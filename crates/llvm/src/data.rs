@@ -26,7 +26,7 @@ fn write(file: &File, data: &mut Data, offset: u64, id: u64, ty: &Type) -> Resul
     let constant = file.constants().find(id);
     let fits = match constant {
         Some(constant) => **file.types.get(constant.ty)? == *ty,
-        None => matches!(ty.kind, Kind::Pointer),
+        None => matches!(ty.kind, Kind::Pointer(_)),
     };
     if !fits {
         return Err(corrupt("an initializer does not fit its type"));
@@ -68,7 +68,7 @@ fn write(file: &File, data: &mut Data, offset: u64, id: u64, ty: &Type) -> Resul
                 write(file, data, offset.saturating_add(start), member, ty)?;
             }
         }
-        (_, Kind::Pointer | Kind::Integer(..=128)) => {
+        (_, Kind::Pointer(_) | Kind::Integer(..=128)) => {
             let size = ty.stored_bytes();
             match evaluate(file, id)? {
                 Sum { plus: None, minus: None, number } => {
@@ -143,7 +143,12 @@ impl Evaluator<'_> {
             Form::Cast { operator, operand } => {
                 let (sum, from) = (self.sum(operand)?, self.bits(operand)?);
                 match operator {
-                    cast::TRUNC | cast::BITCAST | cast::PTR_TO_INT | cast::PTR_TO_ADDR | cast::INT_TO_PTR => {}
+                    cast::TRUNC
+                    | cast::BITCAST
+                    | cast::ADDRESS_SPACE
+                    | cast::PTR_TO_INT
+                    | cast::PTR_TO_ADDR
+                    | cast::INT_TO_PTR => {}
                     _ => return Err(unlinkable()),
                 }
                 match (&sum.plus, &sum.minus) {
@@ -173,7 +178,7 @@ impl Evaluator<'_> {
     fn bits(&self, id: u64) -> Result<u32> {
         let ty = self.file.constants().find(id).map(|constant| self.file.types.get(constant.ty)).transpose()?;
         match ty.map(|ty| &ty.kind) {
-            None | Some(Kind::Pointer) => Ok(self.file.layout.pointer_bits),
+            None | Some(Kind::Pointer(_)) => Ok(self.file.layout.pointer_bits),
             Some(&Kind::Integer(bits @ ..=128)) => Ok(bits),
             _ => Err(unlinkable()),
         }

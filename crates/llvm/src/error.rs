@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use weir_ir::Pos;
+
 pub type Result<T> = std::result::Result<T, Fault>;
 
 /// Boxed, so that results stay small on the paths that read every record.
@@ -11,7 +13,8 @@ pub struct Fault(Box<Cause>);
 #[derive(Clone, Debug, PartialEq, Hash)]
 enum Cause {
     Corrupt(&'static str),
-    Unsupported(String),
+    /// With the instruction, once that is known.
+    Unsupported(String, Option<Pos>),
 }
 
 #[cold]
@@ -21,16 +24,24 @@ pub fn corrupt(what: &'static str) -> Fault {
 
 #[cold]
 pub fn unsupported(construct: impl Into<String>) -> Fault {
-    Fault(Box::new(Cause::Unsupported(construct.into())))
+    Fault(Box::new(Cause::Unsupported(construct.into(), None)))
 }
 
 impl Fault {
     /// Says which symbol has the construct.
     pub fn of(self, symbol: &str) -> Self {
         match *self.0 {
-            Cause::Unsupported(construct) => unsupported(format!("{construct} of `{symbol}`")),
+            Cause::Unsupported(construct, _) => unsupported(format!("{construct} of `{symbol}`")),
             Cause::Corrupt(what) => corrupt(what),
         }
+    }
+
+    #[cold]
+    pub fn at(mut self, instruction: Pos) -> Self {
+        if let Cause::Unsupported(_, pos) = &mut *self.0 {
+            *pos = Some(instruction);
+        }
+        self
     }
 
     pub fn is_corruption(&self) -> bool {
@@ -42,7 +53,7 @@ impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.0 {
             Cause::Corrupt(what) => write!(f, "the bitcode is damaged: {what}"),
-            Cause::Unsupported(construct) => write!(f, "{construct} is not supported"),
+            Cause::Unsupported(construct, _) => write!(f, "{construct} is not supported"),
         }
     }
 }
@@ -50,7 +61,9 @@ impl fmt::Display for Fault {
 impl From<Fault> for weir_ir::Error {
     fn from(fault: Fault) -> Self {
         match &*fault.0 {
-            Cause::Unsupported(construct) => Self::unsupported(construct),
+            Cause::Unsupported(construct, pos) => {
+                pos.iter().fold(Self::unsupported(construct), |error, &pos| error.at(pos))
+            }
             Cause::Corrupt(_) => Self::new(fault.to_string()),
         }
     }

@@ -24,6 +24,19 @@ pub struct Flags {
     pub shadows_stack: bool,
     /// The loader may replace what is not `dso_local` by something that behaves differently.
     pub interposes: bool,
+    pub code_model: CodeModel,
+    /// The size above which an object is far under [`CodeModel::Medium`].
+    pub large_data: Option<u64>,
+    /// The bits of arm64's note.
+    arm_protections: u32,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum CodeModel {
+    #[default]
+    Small,
+    Medium,
+    Large,
 }
 
 /// Refuses the flags that Weir cannot honour, and returns the rest.
@@ -41,7 +54,13 @@ pub fn read(file: &File) -> Result<Flags> {
         tables::require(MODULE_FLAGS.get_with_value(&name, &shown), "the module flag", &name)?;
         match (&*name, value) {
             ("wchar_size", _) => from_clang = true,
+            ("Large Data Threshold", _) => flags.large_data = value.map(|bytes| bytes as u64),
             (_, Some(0)) => {}
+            ("Code Model", Some(3)) => flags.code_model = CodeModel::Medium,
+            ("Code Model", Some(4)) => flags.code_model = CodeModel::Large,
+            ("branch-target-enforcement", _) => flags.arm_protections |= 1,
+            ("sign-return-address", _) => flags.arm_protections |= 2,
+            ("guarded-control-stack", _) => flags.arm_protections |= 4,
             ("SemanticInterposition", _) => flags.interposes = true,
             ("RtLibUseGOT", _) => flags.no_plt = true,
             ("cf-protection-branch", _) => flags.tracks_branches = true,
@@ -70,13 +89,17 @@ pub fn command_line(file: &File) -> Result<String> {
 }
 
 impl Flags {
-    /// The note that tells the linker which of x86's protections the code is fit for.
+    /// The note that tells the linker which of the CPU's protections the code is fit for.
     pub fn property_note(self) -> Option<Symbol> {
         const NT_GNU_PROPERTY_TYPE_0: u32 = 5;
         const GNU_PROPERTY_X86_FEATURE_1_AND: u32 = 0xc000_0002;
-        let features = u32::from(self.tracks_branches) | u32::from(self.shadows_stack) << 1;
+        const GNU_PROPERTY_AARCH64_FEATURE_1_AND: u32 = 0xc000_0000;
+        let (property, features) = match self.arm_protections {
+            0 => (GNU_PROPERTY_X86_FEATURE_1_AND, u32::from(self.tracks_branches) | u32::from(self.shadows_stack) << 1),
+            bits => (GNU_PROPERTY_AARCH64_FEATURE_1_AND, bits),
+        };
         let header = [4, 16, NT_GNU_PROPERTY_TYPE_0, u32::from_le_bytes(*b"GNU\0")];
-        let words = header.into_iter().chain([GNU_PROPERTY_X86_FEATURE_1_AND, 4, features, 0]);
+        let words = header.into_iter().chain([property, 4, features, 0]);
         let bytes: Vec<u8> = words.flat_map(u32::to_le_bytes).collect();
         let data = Data { size: bytes.len() as u64, bytes, read_only: true, ..Data::default() };
         let section = Some(".note.gnu.property".into());

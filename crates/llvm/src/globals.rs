@@ -6,10 +6,12 @@ use crate::bitstream::{Record, Span};
 use crate::codes::module_code as code;
 use crate::error::{Result, corrupt, unsupported};
 use crate::tables;
-use crate::types::Types;
+use crate::types::{Segment, Types};
 
 /// The bit of a variable's field for sanitizers that asks for a memory tag.
 const TAGGED_MEMORY: u64 = 1 << 2;
+/// In a variable's field for its code model.
+const LARGE_MODEL: u64 = 5;
 
 pub struct Global {
     pub name: Name,
@@ -21,6 +23,12 @@ pub struct Global {
     pub by_slot: bool,
     /// The value number that stands for the symbol. An assembler label can give two of them one name.
     pub identity: u32,
+    /// A variable's list of attributes.
+    pub placing: u64,
+    /// Whether the source says that it is far, or that it is not.
+    pub is_far: Option<bool>,
+    /// The segment that a variable's address counts from.
+    pub segment: Option<Segment>,
     /// An intrinsic, or data that instructs the compiler. It is no symbol.
     pub reserved: bool,
 }
@@ -77,7 +85,9 @@ pub fn read(
                 return Err(unsupported(format!("the selection kind of comdat `{}`", name(record, names)?)));
             }
             code::IFUNC => (GlobalKind::Alias { target: field(2) }, Common { unnamed_addr: 0, ..common([3, 4, 5, 0]) }),
-            code::VARIABLE if field(1) >> 2 != 0 || field(16) & TAGGED_MEMORY != 0 => {
+            code::VARIABLE
+                if field(1) >> 2 != 0 && Segment::of(field(1) >> 2).is_none() || field(16) & TAGGED_MEMORY != 0 =>
+            {
                 return Err(unsupported(format!("the address space or memory tag of `{}`", name(record, names)?)));
             }
             code::VARIABLE => {
@@ -117,7 +127,11 @@ pub fn read(
         // A callee needs its name to be inlined.
         let may_shift = (info.linkage == Linkage::Private || numbered && info.linkage.is_local())
             && matches!(kind, GlobalKind::Variable { .. });
+        let of_variable = |index| if record.code == code::VARIABLE { field(index) } else { 0 };
         globals.push(Global {
+            placing: of_variable(12),
+            is_far: (of_variable(17) != 0).then_some(field(17) == LARGE_MODEL),
+            segment: Segment::of(of_variable(1) >> 2),
             by_slot: may_shift || name.is_empty(),
             reserved: name.starts_with("llvm.") || info.section.as_deref() == Some("llvm.metadata"),
             name: if name.is_empty() { format!("__unnamed.{}", globals.len()).into() } else { name.into() },

@@ -10,6 +10,7 @@
 mod annotations;
 mod attributes;
 mod bitstream;
+mod builtins;
 mod codes;
 mod constants;
 mod coroutines;
@@ -26,6 +27,7 @@ mod listing;
 mod metadata;
 mod module;
 mod parse;
+mod placement;
 mod tables;
 mod translate;
 mod types;

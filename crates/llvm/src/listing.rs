@@ -15,6 +15,8 @@ use crate::types::Type;
 pub struct Listing<'a> {
     pub pointer_bits: u32,
     pub big_endian: bool,
+    /// Some pointer of the file counts from a segment.
+    pub has_segments: bool,
     pub ty: &'a Type,
     pub convention: Convention,
     pub part: Part,

@@ -17,7 +17,7 @@ use crate::error::{Result, corrupt, unsupported};
 use crate::file::File;
 use crate::globals::{Global, GlobalKind};
 use crate::listing::DebugEvents;
-use crate::{debug, features, flags, parse, translate};
+use crate::{debug, features, flags, parse, placement, translate};
 
 pub fn build(mut file: File) -> weir_ir::Result<Module> {
     let flags = flags::read(&file)?;
@@ -28,8 +28,9 @@ pub fn build(mut file: File) -> weir_ir::Result<Module> {
         let complete = |(cpu, listed): &(String, Arc<str>)| features::complete(&file.triple, cpu, listed);
         let key = (std::mem::take(cpu), code.features.clone());
         code.features = completed.entry(key).or_insert_with_key(complete).clone()?;
-        (list.function.code.no_plt, list.function.code.mark_branch_targets) = (flags.no_plt, flags.tracks_branches);
-        list.function.shadows_stack = flags.shadows_stack;
+        code.no_plt = flags.no_plt;
+        code.mark_branch_targets |= flags.tracks_branches;
+        list.function.shadows_stack |= flags.shadows_stack;
     }
     for Global { info, kind, .. } in &mut file.globals {
         info.interposable = flags.interposes && info.linkage == Linkage::External && !info.dso_local;
@@ -58,11 +59,12 @@ pub fn build(mut file: File) -> weir_ir::Result<Module> {
         let mut source = None;
         let definition = define(&file, id, buffer, &mut source).map_err(|fault| within(fault, global))?;
         let keeper = kept.get(&global.name);
-        let info = weir_ir::SymbolInfo {
+        let mut info = weir_ir::SymbolInfo {
             used: keeper.is_some(),
             retain: keeper == Some(&KeptBy::Linker),
             ..global.info.clone()
         };
+        placement::apply(&file, flags, global, &definition, &mut info)?;
         Ok((Symbol { name: global.name.clone(), info, definition }, source))
     });
     // Gathered first, so that the error reported is the first in the file and not the first found.

@@ -30,7 +30,8 @@ pub struct Type {
 pub enum Kind {
     Void,
     Integer(u32),
-    Pointer,
+    /// With the segment that it counts from.
+    Pointer(Option<Segment>),
     Float(Float),
     Array {
         element: Arc<Type>,
@@ -48,6 +49,23 @@ pub enum Kind {
     Token,
     /// A type that can only be named in an error.
     Other(&'static str),
+}
+
+/// The address spaces of x86-64.
+#[derive(Clone, Copy, Hash, PartialEq)]
+pub enum Segment {
+    Fs,
+    Gs,
+}
+
+impl Segment {
+    pub fn of(address_space: u64) -> Option<Self> {
+        match address_space {
+            256 => Some(Self::Gs),
+            257 => Some(Self::Fs),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Hash, PartialEq)]
@@ -71,6 +89,7 @@ pub struct FunctionType {
 #[derive(Default)]
 pub struct Types {
     table: Vec<Arc<Type>>,
+    pub has_segments: bool,
 }
 
 impl Types {
@@ -84,6 +103,7 @@ impl Types {
             if ty.depth > MAX_NESTING {
                 return Err(unsupported(format!("a type nested more than {MAX_NESTING} deep")));
             }
+            self.has_segments |= matches!(ty.kind, Kind::Pointer(Some(_)));
             self.table.push(Arc::new(ty));
         }
         Ok(())
@@ -120,8 +140,11 @@ impl Types {
                 _ => return Err(corrupt("an integer type has an impossible width")),
             },
             code::POINTER => {
-                let kind =
-                    if fields.next()? == 0 { Kind::Pointer } else { Kind::Other("a pointer to an address space") };
+                let kind = match fields.next()? {
+                    0 => Kind::Pointer(None),
+                    space if let Some(segment) = Segment::of(space) => Kind::Pointer(Some(segment)),
+                    _ => Kind::Other("a pointer to an address space"),
+                };
                 Type::new(kind, (layout.pointer_bits / 8).into(), layout.pointer_align, 0)
             }
             code::ARRAY => {
@@ -134,6 +157,9 @@ impl Types {
             }
             code::VECTOR => {
                 let (length, element) = (fields.next()?, self.get(fields.next()?)?.clone());
+                if let Kind::Pointer(Some(_)) = element.kind {
+                    return Err(unsupported("a vector of pointers into a segment"));
+                }
                 let lane = if let Kind::Integer(bits) = element.kind { bits.into() } else { element.size.min(16) * 8 };
                 let (bits, depth) = (bounded(length.checked_mul(lane))?, element.depth + 1);
                 Type::new(Kind::Vector { element, length }, bits.div_ceil(8), layout.vector_align(bits), depth)

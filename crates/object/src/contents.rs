@@ -41,6 +41,15 @@ pub struct Sectioning {
     pub data: bool,
 }
 
+/// How debug information is written.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DebugForm {
+    /// The file in which a debugger is to look for most of it. That part gets sections whose names end with `.dwo`.
+    pub split_file: Option<String>,
+    /// Add the lists of names from which a linker makes an index for gdb.
+    pub lists_names: bool,
+}
+
 /// What a module holds besides its symbols.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Header {

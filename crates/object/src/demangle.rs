@@ -2,6 +2,7 @@
 
 use cpp_demangle::DemangleOptions;
 use weir_ir::Error;
+use weir_ir::debug_info::{DebugInfo, FunctionSource};
 
 /// The name in the source, if `symbol` is mangled. That of a C++ function has its parameters.
 pub fn demangle(symbol: &str) -> Option<String> {
@@ -20,11 +21,24 @@ pub fn demangle_all(text: &str) -> String {
 
 /// Says in which function an error is.
 pub fn in_function(error: Error, name: &str) -> Error {
+    error.within(format_args!("in function `{}`", shortened(name)))
+}
+
+/// The same, with the line to blame if the debug information has it.
+pub fn at_line(error: Error, name: &str, source: Option<&FunctionSource>, info: Option<&DebugInfo>) -> Error {
+    let Some((source, info)) = source.zip(info) else { return in_function(error, name) };
+    let blamed = error.pos().and_then(|pos| source.position(pos)).filter(|position| position.line != 0);
+    let (file, line) = blamed.map_or((source.subprogram.file, source.subprogram.line), |it| (it.file, it.line));
+    let place = info.files.get(file).map(|file| format!(" at {}:{line}", file.name)).unwrap_or_default();
+    error.within(format_args!("in function `{}`{place}", shortened(name)))
+}
+
+fn shortened(name: &str) -> String {
     /// The name of a template's instance may fill pages.
     const MOST_SHOWN: usize = 200;
     let name = demangle(name).unwrap_or_else(|| name.into());
     let (shown, rest) = name.split_at(name.floor_char_boundary(MOST_SHOWN));
-    error.within(format_args!("in function `{shown}{}`", if rest.is_empty() { "" } else { "..." }))
+    format!("{shown}{}", if rest.is_empty() { "" } else { "..." })
 }
 
 /// Whether `symbol` is mangled from `name`, which may leave out the parameters.

@@ -13,13 +13,13 @@ mod printer;
 mod relocatable;
 
 pub use self::{
-    contents::{Compiled, Content, Contents, Global, Header, Reference, Sectioning},
+    contents::{Compiled, Content, Contents, DebugForm, Global, Header, Reference, Sectioning},
     demangle::in_function,
     printer::{Assemble, assembler_text},
 };
 
 /// The ELF object. If [`Contents::holds_assembly`], it has only stand-ins for that, and an assembler must make the final
 /// one from [`assembler_text`].
-pub fn write(contents: &Contents) -> weir_ir::Result<Vec<u8>> {
-    elf::write(contents, &layout::Layout::default())
+pub fn write(contents: &Contents, form: &DebugForm) -> weir_ir::Result<Vec<u8>> {
+    elf::write(contents, form, &layout::Layout::default())
 }

@@ -171,7 +171,8 @@ pub static ORDER: &[(&str, &str, &str)] = &[
 ];
 
 fn select_instructions(f: &mut Function, facts: &dyn Facts) -> Result<()> {
-    f.target.check_features(&f.attributes.features)?;
+    f.target.check_attributes(&f.attributes)?;
+    crate::legalize::check_float_registers(f)?;
     f.stage = Stage::Lowered;
     let widths = crate::debug::widths::OperandWidths::note(f);
     f.target.isa.lower(f, facts)?;

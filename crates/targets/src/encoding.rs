@@ -1,6 +1,6 @@
 //! The parts of encoding and of assembler text that are the same for every CPU.
 
-use weir_ir::{Destination, Emitter, Facts, Function, LANDING_STRIDE, Reg, SlotKind, Type, Value};
+use weir_ir::{Destination, Emitter, Facts, Function, LANDING_STRIDE, Reg, RegSet, SlotKind, Type, Value};
 
 /// How a call or a jump reaches its first argument.
 pub enum Callee {
@@ -16,8 +16,26 @@ pub fn callee(f: &Function, facts: &dyn Facts, call: Value) -> Callee {
         return Callee::Register(reg);
     }
     let symbol = f.direct_callee(call).expect("a callee is a symbol or is in a register");
-    let avoids_plt = f.attributes.no_plt && !facts.symbol(&f.symbols[symbol]).local;
+    let known = facts.symbol(&f.symbols[symbol]);
+    let avoids_plt = known.far || f.attributes.no_plt && !known.local;
     if avoids_plt { Callee::InTable(Destination::Symbol(symbol)) } else { Callee::Direct(Destination::Symbol(symbol)) }
+}
+
+/// The registers that must be zero when `exit` has returned. The encoder itself may have written `scratch`.
+pub fn cleared_registers(out: &Emitter, exit: Value, parameters: RegSet, scratch: RegSet) -> RegSet {
+    let (f, wanted) = (out.f, out.f.attributes.cleared_registers);
+    if !wanted.any {
+        return RegSet::EMPTY;
+    }
+    let limits = [
+        (wanted.only_used, out.frame.needs.used | scratch),
+        (wanted.only_words, f.target.word_regs | scratch),
+        (wanted.only_parameters, parameters),
+    ];
+    let free = (f.target.all_regs() | scratch) - f.target.callee_saved - f.target.isa.missing_registers(f);
+    let chosen = limits.iter().filter(|(applies, _)| *applies).fold(free, |all, &(_, limit)| all & limit);
+    let results = (0..f.data_args(exit).len()).filter_map(|index| f.locations.arg(exit, index).reg());
+    results.fold(chosen, |all, result| all - result.set())
 }
 
 /// Where the results of a call arrive.

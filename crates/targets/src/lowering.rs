@@ -79,7 +79,8 @@ fn is_legal(f: &Function, ty: Type) -> bool {
 #[cold]
 fn unsupported(f: &Function, value: Value, ty: Type) -> Error {
     let on_type = if ty.is_data() { format!(" with type {ty}") } else { String::new() };
-    Error::unsupported(format_args!("`{}`{on_type} on {}", f.row(value).name, f.target.triple))
+    let name = intrinsic_name(f, value).unwrap_or(f.row(value).name);
+    f.blame(value, Error::unsupported(format_args!("`{name}`{on_type} on {}", f.target.triple)))
 }
 
 /// Adds the offset of an address leaf with an op of its own.

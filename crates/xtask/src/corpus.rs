@@ -97,7 +97,7 @@ impl Program {
         source.strip_prefix(&self.folder).unwrap_or(source).with_extension("").to_string_lossy().replace('/', "-")
     }
 
-    fn compile_library(&self, cc: &(impl Fn() -> Command + Sync), folder: &Path) -> Result<Vec<PathBuf>> {
+    pub fn compile_library(&self, cc: &(impl Fn() -> Command + Sync), folder: &Path) -> Result<Vec<PathBuf>> {
         fs::create_dir_all(folder)?;
         let compile = |source: &PathBuf| {
             let object = folder.join(self.unique_stem(source)).with_extension("o");

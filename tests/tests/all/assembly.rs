@@ -46,7 +46,7 @@ fn text_has_mnemonics_names_and_strings() {
 fn what_cannot_be_compiled_is_named() {
     let cases: [(&str, &[&str]); 5] = [
         ("__asm__(\"frobnicate %0\" : : \"a\"(x));", &["in function `f`", "`frobnicate %eax`"]),
-        ("__asm__(\"\" : : \"y\"(1l));", &["constraint `y`"]),
+        ("__asm__(\"\" : : \"a\"((long double)x));", &["constraint `{ax}`"]),
         ("__asm__(\"\" : : \"i\"(x));", &["constraint `i`"]),
         ("__asm__(\"\" : : \"a\"(x), \"a\"(1));", &["registers"]),
         ("__asm__(\"\" : : : \"rbp\");", &["rbp", "frame"]),

@@ -255,12 +255,11 @@ fn constructs_beyond_c_agree_with_clang() {
 fn what_is_unsupported_is_named_when_its_function_is_decoded() {
     let cases = [
         ("void f(void) { __asm__(\".ascii \\\"\\377\\\"\"); }", &[][..], "assembly that is not UTF-8"),
-        ("void f(__bf16 *p) { *p *= 2; }", &[], "bfloat"),
         ("void f(_BitInt(70000) *p) { *p *= 2; }", &[], "wider than 65536 bits"),
-        ("long f(void) { return __builtin_readcyclecounter(); }", &[], "llvm.readcyclecounter"),
+        ("long f(void) { return __builtin_readsteadycounter(); }", &[], "llvm.readsteadycounter"),
         ("__attribute__((regcall)) void g(void); void f(void) { g(); }", &[], "regcall"),
         ("void f(void) {}", &["-fsanitize=address", "-fno-sanitize-ignorelist"], "sanitizer"),
-        ("void f(void) {}", &["-fpatchable-function-entry=2"], "patchable-function-entry"),
+        ("void f(void) {}", &["-fsplit-stack"], "split-stack"),
     ];
     for (source, flags, construct) in cases {
         let error = decode(body(&read(source, flags), "f")).unwrap_err().to_string();
@@ -271,9 +270,8 @@ fn what_is_unsupported_is_named_when_its_function_is_decoded() {
 #[test]
 fn what_is_unsupported_in_a_whole_module_is_named() {
     let cases = [
-        ("#pragma clang section bss=\"mine\"\nint x;", &[][..], "#pragma clang section"),
-        ("int x;", &["-mcmodel=kernel", "-fno-pic"], "Code Model"),
-        ("struct { char gap[1L << 40], last; } huge = {.last = 1};", &[], "in `huge`: an initializer of more than"),
+        ("int x;", &["-mcmodel=kernel", "-fno-pic"][..], "Code Model"),
+        ("struct { char gap[1L << 40], last; } huge = {.last = 1};", &[], "is not supported, in `huge`"),
     ];
     for (source, flags, construct) in cases {
         let error = weir_llvm::read(bitcode(source, flags)).unwrap_err().to_string();

@@ -27,11 +27,16 @@ fn llvm_compiles_only_what_is_refused_and_only_when_asked() {
 
 #[test]
 fn a_crate_falls_back_too() {
-    let main = "fn main() {\n let mut area = [0u128; 32];\n\
-        unsafe { std::arch::x86_64::_fxsave64(area.as_mut_ptr().cast()) };\n println!(\"{}\", area[0] != 0);\n}";
+    let main = "#[inline(never)] fn deep() { std::hint::black_box(&mut [0u8; 1 << 31]); }\n\
+        fn main() { if std::env::args().len() > 1 { deep() } else { println!(\"true\") } }";
     let manifest = "[package]\nname = \"odd\"\nversion = \"0.1.0\"\nedition = \"2024\"\n";
     let sandbox = Sandbox::new(&[("Cargo.toml", manifest), ("src/main.rs", main)]);
-    assert_mentions(&sandbox.weir("cargo build --release").fails(101), &["fxsave64", "WEIR_FALLBACK=1"]);
+    let said = sandbox.weir("cargo build --release").fails(101);
+    assert_mentions(
+        &said,
+        &["error: a stack frame above 1 GiB is not supported, in function `odd::deep`", "WEIR_FALLBACK=1"],
+    );
+    assert!(!said.contains("linking with"), "{said}");
     assert_eq!(sandbox.weir("cargo run --release").env("WEIR_FALLBACK", "1").succeeds(), "true\n");
     assert!(sandbox.stats().iter().any(|line| line["fallback"] == true));
 }

@@ -12,7 +12,7 @@ const ABORT: Option<i32> = Some(6);
 const SEGMENTATION_FAULT: Option<i32> = Some(11);
 
 /// In a variant, `{hardening}` and `{atomics}` stand for the CPU's own flags. The first `few` are for every run.
-fn agrees_with_clang(name: &str, flags: &str, few: usize, variants: &[&str]) {
+pub fn agrees_with_clang(name: &str, flags: &str, few: usize, variants: &[&str]) {
     let mut judge = Judge::new(&program(name), flags);
     for sandbox in Sandbox::for_each_target(&[]) {
         let [hardening, atomics] = match sandbox.cpu() {

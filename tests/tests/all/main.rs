@@ -29,6 +29,7 @@ mod random;
 mod requests;
 mod rust;
 mod selection;
+mod systems;
 mod tables;
 mod targets;
 mod text;

@@ -17,7 +17,7 @@ programs! {
     assembly atomics bitcode_constructs builtins computed_goto conventions dynamic_stack far floats globals halves
     indirect_functions inlining integers intrinsics local_statics long_integers loops math_builtins memory misaligned object_sizes odd_integers other_floats
     outer_frames pressure setjmp small_structs stores strict_floats struct_passing switches tail_calls thread_locals
-    unwinding varargs vectorized_loops vectors wide_integers wide_lanes
+    unwinding varargs vectorized_loops vectors wide_integers wide_lanes wide_vectors
 }
 
 #[test]
@@ -100,6 +100,7 @@ fn programs_use_shared_libraries_and_archives() {
 pub fn program_for(sandbox: &Sandbox, name: &str) -> Option<(PathBuf, &'static str)> {
     let flags = match (name, sandbox.cpu()) {
         ("intrinsics" | "conventions", _) if !sandbox.has_extras() => return None,
+        ("wide_vectors", cpu) if cpu != "x86_64" => return None,
         ("indirect_functions", "mips64el") | ("strict_floats", "arm" | "mips64el") => return None,
         // Merged entries no longer tell where a function starts.
         ("unwinding", "arm") => "-funwind-tables -Wl,--no-merge-exidx-entries",

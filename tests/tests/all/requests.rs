@@ -23,7 +23,7 @@ fn flags_count_wherever_they_are_written() {
     assert_mentions(&sandbox.weir("cc -c a.c --config=./b.cfg").fails(1), &["b.cfg", "-fno-use-init-array"]);
     sandbox.weir("cc -c a.c -fsanitize=address -fno-sanitize=address -fsplit-stack -fno-split-stack").succeeds();
     sandbox.clang("-c -emit-llvm a.c").succeeds();
-    assert_mentions(&sandbox.weir("cc -c a.bc -fstack-usage").fails(1), &["`-fstack-usage`"]);
+    assert_mentions(&sandbox.weir("cc -c a.bc -fstack-size-section").fails(1), &["`-fstack-size-section`"]);
 }
 
 #[test]
@@ -32,7 +32,7 @@ fn flags_without_an_effect_are_refused() {
         ("x86_64-linux-gnu", "-gembed-source"),
         ("x86_64-linux-gnu", "-fforce-dwarf-frame"),
         ("x86_64-linux-gnu", "-Wa,-mrelax-relocations=no"),
-        ("x86_64-linux-gnu", "-mtls-dialect=gnu2"),
+        ("x86_64-linux-gnu", "-femulated-tls"),
         ("aarch64-linux-gnu", "-mexecute-only"),
         ("aarch64-linux-gnu", "-mtls-size=32"),
         ("arm-linux-gnueabihf", "-fropi"),

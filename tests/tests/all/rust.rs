@@ -55,3 +55,14 @@ fn unused_functions_need_none_of_their_symbols() {
     cargo(&sandbox, "rustc -q --bin a -- -C link-dead-code -C link-arg=-Wl,--defsym=absent=main").succeeds();
     assert_mentions(&sandbox.command("nm", "-C target/weir/debug/a").succeeds(), &["a::unused"]);
 }
+
+#[test]
+fn a_program_without_std_needs_no_unwinding_under_lto() {
+    let manifest = "[package]\nname = \"a\"\nedition = \"2021\"\n[profile.release]\npanic = \"abort\"\nlto = true\n";
+    let main = "#![no_std] #![no_main]
+        #[link(name = \"c\")] extern \"C\" { fn printf(format: *const u8, ...) -> i32; }
+        #[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }
+        #[no_mangle] extern \"C\" fn main(count: i32) -> i32 { unsafe { printf(b\"%d\\0\".as_ptr(), [1, 2, 3][count as usize]) }; 0 }";
+    let sandbox = Sandbox::new(&[("Cargo.toml", manifest), ("src/main.rs", main)]);
+    assert_eq!(sandbox.weir("cargo run --release").succeeds(), "2");
+}

@@ -145,8 +145,10 @@ fn addressing(db: &dyn Db, global: Global) -> SymbolFacts {
         (_, false) => TlsModel::InitialExec,
         (_, true) => TlsModel::LocalExec,
     };
+    let local = local && !info.far;
     SymbolFacts {
         local,
+        far: info.far,
         may_be_null,
         may_be_aliased: matches!(content, Content::Alias { .. })
             || info.is_replaceable()

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use weir_ir::{Name, Result};
-use weir_object::{Contents, in_function};
+use weir_object::{Contents, demangle::at_line};
 
 use super::{needed::reachable, reuse::machine_code};
 use crate::{Db, Global, Unit};
@@ -21,7 +21,7 @@ impl ObjectFile {
         if let Some(written) = self.written.get() {
             return Ok(written.clone());
         }
-        let written = weir_object::write(&self.contents)?;
+        let written = weir_object::write(&self.contents, &Default::default())?;
         Ok(self.written.get_or_init(|| written.into()).clone())
     }
 }
@@ -36,7 +36,9 @@ pub fn object(db: &dyn Db, unit: Unit) -> Result<ObjectFile> {
         let (name, is_emitted) = (global.name(db).clone(), emitted.next_if_eq(&global).is_some());
         let compiled = (is_emitted && global.is_function(db)).then(|| machine_code(db, *global).cloned());
         Ok(weir_object::Global {
-            compiled: compiled.transpose().map_err(|error| in_function(error, &name))?,
+            compiled: compiled
+                .transpose()
+                .map_err(|error| at_line(error, &name, global.source(db).as_deref(), unit.debug_info(db).as_deref()))?,
             number,
             name,
             info: global.info(db).clone(),

@@ -133,7 +133,7 @@ impl<'p> Machine<'p, '_> {
                 let address = self.memory.place(&Place { symbol: name.clone(), label: Some(data.aux as u32) });
                 return Ok(self.memory.pointer(address).into());
             }
-            (op::FrameAddr | op::ReturnAddr, ..) => return Ok(Scalar::arbitrary(data.ty).into()),
+            (op::FrameAddr | op::CallerStack | op::ReturnAddr, ..) => return Ok(Scalar::arbitrary(data.ty).into()),
             _ => return evaluate(f, value, args),
         };
         Ok(self.memory.pointer(base.wrapping_add_signed(data.aux)).into())

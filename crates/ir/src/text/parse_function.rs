@@ -137,6 +137,12 @@ impl<'a, 'm> Parser<'a, 'm> {
             self.f.attributes.inline = s.keyword()?;
         } else if s.eat_key("stack_protector") {
             self.f.attributes.stack_protector = s.keyword()?;
+        } else if s.eat_key("signed_return") {
+            self.f.attributes.signed_return = s.keyword()?;
+        } else if s.eat_key("patch_entry") {
+            self.f.attributes.patch_entry = s.integer_in(0, u16::MAX.into())? as u16;
+        } else if s.eat_key("patch_prefix") {
+            self.f.attributes.patch_prefix = s.integer_in(0, u16::MAX.into())? as u16;
         } else if s.eat_key("features") {
             self.f.attributes.features = s.string()?.into();
         } else if s.eat_key("stage") {

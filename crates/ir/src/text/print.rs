@@ -7,8 +7,8 @@ use super::syntax::{
 };
 use crate::{
     Aggregate, Align, Arrays, Binding, Bound, Convention, Function, Inline, InlinedCall, Loc, Param, Passing, Piece,
-    Pos, Signature, SlotData, SlotKind, SourceIds, StackProtector, Stage, SymbolRef, Traits, Type, Value, ValueData,
-    op,
+    Pos, Signature, SignedReturn, SlotData, SlotKind, SourceIds, StackProtector, Stage, SymbolRef, Traits, Type, Value,
+    ValueData, op,
 };
 
 impl Display for Function {
@@ -66,6 +66,11 @@ fn attributes(out: &mut Formatter, f: &Function) -> Result {
     if f.attributes.stack_protector != StackProtector::None {
         write!(out, " stack_protector={}", f.attributes.stack_protector.word())?;
     }
+    if f.attributes.signed_return != SignedReturn::Never {
+        write!(out, " signed_return={}", f.attributes.signed_return.word())?;
+    }
+    let counts = [("patch_entry", f.attributes.patch_entry), ("patch_prefix", f.attributes.patch_prefix)];
+    counts.iter().filter(|(_, count)| *count > 0).try_for_each(|(key, count)| write!(out, " {key}={count}"))?;
     switches(out, attribute_switches(&mut f.attributes.clone()))?;
     if !f.attributes.features.is_empty() {
         write!(out, " features={}", quoted(f.attributes.features.as_bytes()))?;

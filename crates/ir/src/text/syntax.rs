@@ -2,7 +2,8 @@
 
 use crate::{
     Arrays, Attributes, Block, Class, Convention, Field, Function, Inline, Linkage, OpRow, Param, Passing,
-    RelocationModel, SlotKind, StackProtector, Stage, SymbolInfo, Target, TlsModel, Type, ValueData, Visibility, op,
+    RelocationModel, SignedReturn, SlotKind, StackProtector, Stage, SymbolInfo, Target, TlsModel, Type, ValueData,
+    Visibility, op,
 };
 
 /// The version of the format.
@@ -31,6 +32,7 @@ keywords! {
     SlotKind { Local "local" Spill "spill" Incoming "incoming" Outgoing "outgoing" Buffer "buffer" Guard "guard" Landing "landing" }
     Arrays { None "no_array" Small "small_array" Large "large_array" }
     StackProtector { None "none" Basic "basic" Strong "strong" All "all" }
+    SignedReturn { Never "never" Saved "saved" Always "always" }
     Convention {
         C "c" Weir "weir" Llvm "llvm" Registers "registers" Windows "windows"
         PreserveMost "preserve_most" PreserveAll "preserve_all" PreserveNone "preserve_none" Interrupt "interrupt"
@@ -48,7 +50,7 @@ keywords! {
 }
 
 /// The attributes that are on when their word is there.
-pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str, &mut bool); 12] {
+pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str, &mut bool); 18] {
     let Attributes {
         no_optimize,
         optimize_size,
@@ -62,6 +64,12 @@ pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str,
         assembly_calls,
         collected,
         write_barriers,
+        no_jump_tables,
+        realign_stack,
+        cleared_registers,
+        signed_return: _,
+        patch_entry: _,
+        patch_prefix: _,
         stack_protector: _,
         inline: _,
         features: _,
@@ -79,10 +87,16 @@ pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str,
         ("assembly_calls", assembly_calls),
         ("collected", collected),
         ("write_barriers", write_barriers),
+        ("no_jump_tables", no_jump_tables),
+        ("realign_stack", realign_stack),
+        ("clear_registers", &mut cleared_registers.any),
+        ("clear_only_used", &mut cleared_registers.only_used),
+        ("clear_only_words", &mut cleared_registers.only_words),
+        ("clear_only_parameters", &mut cleared_registers.only_parameters),
     ]
 }
 
-pub(super) fn symbol_switches(info: &mut SymbolInfo) -> [(&'static str, &mut bool); 6] {
+pub(super) fn symbol_switches(info: &mut SymbolInfo) -> [(&'static str, &mut bool); 8] {
     [
         ("dso_local", &mut info.dso_local),
         ("unnamed_addr", &mut info.unnamed_addr),
@@ -90,6 +104,8 @@ pub(super) fn symbol_switches(info: &mut SymbolInfo) -> [(&'static str, &mut boo
         ("retain", &mut info.retain),
         ("interposable", &mut info.interposable),
         ("indirect", &mut info.indirect),
+        ("far", &mut info.far),
+        ("zero_filled", &mut info.zero_filled),
     ]
 }
 

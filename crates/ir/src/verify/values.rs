@@ -183,7 +183,9 @@ fn check_meaning(f: &Function, value: Value) -> Check {
         op::Trunc => (ty.bits() < arg_ty(0).bits(), "must narrow its operand"),
         op::Zext | op::Sext => (ty.bits() > arg_ty(0).bits(), "must widen its operand"),
         op::Concat => (ty.bits() == 2 * arg_ty(0).bits(), "must be twice as wide as its operands"),
-        op::Addr | op::StackAddr | op::TlsAddr | op::FrameAddr | op::ReturnAddr => (!ty.is_ref(), "gives no ref"),
+        op::Addr | op::StackAddr | op::TlsAddr | op::FrameAddr | op::CallerStack | op::ReturnAddr => {
+            (!ty.is_ref(), "gives no ref")
+        }
         op::RefCast => (
             ty.is_ref() != arg_ty(0).is_ref() && ty.bits() == arg_ty(0).bits(),
             "must convert between a ref and a word",

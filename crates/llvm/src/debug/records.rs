@@ -103,7 +103,7 @@ impl Values {
         let ty = metadata.constants.types.get(constant.ty).ok()?;
         let bits = match (&constant.form, &ty.kind) {
             (Form::Bits(bits), _) => *bits as u64,
-            (Form::Zero, Kind::Integer(_) | Kind::Float(_) | Kind::Pointer) => 0,
+            (Form::Zero, Kind::Integer(_) | Kind::Float(_) | Kind::Pointer(_)) => 0,
             _ => return None,
         };
         matches!(ty.size, 1 | 2 | 4 | 8).then_some(Subject::Constant { bits, bytes: ty.size as u8 })

@@ -5,8 +5,9 @@ use weir_ir::{Align, Arrays, CallTraits, Convention, Hint, Order, StackProtector
 use super::Parser;
 use crate::attributes::{Attributes, Parameters};
 use crate::bitstream::{Fields, signed};
+use crate::builtins;
 use crate::codes::function_code as code;
-use crate::constants::{Form, GepWalk};
+use crate::constants::{Form, GepWalk, Statement};
 use crate::debug::Location;
 use crate::error::{Result, corrupt, unsupported};
 use crate::globals::{Global, GlobalKind, alignment};
@@ -334,6 +335,19 @@ impl<'a> Parser<'a> {
         refuse_attributes(site)?;
         let action = match intrinsic {
             Some(name) if name.starts_with("llvm.dbg.") => return Ok(None),
+            Some(name) if builtins::is_on_register(name) => {
+                let register = self.register_name(fields)?;
+                let statement =
+                    builtins::on_register(&self.file.triple, name, &register, &self.listing.attributes.code)?;
+                function.parameters.iter().skip(1).try_for_each(|_| self.push_relative(fields))?;
+                return self.run_statement(statement, ty, &site.parameters).map(Some);
+            }
+            Some(name)
+                if function.parameters.is_empty()
+                    && let Some(statement) = builtins::statement(&self.file.triple, name) =>
+            {
+                return self.run_statement(statement, ty, &site.parameters).map(Some);
+            }
             Some(name) => Action::Intrinsic { name, ty, parameters: &site.parameters, may_reassociate: false },
 
             None => {
@@ -403,9 +417,18 @@ impl<'a> Parser<'a> {
             Form::Unsupported(what) => return Err(unsupported(*what)),
             _ => return Err(corrupt("a call that branches is not of assembly")),
         };
+        ty.function()?.parameters.iter().try_for_each(|_| self.push_relative(fields))?;
+        self.run_statement(statement, ty, site)
+    }
+
+    fn run_statement(
+        &mut self,
+        statement: Statement,
+        ty: &'a Type,
+        site: &'a Parameters,
+    ) -> Result<(Action<'a>, bool)> {
         self.listing.assembly.push(statement);
         let function = ty.function()?;
-        function.parameters.iter().try_for_each(|_| self.push_relative(fields))?;
         let call = Call { convention: Convention::Llvm, ty, site, callee: site, traits: CallTraits::empty() };
         Ok((Action::Assembly(self.listing.assembly.len() - 1, call), !matches!(function.result.kind, Kind::Void)))
     }

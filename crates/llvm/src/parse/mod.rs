@@ -100,6 +100,7 @@ fn parse(file: &File, id: usize, part: Part, reads_debug_info: bool) -> Result<P
         id,
         listing: Listing {
             pointer_bits: file.layout.pointer_bits,
+            has_segments: file.types.has_segments,
             big_endian: file.layout.big_endian,
             ty,
             convention,

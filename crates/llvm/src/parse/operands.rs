@@ -4,11 +4,12 @@ use weir_ir::{Name, SymbolRef};
 
 use super::Parser;
 use crate::bitstream::Fields;
+use crate::codes::cast;
 use crate::constants::{Form, truncate};
 use crate::coroutines::{IDLE_FRAME, Part};
 use crate::error::{Result, corrupt, unsupported};
 use crate::listing::{Constant, Operand};
-use crate::types::Type;
+use crate::types::{Kind, Type};
 
 /// How deep constant expressions and aggregates may nest inside a function.
 const MAX_DEPTH: u32 = 64;
@@ -51,6 +52,14 @@ impl<'a> Parser<'a> {
         let predicate = (1..).zip(NAMES).find(|&(_, name)| Some(name) == text);
         self.listing.numbers.extend(predicate.map(|(number, _): (u64, _)| number));
         Ok(())
+    }
+
+    /// Reads the metadata argument that names a register.
+    pub(super) fn register_name(&mut self, fields: &mut Fields) -> Result<String> {
+        let node = u64::from(self.relative(fields)?);
+        let metadata = self.file.metadata(self.own_metadata.index(self.file)?, self.constants());
+        let name = metadata.tuple(node)?.first().and_then(|&text| metadata.text(text));
+        Ok(String::from_utf8_lossy(name.ok_or_else(|| corrupt("a register has no name"))?).into_owned())
     }
 
     /// Adds an operand to the current instruction.
@@ -120,7 +129,12 @@ impl<'a> Parser<'a> {
             }
             let symbol =
                 if global.by_slot { self.by_slot(global.name.clone()) } else { SymbolRef::Named(global.name.clone()) };
-            return Ok(Constant::Symbol { symbol, thread_local: global.info.tls.is_some() });
+            let address = Constant::Symbol { symbol, thread_local: global.info.tls.is_some() };
+            if global.segment.is_none() {
+                return Ok(address);
+            }
+            let (_, to) = self.file.types.find(|ty| matches!(ty.kind, Kind::Pointer(it) if it == global.segment))?;
+            return Ok(Constant::Cast { operator: cast::ADDRESS_SPACE as u8, operand: self.add_constant(address), to });
         }
         if depth > MAX_DEPTH {
             return Err(unsupported(format!("a constant nested more than {MAX_DEPTH} deep")));

@@ -92,7 +92,7 @@ impl Translator<'_> {
                 let address = self.b.resize(op::Zext, value, self.word);
                 return Ok(self.b.bitcast(address, to));
             }
-            cast::BITCAST if from == to => return Ok(value),
+            cast::BITCAST | cast::ADDRESS_SPACE if from == to => return Ok(value),
             cast::BITCAST => {
                 (op::Bitcast, from.as_aggregate().or(to.as_aggregate()).is_none() && from.bits() == to.bits())
             }

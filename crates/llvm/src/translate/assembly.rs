@@ -1,7 +1,7 @@
 //! Inline assembly. `asm goto` becomes a statement and a switch on the label that it took.
 
 use weir_ir::assembly::{Choice, Constraint, Role, SECOND_DIALECT};
-use weir_ir::{Align, Assembly, Signature, Type, Value, ValueData, op};
+use weir_ir::{Align, Assembly, CallTraits, Signature, Type, Value, ValueData, op};
 
 use super::{Translator, malformed, require};
 use crate::constants::Statement;
@@ -11,7 +11,7 @@ use crate::types::Kind;
 
 impl<'a> Translator<'a> {
     pub(super) fn assembly(&mut self, index: usize, call: Call<'a>) -> Result<Value> {
-        let Statement { template, constraints: listed, aligns_stack } = &self.listing.assembly[index];
+        let Statement { template, constraints: listed, aligns_stack, is_volatile } = &self.listing.assembly[index];
         let has_code = !template.trim_start_matches(SECOND_DIALECT).trim().is_empty();
         self.b.f.attributes.assembly_calls |= *aligns_stack && has_code && !self.listing.attributes.is_naked;
         let returned = &call.ty.function()?.result;
@@ -80,13 +80,15 @@ impl<'a> Translator<'a> {
 
         let params: Vec<_> = args.iter().map(|&arg| self.type_of(arg)).collect();
         let types: Vec<_> = outputs.iter().map(|output| output.0).chain((labels > 0).then_some(Type::I32)).collect();
-        let assembly = Assembly {
-            template: template.clone(),
-            constraints: constraints.join(","),
-            signature: Signature::new(&params, &types),
-        };
-        let id = self.b.f.assembly.push(assembly.into());
-        let statement = self.b.add(ValueData::new(op::Asm, Type::MEM).with_ref(id), &args);
+        let writes_memory = |it: Constraint| it.codes == "{memory}" || it.role == Role::Output && it.is_indirect;
+        let is_pure = !is_volatile && labels == 0 && !Constraint::list(listed).any(writes_memory);
+        let traits = CallTraits::NO_WRITE | CallTraits::WILL_RETURN | CallTraits::NO_UNWIND;
+        let signature =
+            Signature { traits: if is_pure { traits } else { CallTraits::empty() }, ..Signature::new(&params, &types) };
+        let statement = self.add_statement(
+            Assembly { template: template.clone(), constraints: constraints.join(","), signature },
+            &args,
+        );
         let results: Vec<_> =
             types.iter().enumerate().map(|(index, &ty)| self.b.result(statement, index, ty)).collect();
         let mut fields = Vec::new();
@@ -109,5 +111,37 @@ impl<'a> Translator<'a> {
             self.b.jump(self.successor(0));
         }
         Ok(result)
+    }
+
+    fn add_statement(&mut self, assembly: Assembly, args: &[Value]) -> Value {
+        let id = self.b.f.assembly.push(assembly.into());
+        self.b.add(ValueData::new(op::Asm, Type::MEM).with_ref(id), args)
+    }
+
+    /// A statement of Weir's own, which may touch any memory. Returns its result, if it has a type for one.
+    pub(super) fn own_statement(
+        &mut self,
+        template: &str,
+        constraints: &str,
+        args: &[Value],
+        result: Option<Type>,
+    ) -> Value {
+        let params: Vec<_> = args.iter().map(|&arg| self.type_of(arg)).collect();
+        let signature = Signature::new(&params, result.as_slice());
+        let statement = self
+            .add_statement(Assembly { template: template.into(), constraints: constraints.into(), signature }, args);
+        result.map_or(Value::NONE, |ty| self.b.result(statement, 0, ty))
+    }
+
+    /// Has the prologue save each register that a callee must keep, where a collector that scans the stack finds it.
+    pub(super) fn save_all_registers(&mut self) {
+        let target = self.b.f.target;
+        let saved = (target.callee_saved & target.all_regs()) - target.frame_pointer.set();
+        let language = target.isa.language();
+        let clobbers: String =
+            saved.iter().filter_map(|reg| Some(format!(",~{{{}}}", language?.register_name(target, reg)))).collect();
+        // Asking for the frame's address saves the frame pointer too.
+        let frame = self.b.op(op::FrameAddr, self.pointer, &[]);
+        self.own_statement("", &format!("r{clobbers}"), &[frame], None);
     }
 }

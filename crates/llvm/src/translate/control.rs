@@ -5,7 +5,7 @@ use weir_ir::{Block, Cond, EntityRef, Hint, Type, Value, ValueData, op};
 
 use super::{Translator, malformed, require, undefined};
 use crate::coroutines::Part;
-use crate::error::{Result, corrupt, unsupported};
+use crate::error::{Result, corrupt};
 use crate::listing::Action;
 
 impl Translator<'_> {
@@ -88,19 +88,34 @@ impl Translator<'_> {
         require(args[1..].is_sorted_by(|a, b| a < b))
     }
 
+    /// A function has one `IndirectJump`, so several such branches all lead to a block with that.
     pub(super) fn indirect_branch(&mut self) -> Result<()> {
-        if std::mem::replace(&mut self.has_indirect_jump, true) {
-            return Err(unsupported("more than one indirectbr in a function"));
-        }
-        let mut targets = self.numbers.to_vec();
-        targets.sort_unstable();
-        targets.dedup();
-        if targets.is_empty() {
+        if self.numbers.is_empty() {
             self.unreachable();
             return Ok(());
         }
-        let mut args = vec![self.typed(0, self.pointer)?];
-        args.extend(targets.iter().map(|&target| self.label(target)));
+        let (listing, mut address) = (self.listing, self.typed(0, self.pointer)?);
+        if let Some((dispatch, phi)) = self.dispatch {
+            self.b.jump(dispatch);
+            self.b.f.push_arg(phi, address);
+            return Ok(());
+        }
+        let is_branch = |&block: &usize| {
+            matches!(listing.instructions[listing.block(block).end - 1].action, Action::IndirectBranch)
+        };
+        let branches: Vec<_> =
+            (0..self.blocks.len()).filter(|&block| !self.blocks[block].is_none()).filter(is_branch).collect();
+        if branches.len() > 1 {
+            let dispatch = self.extra_block();
+            self.b.jump(dispatch);
+            self.b.switch_to(dispatch);
+            address = self.b.op(op::Phi, self.pointer, &[address]);
+            self.dispatch = Some((dispatch, address));
+        }
+        let mut targets: Vec<_> = branches.iter().flat_map(|&block| listing.successors(block)).copied().collect();
+        targets.sort_unstable();
+        targets.dedup();
+        let args: Vec<_> = [address].into_iter().chain(targets.iter().map(|&target| self.label(target))).collect();
         let successors: Vec<_> = targets.iter().map(|&target| self.blocks[target as usize]).collect();
         self.b.terminate(ValueData::new(op::IndirectJump, Type::VOID), &args, &successors);
         Ok(())
@@ -136,14 +151,24 @@ impl Translator<'_> {
                 *listed.get_mut(source as usize).ok_or_else(malformed)? = (phi, at);
             }
             let block = self.b.f[phi].block();
+            let ty = self.type_of(phi);
+            let from = |this: &mut Self, pred: Block| {
+                let (listed_by, at) = listed[this.origins[pred.index()] as usize];
+                let value = (listed_by == phi).then(|| this.value_at_end(operands[at], pred)).transpose()?;
+                require(value.is_none_or(|value| this.type_of(value) == ty)).map(|()| value)
+            };
             for edge in 0..self.b.f.preds(block).len() {
                 let pred = self.b.f.preds(block)[edge].block;
-                let (listed_by, at) = listed[self.origins[pred.index()] as usize];
-                if listed_by != phi {
-                    return Err(corrupt("a phi has no value for one of its edges"));
-                }
-                let value = self.value_at_end(operands[at], pred)?;
-                require(self.type_of(value) == self.type_of(phi))?;
+                let value = if self.dispatch.is_some_and(|(dispatch, _)| dispatch == pred) {
+                    // A branch that does not list this block never goes there.
+                    let branches: Vec<_> = self.b.f.preds(pred).iter().map(|branch| branch.block).collect();
+                    let values = branches.iter().map(|&branch| from(self, branch)).collect::<Result<Vec<_>>>()?;
+                    require(ty.as_aggregate().is_none())?;
+                    let args: Vec<_> = values.iter().map(|value| value.unwrap_or(self.b.constant(ty, 0))).collect();
+                    self.b.f.add_phi(pred, ty, &args)
+                } else {
+                    from(self, pred)?.ok_or_else(|| corrupt("a phi has no value for one of its edges"))?
+                };
                 self.b.f.push_arg(phi, value);
             }
         }

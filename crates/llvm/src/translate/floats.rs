@@ -20,7 +20,21 @@ impl Translator<'_> {
                 let floats = self.alike(Type::is_float)?;
                 self.copy_sign(floats)
             }
-            "is.fpclass" => self.is_in_class()?,
+            "is.fpclass" => {
+                let classes = self.immediate(1)?;
+                self.is_in_class(classes)?
+            }
+            "s390.tdc" => {
+                /// For each class of `is.fpclass`, its bits in the mask of this instruction.
+                const BITS: [i64; 10] = [0x3, 0xc, 0x10, 0x100, 0x40, 0x400, 0x800, 0x80, 0x200, 0x20];
+                let mask = self.immediate(1)?;
+                if BITS.iter().any(|&bits| ![0, bits].contains(&(mask & bits))) {
+                    return Ok(None);
+                }
+                let is_in =
+                    self.is_in_class((0..).zip(BITS).map(|(class, bits)| i64::from(mask & bits != 0) << class).sum())?;
+                self.b.resize(op::Zext, is_in, Type::I32)
+            }
             "fmuladd" => {
                 let [left, right, addend] = self.alike(Type::is_float)?;
                 let product = self.fusing_product(op::FMul, left, right);
@@ -154,8 +168,8 @@ impl Translator<'_> {
     }
 
     /// A class is a range of bit patterns, and so is a run of neighbouring classes that are wanted with the same signs.
-    fn is_in_class(&mut self) -> Result<Value> {
-        let (mut value, mask) = (self.such_that(0, Type::is_float)?, self.immediate(1)?);
+    fn is_in_class(&mut self, mask: i64) -> Result<Value> {
+        let mut value = self.such_that(0, Type::is_float)?;
         if self.type_of(value) == Type::F64_PAIR {
             value = self.b.op(op::FConvert, Type::F64, &[value]);
         }

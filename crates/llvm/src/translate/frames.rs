@@ -78,7 +78,7 @@ impl Coroutine {
         if f.placed_values().any(|value| f[value].op == op::Alloca) {
             return Err(unsupported("`alloca` or an array of variable length in a coroutine"));
         }
-        self.give_values_slots(f);
+        pass_through_slots(f, |user, value| !self.exits.contains(&user) && value != self.frame);
         let (layout, homes) = (self.lay_out(f)?, f.homes());
         self.sizes.iter().for_each(|&mark| replace_by_number(f, mark, layout.size));
         self.aligns.iter().for_each(|&mark| replace_by_number(f, mark, layout.align.bytes()));
@@ -112,31 +112,6 @@ impl Coroutine {
         if state == FINISHED {
             let null = b.constant(pointer, 0);
             b.store(self.frame, Part::Resume.offset(b.f.target), null, natural_align(pointer.bytes()));
-        }
-    }
-
-    fn give_values_slots(&self, f: &mut Function) {
-        let mut distant = Vec::new();
-        for user in f.placed_values().filter(|&user| !self.exits.contains(&f[user].block())) {
-            for (index, &arg) in f.args(user).iter().enumerate() {
-                let is_data = f.is_placed(arg) && f[arg].ty.is_data() && arg != self.frame;
-                let place = place_of_use(f, user, index);
-                distant.extend((is_data && f[arg].block() != f[place].block()).then_some((arg, user, index)));
-            }
-        }
-        distant.sort_unstable();
-        for uses in distant.chunk_by(|(value, ..), (next, ..)| value == next) {
-            let (value, ..) = uses[0];
-            let (ty, size) = (f[value].ty, f.size_of(f[value].ty));
-            let align = natural_align(size).min(natural_align(f.target.pointer.bytes()));
-            let slot = f.add_slot(size.into(), align);
-            let address = f.slot_addr(slot, 0);
-            let is_own_step = |&next: &Value| !matches!(f[next].op, op::Phi | op::Result | op::Param);
-            let next = std::iter::successors(f.next(value), |&next| f.next(next)).find(is_own_step);
-            Builder::before(f, next.expect("a terminator ends the block")).store(address, 0, value, align);
-            for &(_, user, index) in uses {
-                f.args_mut(user)[index] = Builder::before(f, place_of_use(f, user, index)).load(ty, address, 0, align);
-            }
         }
     }
 
@@ -308,4 +283,30 @@ fn replace_by_number(f: &mut Function, mark: Value, number: u64) {
 /// A phi uses its argument at the end of the predecessor.
 fn place_of_use(f: &Function, user: Value, index: usize) -> Value {
     if f[user].op == op::Phi { f.terminator(f.preds(f[user].block())[index].block) } else { user }
+}
+
+/// Makes each value that another block uses go through a slot, if `is_concerned` with that block and the value.
+pub fn pass_through_slots(f: &mut Function, is_concerned: impl Fn(Block, Value) -> bool) {
+    let mut distant = Vec::new();
+    for user in f.placed_values() {
+        for (index, &arg) in f.args(user).iter().enumerate() {
+            let is_data = f.is_placed(arg) && f[arg].ty.is_data() && is_concerned(f[user].block(), arg);
+            let place = place_of_use(f, user, index);
+            distant.extend((is_data && f[arg].block() != f[place].block()).then_some((arg, user, index)));
+        }
+    }
+    distant.sort_unstable();
+    for uses in distant.chunk_by(|(value, ..), (next, ..)| value == next) {
+        let (value, ..) = uses[0];
+        let (ty, size) = (f[value].ty, f.size_of(f[value].ty));
+        let align = natural_align(size).min(natural_align(f.target.pointer.bytes()));
+        let slot = f.add_slot(size.into(), align);
+        let address = f.slot_addr(slot, 0);
+        let is_own_step = |&next: &Value| !matches!(f[next].op, op::Phi | op::Result | op::Param);
+        let next = std::iter::successors(f.next(value), |&next| f.next(next)).find(is_own_step);
+        Builder::before(f, next.expect("a terminator ends the block")).store(address, 0, value, align);
+        for &(_, user, index) in uses {
+            f.args_mut(user)[index] = Builder::before(f, place_of_use(f, user, index)).load(ty, address, 0, align);
+        }
+    }
 }

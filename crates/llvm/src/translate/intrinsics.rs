@@ -60,6 +60,7 @@ impl<'a> Translator<'a> {
             "debugtrap" => _ = self.b.op(op::DebugTrap, Type::MEM, &[]),
             "stackrestore" => self.on_pointer(op::StackRestore)?,
             "eh.sjlj.longjmp" => self.nonlocal_jump(op::LongJump)?,
+            "eh.unwind.init" => self.save_all_registers(),
             "va_start" => {
                 require(self.b.f.signature.fixed_params.is_some())?;
                 self.on_pointer(op::VaStart)?;
@@ -83,7 +84,9 @@ impl<'a> Translator<'a> {
 
     fn nonlocal_jump(&mut self, op: Op) -> Result<()> {
         if self.listing.attributes.shadows_stack || self.b.f.attributes.mark_branch_targets {
-            return Err(unsupported("__builtin_setjmp or __builtin_longjmp with -fcf-protection"));
+            return Err(unsupported(
+                "__builtin_setjmp or __builtin_longjmp with -fcf-protection or -mbranch-protection",
+            ));
         }
         self.on_pointer(op)
     }
@@ -157,7 +160,19 @@ impl<'a> Translator<'a> {
             "returnaddress" if self.immediate(0)? == 0 => self.b.op(op::ReturnAddr, self.pointer, &[]),
             "returnaddress" => {
                 let frame = self.frame_address()?;
-                self.b.load(self.pointer, frame, self.pointer.bytes().into(), Align::BYTE)
+                let address = self.b.load(self.pointer, frame, self.pointer.bytes().into(), Align::BYTE);
+                if !self.b.f.target.triple.starts_with("aarch64") {
+                    return Ok(Some(address));
+                }
+                // The caller may have signed it, and this is `xpaclri`.
+                self.own_statement("mov x30, $1; hint #7; mov $0, x30", "=r,r,~{x30}", &[address], Some(self.pointer))
+            }
+            "eh.dwarf.cfa" => {
+                let (stack, offset) = (self.b.op(op::CallerStack, self.pointer, &[]), self.immediate(0)?);
+                self.b.offset(stack, offset)
+            }
+            "readcyclecounter" if self.b.f.target.triple.starts_with("x86_64") => {
+                self.x86_intrinsic("llvm.x86.rdtsc", "rdtsc", ty)?
             }
             "eh.typeid.for" => self.catch_number()?,
             "eh.sjlj.setjmp" => {

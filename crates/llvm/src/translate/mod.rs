@@ -23,6 +23,7 @@ mod intrinsics;
 mod math;
 mod memory;
 mod non_null;
+mod segments;
 mod strict;
 mod truths;
 mod values;
@@ -67,7 +68,8 @@ struct Translator<'a> {
     library: FxHashMap<(Name, Signature), (SignatureId, SymbolId)>,
     /// For each instruction, if there are bindings or statement marks.
     starts: Vec<bindings::Start>,
-    has_indirect_jump: bool,
+    /// The block with the one `IndirectJump`, if the listing has several that share it, and the phi of their addresses.
+    dispatch: Option<(Block, Value)>,
     non_null_stores: Vec<u32>,
     /// What stands in for the operands: those of a constrained intrinsic read anew at its place, or one lane of each.
     pinned: Vec<Value>,
@@ -105,7 +107,10 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
         (signature, f.attributes.inline) = (crate::coroutines::signature(target), Inline::Auto);
     }
     f.signature = signature.into();
-    f.attributes.frame_pointer &= !listing.attributes.is_naked;
+    if listing.attributes.is_naked {
+        let attributes = &mut f.attributes;
+        (attributes.frame_pointer, attributes.realign_stack, attributes.signed_return) = Default::default();
+    }
     f.alias_tags = listing.alias_tags.clone();
     f.source.positions = listing.instructions.len() as u32;
     f.reserve(
@@ -135,7 +140,7 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
         signatures: FxHashMap::default(),
         library: FxHashMap::default(),
         starts: vec![Default::default(); if has_events { listing.instructions.len() } else { 0 }],
-        has_indirect_jump: false,
+        dispatch: None,
         non_null_stores: non_null::stores(listing),
         pinned: Vec::new(),
         is_strict: false,
@@ -172,7 +177,7 @@ impl<'a> Translator<'a> {
                 } else {
                     at_head = false;
                 }
-                let result = self.instruction(index)?;
+                let result = self.instruction(index).map_err(|fault| fault.at(Pos::new(index)))?;
                 if !result.value.is_none() {
                     self.locals[instruction.local as usize] = result;
                 }
@@ -183,12 +188,22 @@ impl<'a> Translator<'a> {
         if self.has_vague_lifetime {
             self.remove_lifetimes();
         }
+        if self.dispatch.is_some() {
+            // A label can now be reached from every jump, though what it uses may come before only some.
+            frames::pass_through_slots(self.b.f, |_, _| true);
+            return Ok(self.coroutine);
+        }
         self.check_dominance().map(|()| self.coroutine)
     }
 
     #[inline]
     fn instruction(&mut self, index: usize) -> Result<Local> {
         let action = self.listing.instructions[index].action;
+        if self.listing.has_segments
+            && let Some(value) = self.in_segment(action)?
+        {
+            return Ok(value.into());
+        }
         if self.types.has_wide_lanes()
             && let Some(value) = self.on_wide_lanes(action)?
         {

@@ -10,7 +10,7 @@ use crate::listing::{Action, Constant, Listing, Operand};
 pub(super) fn stores(listing: &Listing) -> Vec<u32> {
     let is_null = |operand: &Operand| {
         operand.index().is_err_and(|constant| {
-            matches!(listing.constants[constant].0, Constant::Zero(ty) if matches!(ty.kind, crate::types::Kind::Pointer))
+            matches!(listing.constants[constant].0, Constant::Zero(ty) if matches!(ty.kind, crate::types::Kind::Pointer(_)))
         })
     };
     let all = || listing.instructions.iter().enumerate().map(|(index, it)| (index, it, listing.inputs(index).0));

@@ -38,7 +38,7 @@ impl<'a> TypeMap<'a> {
     pub fn convert(&mut self, f: &mut Function, ty: &'a types::Type) -> Result<Type> {
         match ty.kind {
             Kind::Integer(bits @ ..=Type::MAX_INT_BITS) => Ok(Type::int(bits)),
-            Kind::Pointer => Ok(f.target.pointer),
+            Kind::Pointer(_) => Ok(f.target.pointer),
             Kind::Float(Float::Single) => Ok(Type::F32),
             Kind::Float(Float::Double) => Ok(Type::F64),
             Kind::Float(Float::Half) => Ok(Type::F16),

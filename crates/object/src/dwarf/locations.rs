@@ -32,6 +32,8 @@ type Known = SmallVec<[(Piece, VarLocation); 2]>;
 
 #[derive(Clone, Copy)]
 pub struct Encoder<'a> {
+    /// In a split unit, gdb 13 misreads a location that counts from a base address.
+    pub is_split: bool,
     pub function: &'a Function<'a>,
     /// The offset in the function's section from which lists count, if the unit has a base address.
     pub unit_start: Option<u64>,
@@ -87,10 +89,17 @@ impl Encoder<'_> {
             }
             _ => {
                 let mut list = Vec::with_capacity(stretches.len() + 1);
-                list.extend(self.base().map(|address| Location::BaseAddress { address }));
+                list.extend(self.base().filter(|_| !self.is_split).map(|address| Location::BaseAddress { address }));
                 list.extend(stretches.iter().filter_map(|(span, known)| {
-                    let (begin, end) = self.offsets(*span);
-                    Some(Location::OffsetPair { begin, end, data: self.composite(known, size)? })
+                    let ((begin, end), data) = (self.offsets(*span), self.composite(known, size)?);
+                    Some(match self.is_split {
+                        true => Location::StartLength {
+                            begin: self.function.address(begin as u32),
+                            length: end - begin,
+                            data,
+                        },
+                        false => Location::OffsetPair { begin, end, data },
+                    })
                 }));
                 Whereabouts::List(LocationList(list))
             }

@@ -6,8 +6,11 @@
 mod functions;
 mod lines;
 mod locations;
+mod names;
 mod nodes;
 mod scopes;
+mod split;
+mod written;
 
 use gimli::{
     Encoding, Format, RunTimeEndian,
@@ -21,12 +24,16 @@ use weir_ir::{
 };
 
 use self::{functions::Home, lines::Files, locations::Encoder, nodes::NodeEntries, scopes::Scopes};
-use crate::relocatable::Relocatable;
+use crate::{DebugForm, relocatable::Relocatable};
+
+/// Each with its name.
+type Named = Vec<(&'static str, Relocatable)>;
 
 /// What the object holds. The `symbol` of an address is the caller's own number for it.
 pub struct Input<'a> {
     pub target: &'static Target,
     pub info: &'a DebugInfo,
+    pub form: &'a DebugForm,
     pub functions: Vec<Function<'a>>,
     /// Where each of the model's globals is, if the object has it.
     pub globals: Vec<Option<Storage>>,
@@ -62,18 +69,24 @@ impl Function<'_> {
     }
 }
 
-pub fn write(input: &Input, endian: RunTimeEndian) -> write::Result<Sections<Relocatable>> {
+pub fn write(input: &Input, endian: RunTimeEndian) -> Result<Named, Box<dyn std::error::Error>> {
     let _span = tracing::info_span!("dwarf").entered();
-    let Input { target, info, functions, .. } = input;
-    let version = info.unit.dwarf_version.clamp(4, 5);
+    let Input { target, info, form, functions, .. } = input;
+    let version = if form.split_file.is_some() { 5 } else { info.unit.dwarf_version.clamp(4, 5) };
     let encoding = Encoding { address_size: target.pointer.bytes() as u8, format: Format::Dwarf32, version };
     // Ranges count from the unit's start if all code is in one section, which saves a relocation for each list.
     let unit_start = functions.first().filter(|first| functions.iter().all(|f| f.section == first.section));
-    let unit_start = unit_start.map(|first| first.start);
+    let is_one_section = unit_start.is_some();
+    let is_split = form.split_file.is_some();
+    let unit_start = unit_start.map(|first| first.start).filter(|_| !is_split);
     let statics = nodes::scopes_with_statics(info);
     let prepare = |function| {
-        let encoder =
-            Encoder { function, unit_start, converting: &weir_targets::platform(target).dwarf.converting_registers };
+        let encoder = Encoder {
+            function,
+            unit_start,
+            is_split,
+            converting: &weir_targets::platform(target).dwarf.converting_registers,
+        };
         let scopes = Scopes::new(function, &statics);
         let locations = encoder.variables(info, &scopes);
         (encoder, scopes, locations)
@@ -96,7 +109,7 @@ pub fn write(input: &Input, endian: RunTimeEndian) -> write::Result<Sections<Rel
     let add_rows = || described.iter().for_each(|(at, scopes)| lines::add(&mut program, &files, at.function, scopes));
     let add_entries = || {
         let _span = tracing::debug_span!("entries").entered();
-        writer.describe_unit(functions, unit_start.is_some());
+        writer.describe_unit(form, functions, is_one_section);
         writer.add_functions(&described, locations);
         writer.add_nodes(&input.globals);
     };
@@ -110,7 +123,15 @@ pub fn write(input: &Input, endian: RunTimeEndian) -> write::Result<Sections<Rel
     dwarf.write(&mut sections)?;
     // Freeing the many small lists takes about as long as encoding them.
     rayon::spawn(move || drop(dwarf));
-    Ok(sections)
+    let mut named = if form.lists_names { names::list(&sections, form, endian)? } else { Vec::new() };
+    if let Some(file) = &form.split_file {
+        named.extend(split::divide(input, file, is_one_section, &mut sections, endian)?);
+    }
+    sections.for_each_mut(|id, section| {
+        named.push((id.name(), std::mem::replace(section, Relocatable::new(endian))));
+        Ok::<_, write::Error>(())
+    })?;
+    Ok(named)
 }
 
 struct Writer<'a> {
@@ -128,13 +149,19 @@ struct Writer<'a> {
 const MAX_INLINE_STRING: usize = 8;
 
 impl Writer<'_> {
-    fn describe_unit(&mut self, functions: &[Function], is_one_section: bool) {
+    fn describe_unit(&mut self, form: &DebugForm, functions: &[Function], is_one_section: bool) {
         let (root, unit) = (self.dwarf.unit.root(), &self.info.unit);
         self.set_string(root, dw::DW_AT_producer, &unit.producer);
         self.set(root, dw::DW_AT_language, AttributeValue::Language(unit.language));
-        if let Some(file) = self.info.files.get(unit.file) {
-            self.set_string(root, dw::DW_AT_name, &file.name);
-            self.set_string(root, dw::DW_AT_comp_dir, &file.directory);
+        let file = self.info.files.get(unit.file);
+        self.set_string(root, dw::DW_AT_name, file.map_or("", |file| &file.name));
+        if form.split_file.is_some() {
+            // The skeleton has the rest.
+            return self.set(root, split::PLACEHOLDER, AttributeValue::Data8(0));
+        }
+        self.set_string(root, dw::DW_AT_comp_dir, file.map_or("", |file| &file.directory));
+        if form.lists_names {
+            self.set_flag(root, dw::DW_AT_GNU_pubnames);
         }
         let (Some(first), Some(last)) = (functions.first(), functions.last()) else { return };
         if is_one_section {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use weir_ir::{Result, debug_info::dw};
 
 use super::{Location, PlacedFunction, Writer, format_error};
-use crate::{Global, dwarf, layout::Layout};
+use crate::{DebugForm, Global, dwarf, layout::Layout};
 
 /// Numbers the symbols that the DWARF refers to, and says of each whether it is thread-local.
 #[derive(Default)]
@@ -25,7 +25,7 @@ impl Numbering {
 }
 
 impl<'a> Writer<'a> {
-    pub(super) fn write_debug_sections(&mut self, layout: &'a Layout) -> Result<()> {
+    pub(super) fn write_debug_sections(&mut self, form: &DebugForm, layout: &'a Layout) -> Result<()> {
         let Some(info) = &self.module.debug_info else { return Ok(()) };
         let mut numbering = Numbering::default();
         let mut functions = Vec::new();
@@ -34,32 +34,38 @@ impl<'a> Writer<'a> {
         }
         let symbols = info.globals.iter().map(|global| global.symbol.as_ref());
         let globals = symbols.map(|name| self.storage(name?, &mut numbering)).collect();
-        let input = dwarf::Input { target: self.target, info, functions, globals };
-        let mut written = dwarf::write(&input, self.endian()).map_err(format_error)?;
+        let input = dwarf::Input { target: self.target, info, form, functions, globals };
+        let written = dwarf::write(&input, self.endian()).map_err(format_error)?;
 
         let mut sections = Vec::new();
-        written.for_each_mut(|id, contents| {
-            if !contents.bytes.slice().is_empty() {
-                let is_strings = matches!(id, gimli::SectionId::DebugStr | gimli::SectionId::DebugLineStr);
-                let kind = if is_strings { SectionKind::DebugString } else { SectionKind::Debug };
-                let section = self.object.add_section(Vec::new(), id.name().into(), kind);
-                self.object.section_mut(section).set_data(contents.bytes.take(), 1);
-                sections.push((id, Location { section, offset: 0 }, std::mem::take(&mut contents.relocations)));
+        for (name, mut contents) in written.into_iter().filter(|(_, contents)| !contents.bytes.slice().is_empty()) {
+            let is_strings = matches!(name, ".debug_str" | ".debug_line_str");
+            let kind = if is_strings { SectionKind::DebugString } else { SectionKind::Debug };
+            let id = self.object.add_section(Vec::new(), name.into(), kind);
+            let section = self.object.section_mut(id);
+            section.set_data(contents.bytes.take(), 1);
+            if name.ends_with(".dwo") {
+                section.flags = object::SectionFlags::Elf { sh_type: elf::SHT_PROGBITS, sh_flags: elf::SHF_EXCLUDE };
             }
-            Ok::<_, weir_ir::Error>(())
-        })?;
-        let starts: Vec<_> = sections.iter().map(|&(id, start, _)| (id, self.address(start).0)).collect();
-        for (_, start, relocations) in sections {
+            sections.push((name, Location { section: id, offset: 0 }, contents.relocations));
+        }
+        let starts: Vec<_> = sections.iter().map(|&(name, start, _)| (name, self.address(start).0)).collect();
+        for (name, start, relocations) in sections {
             for Relocation { offset, size, target, addend, .. } in relocations {
                 let (symbol, is_thread_local) = match target {
                     RelocationTarget::Symbol(number) => numbering.symbols[number],
-                    RelocationTarget::Section(id) => match starts.iter().find(|start| start.0 == id) {
+                    RelocationTarget::Section(id) => match starts.iter().find(|start| start.0 == id.name()) {
                         Some(start) => (start.1, false),
                         None => continue,
                     },
                 };
                 match start.plus(offset as u64) {
-                    at if is_thread_local => self.add_thread_offset(at, size, symbol)?,
+                    at if is_thread_local => {
+                        if name != ".debug_addr" {
+                            self.make_constant(at, size);
+                        }
+                        self.add_thread_offset(at, symbol)?;
+                    }
                     at => self.add_pointer(at, size, false, symbol, addend)?,
                 }
             }
@@ -104,9 +110,12 @@ impl<'a> Writer<'a> {
 
     /// gimli relocates only addresses. The operation before this one becomes a constant of the same size, which a
     /// debugger does not shift by the load address.
-    fn add_thread_offset(&mut self, at: Location, size: u8, symbol: SymbolId) -> Result<()> {
+    fn make_constant(&mut self, at: Location, size: u8) {
         let constant = if size == 8 { dw::DW_OP_const8u } else { dw::DW_OP_const4u };
         self.object.section_mut(at.section).data_mut()[at.offset as usize - 1] = constant.0;
+    }
+
+    fn add_thread_offset(&mut self, at: Location, symbol: SymbolId) -> Result<()> {
         self.platform
             .elf
             .thread_offset_relocation

@@ -16,8 +16,9 @@ use rustc_hash::FxHashMap;
 use weir_ir::{Code, Data, Error, Linkage, Name, Result, Target, debug_info::path_bytes};
 use weir_targets::Platform;
 
+pub use self::sections::SHF_X86_64_LARGE;
 use self::sections::{Class, Fate, Sections};
-use crate::{Content, Contents, Global, in_function, layout::Layout};
+use crate::{Content, Contents, DebugForm, Global, in_function, layout::Layout};
 
 /// The object is built in memory, so an object's bytes have a limit unless all are zero and writable.
 const MAX_DATA_BYTES: u64 = 1 << 31;
@@ -29,7 +30,7 @@ const DEFAULT_PRIORITY: u32 = 65535;
 const MAX_ALIGN_BYTES: u64 = 1 << 24;
 
 /// The debug information describes the code as it is in `layout`, where that has it.
-pub fn write(module: &Contents, layout: &Layout) -> Result<Vec<u8>> {
+pub fn write(module: &Contents, form: &DebugForm, layout: &Layout) -> Result<Vec<u8>> {
     let _span = tracing::info_span!("object").entered();
     let mut writer = Writer::new(module);
     let within = |error: Error, global: &Global| match global.is_function() {
@@ -43,7 +44,8 @@ pub fn write(module: &Contents, layout: &Layout) -> Result<Vec<u8>> {
     writer.write_unwind_tables()?;
     let indexes = writer.write_indexes()?;
     writer.write_stack_maps()?;
-    writer.write_debug_sections(layout)?;
+    writer.list_patch_sites()?;
+    writer.write_debug_sections(form, layout)?;
     index::link_to_text(writer.finish()?, &indexes)
 }
 
@@ -109,7 +111,9 @@ impl<'a> Writer<'a> {
         let end = self.object.section(section).data().len() as u64;
         let padding = vec![self.platform.elf.padding; (end.next_multiple_of(align) - end) as usize];
         self.object.append_section_data(section, &padding, 1);
-        let text = self.append(section, &code.text.bytes, align);
+        // It is the prefix that is aligned, if there is one.
+        self.append(section, &code.prefix, align);
+        let text = self.append(section, &code.text.bytes, 1);
         let mut constants = None;
         if !code.constants.bytes.is_empty() {
             let section = self.section_for(global, Class::Constants)?;
@@ -130,7 +134,7 @@ impl<'a> Writer<'a> {
         let section = self.section_for(global, Class::of(self.module, info, data))?;
         let align = info.align.max(self.target.symbol_align).bytes();
         let location = if self.object.section(section).is_bss() {
-            if !sections::is_zero(data) {
+            if !data.is_zero() {
                 return Err(Error::new("its section can hold only zeros"));
             }
             Location { section, offset: self.object.append_section_bss(section, data.size, align) }
@@ -163,6 +167,19 @@ impl<'a> Writer<'a> {
                 let symbol = self.symbol(function)?;
                 self.add_pointer(at, size, false, symbol, 0)?;
             }
+        }
+        Ok(())
+    }
+
+    fn list_patch_sites(&mut self) -> Result<()> {
+        let size = self.target.pointer.bytes() as u8;
+        for index in 0..self.functions.len() {
+            let PlacedFunction { global, code, text, .. } = self.functions[index];
+            let Some(site) = code.patch_site else { continue };
+            let section = self.section("__patchable_function_entries".into(), Fate::of(&global.info), Class::Data)?;
+            let (entry, (symbol, start)) =
+                (self.append(section, &vec![0; size.into()], size.into()), self.address(text));
+            self.add_pointer(entry, size, false, symbol, start + i64::from(site))?;
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Which section each definition goes into.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use crate::{Contents, Global};
@@ -13,6 +14,7 @@ use weir_ir::{Align, Data, Error, Linkage, Name, RelocationModel, Result, Symbol
 use super::Writer;
 
 pub const INDEX: &str = ".ARM.exidx";
+pub const SHF_X86_64_LARGE: elf::SectionFlags = elf::SectionFlags(0x1000_0000);
 
 #[derive(Default)]
 pub struct Sections {
@@ -53,7 +55,7 @@ impl Class {
     pub fn of(module: &Contents, info: &SymbolInfo, data: &Data) -> Self {
         let is_fixed = module.relocation == RelocationModel::Static;
         // In a section that the source names, zeros take room like any other bytes.
-        let is_zero = info.section.is_none() && is_zero(data);
+        let is_zero = (info.section.is_none() || info.zero_filled) && data.is_zero();
         let may_merge = info.unnamed_addr && info.linkage == Linkage::Private && info.section.is_none() && !info.retain;
         let least_align = module.target.symbol_align;
         match (info.tls, data.read_only) {
@@ -84,10 +86,6 @@ impl Class {
     }
 }
 
-pub fn is_zero(data: &Data) -> bool {
-    data.pointers.is_empty() && data.bytes.iter().all(|&byte| byte == 0)
-}
-
 impl Writer<'_> {
     pub(super) fn section_for(&mut self, global: &Global, class: Class) -> Result<SectionId> {
         let (info, sectioning) = (&global.info, self.module.sectioning);
@@ -96,14 +94,20 @@ impl Writer<'_> {
             Class::Strings => false,
             _ => sectioning.data,
         };
+        // The linker of x86-64 puts sections such as `.ldata` beyond all others, which then stay within reach of code.
+        let is_data = matches!(class, Class::ReadOnly | Class::Relocated | Class::Data | Class::Zeros);
+        let is_large = info.far && is_data && self.platform.elf.architecture == object::Architecture::X86_64;
+        let usual = if is_large { Cow::Owned(class.row().0.replacen('.', ".l", 1)) } else { class.row().0.into() };
         let name = match &info.section {
             Some(name) if class != Class::Constants => name.clone(),
-            _ if stands_alone || info.comdat.is_some() || info.retain => {
-                format!("{}.{}", class.row().0, &global.name).into()
-            }
-            _ => class.row().0.into(),
+            _ if stands_alone || info.comdat.is_some() || info.retain => format!("{usual}.{}", &global.name).into(),
+            _ => usual.into(),
         };
-        self.section(name, Fate::of(info), class)
+        let id = self.section(name, Fate::of(info), class)?;
+        if is_large && info.section.is_none() {
+            self.add_flags(id, SHF_X86_64_LARGE);
+        }
+        Ok(id)
     }
 
     /// The section of that name, with flags that allow for `class` besides what it already holds.
@@ -114,7 +118,7 @@ impl Writer<'_> {
         let is_under =
             |base: &str| name.strip_prefix(base).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
         let (sh_type, class) = match () {
-            _ if is_under(".bss") => (elf::SHT_NOBITS, Class::Zeros),
+            _ if is_under(".bss") || class == Class::Zeros => (elf::SHT_NOBITS, Class::Zeros),
             _ if is_under(".tbss") => (elf::SHT_NOBITS, Class::ThreadZeros),
             _ if is_under(".init_array") => (elf::SHT_INIT_ARRAY, Class::Data),
             _ if is_under(".fini_array") => (elf::SHT_FINI_ARRAY, Class::Data),
@@ -145,10 +149,14 @@ impl Writer<'_> {
             }
             id
         });
+        self.add_flags(id, flags);
+        Ok(id)
+    }
+
+    fn add_flags(&mut self, id: SectionId, flags: elf::SectionFlags) {
         if let SectionFlags::Elf { sh_flags, .. } = &mut self.object.section_mut(id).flags {
             *sh_flags |= flags;
         }
-        Ok(id)
     }
 
     pub(super) fn write_groups(&mut self) {

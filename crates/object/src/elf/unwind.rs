@@ -105,6 +105,7 @@ fn instruction(rule: Unwind) -> CallFrameInstruction {
         Unwind::CfaOffset(offset) => CallFrameInstruction::CfaOffset(offset),
         Unwind::Saved(register, offset) => CallFrameInstruction::Offset(Register(register), offset),
         Unwind::Reloaded(register) => CallFrameInstruction::Restore(Register(register)),
+        Unwind::ToggleSignature => CallFrameInstruction::NegateRaState,
         Unwind::Remember => CallFrameInstruction::RememberState,
         Unwind::Restore => CallFrameInstruction::RestoreState,
     }

@@ -17,13 +17,14 @@ impl Printer<'_> {
             |start: u64| &section.symbols[section.symbols.partition_point(|symbol| symbol.value < start)..];
         let mut done = 0;
         for (number, next) in section.functions.iter().map(Some).chain([None]).enumerate() {
-            let start = next.map_or(section.size, |function| function.start);
+            let start = next.map_or(section.size, Function::first_byte);
             let data = symbols_from(done).iter().find(|symbol| !own.contains(symbol.name) || symbol.value >= start);
             let holds_data = data.is_some_and(|symbol| symbol.value < start && symbol.size > 0);
             if holds_data {
                 self.data(index, done..start)?;
             }
             let Some(function) = next else { break };
+            let start = function.start;
             // It defines all else up to where the next function or data starts.
             let following = symbols_from(function.end())
                 .iter()
@@ -32,13 +33,16 @@ impl Printer<'_> {
             let limit = section
                 .functions
                 .get(number + 1)
-                .map_or(following, |next| next.start.min(following))
+                .map_or(following, |next| next.first_byte().min(following))
                 .min(function.end() + 1);
             let symbols = symbols_from(start).iter().take_while(|symbol| symbol.value < limit.max(start + 1));
             let symbols = symbols
                 .filter(|symbol| symbol.name == function.name || !own.contains(symbol.name) && symbol.value < limit);
             let align = function.code.text.align.max(function.global.info.align);
             put!(self, "\n\t.p2align\t{}", align.bytes().ilog2());
+            for instruction in self.image.language.instructions(&function.code.prefix, &[])? {
+                self.instruction(&instruction, &[])?;
+            }
             self.function(index, function, &symbols.collect::<Vec<_>>(), limit)?;
             done = function.end();
         }
@@ -59,7 +63,8 @@ impl Printer<'_> {
             .flat_map(|table| &table.ranges)
             .flat_map(|&weir_ir::HandledRange { start, end, landing, .. }| [0, start, end, landing]);
         let targets: BTreeSet<u32> = targets.chain(guarded).collect();
-        let (mut labels, mut pending) = (section.labels.range(start..limit).peekable(), symbols.iter().peekable());
+        let (mut labels, mut pending) =
+            (section.labels.range(function.first_byte()..limit).peekable(), symbols.iter().peekable());
         let (mut rules, mut fragments) = (code.unwind.iter().peekable(), code.fragments.iter().peekable());
         let mut places = Vec::new();
         self.functions += 1;
@@ -155,6 +160,7 @@ fn directive(rule: Unwind) -> String {
         Unwind::CfaOffset(offset) => format!("def_cfa_offset {offset}"),
         Unwind::Saved(register, offset) => format!("offset {register}, {offset}"),
         Unwind::Reloaded(register) => format!("restore {register}"),
+        Unwind::ToggleSignature => "negate_ra_state".into(),
         Unwind::Remember => "remember_state".into(),
         Unwind::Restore => "restore_state".into(),
     }

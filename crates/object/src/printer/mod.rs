@@ -17,7 +17,7 @@ use weir_ir::{Error, Result, VarLocs};
 
 use self::{image::Image, sections::Printer};
 use crate::layout::{Layout, Moved};
-use crate::{Contents, elf};
+use crate::{Contents, DebugForm, elf};
 
 /// The section in which the first run lists where each instruction is.
 const PLACES: &str = ".weir.places";
@@ -26,13 +26,13 @@ const PLACES: &str = ".weir.places";
 pub type Assemble<'a> = &'a dyn Fn(&str) -> Result<Vec<u8>>;
 
 /// `written` is what [`write`](crate::write) made of `contents`.
-pub fn assembler_text(contents: &Contents, written: &[u8], assemble: Assemble) -> Result<String> {
+pub fn assembler_text(contents: &Contents, form: &DebugForm, written: &[u8], assemble: Assemble) -> Result<String> {
     let _span = tracing::info_span!("assembler text").entered();
     let image = Image::read(contents, written)?;
     if contents.debug_info.is_none() {
         return Ok(Printer::print(&image, false)?.text);
     }
-    let described = elf::write(contents, &measure(&image, assemble)?)?;
+    let described = elf::write(contents, form, &measure(&image, assemble)?)?;
     Ok(Printer::print(&Image::read(contents, &described)?, false)?.text)
 }
 

@@ -115,6 +115,8 @@ impl<'a> Printer<'a> {
             (elf::SHF_GROUP, 'G'),
             (elf::SHF_TLS, 'T'),
             (elf::SHF_GNU_RETAIN, 'R'),
+            (elf::SHF_EXCLUDE, 'e'),
+            (crate::elf::SHF_X86_64_LARGE, 'l'),
         ];
         let flags: String =
             letters.iter().filter(|letter| section.flags.contains(letter.0)).map(|letter| letter.1).collect();

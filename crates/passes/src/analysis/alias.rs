@@ -169,6 +169,7 @@ impl<'a> Aliases<'a> {
             op::Store | op::Move | op::Zero => self.may_alias(f, &Location::of(f, write), location),
             op::LifetimeStart | op::LifetimeEnd => f[write].reference.slot().map(Object::Slot) == Some(location.object),
             op::Prefetch => false,
+            op::Asm if f.promises(write).contains(CallTraits::NO_WRITE) => false,
             op::Call | op::Invoke => self.call_may_write(f, write, location),
             op::LoadOrdered if Order::from_aux(f[write].aux) == Order::Volatile => false,
             _ => !self.is_private(f, location.object),

@@ -1,7 +1,7 @@
 //! Walks an allocated function in layout order and has the target encode each value.
 
 use weir_ir::{
-    Align, Block, CallTraits, Code, CodeBuffer, ENTRY_FREQUENCY, Emitter, EntityRef, Facts, Frame, FrameNeeds,
+    Align, Arrival, Block, CallTraits, Code, CodeBuffer, ENTRY_FREQUENCY, Emitter, EntityRef, Facts, Frame, FrameNeeds,
     Function, Gap, Label, Mark, Reg, Result, SecondaryMap, Slot, Unwind, Value, op,
 };
 
@@ -71,18 +71,13 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
     let is_short = |&block: &Block| f.values(block).filter(|&v| layout::has_code(f, v)).count() <= MAX_DISPATCH_LENGTH;
     let copied_dispatch = dispatch.filter(is_short).filter(|_| for_speed);
 
-    let marks_targets = f.attributes.mark_branch_targets;
-    let mut is_target = vec![false; if marks_targets { f.block_count() } else { 0 }];
-    if marks_targets {
-        if !f.signature.traits.contains(CallTraits::NO_TRACK) {
-            f.target.isa.mark_branch_target(&mut writer.out);
-        }
-        dispatch
-            .iter()
-            .flat_map(|&block| f.succs(block))
-            .for_each(|succ| is_target[targets[succ.block.index()].index()] = true);
+    let is_target = indirect_targets(f, &targets);
+    if f.attributes.mark_branch_targets && !f.signature.traits.contains(CallTraits::NO_TRACK) {
+        f.target.isa.mark_branch_target(&mut writer.out, Arrival::Call);
     }
     f.target.isa.entry(&mut writer.out);
+    let patch_site = writer.out.code.bytes.len() as i32;
+    writer.out.code.bytes.extend(idle_instructions(f, f.attributes.patch_entry));
     let frameless = shrink_wrap::frameless_blocks(f);
     let mut frames = Frames::new(&mut writer.out, !frameless.is_empty());
     for (index, &block) in blocks.iter().enumerate() {
@@ -92,8 +87,8 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
             code.gaps.push((code.bytes.len() as u32, LOOP_ALIGNMENT));
         }
         code.bind(block_labels[block]);
-        if marks_targets && is_target[block.index()] {
-            f.target.isa.mark_branch_target(&mut writer.out);
+        if is_target[block] {
+            f.target.isa.mark_branch_target(&mut writer.out, Arrival::Jump);
         }
         let next = blocks.get(index + 1).copied();
         let jumps_to = (f[f.terminator(block)].op == op::Jump).then(|| targets[f.succs(block)[0].block.index()]);
@@ -140,6 +135,12 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
     // A leaf may keep its locals below the stack pointer, which it then does not lower.
     code.frame_size =
         frame.size.max(needs.locals + needs.outgoing + needs.saved.len() as u32 * f.target.pointer.bytes());
+    (code.stack_depth, code.has_dynamic_stack) = (frame::depth(f, needs), needs.dynamic);
+    code.prefix = idle_instructions(f, f.attributes.patch_prefix);
+    code.patch_site = match code.prefix.len() as i32 {
+        0 => (f.attributes.patch_entry > 0).then_some(patch_site),
+        before => Some(-before),
+    };
     for (call, &(_, end)) in code.stack_maps.calls.iter_mut().zip(&writer.safepoints) {
         call.returns_to = offsets.offset(end);
     }
@@ -152,6 +153,24 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
         has_frame,
     };
     Ok((code, Placement { blocks: writer.blocks, instructions: writer.marks.iter().map(emitted).collect(), slots }))
+}
+
+/// The blocks that an indirect jump may reach, if `f` is to mark those.
+fn indirect_targets(f: &Function, targets: &[Block]) -> SecondaryMap<Block, bool> {
+    let mut is_target = SecondaryMap::new();
+    for block in f.blocks().filter(|_| f.attributes.mark_branch_targets) {
+        let jump = f[f.terminator(block)].op;
+        if jump == op::IndirectJump || f.target.isa.is_tracked_jump(jump) {
+            f.succs(block).iter().for_each(|succ| is_target[targets[succ.block.index()]] = true);
+        }
+    }
+    is_target
+}
+
+fn idle_instructions(f: &Function, count: u16) -> Vec<u8> {
+    let mut code = Vec::new();
+    (0..count).for_each(|_| f.target.isa.pad(&mut code, 1));
+    code
 }
 
 struct Writer<'a> {
@@ -211,7 +230,8 @@ struct Frames {
 
 impl Frames {
     fn new(out: &mut Emitter, is_shrink_wrapped: bool) -> Self {
-        let (full, empty) = (out.frame, out.f.target.isa.lay_out_frame(out.f, FrameNeeds::default()));
+        let nothing = FrameNeeds { used: out.frame.needs.used, ..FrameNeeds::default() };
+        let (full, empty) = (out.frame, out.f.target.isa.lay_out_frame(out.f, nothing));
         let mut rules = Vec::new();
         if is_shrink_wrapped {
             let code = std::mem::take(&mut out.code);

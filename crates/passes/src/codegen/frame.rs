@@ -33,10 +33,12 @@ impl Usage {
         }
         let own = f.slots.iter().filter(|(slot, data)| used_slots[slot.index()] && data.kind != SlotKind::Incoming);
         let align = own.map(|(_, data)| data.align).max().unwrap_or_default();
-        let (dynamic, over_aligned) = (traits.contains(Traits::DYNAMIC_STACK), align > f.target.stack_align);
+        let (dynamic, is_misaligned) = (traits.contains(Traits::DYNAMIC_STACK), f.attributes.realign_stack);
+        let over_aligned = align > f.target.stack_align || is_misaligned;
         let calls = traits.contains(Traits::CALL) || f.attributes.assembly_calls;
         let needs = FrameNeeds {
             align,
+            is_misaligned,
             calls,
             dynamic,
             frame_pointer: dynamic
@@ -69,6 +71,9 @@ pub fn lay_out(f: &Function) -> Result<(FrameNeeds, SecondaryMap<Slot, u32>)> {
         if let Loc::Reg(reg) = f.locations.result(value) {
             needs.saved |= reg.set();
         }
+    }
+    if f.attributes.cleared_registers.only_used {
+        needs.used = written_registers(f);
     }
     if needs.base_pointer && needs.saved.contains(f.target.base_pointer) {
         return Err(Error::unsupported("destroying the base pointer of a frame that is over-aligned and dynamic"));
@@ -107,6 +112,28 @@ pub fn lay_out(f: &Function) -> Result<(FrameNeeds, SecondaryMap<Slot, u32>)> {
     slots.iter().for_each(|&slot| offsets[slot] = offsets[hosts[slot.index()]]);
     checked(u64::from(needs.locals) + u64::from(needs.outgoing) + needs.align.bytes())?;
     Ok((needs, offsets))
+}
+
+/// What a callee leaves in registers is that function's to clear.
+fn written_registers(f: &Function) -> RegSet {
+    let written = |value: Value| {
+        let clobbers = if f.is(value, Traits::CALL) { RegSet::EMPTY } else { f.clobbers(value) };
+        f.locations.result(value).reg().map_or(clobbers, |reg| clobbers | reg.set())
+    };
+    f.placed_values().map(written).fold(RegSet::EMPTY, |all, more| all | more)
+}
+
+/// No less than the bytes between the caller's stack pointer and the last that `f` uses, without any `Alloca`.
+pub fn depth(f: &Function, needs: FrameNeeds) -> u32 {
+    // In a frame that the stack pointer addresses, the incoming arguments show the distance.
+    let saved = needs.saved | Usage { needs, used_slots: Vec::new() }.reserved(f);
+    let (align, calls) = (needs.align.min(f.target.stack_align), needs.calls || needs.frame_pointer);
+    let plain =
+        FrameNeeds { locals: needs.locals, outgoing: needs.outgoing, align, saved, calls, ..Default::default() };
+    let frame = f.target.isa.lay_out_frame(f, plain);
+    let is_realigned = needs.align > align || needs.is_misaligned;
+    let slack = if is_realigned { 2 * needs.align.max(f.target.stack_align).bytes() as u32 } else { 0 };
+    frame.incoming.1.abs_diff(frame.locals.1.min(0)) + slack
 }
 
 /// How near to the guard a slot belongs. An overrun runs towards the guard, so the likeliest source of one lies last.

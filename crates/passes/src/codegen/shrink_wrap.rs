@@ -25,6 +25,9 @@ pub fn run(f: &mut Function, _: &dyn Facts) -> Result<()> {
     if needs_frame(f, Block::ENTRY) || f.succs(Block::ENTRY).len() < 2 || f.calls_returns_twice() {
         return Ok(());
     }
+    if f.attributes.signed_return == weir_ir::SignedReturn::Always {
+        return Ok(());
+    }
     if f.signature.traits.intersects(
         weir_ir::CallTraits::KEEPS_NOTHING | weir_ir::CallTraits::FROM_INTERRUPT | weir_ir::CallTraits::HAS_HOMES,
     ) {

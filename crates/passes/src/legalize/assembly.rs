@@ -29,7 +29,8 @@ pub fn expand_assembly(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         let planner = Planner { f, facts, language, reserved, operands: &operands };
         let alternatives = operands.iter().map(|operand| operand.constraint.codes.split('|').count()).max();
         let plan = (1..alternatives.unwrap_or(1))
-            .fold(planner.plan(&assembly, 0), |plan, index| plan.or_else(|_| planner.plan(&assembly, index)))?;
+            .fold(planner.plan(&assembly, 0), |plan, index| plan.or_else(|_| planner.plan(&assembly, index)))
+            .map_err(|error| f.blame(value, error))?;
         apply(f, value, &assembly, &operands, &plan);
         // Statements push and call without saying so.
         f.attributes.no_red_zone |= !assembly.template.is_empty();

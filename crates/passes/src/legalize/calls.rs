@@ -25,6 +25,11 @@ pub fn expand_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
             op::Call | op::TailCall => calls.push(value),
             op::Return => returns.push(value),
             op::VaStart => va_starts.push(value),
+            op::CallerStack => {
+                let incoming = f.slots.push(SlotData::new(0, f.target.stack_align, SlotKind::Incoming));
+                let address = f.slot_addr(incoming, -f.target.abi.arguments_above_frame_address());
+                f.replace(value, address);
+            }
             op::Resume => calls.push(super::landings::resume_by_call(f, value)),
             op::CatchNumber => landings.push(value),
             op::Invoke | op::LandingPad => {
@@ -35,6 +40,10 @@ pub fn expand_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         }
     }
     let mut caller = Caller { own: assign(f.target, &f.signature)?, ..Caller::default() };
+    if !caller.own.preserved.is_empty() {
+        let missing = f.target.isa.missing_registers(f);
+        caller.own.preserved.retain(|&(reg, _)| !missing.contains(reg));
+    }
     let mut fillers = Vec::new();
     if let Some(packing) = f.target.abi.packing() {
         calls.iter().try_for_each(|&call| caller.assignment(f, call).map(drop))?;
@@ -259,7 +268,7 @@ fn expand_own_signature(
             params[index] = b.op(op::Param, target.pointer, &[]);
         }
         let mut arriving = Vec::new();
-        for (reg, ty) in if va_starts.is_empty() { Vec::new() } else { variadic::registers(target, assignment) } {
+        for (reg, ty) in if va_starts.is_empty() { Vec::new() } else { variadic::registers(b.f, assignment) } {
             arriving.push((reg, b.op_with(op::Param, ty, expanded.params.len() as i64, &[])));
             expanded.params.push(in_register(ty, reg));
         }

@@ -159,17 +159,30 @@ fn missing_type(ty: Type) -> Error {
     Error::unsupported(format_args!("the type {ty}{known_as} on this target"))
 }
 
+/// Fails if `f` has floats or vectors, and its features leave it no registers for them.
+pub fn check_float_registers(f: &Function) -> weir_ir::Result<()> {
+    let (has_registers, has_x87) = (f.target.isa.has_float_registers(f), !f.attributes.lacks_feature("x87"));
+    if has_registers && has_x87 {
+        return Ok(());
+    }
+    let is_homeless = |ty: Type| if has_registers { ty == Type::F80 } else { ty.is_float() || ty.is_vector() };
+    let uses_one = |&value: &Value| f.args(value).iter().chain([&value]).any(|&it| is_homeless(f[it].ty));
+    let refuse = |value| f.blame(value, Error::unsupported("floating point in code that may not use its registers"));
+    f.placed_values().find(uses_one).map(refuse).map_or(Ok(()), Err)
+}
+
 /// Names a value that cannot be made legal.
 fn refusal(f: &Function, value: Value) -> Error {
     let producer = if f[value].op == op::Result { f.arg(value, 0) } else { value };
     let name = f.row(producer).name;
     let types = f.data_args(value).iter().chain([&value]).map(|&value| f[value].ty);
     let ty = types.filter(|ty| ty.is_data()).max_by_key(|&ty| (!ty.is_ptr(), f.size_of(ty))).unwrap_or_default();
-    Error::unsupported(match f[producer].op {
+    let what = match f[producer].op {
         op::Asm => format!("inline assembly ({name})"),
         op::LoadOrdered | op::StoreOrdered | op::AtomicRmw | op::AtomicCas => {
             format!("an atomic access to {ty} ({name})")
         }
         _ => format!("{name} on {ty}"),
-    })
+    };
+    f.blame(value, Error::unsupported(what))
 }

@@ -17,6 +17,10 @@ const MIN_CASES: usize = 3;
 const MAX_HOLES: usize = 64;
 
 pub fn compute_switch_values(f: &mut Function, _: &dyn Facts) -> Result<()> {
+    // Code that must not read a table of jumps, such as that which relocates a program, must read no other either.
+    if f.attributes.no_jump_tables {
+        return Ok(());
+    }
     for block in f.block_ids() {
         if f.first(block).is_some()
             && f[f.terminator(block)].op == op::Switch

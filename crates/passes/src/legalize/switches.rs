@@ -81,7 +81,8 @@ fn lower_switch(f: &mut Function, switch: Value) -> Result<bool> {
     let mut search = Search { b: Builder::at_end(f, block), operand, zero, default: destinations[0], default_is_dead };
     search.b.pos = pos;
     bindings.into_iter().for_each(|binding| search.b.bind(binding.piece, binding.bound));
-    search.tree(&clusters(&ranges, word_bits), 0, limit);
+    let allows_tables = !search.b.f.attributes.no_jump_tables;
+    search.tree(&clusters(&ranges, word_bits, allows_tables), 0, limit);
     // A destination with other predecessors may still be cut off: they may be its own back edges.
     let tests = (first_new..f.block_count()).map(Block::new).chain([block]);
     let reached: FxHashSet<Block> = tests.flat_map(|test| f.succs(test)).map(|succ| succ.block).collect();
@@ -152,7 +153,7 @@ enum Kind {
 
 type Cluster<'a> = (Kind, &'a [Range]);
 
-fn clusters(ranges: &[Range], word_bits: u128) -> Vec<Cluster<'_>> {
+fn clusters(ranges: &[Range], word_bits: u128, allows_tables: bool) -> Vec<Cluster<'_>> {
     // Each group's first range, and its weight. A long range counts little, since two comparisons cover it.
     let mut groups: Vec<(usize, u128)> = Vec::new();
     for (mut start, range) in ranges.iter().enumerate() {
@@ -170,7 +171,7 @@ fn clusters(ranges: &[Range], word_bits: u128) -> Vec<Cluster<'_>> {
     for group in groups.iter().zip(ends).map(|(group, end)| &ranges[group.0..end]) {
         if suits_bit_tests(group, word_bits) {
             clusters.push((Kind::Bits, group));
-        } else if group.len() >= MIN_TABLE_RANGES {
+        } else if allows_tables && group.len() >= MIN_TABLE_RANGES {
             clusters.push((Kind::Table, group));
         } else {
             clusters.extend(group.chunks(1).map(|range| (Kind::Single, range)));

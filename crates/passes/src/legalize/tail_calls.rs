@@ -15,7 +15,7 @@ pub fn make_tail_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     let last_calls = f.blocks().filter_map(|block| last_call(f, block));
     let calls: Vec<_> =
         last_calls.filter(|&call| is_returned(f, call) && may_jump(f, facts, call) && !passes_on(f, call)).collect();
-    if calls.is_empty() || needs_frame(f) {
+    if calls.is_empty() || needs_frame(f) || f.attributes.realign_stack {
         return Ok(());
     }
     for call in calls {
@@ -55,7 +55,7 @@ pub(super) fn pass_on_variadic(f: &mut Function) -> Result<()> {
     {
         return Err(Error::unsupported("passing on variadic arguments after `va_start`, or with other parameters"));
     }
-    let registers = super::variadic::registers(f.target, &assign(f.target, &own)?);
+    let registers = super::variadic::registers(f, &assign(f.target, &own)?);
     let extended = |signature: &Signature| {
         let params = signature.params.iter().copied().chain(registers.iter().map(|&(_, ty)| ty.into())).collect();
         Signature { params, ..signature.clone() }

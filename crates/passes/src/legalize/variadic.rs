@@ -1,12 +1,13 @@
 //! The arguments that match a `...`. Either they join those on the stack, where one pointer can walk them all, or the
 //! target keeps them in a `va_list` of its own design.
 
-use weir_ir::{Align, Assignment, Builder, Reg, Slot, Target, Type, Value};
+use weir_ir::{Align, Assignment, Builder, Function, Reg, Slot, Type, Value};
 
 /// The registers in which they may arrive.
-pub fn registers(target: &Target, fixed: &Assignment) -> Vec<(Reg, Type)> {
+pub fn registers(f: &Function, fixed: &Assignment) -> Vec<(Reg, Type)> {
+    let (target, missing) = (f.target, f.target.isa.missing_registers(f));
     match (&fixed.variadic_homes, target.abi.va_list()) {
-        (None, Some(own)) => own.registers(fixed),
+        (None, Some(own)) => own.registers(fixed).into_iter().filter(|&(reg, _)| !missing.contains(reg)).collect(),
         (homes, _) => homes.iter().flat_map(|homes| &homes.1).map(|&reg| (reg, target.word())).collect(),
     }
 }

@@ -35,8 +35,9 @@ pub fn remove_dead_code(f: &mut Function, _: &dyn Facts) -> Result<()> {
 
 fn is_root(f: &Function, value: Value) -> bool {
     match f[value].op {
-        op::Call => !has_no_effect(f.call_signature(value).traits),
+        op::Call | op::Asm => !has_no_effect(f.promises(value)),
         // Only its result says how wide an ordered load is.
+        op::Result if f[f.arg(value, 0)].op == op::Asm => is_root(f, f.arg(value, 0)),
         op::Result => !f.is(f.arg(value, 0), Traits::CALL),
         _ => matches!(f[value].ty, Type::MEM | Type::VOID),
     }

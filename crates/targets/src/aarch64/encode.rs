@@ -3,12 +3,16 @@
 use object::elf;
 use weir_ir::{Destination, Emitter, Loc, Op, Reg, Traits, Type, Value, ValueData, op as generic};
 
+use super::table::{
+    reg::{X8, X17},
+    regs,
+};
 use super::{
     atomics::{self, Sequence},
     encoder::{
         ADD, Access, Address, CMP, Encoder, FMOV_BITS, FMOV_WORD, ORR, Operand, ZR, float_type, is_float, number, wide,
     },
-    frame,
+    frame, hardening,
     jumps::{self, ALWAYS, BLR},
     pairs,
     table::{
@@ -79,7 +83,14 @@ pub fn encode(out: &mut Emitter, value: Value) {
         generic::LandingPad => {}
         generic::Lookup => lookup(out, value),
         generic::TailCall => frame::epilogue(out, |asm| jumps::to_operand(facts, asm, f, value)),
-        generic::Return => frame::epilogue(out, |asm| asm.with(0xd65f_0000, &[X0, X30])),
+        generic::Return => {
+            let (parameters, scratch) = (regs::WORD_PARAMS | X8.set() | regs::FLOAT_PARAMS, X16.set() | X17.set());
+            let cleared = crate::encoding::cleared_registers(out, value, parameters, scratch) - regs::SAVED;
+            frame::epilogue(out, |asm| {
+                hardening::clear_registers(asm, cleared);
+                asm.with(0xd65f_0000, &[X0, X30]);
+            });
+        }
         generic::Trap => Encoder(&mut out.code).word(0xd420_0020),
         generic::DebugTrap => Encoder(&mut out.code).word(0xd43e_0000),
         _ => machine_op(out, value, ENCODINGS[usize::from(op.0) - Op::FIRST_MACHINE]),
@@ -177,7 +188,7 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
         Encoding::StackSave => asm.add_offset(to, SP, 0),
         Encoding::StackRestore => asm.add_offset(SP, x, 0),
         Encoding::FrameAddress => asm.copy(to, X29),
-        Encoding::ReturnAddress => asm.load(8, to, X29, 8),
+        Encoding::ReturnAddress => hardening::load_return_address(asm, to),
         Encoding::StackGuard => {
             asm.far_address(to, Destination::Runtime("__stack_chk_guard"));
             asm.load(8, to, to, 0);

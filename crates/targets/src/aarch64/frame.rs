@@ -2,11 +2,12 @@
 //! record last, the locals, whatever `Alloca` adds, and the outgoing arguments.
 
 use smallvec::SmallVec;
-use weir_ir::{Emitter, Frame, FrameNeeds, Reg, Unwind};
+use weir_ir::{Emitter, Frame, FrameNeeds, Function, Reg, SignedReturn, Unwind};
 
 use super::{
     DWARF_REGISTERS,
     encoder::{ADD, AND, CMP, Encoder, Operand, SUB, ZR, is_float, number},
+    hardening,
     jumps::{conditional, displaced},
     table::{
         Cc, Shift,
@@ -34,6 +35,9 @@ pub fn lay_out(needs: FrameNeeds) -> Frame {
 pub fn prologue(out: &mut Emitter) {
     let Frame { needs, size, .. } = out.frame;
     let (saved, size, asm) = (Saved::new(needs), i64::from(size), &mut Encoder(&mut out.code));
+    if saved.is_signed(out.f) {
+        hardening::sign_return_address(asm);
+    }
     for &(first, second, offset) in &saved.rows {
         saved.transfer(asm, false, first, second, offset);
         if offset == 0 {
@@ -73,7 +77,7 @@ pub fn prologue(out: &mut Emitter) {
 pub fn epilogue(out: &mut Emitter, leave: impl FnOnce(&mut Encoder)) {
     let Frame { needs, size, .. } = out.frame;
     let (saved, asm) = (Saved::new(needs), &mut Encoder(&mut out.code));
-    if size == 0 && saved.depth == 0 {
+    if size == 0 && saved.depth == 0 && !saved.is_signed(out.f) {
         return leave(asm);
     }
     asm.0.unwind(Unwind::Remember);
@@ -89,6 +93,9 @@ pub fn epilogue(out: &mut Emitter, leave: impl FnOnce(&mut Encoder)) {
     if saved.depth > 0 {
         asm.0.unwind(Unwind::Cfa(dwarf(SP), 0));
         saved.places().for_each(|(reg, _)| asm.0.unwind(Unwind::Reloaded(dwarf(reg))));
+    }
+    if saved.is_signed(out.f) {
+        hardening::check_return_address(asm);
     }
     leave(asm);
     asm.0.unwind(Unwind::Restore);
@@ -152,6 +159,15 @@ impl Saved {
             offset += if second.is_some() { 16 } else { 8 };
         }
         Self { rows, depth: (offset + 15) & !15 }
+    }
+
+    /// Whether the return address gets a signature.
+    fn is_signed(&self, f: &Function) -> bool {
+        match f.attributes.signed_return {
+            SignedReturn::Never => false,
+            SignedReturn::Saved => self.places().any(|(reg, _)| reg == X30),
+            SignedReturn::Always => true,
+        }
     }
 
     fn places(&self) -> impl Iterator<Item = (Reg, i32)> {

@@ -1,10 +1,11 @@
 //! Branches, calls and landing pads. The kind of a branch is its instruction, without the distance.
 
 use object::elf;
-use weir_ir::{BranchForm, Emitter, Facts, Function, Label, Reg, Traits, Type, Value};
+use weir_ir::{Arrival, BranchForm, CallTraits, Emitter, Facts, Function, Label, Reg, Traits, Type, Value, op};
 
 use super::{
     encoder::{ADD, Access, Address, Encoder, number, wide},
+    hardening,
     table::{
         Cc, Shift,
         reg::{X0, X1, X16, X17},
@@ -99,6 +100,11 @@ pub fn to_operand(facts: &dyn Facts, asm: &mut Encoder, f: &Function, value: Val
         false => (ALWAYS, elf::R_AARCH64_JUMP26, BR),
     };
     match encoding::callee(f, facts, value) {
+        // The mark of a function lets a jump arrive only from this register.
+        Callee::Register(reg) if f[value].op == op::TailCall && f.attributes.mark_branch_targets => {
+            asm.copy(X16, reg);
+            asm.with(indirect, &[X0, X16]);
+        }
         Callee::Register(reg) => asm.with(indirect, &[X0, reg]),
         Callee::Direct(to) => asm.relocated(kind, to, 0).word(direct),
         Callee::InTable(to) => {
@@ -106,10 +112,16 @@ pub fn to_operand(facts: &dyn Facts, asm: &mut Encoder, f: &Function, value: Val
             asm.with(indirect, &[X0, X16]);
         }
     }
+    let returns_twice =
+        || f.is(value, Traits::CALL) && f.call_signature(value).traits.contains(CallTraits::RETURNS_TWICE);
+    if f.attributes.mark_branch_targets && returns_twice() {
+        hardening::mark_branch_target(asm, f, Arrival::Jump);
+    }
 }
 
 /// The unwinder hands over the exception and the number of its type.
 pub fn landing(out: &mut Emitter, pad: Label) {
+    hardening::mark_branch_target(&mut Encoder(&mut out.code), out.f, Arrival::Jump);
     leave_in_slot(out, [(X0, Type::I64), (X1, Type::I64)].into_iter());
     out.code.branch(ALWAYS, pad);
 }

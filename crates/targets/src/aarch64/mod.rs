@@ -8,6 +8,7 @@ mod constants;
 mod encode;
 mod encoder;
 mod frame;
+mod hardening;
 mod jumps;
 mod language;
 mod loader;
@@ -20,8 +21,8 @@ mod vectors;
 
 use object::elf;
 use weir_ir::{
-    Align, BranchForm, Emitter, Facts, Frame, FrameNeeds, Function, IntrinsicKind, Isa, Label, Op, RegSet, RegisterAbi,
-    Result, Rmw, Target, Type, Unwind, Value, ValueData, assembly, op as generic, support,
+    Align, Arrival, BranchForm, Emitter, Facts, Frame, FrameNeeds, Function, IntrinsicKind, Isa, Label, Op, Protection,
+    RegSet, RegisterAbi, Result, Rmw, Target, Type, Unwind, Value, ValueData, assembly, op as generic, support,
 };
 
 use self::table::{
@@ -121,9 +122,9 @@ impl Isa for Arm64 {
             | generic::Rotl
             | generic::Clz
             | generic::Ctz
-            | generic::Popcount
             | generic::AddOverflows
             | generic::SubOverflows => ty.bits() >= 32,
+            generic::Popcount => ty.bits() >= 32 && self.has_float_registers(f),
             generic::Bswap => ty.bits() >= 16,
             _ => ty != Type::BOOL,
         }
@@ -145,8 +146,32 @@ impl Isa for Arm64 {
         !matches!(rmw, Rmw::Max | Rmw::Min | Rmw::Maxu | Rmw::Minu)
     }
 
-    fn vector_bits(&self, _: &Function) -> u32 {
-        128
+    fn has_float_registers(&self, f: &Function) -> bool {
+        !f.attributes.lacks_feature("neon") && !f.attributes.lacks_feature("fp-armv8")
+    }
+
+    /// The CPU itself refuses a stack pointer that is not aligned.
+    fn heeds(&self, _: Protection) -> bool {
+        true
+    }
+
+    fn missing_registers(&self, f: &Function) -> RegSet {
+        let floats = if self.has_float_registers(f) { RegSet::EMPTY } else { regs::FP };
+        let reserved = f.attributes.features.split(',').filter_map(|feature| feature.strip_prefix("+reserve-"));
+        let named = reserved.filter_map(|name| regs::GP.iter().find(|reg| REGISTER_NAMES[reg.index()] == name));
+        named.fold(floats, |all, reg| all | reg.set())
+    }
+
+    fn is_tracked_jump(&self, terminator: Op) -> bool {
+        terminator == table::op::BRtable
+    }
+
+    fn mark_branch_target(&self, out: &mut Emitter, arrival: Arrival) {
+        hardening::mark_branch_target(&mut encoder::Encoder(&mut out.code), out.f, arrival);
+    }
+
+    fn vector_bits(&self, f: &Function) -> u32 {
+        if self.has_float_registers(f) { 128 } else { 0 }
     }
 
     fn supports_vector(&self, f: &Function, data: &ValueData, from: Type) -> bool {

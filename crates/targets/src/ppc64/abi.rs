@@ -19,6 +19,10 @@ const RESULT_REGISTERS: usize = 8;
 pub struct ElfV2;
 
 impl Abi for ElfV2 {
+    fn arguments_above_frame_address(&self) -> i64 {
+        <super::Power as crate::scalar::Cpu>::LINKAGE.into()
+    }
+
     fn classify(&self, f: &Function, signature: &Signature) -> (Vec<Classified>, Vec<Classified>) {
         passing::classify(signature, |ty, is_result| {
             match passing::homogeneous(f, ty, RESULT_REGISTERS, |member| {

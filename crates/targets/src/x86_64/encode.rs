@@ -12,9 +12,11 @@ use super::{
     table::{
         Cc, ENCODINGS, field, op,
         reg::{R8, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP},
+        regs,
     },
     x87::{self, Sequence},
 };
+use crate::encoding::cleared_registers;
 
 /// A symbol plus a larger offset may be out of reach of a 32-bit distance.
 pub const SYMBOL_REACH: u64 = 1 << 24;
@@ -102,16 +104,23 @@ pub fn encode(out: &mut Emitter, value: Value) {
         }
         generic::LandingPad => {}
         generic::Lookup => lookup(out, value),
-        generic::IndirectJump => jumps::branch_to_operand(out.facts, &mut Encoder(&mut out.code), f, value),
+        generic::IndirectJump => {
+            let depth = frame::depth(out);
+            jumps::branch_to_operand(out.facts, &mut Encoder(&mut out.code), f, value, depth);
+        }
         generic::TailCall => {
             let facts = out.facts;
-            frame::epilogue(out, |asm| jumps::branch_to_operand(facts, asm, f, value));
+            frame::epilogue(out, |asm| jumps::branch_to_operand(facts, asm, f, value, Some(8)));
         }
         generic::Return if interrupts::depth(f) > 0 => frame::epilogue(out, |asm| interrupts::leave(asm, f)),
-        generic::Return => frame::epilogue(out, |asm| {
-            x87::send_results(asm, f);
-            asm.bytes(&[0xc3]);
-        }),
+        generic::Return => {
+            let cleared = cleared_registers(out, value, regs::PARAMS, weir_ir::RegSet::EMPTY);
+            frame::epilogue(out, |asm| {
+                x87::send_results(asm, f);
+                hardening::clear_registers(asm, f, cleared);
+                asm.bytes(&[0xc3]);
+            });
+        }
         generic::Trap => out.code.bytes.extend([0x0f, 0x0b]),
         generic::DebugTrap => out.code.bytes.push(0xcc),
         op => machine_op(out, value, ENCODINGS[usize::from(op.0) - Op::FIRST_MACHINE]),
@@ -231,13 +240,12 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
         }
         Encoding::Branch => branch(out, field::JCC::cc(aux), out.successor(value, 0), out.successor(value, 1)),
         Encoding::JumpTable => {
-            let table = out.jump_table(value);
+            let (table, depth) = (out.jump_table(value), frame::depth(out));
             let asm = &mut Encoder(&mut out.code);
             asm.lea(RCX, Operand::relative(table, 0));
             asm.sign_extend(4, 8, RAX, Operand::indexed(RCX, RAX, 4, 0));
             asm.alu(ADD, 8, RAX.into(), RCX.into());
-            hardening::skip_tracking(asm, f);
-            asm.instruction(0xff, 4, Field::digit(4), RAX);
+            jumps::indirect(asm, f, jumps::Indirect { target: RAX.into(), is_call: false, is_untracked: true, depth });
         }
         Encoding::Prefetch => asm.instruction(0x0f18, 4, Field::digit(extra), first),
         Encoding::WideLoad => {
@@ -262,7 +270,7 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
         }
         Encoding::StackGuard => hardening::load_guard(asm, result()),
         Encoding::SetJump => jumps::set_jump(asm),
-        Encoding::LongJump => jumps::long_jump(asm),
+        Encoding::LongJump => jumps::long_jump(asm, f),
         Encoding::Alloca => frame::alloca(out, aux),
         Encoding::StackSave => asm.load(8, result(), RSP.into()),
         Encoding::StackRestore => asm.load(8, RSP, first),
@@ -278,11 +286,18 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
             asm.load(8, result(), Operand::Relative { kind: elf::R_X86_64_GOTTPOFF.0, to: symbol(), offset: 0 });
             with_thread_pointer(asm, 0x03, result());
         }
+        Encoding::GeneralDynamic if out.facts.options().tls_descriptors => {
+            // The linker may replace these two, and relies on their register.
+            asm.lea(RAX, Operand::Relative { kind: elf::R_X86_64_GOTPC32_TLSDESC.0, to: symbol(), offset: 0 });
+            asm.0.reference(elf::R_X86_64_TLSDESC_CALL.0, symbol(), 0);
+            asm.instruction(0xff, 4, Field::digit(2), Operand::at(RAX, 0));
+            with_thread_pointer(asm, 0x03, RAX);
+        }
         Encoding::GeneralDynamic => {
             // The linker looks for exactly these 16 bytes, idle prefixes included.
             asm.bytes(&[0x66]);
             asm.lea(RDI, Operand::Relative { kind: elf::R_X86_64_TLSGD.0, to: symbol(), offset: 0 });
-            let (call, kind) = match f.attributes.no_plt {
+            let (call, kind) = match f.attributes.no_plt && !hardening::has_retpolines(f) {
                 true => ([0x66, 0x48, 0xff, 0x15], elf::R_X86_64_GOTPCRELX),
                 false => ([0x66, 0x66, 0x48, 0xe8], elf::R_X86_64_PLT32),
             };
@@ -421,7 +436,12 @@ fn materialize(out: &mut Emitter, to: Reg, leaf: &ValueData) {
         asm.lea(to, Operand::at(base, start + aux as i32));
     } else if let Some(id) = reference.symbol() {
         let symbol = Destination::Symbol(id);
-        if !out.facts.symbol(&out.f.symbols[id]).local {
+        let known = out.facts.symbol(&out.f.symbols[id]);
+        if known.far {
+            // A linker would turn a plain load of the entry into a `lea` that does not reach.
+            asm.lea(to, Operand::Relative { kind: elf::R_X86_64_GOTPCREL.0, to: symbol, offset: 0 });
+            asm.load(8, to, Operand::at(to, 0));
+        } else if !known.local {
             asm.load(8, to, Operand::Relative { kind: elf::R_X86_64_REX_GOTPCRELX.0, to: symbol, offset: 0 });
         } else if aux.unsigned_abs() < SYMBOL_REACH {
             return asm.lea(to, Operand::relative(symbol, aux as i32));

@@ -28,7 +28,8 @@ pub fn lay_out(f: &Function, needs: FrameNeeds) -> Frame {
         size = if needs.calls || needs.dynamic || outgoing > 0 {
             (locals_depth + outgoing).next_multiple_of(16) - pushed
         } else {
-            (locals_depth - pushed).saturating_sub(if f.attributes.no_red_zone { 0 } else { RED_ZONE })
+            let has_red_zone = !f.attributes.no_red_zone && !hardening::has_retpolines(f);
+            (locals_depth - pushed).saturating_sub(if has_red_zone { RED_ZONE } else { 0 })
         };
         let (base, base_depth) = if needs.frame_pointer { (RBP, 16) } else { (RSP, pushed + size) };
         locals = (base, base_depth as i32 - locals_depth as i32);
@@ -72,7 +73,7 @@ pub fn prologue(out: &mut Emitter) {
         }
     }
     if is_realigned(needs) {
-        asm.alu(AND, 8, RSP.into(), Operand::Imm(-(needs.align.bytes() as i64)));
+        asm.alu(AND, 8, RSP.into(), Operand::Imm(-i64::from(stack_align(needs))));
     }
     if needs.base_pointer {
         asm.load(8, RBX, RSP.into());
@@ -129,6 +130,11 @@ pub fn alloca(out: &mut Emitter, align: i64) {
     }
 }
 
+/// The distance from the stack pointer to the canonical frame address, if an unwinder goes by that.
+pub fn depth(out: &Emitter) -> Option<i32> {
+    (!out.frame.needs.frame_pointer).then(|| out.frame.incoming.1 + interrupts::depth(out.f))
+}
+
 /// The registers to push, besides the frame pointer.
 fn saved(needs: FrameNeeds) -> RegSet {
     if needs.base_pointer { needs.saved | RBX.set() } else { needs.saved }
@@ -139,7 +145,7 @@ fn stack_align(needs: FrameNeeds) -> u32 {
 }
 
 fn is_realigned(needs: FrameNeeds) -> bool {
-    stack_align(needs) > 16
+    stack_align(needs) > 16 || needs.is_misaligned
 }
 
 fn outgoing_size(needs: FrameNeeds) -> u32 {

@@ -1,14 +1,15 @@
-//! The instructions behind stack protectors, stack probes and indirect branch tracking.
+//! The instructions behind stack protectors, stack probes, guarded branches and cleared registers.
 
-use weir_ir::{Emitter, Function, Reg, Unwind};
+use weir_ir::{Emitter, Function, Reg, RegSet, Type, Unwind};
 
 use super::{
     DWARF_REGISTERS,
-    encoder::{Encoder, Operand},
+    encoder::{Encoder, Field, Operand},
     opcodes::SUB,
     table::{
         Cc,
         reg::{RAX, RSP},
+        regs,
     },
 };
 
@@ -34,6 +35,60 @@ pub fn mark_branch_target(out: &mut Emitter) {
 pub fn skip_tracking(asm: &mut Encoder, f: &Function) {
     if f.attributes.mark_branch_targets {
         asm.bytes(&[0x3e]);
+    }
+}
+
+/// Whether an indirect branch must not be predicted.
+pub fn has_retpolines(f: &Function) -> bool {
+    f.attributes.features.contains("+retpoline")
+}
+
+/// Jumps to `target` by a return, whose prediction leads only into an idle loop. `depth` is as for [`probe_frame`].
+pub fn jump_unpredicted(asm: &mut Encoder, target: Operand, depth: Option<i32>) {
+    const CALL_PAST_LOOP: [u8; 5] = [0xe8, 7, 0, 0, 0];
+    /// `pause`, `lfence`, and a jump back.
+    const IDLE_LOOP: [u8; 7] = [0xf3, 0x90, 0x0f, 0xae, 0xe8, 0xeb, 0xf9];
+    asm.instruction(0xff, 4, Field::digit(6), target);
+    note_pushed(asm, depth, 1);
+    asm.bytes(&CALL_PAST_LOOP);
+    asm.bytes(&IDLE_LOOP);
+    note_pushed(asm, depth, 2);
+    asm.lea(RSP, Operand::at(RSP, 8));
+    note_pushed(asm, depth, 1);
+    asm.bytes(&[0xc3]);
+    note_pushed(asm, depth, 0);
+}
+
+/// The same for a call. The jump comes first, so that the callee returns to the end.
+pub fn call_unpredicted(asm: &mut Encoder, target: Operand, depth: Option<i32>) {
+    asm.bytes(&[0xeb, 0]);
+    let jump = asm.0.bytes.len();
+    note_pushed(asm, depth, 1);
+    jump_unpredicted(asm, target, depth.map(|depth| depth + 8));
+    note_pushed(asm, depth, 0);
+    let length = asm.0.bytes.len() - jump;
+    asm.0.bytes[jump - 1] = length as u8;
+    asm.bytes(&[0xe8]);
+    asm.bytes(&(-5 - length as i32).to_le_bytes());
+}
+
+fn note_pushed(asm: &mut Encoder, depth: Option<i32>, words: i32) {
+    depth.into_iter().for_each(|depth| asm.0.unwind(Unwind::CfaOffset(depth + 8 * words)));
+}
+
+/// Just before a return.
+pub fn clear_registers(asm: &mut Encoder, f: &Function, registers: RegSet) {
+    const KXOR: u8 = 0x47;
+    const FLDZ: [u8; 2] = [0xd9, 0xee];
+    const FSTP: [u8; 2] = [0xdd, 0xd8];
+    for reg in registers.iter() {
+        if regs::MASK.contains(reg) { asm.combine_masks(KXOR, 2, reg, reg, reg.into()) } else { asm.clear(reg) }
+    }
+    let wanted = f.attributes.cleared_registers;
+    let is_everything = wanted.any && !(wanted.only_used || wanted.only_words || wanted.only_parameters);
+    if is_everything && !f.attributes.lacks_feature("x87") {
+        let free = 8 - f.signature.results.iter().filter(|result| result.ty == Type::F80).count();
+        [FLDZ, FSTP].iter().for_each(|step| asm.bytes(&step.repeat(free)));
     }
 }
 

@@ -5,7 +5,7 @@ use weir_ir::{CallTraits, Emitter, Facts, Function, Label, Reg, Traits, Type, Va
 
 use super::{
     encoder::{Encoder, Field, Operand},
-    hardening,
+    frame, hardening,
     opcodes::ALWAYS,
     table::reg::{RAX, RBP, RCX, RDX, RSP},
     x87,
@@ -13,31 +13,53 @@ use super::{
 use crate::encoding::{self, Callee};
 
 pub fn call(out: &mut Emitter, value: Value) {
-    let (f, signature) = (out.f, out.f.call_signature(value));
-    branch_to_operand(out.facts, &mut Encoder(&mut out.code), f, value);
+    let (f, signature, depth) = (out.f, out.f.call_signature(value), frame::depth(out));
+    branch_to_operand(out.facts, &mut Encoder(&mut out.code), f, value, depth);
     if signature.traits.contains(CallTraits::RETURNS_TWICE) {
         hardening::mark_branch_target(out);
     }
     x87::receive_results(&mut Encoder(&mut out.code), f, signature);
 }
 
-/// Calls or jumps to the first argument, which is a symbol or is in a register.
-pub fn branch_to_operand(facts: &dyn Facts, asm: &mut Encoder, f: &Function, value: Value) {
-    let (direct, digit) = if f.is(value, Traits::CALL) { (0xe8, 2) } else { (0xe9, 4) };
-    match encoding::callee(f, facts, value) {
-        Callee::Register(reg) => {
-            if f[value].reference.signature().is_some_and(|id| f.signatures[id].traits.contains(CallTraits::NO_TRACK)) {
-                hardening::skip_tracking(asm, f);
-            }
-            asm.instruction(0xff, 4, Field::digit(digit), reg);
-        }
+/// Calls or jumps to the first argument, which is a symbol or is in a register. `depth` is a [`frame::depth`].
+pub fn branch_to_operand(facts: &dyn Facts, asm: &mut Encoder, f: &Function, value: Value, depth: Option<i32>) {
+    let is_call = f.is(value, Traits::CALL);
+    let target = match encoding::callee(f, facts, value) {
+        Callee::Register(reg) => reg.into(),
         Callee::InTable(to) => {
-            let entry = Operand::Relative { kind: elf::R_X86_64_GOTPCRELX.0, to, offset: 0 };
-            asm.instruction(0xff, 4, Field::digit(digit), entry);
+            let is_far = f.direct_callee(value).is_some_and(|symbol| facts.symbol(&f.symbols[symbol]).far);
+            let may_relax = !is_far && !hardening::has_retpolines(f);
+            let kind = if may_relax { elf::R_X86_64_GOTPCRELX } else { elf::R_X86_64_GOTPCREL };
+            Operand::Relative { kind: kind.0, to, offset: 0 }
         }
         Callee::Direct(to) => {
-            asm.bytes(&[direct]);
-            asm.relocated(elf::R_X86_64_PLT32.0, to, -4);
+            asm.bytes(&[if is_call { 0xe8 } else { 0xe9 }]);
+            return asm.relocated(elf::R_X86_64_PLT32.0, to, -4);
+        }
+    };
+    let traits = f[value].reference.signature().map(|id| f.signatures[id].traits).unwrap_or_default();
+    let is_untracked = traits.contains(CallTraits::NO_TRACK) && matches!(target, Operand::Reg(_));
+    indirect(asm, f, Indirect { target, is_call, is_untracked, depth });
+}
+
+pub struct Indirect {
+    pub target: Operand,
+    pub is_call: bool,
+    /// It may arrive where there is no mark.
+    pub is_untracked: bool,
+    /// A [`frame::depth`].
+    pub depth: Option<i32>,
+}
+
+pub fn indirect(asm: &mut Encoder, f: &Function, Indirect { target, is_call, is_untracked, depth }: Indirect) {
+    match (hardening::has_retpolines(f), is_call) {
+        (true, true) => hardening::call_unpredicted(asm, target, depth),
+        (true, false) => hardening::jump_unpredicted(asm, target, depth),
+        (false, _) => {
+            if is_untracked {
+                hardening::skip_tracking(asm, f);
+            }
+            asm.instruction(0xff, 4, Field::digit(if is_call { 2 } else { 4 }), target);
         }
     }
 }
@@ -71,7 +93,7 @@ pub fn set_jump(asm: &mut Encoder) {
     asm.load_immediate(RAX, 1);
 }
 
-pub fn long_jump(asm: &mut Encoder) {
+pub fn long_jump(asm: &mut Encoder, f: &Function) {
     [(RBP, 0), (RCX, 8), (RSP, 16)].into_iter().for_each(|(reg, offset)| asm.load(8, reg, Operand::at(RAX, offset)));
-    asm.instruction(0xff, 4, Field::digit(4), RCX);
+    indirect(asm, f, Indirect { target: RCX.into(), is_call: false, is_untracked: false, depth: None });
 }

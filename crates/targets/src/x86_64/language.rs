@@ -23,7 +23,7 @@ impl Language for Gnu {
     fn choice(&self, code: &str) -> Option<Choice> {
         let of = |regs: &[Reg]| Choice::Registers(regs.iter().fold(RegSet::EMPTY, |set, reg| set | reg.set()));
         Some(match code {
-            "q" | "l" => Choice::Registers(regs::GP),
+            "q" | "l" | "{rsp}" | "{esp}" | "{sp}" => Choice::Registers(regs::GP),
             "Q" => of(&[RAX, RBX, RCX, RDX]),
             "R" => of(&[RAX, RBX, RCX, RDX, RSI, RDI, RBP]),
             "a" => of(&[RAX]),
@@ -120,15 +120,23 @@ impl Language for Gnu {
         match code {
             "k" | "^Yk" => Some((K1, true)),
             "y" | "^Ym" => Some((MM0, true)),
+            "{rsp}" | "{esp}" | "{sp}" => Some((RSP, true)),
             _ => None,
         }
     }
 
     fn paired_with(&self, first: Reg, carrier: Reg) -> Reg {
-        Reg(first.0 + carrier.0 - if first == K1 { RAX.0 } else { XMM0.0 })
+        match first {
+            K1 => Reg(K1.0 + carrier.0 - RAX.0),
+            MM0 => Reg(MM0.0 + carrier.0 - XMM0.0),
+            only => only,
+        }
     }
 
     fn copy(&self, to: Reg, from: Reg, size: u32) -> String {
+        if to == RSP || from == RSP {
+            return format!("movq %{}, %{}", name(from, 8), name(to, 8));
+        }
         let mnemonic = match size {
             _ if to >= MM0 => "movdq2q",
             _ if from >= MM0 => "movq2dq",
@@ -188,6 +196,11 @@ impl Language for Gnu {
             let is_branch = instruction.op0_kind() == OpKind::NearBranch64;
             let (mut text, mut is_immediate) = (String::new(), false);
             let reference = match relocations.next_if(|(_, relocation)| relocation.0 < end) {
+                Some((index, &(_, kind))) if kind == elf::R_X86_64_TLSDESC_CALL.0 => {
+                    let reference = Some(Reference::Relocation(index, "@tlscall", 0));
+                    lines.push(Instruction { offset, text: format!("call    *{SYMBOL_MARK}(%rax)"), reference });
+                    continue;
+                }
                 Some((index, &(at, kind))) => {
                     let (suffix, is_relative) = code_reference(kind).ok_or_else(inexpressible)?;
                     let fields = decoder.get_constant_offsets(&instruction);
@@ -254,6 +267,7 @@ fn code_reference(kind: u32) -> Option<(&'static str, bool)> {
         elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => ("@GOTPCREL", true),
         elf::R_X86_64_GOTTPOFF => ("@gottpoff", true),
         elf::R_X86_64_TLSGD => ("@tlsgd", true),
+        elf::R_X86_64_GOTPC32_TLSDESC => ("@tlsdesc", true),
         elf::R_X86_64_TLSLD => ("@tlsld", true),
         elf::R_X86_64_TPOFF32 => ("@tpoff", false),
         elf::R_X86_64_DTPOFF32 => ("@dtpoff", false),

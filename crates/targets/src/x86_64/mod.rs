@@ -1,4 +1,4 @@
-//! x86-64 Linux, with the System V ABI and the small code model.
+//! x86-64 Linux, with the System V ABI.
 
 mod abi;
 mod conventions;
@@ -21,8 +21,8 @@ mod x87;
 use iced_x86::Formatter;
 use object::elf;
 use weir_ir::{
-    Align, BranchForm, Emitter, Facts, Frame, FrameNeeds, Function, IntrinsicKind, Isa, Label, Op, RegSet, RegisterAbi,
-    Result, Rmw, Target, Type, Unwind, Value, ValueData, assembly, op as generic, support,
+    Align, Arrival, BranchForm, Emitter, Facts, Frame, FrameNeeds, Function, IntrinsicKind, Isa, Label, Op, Protection,
+    RegSet, RegisterAbi, Result, Rmw, Target, Type, Unwind, Value, ValueData, assembly, op as generic, support,
 };
 
 use self::table::{
@@ -140,7 +140,7 @@ impl Isa for X86 {
     }
 
     fn vector_bits(&self, f: &Function) -> u32 {
-        vectors::register_bits(f)
+        if self.has_float_registers(f) { vectors::register_bits(f) } else { 0 }
     }
 
     fn supports_vector(&self, f: &Function, data: &ValueData, from: Type) -> bool {
@@ -151,8 +151,20 @@ impl Isa for X86 {
         system::find(f, name).map(|_| IntrinsicKind::Effect).or_else(|| vectors::intrinsic_kind(f, name))
     }
 
+    fn has_float_registers(&self, f: &Function) -> bool {
+        !f.attributes.lacks_feature("sse") && !f.attributes.lacks_feature("sse2")
+    }
+
+    fn heeds(&self, protection: Protection) -> bool {
+        protection != Protection::SignedReturn
+    }
+
     fn missing_registers(&self, f: &Function) -> RegSet {
-        if f.attributes.has_feature("avx512f") { RegSet::EMPTY } else { regs::UPPER | regs::MASK }
+        match () {
+            _ if f.attributes.has_feature("avx512f") => RegSet::EMPTY,
+            _ if self.has_float_registers(f) => regs::UPPER | regs::MASK,
+            _ => regs::VEC | regs::MASK,
+        }
     }
 
     fn encoding_mode(&self, f: &Function) -> u8 {
@@ -171,7 +183,7 @@ impl Isa for X86 {
         encode::encode(out, value);
     }
 
-    fn mark_branch_target(&self, out: &mut Emitter) {
+    fn mark_branch_target(&self, out: &mut Emitter, _: Arrival) {
         hardening::mark_branch_target(out);
     }
 

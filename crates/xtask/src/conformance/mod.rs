@@ -43,6 +43,8 @@ pub struct Options {
 enum Part {
     /// SQLite, Lua, zlib, bzip2 and zstd print what clang's builds print, and bzip2 passes its own tests
     Corpus(Selection),
+    /// The corpus prints the same when Weir is given the bitcode of `clang -O3`
+    Optimized(Selection),
     /// The corpus, compiled with -S and assembled, has the same symbols and data and prints the same
     Text(Selection),
     /// Debian's source packages build unmodified and pass their own tests
@@ -122,6 +124,7 @@ pub fn run(options: &Options) -> Result<()> {
     let is_portable = matches!(
         options.part,
         Part::Corpus(_)
+            | Part::Optimized(_)
             | Part::Text(_)
             | Part::Torture { .. }
             | Part::Cxx { .. }
@@ -133,12 +136,13 @@ pub fn run(options: &Options) -> Result<()> {
     );
     ensure!(
         is_portable || machine.is_host(),
-        "only corpus, text, torture, cxx, csmith, debug-info, flags, intrinsics and tests take another target"
+        "only corpus, optimized, text, torture, cxx, csmith, debug-info, flags, intrinsics and tests take another target"
     );
     machine.require()?;
     let weir = || anyhow::Ok(options.weir.get()?.targeting(machine));
     match &options.part {
         Part::Corpus(selection) => programs::check(&weir()?, selection, &levels),
+        Part::Optimized(selection) => programs::check_optimized(&weir()?, selection, &levels),
         Part::Text(selection) => text::check(&weir()?, selection, &levels),
         Part::Packages { filters } => packages::check(&weir()?, filters, &levels),
         Part::World(chosen) => world::check(&weir()?, chosen),

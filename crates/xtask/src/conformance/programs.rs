@@ -25,6 +25,33 @@ pub fn check(weir: &Weir, selection: &Selection, levels: &[String]) -> Result<()
     checks.finish()
 }
 
+pub fn check_optimized(weir: &Weir, selection: &Selection, levels: &[String]) -> Result<()> {
+    let cpus: &[&[&str]] = if weir.machine.is_host() { &[&[], &["-march=native"]] } else { &[&[]] };
+    let mut checks = super::Checks::default();
+    for program in selection.fetch_for(weir.machine)? {
+        let (_, expected) = program.reference()?;
+        for cpu in cpus {
+            let (scratch, mut bitcode) = (tempfile::tempdir()?, Vec::new());
+            let clang = || {
+                let mut clang = weir.machine.clang();
+                clang.args(["-O3", "-ffp-contract=off", "-emit-llvm"]).args(*cpu);
+                clang
+            };
+            for object in program.compile_library(&clang, scratch.path())? {
+                fs::rename(&object, object.with_extension("bc"))?;
+                bitcode.push(object.with_extension("bc"));
+            }
+            for level in levels {
+                let executable = scratch.path().join(program.name);
+                let linked = program.link(super::verdict::verifying_cc(weir, level), &bitcode, &executable);
+                let result = linked.and_then(|()| program.check_output(&executable, &expected));
+                checks.report(format!("{} {level} {}", program.name, cpu.concat()), result);
+            }
+        }
+    }
+    checks.finish()
+}
+
 /// Builds with and without verification. The executables must be equal, so one run speaks for both.
 fn compare(weir: &Weir, program: &Program, level: &str, expected: &str) -> Result<()> {
     let scratch = tempfile::tempdir()?;

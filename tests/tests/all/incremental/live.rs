@@ -118,7 +118,7 @@ fn the_first_error_is_reported_at_any_thread_count_and_a_session_outlives_it() {
         let mut session = Session::new(Config { jobs, ..config(None) }).unwrap();
         session.load("input", module.clone().into()).unwrap();
         let error = session.build().err().unwrap().to_string();
-        assert!(error.starts_with("in function `one`: ") && error.contains("Intrinsic"), "{error}");
+        assert!(error.ends_with("in function `one`") && error.contains("no.such.op"), "{error}");
         assert_eq!(rebuild(&mut session, many_functions(20, 0)).ran, []);
     }
 }

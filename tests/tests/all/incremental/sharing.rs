@@ -2,7 +2,7 @@
 
 use weir_db::{Database, Db, Settings, Unit, queries};
 use weir_driver::{Config, Session};
-use weir_ir::{Options, RelocationModel};
+use weir_ir::Options;
 
 use super::{bitcode, build, config};
 
@@ -32,7 +32,7 @@ fn modules_of_one_database_keep_their_symbols_apart() {
     let module = |number| weir_ir::text::parse("input", &text(number), |_| Some(weir_targets::host())).unwrap();
     let object = |db: &Database, unit: Unit| queries::object(db, unit).as_ref().unwrap().bytes().unwrap();
     let add = |db: &mut Database, number| {
-        let options = Options { optimize: true, relocation: RelocationModel::default() };
+        let options = Options { optimize: true, ..Options::default() };
         let target = weir_targets::host();
         let unit =
             db.add_unit(Settings { target, options, verify: true, keep_stages: true, bisect: None, compiler: 0 });

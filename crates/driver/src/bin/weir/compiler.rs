@@ -122,13 +122,15 @@ impl Compiler {
             parsed.explain(Explanation { input, stats, recompiled: Vec::new(), front_end }, manifest, None);
             return Ok(Built { stats, included: Vec::new() });
         }
-        let built = self.load(
-            &source.path,
-            &mut parsed,
-            stated,
-            |_| {},
-            |session| build(session, &source.path, front_end.as_ref()),
-        );
+        let lists_stack_usage = parsed.request.as_ref().is_some_and(|request| request.has("-stack-usage-file"));
+        let work = |session: &mut Session| {
+            let built = build(session, &source.path, front_end.as_ref())?;
+            let usage = lists_stack_usage.then(|| session.stack_usage()).transpose()?;
+            output::write_beside(stated, "su", usage.as_ref().map(String::as_bytes))?;
+            output::write_beside(stated, "dwo", built.split_debug_info.as_deref())?;
+            Ok(built)
+        };
+        let built = self.load(&source.path, &mut parsed, stated, |_| {}, work);
         parsed.remember(built.as_ref().ok());
         let Build { object: bytes, stats, recompiled, included, manifest, .. } = built?;
         let _span = tracing::info_span!("write output").entered();
@@ -213,7 +215,7 @@ impl Compiler {
         let (session, bytes) = (self.session.insert(session), std::mem::take(&mut parsed.bytes));
         let allowance = jobs::claim(if bytes.len() < BYTES_WORTH_THREADS { NonZeroUsize::new(1) } else { self.jobs });
         let config = Config { jobs: allowance.threads, ..self.config.clone() };
-        session.configure(parsed.request.iter().fold(config, |config, request| request.applied_to(config)))?;
+        session.configure(parsed.request.iter().fold(config, |config, request| request.applied_to(config, object)))?;
         let (input, named) = (store::key(path), || path.display().to_string());
         let mut module = session.read(&input, bytes).with_context(named)?;
         parsed.normalize(&mut module, object);

@@ -32,10 +32,21 @@ pub fn is_refusal(error: &anyhow::Error) -> bool {
     error.is::<RefusedFlag>() || error.downcast_ref().is_some_and(weir_ir::Error::is_refusal)
 }
 
+/// An error on one line. A refusal has its cause first, and then each place that the cause does not name.
+pub fn describe(error: &anyhow::Error) -> String {
+    if !is_refusal(error) {
+        return format!("{error:#}");
+    }
+    let add = |text: String, place: String| {
+        if text.contains(&format!(" {place}")) { text } else { format!("{text}, in {place}") }
+    };
+    error.chain().rev().map(ToString::to_string).reduce(add).unwrap_or_default()
+}
+
 /// Has `clang`, which lacks only its output, write `object`. Its messages are left out if they are those `already_shown`.
 pub fn compile(mut clang: Command, object: &Path, refusal: &anyhow::Error, already_shown: &[u8]) -> Result<()> {
     let _span = tracing::info_span!("fallback").entered();
-    eprintln!("weir: warning: {refusal:#}; LLVM compiles it");
+    eprintln!("weir: warning: {}; LLVM compiles it", describe(refusal));
     // Flags such as -gsplit-dwarf put the object's path into the outputs.
     Draft::new(object)?.in_place(|object| {
         clang.arg("-o").arg(object).stdin(std::process::Stdio::null()).stdout(std::process::Stdio::inherit());

@@ -150,7 +150,7 @@ fn run(command: Command) -> Result<Status> {
 
 fn report(error: &anyhow::Error) {
     if !error.is::<toolchain::Reported>() {
-        eprintln!("weir: error: {error:#}");
+        eprintln!("weir: error: {}", fallback::describe(error));
     }
     if fallback::is_refusal(error) && !fallback::is_on() {
         eprintln!("weir: note: {}", fallback::HINT);

@@ -18,6 +18,12 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     draft.publish()
 }
 
+/// Writes `bytes`, if there are any, to a file that is named after `object`.
+pub fn write_beside(object: &Path, extension: &str, bytes: Option<&[u8]>) -> Result<()> {
+    let is_file = || object != "-" && !is_special(object);
+    bytes.filter(|_| is_file()).map_or(Ok(()), |bytes| write(&object.with_extension(extension), bytes))
+}
+
 /// A temporary folder beside an output, in which the output has its own name. So a program that writes it there derives
 /// the right names from it. All that is in the folder moves out once it is complete.
 pub struct Draft {

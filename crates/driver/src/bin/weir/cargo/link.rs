@@ -14,7 +14,7 @@ use object::{Object, ObjectSymbol, ReadCache};
 use rustc_hash::FxHashSet;
 use weir_driver::{Config, Scratch, ir::RelocationModel};
 
-use super::{USERS_LINKER, after, archives, archives::Archive, config};
+use super::{USERS_LINKER, WITHOUT_UNWINDING, after, archives, archives::Archive, config};
 use crate::{Status, cc, compiler::Compiler, output, toolchain, variable};
 
 /// The file in an rlib's folder that says to leave its code unoptimized.
@@ -32,7 +32,7 @@ pub fn run(words: Vec<OsString>) -> Result<Status> {
     let config = Config { relocation: (!is_shared).then_some(RelocationModel::Pie), ..config(optimize) };
     let (compiler, needs) =
         (Compiler::new(config, None, None)?, Needs { is_shared, keeps_all, undefined: FxHashSet::default() });
-    let mut linker = Linker { compiler, scratch: Scratch::new()?, needs };
+    let mut linker = Linker { compiler, scratch: Scratch::new()?, needs, triple: String::new() };
     let mut arguments = Vec::new();
     for word in words {
         let path = Path::new(&word);
@@ -42,6 +42,9 @@ pub fn run(words: Vec<OsString>) -> Result<Status> {
             _ => vec![word.into()],
         };
         arguments.extend(replacements.into_iter().map(OsString::from));
+    }
+    if variable(WITHOUT_UNWINDING).is_some() {
+        arguments.push(linker.unwinding_stand_ins()?.into());
     }
     let mut system = Command::new(variable(USERS_LINKER).unwrap_or("cc".into()));
     let _response_file = toolchain::add_arguments(&mut system, &arguments)?;
@@ -66,6 +69,8 @@ struct Linker {
     compiler: Compiler,
     scratch: Scratch,
     needs: Needs,
+    /// That of the crate's own bitcode.
+    triple: String,
 }
 
 struct Needs {
@@ -80,11 +85,29 @@ impl Linker {
         let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         let mut object = path.to_owned();
         if weir_llvm::is_bitcode(&bytes) {
+            if variable(WITHOUT_UNWINDING).is_some() {
+                self.triple = weir_llvm::triple(bytes.clone())?;
+            }
             object = self.scratch.path().join(path.file_name().unwrap_or_default());
             self.compile(path, bytes, optimize, &object)?;
         }
         self.needs.add(&object)?;
         Ok(object)
+    }
+
+    /// `core` and `alloc` come compiled to unwind. Link-time optimization would remove that, so a program without `std`
+    /// need not define what it refers to. These are in an archive, and so are used only if nothing else has them.
+    fn unwinding_stand_ins(&mut self) -> Result<PathBuf> {
+        let archive = self.scratch.path().join("unwinding.a");
+        let compile = |name| {
+            let text = format!("target \"{}\"\nfunc @{name}() hidden {{\n Trap\n}}\n", self.triple);
+            Ok(self.compiler.build_needed(Path::new(name), text.into(), |_| true)?.to_vec())
+        };
+        archives::write(
+            &archive,
+            ["rust_eh_personality", "_Unwind_Resume"].into_iter().map(compile).collect::<Result<_>>()?,
+        )?;
+        Ok(archive)
     }
 
     /// What the system's linker gets in the place of `rlib`.

@@ -6,6 +6,7 @@
 mod archives;
 mod emit;
 mod link;
+mod refusals;
 mod rustc;
 
 use std::ffi::{OsStr, OsString};
@@ -26,6 +27,8 @@ const LINKER_PATH: &str = "WEIR_CARGO_LINKER";
 const USERS_WRAPPER: &str = "WEIR_CARGO_WRAPPER";
 const USERS_DOCUMENTER: &str = "WEIR_CARGO_RUSTDOC";
 const USERS_LINKER: &str = "WEIR_CARGO_SYSTEM_LINKER";
+/// The crate asks for link-time optimization, and never unwinds.
+const WITHOUT_UNWINDING: &str = "WEIR_CARGO_WITHOUT_UNWINDING";
 /// Cargo links again what was linked under another value.
 const COMPILER: &str = "WEIR_CARGO_COMPILER";
 

@@ -10,8 +10,11 @@ use anyhow::{Context, Result, ensure};
 use weir_ir::support::SupportTable;
 
 use super::emit::Emitted;
-use super::{COMPILER, LINKER_PATH, USERS_DOCUMENTER, USERS_LINKER, USERS_WRAPPER, after, archives, link, take_values};
-use crate::{Status, toolchain, variable};
+use super::{
+    COMPILER, LINKER_PATH, USERS_DOCUMENTER, USERS_LINKER, USERS_WRAPPER, WITHOUT_UNWINDING, after, archives, link,
+    take_values,
+};
+use crate::{Status, variable};
 
 /// With one unit, a crate is one module: each generic function is in it once, and any function can be inlined.
 const ONLY_PARSE: [&str; 4] = ["linker-plugin-lto", "no-prepopulate-passes", "codegen-units=1", "linker-flavor=gcc"];
@@ -38,7 +41,7 @@ pub fn compile(mut words: Vec<OsString>) -> Result<Status> {
     let options = only_parse(&mut words, &mut rustc)?;
     let product = Product::new(&words, &options);
     let own_outputs = emitted.take_own(product.as_ref().map(|product| product.folder.join(&product.stem)))?;
-    let status = rustc.args(&words).args(emitted.flag()).status().with_context(|| toolchain::cannot_run(&rustc))?;
+    let status = super::refusals::run(rustc.args(&words).args(emitted.flag()))?;
     if let (true, Some(product)) = (status.success(), product) {
         own_outputs.map_or(Ok(()), |outputs| outputs.write(product.optimize))?;
         if emitted.links() {
@@ -90,6 +93,9 @@ fn only_parse(words: &mut Vec<OsString>, command: &mut Command) -> Result<Option
     let added = ONLY_PARSE.map(OsString::from).into_iter().chain([OsString::from_iter(["linker=".as_ref(), &*linker])]);
     words.extend(kept.chain(added).flat_map(|option| ["-C".into(), option]));
     command.envs(options.get("linker").map(|linker| (USERS_LINKER, linker)));
+    let is_off = |value: &OsStr| ["off", "no", "n", "false"].iter().any(|word| value == *word);
+    let wants_lto = options.0.iter().any(|option| option == "lto") || options.get("lto").is_some_and(|it| !is_off(it));
+    command.envs((wants_lto && options.get("panic") == Some("abort".as_ref())).then_some((WITHOUT_UNWINDING, "1")));
     Ok(options)
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::response_files;
+use super::{response_files, temporaries::Folder};
 use crate::frontend::{MODULE_EXTENSIONS, matches};
 use crate::output::default_object;
 
@@ -40,11 +40,13 @@ const MAKE_NO_CODE: &[&str] = &[
 ];
 
 pub struct CommandLine {
-    /// In order, without `-o`, `-x` and `-MJ`.
+    /// In order, without `-o`, `-x`, `-MJ` and `-save-temps`.
     pub arguments: Vec<Argument>,
     pub output: Option<PathBuf>,
     /// Where `-MJ` wants the command, as an entry of a compilation database.
     pub database_entry: Option<PathBuf>,
+    /// Where `-save-temps` wants its files.
+    pub temporaries: Option<Folder>,
 }
 
 pub enum Argument {
@@ -82,6 +84,7 @@ impl CommandLine {
     pub fn parse(words: Vec<OsString>) -> Result<Self> {
         let mut words = response_files::expand(words)?.into_iter();
         let (mut arguments, mut output, mut language, mut database_entry) = (Vec::new(), None, None, None);
+        let mut temporaries = None;
         while let Some(name) = words.next() {
             if name == "--" {
                 // Clang is given more flags after these, so a name must not look like one.
@@ -122,11 +125,15 @@ impl CommandLine {
                 language = Some(name).filter(|name| name != "none");
             } else if let Some(path) = value_of("-MJ", "-MJ") {
                 database_entry = Some(path.into());
+            } else if let Some(rest) =
+                name.to_str().and_then(|name| name.trim_start_matches('-').strip_prefix("save-temps"))
+            {
+                temporaries = Some(if rest == "=obj" { Folder::OfOutput } else { Folder::Working });
             } else {
                 arguments.push(Argument::Flag { name, value });
             }
         }
-        Ok(Self { arguments, output, database_entry })
+        Ok(Self { arguments, output, database_entry, temporaries })
     }
 
     pub fn goal(&self) -> Goal {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod response_files;
+mod temporaries;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -138,7 +139,7 @@ fn translate<'a>(line: &CommandLine, jobs: impl Iterator<Item = Job<'a>>, extra_
             compiler.forget_module();
             compiler
                 .build_as(
-                    &Source { path: input.path.clone(), language: input.language.clone(), flags },
+                    &Source { path: input.path.clone(), language: input.language.clone(), flags: flags.clone() },
                     &object,
                     &stated,
                 )
@@ -146,6 +147,9 @@ fn translate<'a>(line: &CommandLine, jobs: impl Iterator<Item = Job<'a>>, extra_
         } else {
             leave_to_clang(input, &flags, &object)
         };
+        let save =
+            |()| line.temporaries.map_or(Ok(()), |folder| temporaries::save(folder, input, &flags, &object, &stated));
+        let result = result.and_then(save);
         failed |= result.inspect_err(crate::report).is_err();
     }
     if failed {

@@ -268,10 +268,10 @@ impl Parsed {
         if reads.check_complete(&request).is_err() {
             return;
         }
-        // The assembler has inputs of its own, and a recorded command holds the object's name.
-        let is_self_contained = |build: &&Build| {
-            !build.is_assembled && request.find(&["-record-command-line", "-dwarf-debug-flags"]).is_none()
-        };
+        // The assembler has inputs of its own, and these options hold the object's name or ask for another file.
+        const BEYOND_THE_OBJECT: &[&str] =
+            &["-record-command-line", "-dwarf-debug-flags", "-split-dwarf-file", "-stack-usage-file"];
+        let is_self_contained = |build: &&Build| !build.is_assembled && request.find(BEYOND_THE_OBJECT).is_none();
         let build = build.filter(|_| matches!(wanted, Wanted::Object { .. })).filter(is_self_contained);
         let Ok(product) =
             build.map_or_else(|| std::fs::read(outputs.bitcode()).map(Arc::new), |it| Ok(it.object.clone()))

@@ -5,11 +5,11 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
-use weir_driver::{Config, Severities, Severity, Warning};
+use weir_driver::{Config, DebugForm, Severities, Severity, Warning};
 use weir_ir::RelocationModel;
 use weir_ir::debug_info::{path_bytes, path_text};
 use weir_ir::support::{Support, SupportTable};
@@ -169,8 +169,17 @@ impl Request {
         self.values("-target-feature").rfind(|other| other.get(1..) == feature.get(1..)).unwrap_or(feature)
     }
 
-    /// `config`, with what the options ask of Weir itself. All else arrives in the bitcode.
-    pub fn applied_to(&self, config: Config) -> Config {
+    /// `config`, with what the options ask of Weir itself. All else arrives in the bitcode. Other files are named after
+    /// `object`.
+    pub fn applied_to(&self, config: Config, object: &Path) -> Config {
+        let extracts_debug_info = self.has("-split-dwarf-output");
+        let holder = if extracts_debug_info { object.with_extension("dwo") } else { object.into() };
+        let split_file =
+            self.has("-split-dwarf-file").then(|| self.debug_name(&path_text(holder.as_os_str().as_encoded_bytes())));
+        let compression = self
+            .options()
+            .filter_map(|(name, _)| name.trim_start_matches('-').strip_prefix("compress-debug-sections"))
+            .next_back();
         let level = self.options.iter().rfind(|(name, _)| name.starts_with("-O"));
         let includes = ["-iquote", "-I", "-isystem"].into_iter().flat_map(|option| self.values(option));
         // Bitcode that was made earlier may be for an executable, and is now wanted for a library.
@@ -180,6 +189,12 @@ impl Request {
             relocation: config.relocation.or(is_for_library.then_some(RelocationModel::Pic)),
             function_sections: self.has("-ffunction-sections"),
             data_sections: self.has("-fdata-sections"),
+            tls_descriptors: self.has("-enable-tlsdesc"),
+            debug_form: DebugForm { split_file, lists_names: self.has("-ggnu-pubnames") },
+            extracts_debug_info,
+            debug_compression: compression
+                .map(|kind| kind.strip_prefix('=').unwrap_or("zlib").into())
+                .filter(|kind| kind != "none"),
             assembler_includes: includes.map(path_of).collect(),
             severities: Severities::new(|warning| self.severity(warning)),
             ..config
