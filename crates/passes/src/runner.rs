@@ -1,10 +1,18 @@
 //! Runs passes. Spans, verification and the wording of errors live here, so that a pass is only its algorithm.
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::{
+    hash::{Hash, Hasher},
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+};
 
+use rustc_hash::FxHasher;
+use tracing::Level;
 use weir_ir::{Error, Facts, Function, Result, Stage};
 
 use crate::pipeline::{PASSES, Pass, Phase, When};
+
+/// The `tracing` target that is told whether each pass changed its function.
+const CHANGE_EVENTS: &str = "weir_changes";
 
 /// The passes of `phase` that apply to `f`, up to and including the one named `last`.
 pub fn passes(phase: Phase, f: &Function, facts: &dyn Facts, last: Option<&str>) -> Vec<&'static Pass> {
@@ -27,10 +35,21 @@ pub fn run(
     mut after_each: impl FnMut(&'static str, &mut Function) -> Result<()>,
 ) -> Result<Function> {
     for pass in passes {
+        let before = tracing::enabled!(target: CHANGE_EVENTS, Level::TRACE).then(|| outline(&f));
         step(pass.name, || (pass.run)(&mut f, facts))?;
+        if let Some(before) = before {
+            tracing::trace!(target: CHANGE_EVENTS, pass = pass.name, changed = outline(&f) != before);
+        }
         after_each(pass.name, &mut f)?;
     }
     step("compact", || Ok(f.into_compacted()))
+}
+
+/// A hash that changes when a value is added, removed, moved or rewritten.
+fn outline(f: &Function) -> u64 {
+    let mut hasher = FxHasher::default();
+    f.placed_values().for_each(|value| (value, f[value].op, f[value].block(), f.args(value)).hash(&mut hasher));
+    hasher.finish()
 }
 
 /// Checks what the step `name` made.

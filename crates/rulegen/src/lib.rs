@@ -8,7 +8,7 @@ mod table_source;
 
 use std::{env, fs, path::Path};
 
-pub use rules::{Node, Term};
+pub use rules::{Instance, Node, Term};
 pub use table::OpTable;
 
 /// The number of the first machine op. Generic ops lie below it.
@@ -42,9 +42,9 @@ pub fn write_rules(paths: &[&str], machine: Option<&OpTable>, name: &str) {
     write_output(name, &or_exit(rules::compile(&files, rules::Ops { generic: &generic_ops(), machine })));
 }
 
-/// For tests that try out generic rules: each pattern in `files` (path and text), after its rule's `path:line`.
-pub fn rule_patterns(files: &[(&str, String)]) -> Result<Vec<(String, Node)>, String> {
-    rules::patterns(files, rules::Ops { generic: &generic_ops(), machine: None })
+/// For tools that test or prove generic rules: each instance of each rule in `files` (path and text).
+pub fn rule_instances(files: &[(&str, String)]) -> Result<Vec<Instance>, String> {
+    rules::instances(files, rules::Ops { generic: &generic_ops(), machine: None })
 }
 
 fn read_input(path: &str) -> String {

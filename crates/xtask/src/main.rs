@@ -13,8 +13,10 @@ mod demo;
 mod edits;
 mod fuzz;
 mod gdb;
+mod generate;
 mod machine;
 mod process;
+mod prove;
 mod recipes;
 mod tools;
 
@@ -41,6 +43,8 @@ enum Task {
     Bench(bench::Options),
     /// Check Weir on other people's programs and suites
     Conformance(conformance::Options),
+    /// Prove the generic rewrite rules with an SMT solver
+    Prove(prove::Options),
     /// Look for crashes with damaged input, and for wrong code with random programs
     Fuzz(fuzz::Options),
     /// Find the pass and the function that make a command fail
@@ -57,6 +61,7 @@ fn main() -> Result<()> {
         }
         Task::Bench(options) => bench::run(&options),
         Task::Conformance(options) => conformance::run(&options),
+        Task::Prove(options) => prove::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Bisect(options) => bisect::run(&options),
     }

@@ -33,6 +33,8 @@ pub const GIT: Tool = Tool { name: "git", package: "git" };
 pub const XZ: Tool = Tool { name: "xz", package: "xz-utils" };
 pub const CSMITH: Tool = Tool { name: "csmith", package: "csmith" };
 pub const CSMITH_HEADERS: Tool = Tool { name: "/usr/include/csmith", package: "libcsmith-dev" };
+pub const Z3: Tool = Tool { name: "z3", package: "z3" };
+pub const CVC5: Tool = Tool { name: "cvc5", package: "cvc5" };
 pub const GCC_SOURCE: Tool = Tool { name: "/usr/src/gcc-12/gcc-12.2.0-dfsg.tar.xz", package: "gcc-12-source" };
 
 pub const FOR_TESTS: &[Tool] = &[
@@ -44,6 +46,8 @@ pub const FOR_TESTS: &[Tool] = &[
     GDB,
     Tool { name: "gdb-multiarch", package: "gdb-multiarch" },
     VALGRIND,
+    Z3,
+    CVC5,
     Tool { name: "g++", package: "g++" },
     Tool { name: "mlir-translate-22", package: "mlir-22-tools" },
     Tool { name: "flang-22", package: "flang-22" },

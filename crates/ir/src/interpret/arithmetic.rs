@@ -15,7 +15,8 @@ pub fn evaluate(f: &Function, value: Value, args: &[Datum]) -> Result<Datum, Sto
     }
     Ok(match (data.op, args) {
         (op::Const, _) => Datum::new(ty, data.aux as u128),
-        (op::Copy | op::Expect | op::NonNull, [arg]) => arg.clone(),
+        (op::Copy | op::Expect, [arg]) => arg.clone(),
+        (op::NonNull, [arg]) => arg.map(f, ty, &|_, it| Scalar { is_poison: it.is_poison || it.bits == 0, ..it }),
         (op::Make, _) => Datum::Aggregate(args.to_vec()),
         (op::Field, [whole]) => whole.fields()[data.aux as usize].clone(),
         (op::Freeze, [arg]) => arg.map(f, ty, &|ty, it| if it.is_poison { Scalar::arbitrary(ty) } else { it }),

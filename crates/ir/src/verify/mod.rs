@@ -27,6 +27,11 @@ pub fn verify(f: &Function) -> Result<()> {
     })
 }
 
+/// Checks the types and fields of one generic value, which need not be in a block.
+pub fn verify_value(f: &Function, value: Value) -> Result<()> {
+    values::check_value(f, value, true).map_err(|fault| Error::new(fault.message))
+}
+
 pub(crate) struct Fault {
     /// `Value::NONE` for a fault of the whole function.
     pub value: Value,

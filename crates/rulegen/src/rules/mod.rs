@@ -42,13 +42,35 @@ pub(crate) fn compile(files: &[(&str, String)], ops: Ops) -> Result<String, Stri
     Ok(groups.iter().map(|(name, rows)| tree::group_source(name, rows)).collect())
 }
 
-/// The pattern of each instance of each rule, after the rule's `path:line`.
-pub(crate) fn patterns(files: &[(&str, String)], ops: Ops) -> Result<Vec<(String, Node)>, String> {
-    let mut patterns = Vec::new();
-    for rule in syntax::parse(files)? {
-        patterns.extend(expand::instances(&rule, ops)?.into_iter().map(|rule| (rule.place, rule.pattern)));
+/// A rule with one op at each node.
+pub struct Instance {
+    /// The rule's `path:line`.
+    pub place: String,
+    pub group: String,
+    pub pattern: Node,
+    pub condition: Option<String>,
+    /// The Rust statements that make the replacement. They name the pattern's nodes as [`Instance::node_name`] does.
+    pub action: String,
+}
+
+impl Instance {
+    /// Counts the nodes from the left, the root being 0.
+    pub fn node_name(index: usize) -> String {
+        if index == 0 { "v".into() } else { format!("v_{index}") }
     }
-    Ok(patterns)
+}
+
+pub(crate) fn instances(files: &[(&str, String)], ops: Ops) -> Result<Vec<Instance>, String> {
+    let mut instances = Vec::new();
+    for rule in syntax::parse(files)? {
+        for rule in expand::instances(&rule, ops)? {
+            let named: Vec<_> = (0..).map(Instance::node_name).zip(rule.pattern.nodes()).collect();
+            let action = result::action(&rule, &named, ops)?;
+            let Rule { place, group, pattern, condition, .. } = rule;
+            instances.push(Instance { place, group, pattern, condition, action });
+        }
+    }
+    Ok(instances)
 }
 
 fn add_rule(rule: &Rule, ops: Ops, rows: &mut Vec<Row>) -> Result<(), String> {

@@ -6,6 +6,7 @@ mod cxx;
 mod debug_info;
 mod edits;
 mod flags;
+mod generated;
 mod guality;
 mod hashes;
 mod install;
@@ -99,6 +100,8 @@ enum Part {
         /// Try only intrinsics whose names contain one of these
         filters: Vec<String>,
     },
+    /// Random programs from Weir's own generators, which choose their levels themselves
+    Generated(generated::Options),
     /// Random programs from csmith
     Csmith {
         /// The first seed
@@ -129,6 +132,7 @@ pub fn run(options: &Options) -> Result<()> {
             | Part::Torture { .. }
             | Part::Cxx { .. }
             | Part::Csmith { .. }
+            | Part::Generated(_)
             | Part::DebugInfo(_)
             | Part::Flags { .. }
             | Part::Intrinsics { .. }
@@ -136,7 +140,7 @@ pub fn run(options: &Options) -> Result<()> {
     );
     ensure!(
         is_portable || machine.is_host(),
-        "only corpus, optimized, text, torture, cxx, csmith, debug-info, flags, intrinsics and tests take another target"
+        "only corpus, optimized, text, torture, cxx, csmith, generated, debug-info, flags, intrinsics and tests take another target"
     );
     machine.require()?;
     let weir = || anyhow::Ok(options.weir.get()?.targeting(machine));
@@ -153,6 +157,7 @@ pub fn run(options: &Options) -> Result<()> {
         Part::DebugInfo(selection) => debug_info::check(&weir()?, selection, &levels),
         Part::Guality { filters } => guality::check(&weir()?, filters, &levels),
         Part::Csmith { from, to } => csmith::check(&weir()?, *from..=*to, &levels),
+        Part::Generated(chosen) => generated::check(&weir()?, chosen),
         Part::Flags { filters } => flags::check(&weir()?, filters),
         Part::Edits { count, seed } => edits::check(&weir()?, *count, *seed),
         Part::Intrinsics { filters } => intrinsics::check(&weir()?, filters, &levels),

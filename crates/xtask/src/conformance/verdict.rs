@@ -41,16 +41,21 @@ pub fn build_and_run(
 ) -> Result<Outcome> {
     let scratch = tempfile::tempdir()?;
     let executable = scratch.path().join("program");
-    let built = limited(cc.args(flags).arg(source).arg("-lm").arg("-o").arg(&executable), 120).output()?;
-    if !built.status.success() {
-        return Ok(Err(build_failure(&built)));
+    match build(cc.args(flags).arg(source).arg("-lm").arg("-o").arg(&executable))? {
+        Ok(_) => run(machine, &executable, seconds),
+        Err(failure) => Ok(Err(failure)),
     }
-    let ran = limited(machine.run(&executable).current_dir(&scratch), seconds * machine.patience()).output()?;
-    Ok(if ran.status.success() {
-        Ok(ran.stdout)
-    } else {
-        Err(Failure { fault: Fault::WrongResult, detail: ending(&ran) })
-    })
+}
+
+/// Gives what the compiler wrote to its standard error.
+pub fn build(compiler: &Command) -> Result<Result<String, Failure>> {
+    let built = limited(compiler, 120).output()?;
+    Ok(if built.status.success() { Ok(String::from_utf8_lossy(&built.stderr).into()) } else { Err(build_failure(&built)) })
+}
+
+pub fn run(machine: Machine, executable: &Path, seconds: u32) -> Result<Outcome> {
+    let ran = limited(machine.run(executable).current_dir(executable.with_file_name("")), seconds * machine.patience()).output()?;
+    Ok(if ran.status.success() { Ok(ran.stdout) } else { Err(Failure { fault: Fault::WrongResult, detail: ending(&ran) }) })
 }
 
 fn build_failure(built: &Output) -> Failure {
@@ -62,7 +67,7 @@ fn build_failure(built: &Output) -> Failure {
     } else {
         Fault::Refusal
     };
-    let lines: Vec<_> = errors.lines().filter(|line| !line.is_empty()).take(2).collect();
+    let lines: Vec<_> = errors.lines().filter(|line| !line.is_empty() && !line.contains(" TRACE ")).take(2).collect();
     let detail = if lines.is_empty() { ending(built) } else { lines.join(" ").chars().take(300).collect() };
     Failure { fault, detail }
 }

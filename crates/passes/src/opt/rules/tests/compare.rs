@@ -24,15 +24,18 @@ pub fn check_refines(old: &Function, new: &Function, effort: Effort, rng: &mut R
     let exhaustive = if is_exhaustive { 1 << input_bits(old) } else { 0 };
     for round in 0..exhaustive + if input_bits(old) > 0 { RANDOM_INPUTS } else { 0 } {
         let mut digits = round;
-        let input = |&Param { ty, .. }: &Param| {
+        // The first random rounds make each set of the first inputs poison.
+        let poisoned = Some(round.wrapping_sub(exhaustive)).filter(|&set| set < 8).unwrap_or(0);
+        let input = |(index, &Param { ty, .. }): (usize, &Param)| {
             if round < exhaustive {
                 let bits = digits;
                 digits >>= ty.bits();
                 return Scalar::new(ty, bits);
             }
-            Scalar { is_poison: rng.u8(..32) == 0, ..Scalar::new(ty, edge_value(ty, &constants, rng)) }
+            let is_poison = poisoned >> index & 1 == 1 || rng.u8(..32) == 0;
+            Scalar { is_poison, ..Scalar::new(ty, edge_value(ty, &constants, rng)) }
         };
-        let inputs: SmallVec<[Scalar; 4]> = old.signature.params.iter().map(input).collect();
+        let inputs: SmallVec<[Scalar; 4]> = old.signature.params.iter().enumerate().map(input).collect();
         match (run(old, &inputs, &mut values), run(new, &inputs, &mut values)) {
             (Err(Stop::Undefined(_)), _) => {}
             (Ok(was), Ok(is)) if is.refines(&was) => {}

@@ -8,36 +8,40 @@ const RUNS: usize = 40;
 
 /// The expected text is that for the first target.
 pub fn check(targets: &[&'static Target]) -> Fired {
-    let (mut fired, mut rng) = (Fired::new(), seeded());
+    let mut all_fired = Fired::new();
     for (index, &target) in targets.iter().enumerate() {
-        let module = text::parse("examples.ssa", include_str!("examples.ssa"), |_| Some(target));
-        let module = module.unwrap_or_else(|error| panic!("{error}"));
-        let mut printed = String::new();
-        let before = Program::new(&module, target, |_, body| body.decoder.decode(target)).unwrap();
-        let after = Program::new(&module, target, |name, body| {
-            let (f, rules) = apply_rules(&body.decoder.decode(target)?, &ModuleFacts(&module));
-            fired.extend(rules);
-            printed += &format!("{}\n", f.compacted().display_named(name));
-            Ok(f)
-        });
-        let after = after.unwrap();
-        for (name, body) in module.bodies() {
-            let params = body.decoder.decode(target).unwrap().signature.params.clone();
-            // Those that take pointers stand in for the C library.
-            for _ in 0..if params.iter().any(|param| param.ty.is_ptr()) { 0 } else { RUNS } {
-                let args: Vec<_> =
-                    params.iter().map(|it| Datum::new(it.ty, edge_value(it.ty, &[], &mut rng))).collect();
-                let [old, new] =
-                    [&before, &after].map(|it| it.run(name, &args, 100_000, &mut |_, _, _| Err(Stop::Trap)));
-                assert!(old.results.is_ok(), "{name}{args:?}: {:?}", old.results);
-                new.check_refines(&old).unwrap_or_else(|error| panic!("{name}{args:?}: {error}"));
-            }
-        }
+        let (fired, printed) = rewrite_and_compare(include_str!("examples.ssa"), target, RUNS);
+        all_fired.extend(fired);
         if index == 0 {
             expect_test::expect_file!["examples.expected"].assert_eq(&printed);
         }
     }
-    fired
+    all_fired
+}
+
+/// Gives the rules that fired on the module `source`, and the text of its new functions.
+pub fn rewrite_and_compare(source: &str, target: &'static Target, runs: usize) -> (Fired, String) {
+    let (mut fired, mut printed, mut rng) = (Fired::new(), String::new(), seeded());
+    let module = text::parse("examples.ssa", source, |_| Some(target)).unwrap_or_else(|error| panic!("{error}"));
+    let before = Program::new(&module, target, |_, body| body.decoder.decode(target)).unwrap();
+    let after = Program::new(&module, target, |name, body| {
+        let (f, rules) = apply_rules(&body.decoder.decode(target)?, &ModuleFacts(&module));
+        fired.extend(rules);
+        printed += &format!("{}\n", f.compacted().display_named(name));
+        Ok(f)
+    });
+    let after = after.unwrap();
+    for (name, body) in module.bodies() {
+        let params = body.decoder.decode(target).unwrap().signature.params.clone();
+        // Those that take pointers stand in for the C library.
+        for _ in 0..if params.iter().any(|param| param.ty.is_ptr()) { 0 } else { runs } {
+            let args: Vec<_> = params.iter().map(|it| Datum::new(it.ty, edge_value(it.ty, &[], &mut rng))).collect();
+            let [old, new] = [&before, &after].map(|it| it.run(name, &args, 100_000, &mut |_, _, _| Err(Stop::Trap)));
+            assert!(old.results.is_ok(), "{name}{args:?}: {:?}", old.results);
+            new.check_refines(&old).unwrap_or_else(|error| panic!("{name}{args:?}: {error}"));
+        }
+    }
+    (fired, printed)
 }
 
 struct ModuleFacts<'a>(&'a Module);

@@ -6,6 +6,7 @@
 mod compare;
 mod examples;
 mod instances;
+mod specifications;
 
 use std::{collections::BTreeSet, fs};
 
@@ -28,10 +29,10 @@ type Fired = BTreeSet<&'static str>;
 #[test]
 fn every_rule_fires_and_keeps_the_meaning() {
     let files: Vec<_> = RULE_FILES.iter().map(|&path| (path, fs::read_to_string(path).unwrap())).collect();
-    let patterns = weir_rulegen::rule_patterns(&files).unwrap();
+    let rules = weir_rulegen::rule_instances(&files).unwrap();
     let (mut rng, targets) = (seeded(), [host(), target_with(&[8, 16, 32], true)]);
     let (mut fired, mut exhausted) = (examples::check(&targets), BTreeSet::new());
-    for (place, pattern) in &patterns {
+    for weir_rulegen::Instance { place, pattern, .. } in &rules {
         let mut checked = 0;
         for attempt in 0..ATTEMPTS {
             let Some(f) = instances::instantiate(pattern, targets[attempt % 2], &mut rng) else { continue };
@@ -55,7 +56,7 @@ fn every_rule_fires_and_keeps_the_meaning() {
             }
         }
     }
-    let idle: BTreeSet<_> = patterns.iter().map(|(place, _)| place.as_str()).filter(|it| !fired.contains(it)).collect();
+    let idle: BTreeSet<_> = rules.iter().map(|rule| rule.place.as_str()).filter(|it| !fired.contains(it)).collect();
     assert!(idle.is_empty(), "no test fires {idle:#?}");
 }
 
@@ -64,14 +65,17 @@ fn division_by_a_constant_is_exact() {
     let mut rng = seeded();
     // With registers of one byte, the forms that others use only at full width are checked exhaustively.
     let (bytes, host) = (target_with(&[8], false), host());
+    let (exact, plain) = (Flags::EXACT, Flags::empty());
+    let divisions = [(op::Div, plain), (op::DivU, plain), (op::Rem, plain), (op::RemU, plain), (op::Div, exact), (op::DivU, exact)];
     for (target, ty) in
         [(bytes, Type::I8), (host, Type::I8), (host, Type::I32), (host, Type::int(40)), (host, Type::I64)]
     {
-        for (small, op) in (-128..128).flat_map(|small| [op::Div, op::DivU, op::Rem, op::RemU].map(|op| (small, op))) {
+        for (small, (op, flags)) in (-128..128).flat_map(|small| divisions.map(|division| (small, division))) {
             let divisor = if ty != Type::I8 && small % 2 == 0 { rng.i64(..) >> rng.u32(..64) } else { small };
             let mut f = Function::new(target, Signature::new(&[ty], &[ty]));
             let (mut b, params) = Builder::start(&mut f);
-            let result = b.binary_const(op, params[0], divisor);
+            let constant = b.constant(ty, divisor);
+            let result = b.add(ValueData::new(op, ty).with_flags(flags), &[params[0], constant]);
             b.ret(&[result]);
             let (rewritten, _) = apply_rules(&f, &Options::default());
             let divides = rewritten.placed_values().any(|value| rewritten.is(value, Traits::TRAPS));
