@@ -222,17 +222,16 @@ impl Function {
         &mut self.bindings.events[id].0
     }
 
-    /// Adds a binding that runs before all others in `block`.
-    pub fn bind_at_head(&mut self, block: Block, binding: Binding) {
-        if binding.says_nothing() {
-            return;
-        }
+    /// Adds bindings to the start of `block`. Each runs before all that were there, and before the earlier of `bindings`.
+    pub fn bind_at_head(&mut self, block: Block, bindings: impl IntoIterator<Item = Binding>) {
         let is_point = |&value: &Value| !matches!(self[value].op, op::Phi | op::Entry | op::Param | op::Result);
         let point = self.values(block).find(is_point).expect("the terminator is a point");
         let Bindings { chains, events } = &mut self.bindings;
-        let (first, last) = chains[point];
-        let id = events.push((binding, first));
-        chains[point] = (id, last.some().unwrap_or(id));
+        for binding in bindings.into_iter().filter(|binding| !binding.says_nothing()) {
+            let (first, last) = chains[point];
+            let id = events.push((binding, first));
+            chains[point] = (id, last.some().unwrap_or(id));
+        }
     }
 
     /// Removes and returns the bindings before `point`.
@@ -301,7 +300,8 @@ impl Function {
 
     pub(crate) fn forward_bindings(&mut self) {
         for id in self.bindings.events.keys() {
-            self.bindings.events[id].0.bound = self.bindings.events[id].0.bound.map(|value| Some(self.resolve(value)));
+            let bound = self.bindings.events[id].0.bound;
+            self.bindings.events[id].0.bound = bound.map(|value| Some(self.resolve_and_shorten(value)));
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    AliasTag, Align, Block, Edge, EntityRef, Function, Op, Ref, Signature, SignatureId, Slot, SlotData, SlotKind,
-    SymbolId, SymbolRef, Type, Value, ValueData, function::INLINE_ARGS, list::List, op,
+    Align, Block, Edge, EntityRef, Function, Op, Ref, Signature, SignatureId, Slot, SlotData, SlotKind, SymbolId,
+    SymbolRef, Type, Value, ValueData, function::INLINE_ARGS, list::List, op,
 };
 
 /// Values.
@@ -208,18 +208,24 @@ impl Function {
     fn replace_copies(&mut self, value: Value) -> bool {
         let mut changed = false;
         for index in 0..self.args(value).len() {
-            let mut arg = self.arg(value, index);
-            let resolved = self.resolve(arg);
+            let arg = self.arg(value, index);
+            let resolved = self.resolve_and_shorten(arg);
             if resolved != arg {
                 self.args_mut(value)[index] = resolved;
                 changed = true;
-                // Shorten the chain, or a long one would be walked once for each use.
-                while arg != resolved {
-                    arg = std::mem::replace(&mut self[arg].args[0], resolved);
-                }
             }
         }
         changed
+    }
+
+    /// A long chain of replacements would otherwise be walked once for each use.
+    #[inline]
+    pub(crate) fn resolve_and_shorten(&mut self, mut value: Value) -> Value {
+        let resolved = self.resolve(value);
+        while value != resolved {
+            value = std::mem::replace(&mut self[value].args[0], resolved);
+        }
+        resolved
     }
 
     /// Replaces the `Const` `old` by one of another type with the same bits.
@@ -402,15 +408,6 @@ impl Function {
         let signature = signature.into();
         let known = self.signatures.iter().find(|(_, known)| **known == signature).map(|(id, _)| id);
         known.unwrap_or_else(|| self.signatures.push(signature))
-    }
-
-    /// Returns the number for a value's `tag`: 0, which may alias anything, once the table is full.
-    pub fn add_alias_tag(&mut self, tag: &AliasTag) -> u16 {
-        let index = self.alias_tags.iter().position(|known| known == tag).unwrap_or_else(|| {
-            self.alias_tags.push(tag.clone());
-            self.alias_tags.len() - 1
-        });
-        u16::try_from(index + 1).unwrap_or(0)
     }
 
     pub fn add_slot(&mut self, size: u64, align: Align) -> Slot {

@@ -39,6 +39,16 @@ pub trait Facts {
 
     /// Hears what the inliner makes of each direct call. Only a replay listens.
     fn note_inlining(&self, _callee: &SymbolRef, _call: Pos, _decision: Decision) {}
+
+    /// Hears what another pass has decided, likewise.
+    fn note(&self, _place: Pos, _note: Note) {}
+}
+
+/// A decision that a user may ask about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Note {
+    /// The function is too large for full treatment, for this reason, and so many values stay in memory.
+    OverBudget { values: usize, reason: &'static str },
 }
 
 /// What becomes of a call, and why.

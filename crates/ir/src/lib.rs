@@ -44,7 +44,22 @@ mod verify;
 pub use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 
 pub use self::{
-    abi::*, bindings::*, builder::*, code::*, entities::*, error::*, facts::*, function::*, module::*, ops::*,
-    registers::*, signature::*, target::*, types::*, var_locs::*, vectors::*, verify::{verify, verify_value},
+    abi::*,
+    bindings::*,
+    builder::*,
+    code::*,
+    entities::*,
+    error::*,
+    facts::*,
+    function::*,
+    module::*,
+    ops::*,
+    registers::*,
+    signature::*,
+    target::*,
+    types::*,
+    var_locs::*,
+    vectors::*,
+    verify::{verify, verify_value},
 };
 pub use self::{aggregates::Shape, attributes::*, locals::Local, register_abi::RegisterAbi, stack_maps::*};

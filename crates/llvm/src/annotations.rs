@@ -17,7 +17,7 @@ pub fn alias_tag(metadata: &Metadata, id: u64) -> Option<AliasTag> {
     let mut offset = metadata.integer(offset)?;
     let (mut path, mut passed_accessed) = (Vec::new(), false);
     for _ in 0..MAX_NESTING {
-        let node = metadata.tuple(ty.wrapping_sub(1)).ok()?;
+        let node = metadata.kept_tuple(ty.wrapping_sub(1)).ok()?;
         let (&name, members) = node.split_first()?;
         path.push((xxhash_rust::xxh3::xxh3_64(metadata.text(name)?) as u32, u32::try_from(offset).ok()?));
         passed_accessed |= ty == accessed && offset == 0;

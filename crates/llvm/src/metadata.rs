@@ -2,6 +2,9 @@
 //! and matter only to debug information.
 
 use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
 
 use crate::bitstream::{BlockInfo, Bookmark, Cursor, Record, Span};
 use crate::codes::metadata_code as code;
@@ -11,6 +14,9 @@ use crate::error::{Result, corrupt};
 /// A guess at the room to reserve for a block's items.
 const BITS_PER_ITEM: usize = 256;
 
+/// A shorter tuple is quicker to read again than to keep.
+const LONG_TUPLE: usize = 64;
+
 #[derive(Default)]
 pub struct Index {
     items: Vec<Item>,
@@ -19,6 +25,8 @@ pub struct Index {
     named: Vec<(String, Vec<u64>)>,
     /// The value number of a variable or a declared function, a kind of attachment, and a node.
     pub attachments: Vec<(u64, u64, u64)>,
+    /// See [`Metadata::kept_tuple`].
+    long_tuples: Mutex<FxHashMap<u64, Arc<[u64]>>>,
 }
 
 enum Item {
@@ -219,6 +227,20 @@ impl<'a> Metadata<'a> {
     /// The tuple that an operand names, if it names one.
     pub fn list(&self, operand: u64) -> Result<Vec<u64>> {
         operand.checked_sub(1).map_or(Ok(Vec::new()), |id| self.tuple(id))
+    }
+
+    /// For a tuple that may be asked for as often as it has operands, as a struct is by the alias tag of each member.
+    pub fn kept_tuple(&self, id: u64) -> Result<Arc<[u64]>> {
+        let index = self.item(id).map_or(self.local, |(index, _)| index);
+        let kept = || index.long_tuples.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(tuple) = kept().get(&id) {
+            return Ok(tuple.clone());
+        }
+        let tuple: Arc<[u64]> = self.tuple(id)?.into();
+        if tuple.len() >= LONG_TUPLE {
+            kept().insert(id, tuple.clone());
+        }
+        Ok(tuple)
     }
 
     /// Each operand is a node's number plus one, or zero for none.

@@ -77,6 +77,7 @@ pub static PASSES: &[Pass] = &[
     pass("barriers", Rewrite, Always, crate::legalize::add_write_barriers),
 
     // Lower: from generic ops to the target's.
+    pass("long-lives", Lower, Always, crate::codegen::long_lives::run),
     pass("stack-guard", Lower, Always, crate::legalize::guard_stack),
     pass("assembly", Lower, Always, crate::legalize::expand_assembly),
     pass("atomics", Lower, Always, crate::legalize::access_as_integers),
@@ -141,6 +142,8 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("cse", "late-rules", "rules remove the branches that were decided"),
     ("dead-code", "late-cfg", "dead phis keep blocks from being empty"),
     ("decompose", "widen", "the scalars of an aggregate may be odd or wide"),
+    ("cse", "long-lives", "it would make the loads values again"),
+    ("long-lives", "widen", "it loads and stores values of any type"),
     ("stack-guard", "tail-calls", "the check comes after the last call"),
     ("atomics", "vectors", "a vector that is divided is accessed in several steps"),
     ("soft-floats", "widen", "the bits of a float may be an odd or wide integer"),

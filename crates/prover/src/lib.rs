@@ -90,7 +90,9 @@ impl Rule {
             Outcome::Counterexample(text) => Verdict::False(text),
             Outcome::TooHard(case) => Verdict::TooHard(case),
         });
-        if start.elapsed().as_secs() > 4 { eprintln!("{} {} q {:?}", self.place(), questions.len(), start.elapsed()); }
+        if start.elapsed().as_secs() > 4 {
+            eprintln!("{} {} q {:?}", self.place(), questions.len(), start.elapsed());
+        }
         r
     }
 }

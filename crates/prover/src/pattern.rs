@@ -25,6 +25,10 @@ pub fn instantiate(case: &mut Case, rule: &Instance) -> Step<(Value, Scope)> {
     if is_tried { Ok((root, scope)) } else { Err(Stop::Impossible) }
 }
 
+fn is_wildcard(operand: &weir_rulegen::Term) -> bool {
+    matches!(operand, weir_rulegen::Term::Text(name) if name == "_")
+}
+
 #[derive(Clone, Copy)]
 enum Wanted {
     Type(Type),
@@ -46,6 +50,14 @@ impl Matcher<'_> {
         if row.variadic.is_some() && op != op::Switch {
             return Err(self.case.unknown_op(op));
         }
+        // A comparison of anything is any truth value, which spares trying each condition at each type.
+        let is_any_test =
+            op == op::Cmp && self.nodes > 1 && node.fields[0].starts_with('_') && node.args.iter().all(is_wildcard);
+        if is_any_test {
+            let value = self.case.input("test", Type::BOOL)?;
+            node.name.iter().chain([&own_name]).for_each(|name| self.scope.bind(name, Item::Value(value)));
+            return Ok(value);
+        }
         let mut data = Data::new(op, self.type_of(node, row, wanted)?);
         if let Some(field) = row.fields.first() {
             data.aux = self.field(&node.fields[0], field, &data)?;
@@ -59,7 +71,10 @@ impl Matcher<'_> {
             data.flags = &flags | &flags.like(required.collect::<Flags>().bits());
         }
         let args = self.operands(node, row, data.plain.ty)?;
-        let value = self.case.add(data, &args).map_err(|stop| if let Stop::Fault(_) = stop { Stop::Impossible } else { stop })?;
+        let value = self
+            .case
+            .add(data, &args)
+            .map_err(|stop| if let Stop::Fault(_) = stop { Stop::Impossible } else { stop })?;
         for name in node.name.iter().chain([&own_name]) {
             self.scope.bind(name, Item::Value(value));
         }
@@ -135,7 +150,8 @@ impl Matcher<'_> {
         let given = demands.iter().find_map(|demand| if let Wanted::Type(ty) = *demand { Some(ty) } else { None });
         // The pointer of no width stands for that of a target that is yet to be chosen.
         let others = [Type::ptr(0), Type::MEM, Type::VOID];
-        let mut types = given.map_or_else(|| [&INTEGER_WIDTHS.map(Type::int)[..], &FLOATS, &others].concat(), |ty| vec![ty]);
+        let mut types =
+            given.map_or_else(|| [&INTEGER_WIDTHS.map(Type::int)[..], &FLOATS, &others].concat(), |ty| vec![ty]);
         types.retain(|&ty| demands.iter().all(|demand| admits(ty, demand)));
         let ty = self.case.choose(&types)?;
         Ok(if ty == Type::ptr(0) { self.case.target()?.pointer } else { ty })

@@ -81,7 +81,9 @@ fn touches_more(case: &mut Case, old: &[(Term, Term)]) -> Term {
         return Term::truth(false);
     }
     let byte = case.unknown("touched", case.f.target.pointer.bits());
-    let holds_byte = |accesses: &[(Term, Term)]| Term::any(accesses.iter().map(|(start, size)| (&byte - start).is_below(size, false)));
+    let holds_byte = |accesses: &[(Term, Term)]| {
+        Term::any(accesses.iter().map(|(start, size)| (&byte - start).is_below(size, false)))
+    };
     &holds_byte(&case.accesses) & &!&holds_byte(old)
 }
 
@@ -91,7 +93,8 @@ fn typed(case: &Case, value: Value) -> String {
     if data.op == weir_ir::op::Param {
         return data.ty.to_string();
     }
-    let condition = row.fields.first().and_then(|field| field.names.get(data.aux as usize)).map(|name| format!(" [{name}]"));
+    let condition =
+        row.fields.first().and_then(|field| field.names.get(data.aux as usize)).map(|name| format!(" [{name}]"));
     let operands: String = case.f.args(value).iter().map(|&arg| format!(" {}", typed(case, arg))).collect();
     format!("({}:{}{}{operands})", row.name, data.ty, condition.unwrap_or_default())
 }

@@ -16,7 +16,7 @@ const PATIENT_MILLISECONDS: u32 = 30_000;
 #[derive(Clone, Copy)]
 pub enum Method {
     Circuits,
-    /// Multiplies out, and takes a shift for a product.
+    /// Multiplies out, and takes a shift for a product and a remainder for a difference.
     Algebra,
 }
 
@@ -28,17 +28,23 @@ impl Method {
         }
     }
 
-    /// Defines the shifts to the left that `script` has.
-    fn with_shifts(self, script: &str) -> String {
-        let definition = |width| {
-            let body = match self {
-                Self::Circuits => "(bvshl x n)".into(),
-                Self::Algebra => format!("(bvmul x (bvshl (_ bv1 {width}) n))"),
+    /// Puts before `script` the definitions of the functions that it names as `weir-NAME-WIDTH`.
+    fn with_definitions(self, script: &str) -> String {
+        let definition = |(name, width): (&str, &str)| {
+            let body = match (self, name) {
+                // It would not see by itself that the two kinds agree on numbers without a sign.
+                (Self::Circuits, "sdiv" | "srem") => {
+                    format!("(ite (bvslt (bvor x y) (_ bv0 {width})) (bv{name} x y) (bvu{} x y))", &name[1..])
+                }
+                (Self::Algebra, "shl") => format!("(bvmul x (bvshl (_ bv1 {width}) y))"),
+                (Self::Algebra, "srem" | "urem") => format!("(bvsub x (bvmul (bv{}div x y) y))", &name[..1]),
+                _ => format!("(bv{name} x y)"),
             };
-            format!("(define-fun shl{width} ((x (_ BitVec {width})) (n (_ BitVec {width}))) (_ BitVec {width}) {body})\n")
+            let sort = format!("(_ BitVec {width})");
+            format!("(define-fun weir-{name}-{width} ((x {sort}) (y {sort})) {sort} {body})\n")
         };
-        let widths = script.split("(shl").skip(1).filter_map(|rest| rest.split(' ').next());
-        widths.collect::<BTreeSet<_>>().into_iter().map(definition).chain([script.into()]).collect()
+        let used = script.split("(weir-").skip(1).filter_map(|rest| rest.split(' ').next()?.split_once('-'));
+        used.collect::<BTreeSet<_>>().into_iter().map(definition).chain([script.into()]).collect()
     }
 }
 
@@ -80,13 +86,18 @@ fn insist(question: &Question) -> Result<Answer> {
     };
     let ways: [&dyn Fn() -> Result<Answer>; 6] = [
         &|| Ok(ask_z3([script], Method::Algebra, QUICK_MILLISECONDS)?[0]),
-        &|| by_splitting(Method::Algebra, QUICK_MILLISECONDS),
         &|| by_splitting(Method::Circuits, QUICK_MILLISECONDS),
+        &|| by_splitting(Method::Algebra, QUICK_MILLISECONDS),
         &|| ask_cvc5(script),
         &|| by_splitting(Method::Circuits, PATIENT_MILLISECONDS),
         &|| Ok(ask_z3([script], Method::Circuits, PATIENT_MILLISECONDS)?[0]),
     ];
-    if std::env::var_os("DUMP").is_some() { std::fs::write(format!("/tmp/hard/{}.smt2", question.complaint.replace([' ', '(', ')'], "_")), Method::Circuits.with_shifts(script))?; }
+    if std::env::var_os("DUMP").is_some() {
+        std::fs::write(
+            format!("/tmp/hard/{}.smt2", question.complaint.replace([' ', '(', ')'], "_")),
+            Method::Circuits.with_definitions(script),
+        )?;
+    }
     first_answer(ways.iter().map(|way| way()))
 }
 
@@ -106,9 +117,13 @@ fn ask_in_parts(script: &str, assertions: &[String], method: Method, millisecond
     Ok(Answer::Never)
 }
 
-pub fn ask_z3<'a>(scripts: impl IntoIterator<Item = &'a str>, method: Method, milliseconds: u32) -> Result<Vec<Answer>> {
+pub fn ask_z3<'a>(
+    scripts: impl IntoIterator<Item = &'a str>,
+    method: Method,
+    milliseconds: u32,
+) -> Result<Vec<Answer>> {
     let check = format!("(check-sat-using (try-for {} {milliseconds}))", method.tactic());
-    let asked = |script| format!("(push)\n{}\n{check}\n(pop)\n", method.with_shifts(script));
+    let asked = |script| format!("(push)\n{}\n{check}\n(pop)\n", method.with_definitions(script));
     let scripts: Vec<_> = scripts.into_iter().map(asked).collect();
     let output = run("z3", &[], &scripts.concat())?;
     let answers: Vec<_> = output.lines().map(answer).collect();
@@ -118,7 +133,7 @@ pub fn ask_z3<'a>(scripts: impl IntoIterator<Item = &'a str>, method: Method, mi
 
 /// It knows nothing of z3's own operations on floats, and so leaves those too hard.
 fn ask_cvc5(script: &str) -> Result<Answer> {
-    let script = Method::Circuits.with_shifts(script);
+    let script = Method::Circuits.with_definitions(script);
     let options = ["--solve-bv-as-int=sum", &format!("--tlimit={}", 3 * QUICK_MILLISECONDS)];
     Ok(answer(run("cvc5", &options, &format!("(set-logic ALL)\n{script}(check-sat)\n"))?.trim()))
 }
@@ -133,7 +148,11 @@ fn answer(line: &str) -> Answer {
 
 fn counterexample(question: &Question) -> Result<String> {
     let asked: String = question.shown.iter().map(|name| format!("(eval {name} :completion true)\n")).collect();
-    let output = run("z3", &[&format!("-t:{PATIENT_MILLISECONDS}")], &format!("{}(check-sat)\n{asked}", Method::Circuits.with_shifts(&question.script)))?;
+    let output = run(
+        "z3",
+        &[&format!("-t:{PATIENT_MILLISECONDS}")],
+        &format!("{}(check-sat)\n{asked}", Method::Circuits.with_definitions(&question.script)),
+    )?;
     let mut text = question.complaint.clone();
     for (name, number) in question.shown.iter().zip(output.lines().skip(1)) {
         let name = name.split('!').next().unwrap_or(name);
@@ -149,6 +168,7 @@ fn counterexample(question: &Question) -> Result<String> {
 fn run(solver: &str, options: &[&str], script: &str) -> Result<String> {
     let mut file = tempfile::Builder::new().suffix(".smt2").tempfile()?;
     file.write_all(script.as_bytes())?;
-    let output = Command::new(solver).args(options).arg(file.path()).output().with_context(|| format!("cannot run {solver}"))?;
+    let output =
+        Command::new(solver).args(options).arg(file.path()).output().with_context(|| format!("cannot run {solver}"))?;
     Ok(String::from_utf8(output.stdout)?)
 }

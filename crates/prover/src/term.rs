@@ -33,6 +33,7 @@ impl Term {
 
     /// As one of SMT-LIB's own truth values.
     pub fn formula(&self) -> String {
+        assert_eq!(self.width, 1, "{self} is no truth value");
         format!("(= {self} #b1)")
     }
 
@@ -81,6 +82,7 @@ impl Term {
     }
 
     pub fn select(&self, yes: &Self, no: &Self) -> Self {
+        assert_eq!(yes.width, no.width, "a choice between {yes} and {no}");
         match self.known {
             Some(0) => no.clone(),
             Some(_) => yes.clone(),
@@ -88,9 +90,20 @@ impl Term {
         }
     }
 
-    /// The solver is told what `shl` is, in the form that suits its method.
+    /// The solver is told what this is, as it is for a division, in the form that suits its method.
     pub fn shifted_left(&self, count: &Self) -> Self {
-        self.binary(&format!("shl{}", self.width), count, |a, b| a.unbounded_shl(b.min(128) as u32))
+        if count.known == Some(0) {
+            return self.clone();
+        }
+        self.binary(&format!("weir-shl-{}", self.width), count, |a, b| a.unbounded_shl(b.min(128) as u32))
+    }
+
+    pub fn quotient(&self, divisor: &Self, signed: bool) -> Self {
+        self.apply(&format!("weir-{}-{}", if signed { "sdiv" } else { "udiv" }, self.width), divisor)
+    }
+
+    pub fn remainder(&self, divisor: &Self, signed: bool) -> Self {
+        self.apply(&format!("weir-{}-{}", if signed { "srem" } else { "urem" }, self.width), divisor)
     }
 
     pub fn shifted_right(&self, count: &Self, signed: bool) -> Self {

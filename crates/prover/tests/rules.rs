@@ -9,7 +9,9 @@ use weir_prover::{
 
 #[test]
 fn the_rules_that_changed_are_proved() {
-    Report::new(&[], &read_ledger().unwrap()).and_then(|report| report.check()).unwrap_or_else(|error| panic!("{error}"));
+    Report::new(&[], &read_ledger().unwrap())
+        .and_then(|report| report.check())
+        .unwrap_or_else(|error| panic!("{error}"));
 }
 
 fn verdict(rule: &str) -> (String, Verdict) {

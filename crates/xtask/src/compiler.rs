@@ -21,15 +21,20 @@ impl WeirChoice {
     pub fn get(&self) -> Result<Weir> {
         Weir::at(match &self.weir {
             Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?,
-            None => build_release()?,
+            None => build(&["--release"])?,
         })
     }
 }
 
-fn build_release() -> Result<PathBuf> {
-    let mut build = crate::cargo();
-    build.args(["build", "--release", "--bin", "weir", "--message-format=json-render-diagnostics"]);
-    let messages = build.stderr(std::process::Stdio::inherit()).run()?;
+/// The `weir` binary that cargo builds with these options.
+pub fn build(options: &[&str]) -> Result<PathBuf> {
+    built_executable(crate::cargo().args(["build", "--bin", "weir"]).args(options))
+}
+
+/// Runs cargo, and gives the last executable that it names.
+pub fn built_executable(cargo: &mut Command) -> Result<PathBuf> {
+    let messages =
+        cargo.arg("--message-format=json-render-diagnostics").stderr(std::process::Stdio::inherit()).run()?;
     let executable = |line| Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into());
     messages.lines().rev().find_map(executable).context("cargo built no executable")
 }

@@ -33,7 +33,7 @@ use crate::process::Run;
 enum Task {
     /// Build SQLite with Weir, run it, edit one function and rebuild, with clang's time beside
     Demo(compiler::WeirChoice),
-    /// Install the tools that the tests need, then run them
+    /// Install the tools that the tests need, then run them and samples of the long suites
     Test {
         /// Arguments for `cargo test`
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
@@ -57,7 +57,8 @@ fn main() -> Result<()> {
         Task::Test { arguments } => {
             tools::require(tools::FOR_TESTS)?;
             machine::Machine::all().try_for_each(machine::Machine::require)?;
-            cargo().args(["test", "--workspace"]).args(arguments).run_visibly()
+            cargo().args(["test", "--workspace"]).args(&arguments).run_visibly()?;
+            if arguments.is_empty() { conformance::run_samples() } else { Ok(()) }
         }
         Task::Bench(options) => bench::run(&options),
         Task::Conformance(options) => conformance::run(&options),

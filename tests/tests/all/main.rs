@@ -19,6 +19,7 @@ mod front_end;
 mod incremental;
 mod jit;
 mod languages;
+mod large;
 mod legalize;
 mod linkage;
 mod native;

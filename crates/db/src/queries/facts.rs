@@ -6,8 +6,8 @@ use std::cell::{OnceCell, RefCell};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use weir_ir::{
-    Align, Constant, Data, Decision, Error, Facts, Function, Linkage, Name, Options, Pos, RelocationModel, Result,
-    Summary, SymbolFacts, SymbolRef, TlsModel, Verdict, Visibility,
+    Align, Constant, Data, Decision, Error, Facts, Function, Linkage, Name, Note, Options, Pos, RelocationModel,
+    Result, Summary, SymbolFacts, SymbolRef, TlsModel, Verdict, Visibility,
 };
 
 use super::{call_graph::graph, needed::is_emitted, reuse, stages::inlined_body};
@@ -191,6 +191,7 @@ pub struct Recorder<'db> {
     asked: RefCell<Vec<Question>>,
     /// What the inliner decided, if a replay asks for that.
     decisions: OnceCell<Decisions>,
+    notes: OnceCell<RefCell<Vec<(Pos, Note)>>>,
 }
 
 /// The callee and the position of each call that the inliner judged.
@@ -200,12 +201,18 @@ impl<'db> Recorder<'db> {
     pub(super) fn new(db: &'db dyn Db, asker: Global, f: &Function) -> Self {
         let mut options = asker.settings(db).options;
         options.optimize &= !f.attributes.no_optimize;
-        Self { db, asker, options, answers: Default::default(), asked: Default::default(), decisions: OnceCell::new() }
+        let (answers, asked, decisions, notes) = Default::default();
+        Self { db, asker, options, answers, asked, decisions, notes }
     }
 
     /// The list to which the inliner's decisions are added from now on.
     pub fn watch_inlining(&self) -> &Decisions {
         self.decisions.get_or_init(Decisions::default)
+    }
+
+    /// The same for those of other passes.
+    pub fn watch_notes(&self) -> &RefCell<Vec<(Pos, Note)>> {
+        self.notes.get_or_init(Default::default)
     }
 
     /// Each question once, in the order of asking.
@@ -258,6 +265,12 @@ impl Facts for Recorder<'_> {
         let global = global.ok_or_else(|| Error::new("a callee without a summary cannot be inlined"))?;
         self.ask(callee, Aspect::Body);
         inlined_body(self.db, global).as_deref().map_err(Error::clone)
+    }
+
+    fn note(&self, place: Pos, note: Note) {
+        if let Some(notes) = self.notes.get() {
+            notes.borrow_mut().push((place, note));
+        }
     }
 
     fn note_inlining(&self, callee: &SymbolRef, call: Pos, decision: Decision) {

@@ -28,7 +28,7 @@ pub use self::{
     facts::Aspect,
     needed::{follow, is_emitted, needs, reachable},
     object_file::{ObjectFile, object},
-    replay::{Inlining, after_pass, each_pass, inlining, pass_names, placed_code},
+    replay::{Inlining, after_pass, each_pass, inlining, notes, pass_names, placed_code},
     reuse::{Change, Variants, changed_fact, machine_code, pending_work, store_key, summary, variants},
     stages::{Query, after_phase, allocated},
 };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weir_ir::{Binding, Block, Code, Decision, Error, Function, Name, Pos, Result, SourceIds};
+use weir_ir::{Binding, Block, Code, Decision, Error, Function, Name, Note, Pos, Result, SourceIds};
 use weir_passes::codegen::emit::Placement;
 use weir_passes::pipeline::{PASSES, Phase};
 
@@ -79,6 +79,17 @@ pub fn inlining(db: &dyn Db, f: Global) -> Result<(Vec<Inlining>, SourceIds)> {
         Some(Inlining { callee, call, is_inlined, reason })
     });
     Ok((explained.collect(), ids))
+}
+
+/// What the passes up to instruction selection noted in `f`, and the ids that the positions refer to.
+pub fn notes(db: &dyn Db, f: Global) -> Result<(Vec<(Pos, Note)>, SourceIds)> {
+    let run = Run::replay(db, f);
+    let mut body = work::decode(&run)?;
+    let notes = run.facts(&body).watch_notes();
+    for phase in [Phase::Simplify, Phase::Rewrite, Phase::Lower] {
+        body = work::passes(&run, phase, body, None, |_, _| Ok(()))?;
+    }
+    Ok((notes.take(), body.source.clone()))
 }
 
 fn why_barred(db: &dyn Db, caller: Global, callee: &str) -> &'static str {

@@ -7,6 +7,7 @@ pub(crate) mod frame;
 mod handlers;
 pub mod keep_leaves;
 mod layout;
+pub mod long_lives;
 pub mod predict;
 pub(crate) mod ranges;
 pub mod regalloc;

@@ -89,7 +89,7 @@ fn note_branch(f: &mut Function, block: Block, is_wanted: &[bool]) {
 
 fn note_equal(f: &mut Function, block: Block, value: Value, other: Value) {
     let comparison = f.create(ValueData::new(op::Cmp, Type::BOOL).with_aux(Cond::Eq as i64), &[value, other]);
-    f.bind_at_head(block, Binding { piece: Piece::TRUTH, bound: Bound::Value(comparison) });
+    f.bind_at_head(block, [Binding { piece: Piece::TRUTH, bound: Bound::Value(comparison) }]);
 }
 
 /// Whether an operand follows from the result and the other operand.

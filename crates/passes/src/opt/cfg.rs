@@ -198,8 +198,7 @@ pub(super) fn forget_bindings(f: &mut Function, point: Value) {
 /// Drops the bindings before `point`, and makes their pieces unknown at `join`, whose own bindings may know better.
 pub(super) fn forget_bindings_at(f: &mut Function, point: Value, join: Block) {
     if f.has_bindings() {
-        for binding in f.take_bindings(point) {
-            f.bind_at_head(join, Binding { bound: Bound::Unknown, ..binding });
-        }
+        let forgotten = f.take_bindings(point).into_iter().map(|binding| Binding { bound: Bound::Unknown, ..binding });
+        f.bind_at_head(join, forgotten);
     }
 }

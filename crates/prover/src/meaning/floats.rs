@@ -76,8 +76,11 @@ fn to_integer(float: &Scalar, width: u32, signed: bool) -> Scalar {
         let number = Term::joined([Term::truth(true), Term::number(exponent + 1, 0)]).part(1, exponent + 1);
         format!("({} RNE {number})", conversion("to_fp_unsigned", 128))
     };
-    let (least, beyond) =
-        if signed { (format!("(fp.neg {})", power(width - 1)), power(width - 1)) } else { ("(_ +zero 15 113)".into(), power(width)) };
+    let (least, beyond) = if signed {
+        (format!("(fp.neg {})", power(width - 1)), power(width - 1))
+    } else {
+        ("(_ +zero 15 113)".into(), power(width))
+    };
     let fits = Term::test(format!("(and (fp.leq {least} {whole}) (fp.lt {whole} {beyond}))"));
     let name = if signed { "fp.to_sbv" } else { "fp.to_ubv" };
     Scalar::new(Term::new(width, format!("((_ {name} {width}) RTZ {whole})")), !&fits)

@@ -24,7 +24,9 @@ impl Data {
 
     /// Whether `nsw` or `nuw` is broken, given whether the result is right when read as signed or as unsigned.
     fn overflows(&self, is_right: impl Fn(bool) -> Term) -> Term {
-        Term::any([(Flags::NSW, true), (Flags::NUW, false)].map(|(flag, signed)| &self.promises(flag) & &!&is_right(signed)))
+        Term::any(
+            [(Flags::NSW, true), (Flags::NUW, false)].map(|(flag, signed)| &self.promises(flag) & &!&is_right(signed)),
+        )
     }
 }
 
@@ -49,7 +51,9 @@ impl Case {
             op::Sub => return Some(checked(x - y)),
             op::Mul => return Some(checked(x * y)),
             op::Neg => return Some(checked(-x)),
-            op::PtrAdd => return Some(Scalar::new(x + y, &data.promises(Flags::NUW) & &!&exact(false).fits(from, false))),
+            op::PtrAdd => {
+                return Some(Scalar::new(x + y, &data.promises(Flags::NUW) & &!&exact(false).fits(from, false)));
+            }
             op::Trunc => return Some(Scalar::new(x.part(0, to), data.overflows(|signed| x.fits(to, signed)))),
             op::Shl | op::Shr | op::Sar => return Some(self.shift(data, x, y)),
             op::Div | op::DivU | op::Rem | op::RemU => return Some(self.divide(data, a, b)),
@@ -97,8 +101,7 @@ impl Case {
         if signed {
             self.undefined.push(&(!y).is(0u8) & &(&a.poison | &x.is(1u128 << (x.width - 1))));
         }
-        let quotient = x.apply(if signed { "bvsdiv" } else { "bvudiv" }, y);
-        let rest = x - &(&quotient * y);
+        let (quotient, rest) = (x.quotient(y, signed), x.remainder(y, signed));
         match data.plain.op {
             op::Div | op::DivU => Scalar::new(quotient, &data.promises(Flags::EXACT) & &!&rest.is(0u8)),
             _ => Scalar::exactly(rest),

@@ -76,7 +76,9 @@ impl Case {
             let start = self.access(args[0], &data.aux, &zero.like(ty.bytes()));
             let bits = stored.bits.resized(8 * ty.bytes(), false);
             self.byte_offsets(ty)?.into_iter().zip(0..).fold(old.cell(&address), |others, (offset, index)| {
-                (&address - &start).is(offset).select(&Term::joined([stored.poison.clone(), bits.part(8 * index, 8)]), &others)
+                (&address - &start)
+                    .is(offset)
+                    .select(&Term::joined([stored.poison.clone(), bits.part(8 * index, 8)]), &others)
             })
         } else {
             let (start, size) = (self.access(args[0], &zero, &data.aux), data.aux.resized(width, false));

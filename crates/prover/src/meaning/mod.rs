@@ -124,7 +124,9 @@ impl Case {
             (op::Switch, [x, cases @ ..]) => {
                 self.undefined.push(x.poison.clone());
                 let successor = |number| Term::number(SUCCESSOR_BITS, number);
-                let step = |others, (case, number): (&Scalar, _)| x.bits.equals(&case.bits).select(&successor(number), &others);
+                let step = |others, (case, number): (&Scalar, _)| {
+                    x.bits.equals(&case.bits).select(&successor(number), &others)
+                };
                 Scalar::exactly(cases.iter().zip(1..).fold(successor(0), step))
             }
             (_, [a, rest @ ..]) => {

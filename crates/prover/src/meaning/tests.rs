@@ -36,7 +36,7 @@ fn edge_value(ty: Type, rng: &mut Rng) -> interpret::Scalar {
         0..4 if ty == Type::F64 => float.to_bits().into(),
         0 => rng.i128(-2..3) as u128,
         1 => (1u128 << (ty.bits() - 1)) - rng.u128(..2),
-        2 => rng.u128(..=ty.bits().into()),
+        2 => rng.u32(..=ty.bits()).into(),
         _ => rng.u128(..) >> rng.u32(..128),
     };
     interpret::Scalar { is_poison: rng.u8(..12) == 0, ..interpret::Scalar::new(ty, bits) }
@@ -73,7 +73,8 @@ fn disagreement(case: &mut Case, value: Value, found: Result<Datum, interpret::S
 
 fn assert_all_agree(runs: &[(String, String)]) {
     let answers = ask_z3(runs.iter().map(|(_, script)| script.as_str()), Method::Circuits, 60_000).unwrap();
-    let wrong: Vec<_> = runs.iter().zip(answers).filter(|(_, answer)| *answer != Answer::Never).map(|it| &it.0.0).collect();
+    let wrong: Vec<_> =
+        runs.iter().zip(answers).filter(|(_, answer)| *answer != Answer::Never).map(|it| &it.0.0).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
@@ -97,15 +98,24 @@ fn random_run(op: Op, rng: &mut Rng) -> Option<(String, String)> {
             _ => rng.i64(0..=row.fields.len() as i64),
         };
         let flags = Flags::from_bits_truncate(rng.u8(..8));
-        let args: Vec<_> = inputs.iter().map(|&(ty, it)| operand(case, ty, it, is_known).ok()).collect::<Option<_>>()?;
-        let data = Data { aux: Term::number(64, aux as u128), flags: Term::number(8, flags.bits().into()), ..Data::new(op, ty) };
+        let args: Vec<_> =
+            inputs.iter().map(|&(ty, it)| operand(case, ty, it, is_known).ok()).collect::<Option<_>>()?;
+        let data = Data {
+            aux: Term::number(64, aux as u128),
+            flags: Term::number(8, flags.bits().into()),
+            ..Data::new(op, ty)
+        };
         let value = case.add(data, &args).ok()?;
 
-        let mut f = Function::new(case.f.target, Signature::new(&inputs.iter().map(|it| it.0).collect::<Vec<_>>(), &[]));
+        let mut f =
+            Function::new(case.f.target, Signature::new(&inputs.iter().map(|it| it.0).collect::<Vec<_>>(), &[]));
         let params = Builder::start(&mut f).1;
         let twin = f.create(ValueData::new(op, ty).with_aux(aux).with_flags(flags), &params);
         let found = evaluate(&f, twin, &inputs.iter().map(|it| it.1.into()).collect::<Vec<_>>());
-        Some((format!("{} <{ty}> [{aux}] {flags:?} {inputs:?} is {found:?}", row.name), disagreement(case, value, found)))
+        Some((
+            format!("{} <{ty}> [{aux}] {flags:?} {inputs:?} is {found:?}", row.name),
+            disagreement(case, value, found),
+        ))
     };
     all_cases(build).next().flatten()
 }
@@ -129,18 +139,25 @@ fn ops_without_effects_mean_what_the_interpreter_computes() {
 fn random_accesses(case: &mut Case, mut rng: Rng) -> Step<(String, String)> {
     let (target, number) = (case.target()?, |number: u8| Term::number(64, number.into()));
     let object = Some(Term::number(target.pointer.bits(), 4096));
-    let at = |case: &mut Case, offset| case.add(Data { aux: number(offset), object: object.clone(), ..Data::new(op::Addr, target.pointer) }, &[]);
+    let at = |case: &mut Case, offset| {
+        case.add(Data { aux: number(offset), object: object.clone(), ..Data::new(op::Addr, target.pointer) }, &[])
+    };
     let write = |op, aux| Data { aux: number(aux), ..Data::new(op, Type::MEM) };
     let (start, unknown) = (at(case, 0)?, case.input("memory", Type::MEM)?);
     let (mut memory, mut body) = (case.add(write(op::Zero, 32), &[start, unknown])?, String::new());
     let mut inputs = Vec::new();
     for index in 0..4 {
-        let (ty, offset, size, from) = ([Type::I8, Type::I32, Type::I64][rng.usize(..3)], rng.u8(..8), rng.u8(..6), rng.u8(..12));
+        let (ty, offset, size, from) =
+            ([Type::I8, Type::I32, Type::I64][rng.usize(..3)], rng.u8(..8), rng.u8(..6), rng.u8(..12));
         let (place, input) = (at(case, offset)?, edge_value(ty, &mut rng));
         let (line, data, args) = match rng.u8(..5) {
             0 => (format!("Zero [{size}] @o+{offset}"), write(op::Zero, size), vec![place]),
             1 => (format!("Move [{size}] @o+{offset} @o+{from}"), write(op::Move, size), vec![place, at(case, from)?]),
-            _ => (format!("Store [{size}] @o+{offset} x{index}"), write(op::Store, size), vec![place, operand(case, ty, input, false)?]),
+            _ => (
+                format!("Store [{size}] @o+{offset} x{index}"),
+                write(op::Store, size),
+                vec![place, operand(case, ty, input, false)?],
+            ),
         };
         memory = case.add(data, &[args, vec![memory]].concat())?;
         body += &(line + "\n");
@@ -151,15 +168,19 @@ fn random_accesses(case: &mut Case, mut rng: Rng) -> Step<(String, String)> {
 
     let (params, args): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
     let params = params.join(", ");
-    let source = format!("data @o {{ zero 32 }}\nfunc @f({params}) -> {ty} {{\n{body}y = Load <{ty}> [{offset}] @o\nReturn y\n}}\n");
+    let source = format!(
+        "data @o {{ zero 32 }}\nfunc @f({params}) -> {ty} {{\n{body}y = Load <{ty}> [{offset}] @o\nReturn y\n}}\n"
+    );
     let module = text::parse("accesses.ssa", &source, |_| Some(target)).unwrap();
     let program = Program::new(&module, target, |_, body| body.decoder.decode(target)).unwrap();
-    let found = program.run("f", &args, 1000, &mut |_, _, _| Err(interpret::Stop::Trap)).results.map(|all| all[0].clone());
+    let found =
+        program.run("f", &args, 1000, &mut |_, _, _| Err(interpret::Stop::Trap)).results.map(|all| all[0].clone());
     Ok((format!("{source}{args:?} gives {found:?} on {target:?}"), disagreement(case, loaded, found)))
 }
 
 #[test]
 fn memory_ops_mean_what_the_interpreter_does() {
-    let runs = (0..60).flat_map(|seed| all_cases(move |case| random_accesses(case, Rng::with_seed(seed)).ok().unwrap()));
+    let runs =
+        (0..60).flat_map(|seed| all_cases(move |case| random_accesses(case, Rng::with_seed(seed)).ok().unwrap()));
     assert_all_agree(&runs.collect::<Vec<_>>());
 }

@@ -42,7 +42,9 @@ impl Machine<'_> {
     pub(super) fn test(&mut self, expr: &Expr) -> Step<bool> {
         match expr {
             Expr::Paren(inner) => self.test(&inner.expr),
-            Expr::Binary(both) if matches!(both.op, BinOp::And(_)) => Ok(self.test(&both.left)? && self.test(&both.right)?),
+            Expr::Binary(both) if matches!(both.op, BinOp::And(_)) => {
+                Ok(self.test(&both.left)? && self.test(&both.right)?)
+            }
             Expr::Binary(any) if matches!(any.op, BinOp::Or(_)) => Ok(self.test(&any.left)? || self.test(&any.right)?),
             Expr::Let(binding) => {
                 let item = self.evaluate(&binding.expr)?;
@@ -57,14 +59,18 @@ impl Machine<'_> {
 
     fn evaluate(&mut self, expr: &Expr) -> Step<Item> {
         match expr {
-            Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Reference(syn::ExprReference { expr, .. }) => self.evaluate(expr),
+            Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Reference(syn::ExprReference { expr, .. }) => {
+                self.evaluate(expr)
+            }
             Expr::Block(inner) => self.block(&inner.block),
             Expr::Lit(literal) => literal_item(&literal.lit),
             Expr::Path(path) => {
                 let name = path_name(&path.path);
                 self.scope.get(&name).cloned().map_or_else(|| self.constant(&name), Ok)
             }
-            Expr::Array(syn::ExprArray { elems, .. }) | Expr::Tuple(syn::ExprTuple { elems, .. }) => self.all(elems).map(Item::List),
+            Expr::Array(syn::ExprArray { elems, .. }) | Expr::Tuple(syn::ExprTuple { elems, .. }) => {
+                self.all(elems).map(Item::List)
+            }
             Expr::Closure(closure) => Ok(Item::Closure(Rc::new(closure.clone()))),
             Expr::Cast(cast) => Ok(coerced(self.evaluate(&cast.expr)?, &cast.ty)),
             Expr::Unary(unary) => {
@@ -87,7 +93,8 @@ impl Machine<'_> {
             Expr::If(branch) => self.branch(branch),
             Expr::Match(cases) => self.first_arm(cases),
             Expr::Macro(call) if path_name(&call.mac.path) == "matches" => {
-                let parts = |input: ParseStream| Ok((input.parse()?, input.parse::<Token![,]>()?, Pat::parse_multi(input)?));
+                let parts =
+                    |input: ParseStream| Ok((input.parse()?, input.parse::<Token![,]>()?, Pat::parse_multi(input)?));
                 let Ok((subject, _, pattern)) = call.mac.parse_body_with(parts) else { return unknown("matches!") };
                 let subject = self.evaluate(&subject)?;
                 self.matches(&pattern, &subject).map(Item::truth)
@@ -128,7 +135,8 @@ impl Machine<'_> {
     fn first_arm(&mut self, cases: &syn::ExprMatch) -> Step<Item> {
         let (subject, depth) = (self.evaluate(&cases.expr)?, self.scope.depth());
         for arm in &cases.arms {
-            let is_taken = self.matches(&arm.pat, &subject)? && arm.guard.as_ref().map_or(Ok(true), |(_, guard)| self.test(guard))?;
+            let is_taken = self.matches(&arm.pat, &subject)?
+                && arm.guard.as_ref().map_or(Ok(true), |(_, guard)| self.test(guard))?;
             let result = is_taken.then(|| self.evaluate(&arm.body));
             self.scope.leave(depth);
             if let Some(result) = result {

@@ -64,7 +64,9 @@ impl Machine<'_> {
             (Item::Struct(fields), _) if let Some(field) = fields.get(name) => field.clone(),
             (Item::Context, "f" | "target") => Item::Context,
             (Item::Context, "pointer") => Item::Type(self.case.target()?.pointer),
-            (Item::Context, "int_widths") => Item::List(self.case.target()?.int_widths.iter().copied().map(count).collect()),
+            (Item::Context, "int_widths") => {
+                Item::List(self.case.target()?.int_widths.iter().copied().map(count).collect())
+            }
             (&Item::Value(value), "op") if self.case.f[value].op == op::Param => Item::OpOf(value),
             (&Item::Value(value), "op") => Item::Op(self.case.f[value].op),
             (Item::Value(_), "align" | "tag") => Item::Irrelevant,
@@ -77,21 +79,28 @@ impl Machine<'_> {
             (Item::Number(number), ..) => return self.number_method(name, number, args),
             (&Item::Type(ty), ..) => return type_method(ty, name, args),
             (Item::Context, ..) => return self.context_method(name, args),
-            (Item::Struct(_), ..) => return self.run_helper(&format!(".{name}"), &[std::slice::from_ref(receiver), args].concat()),
+            (Item::Struct(_), ..) => {
+                return self.run_helper(&format!(".{name}"), &[std::slice::from_ref(receiver), args].concat());
+            }
             (Item::Float(bits), "is_nan", []) => Item::unsigned(is_nan(bits)),
 
+            (Item::Option(content), "is_some", []) => Item::truth(content.is_some()),
             (Item::Option(None), "filter", _) => receiver.clone(),
             (Item::Option(Some(content)), "filter", [test]) => {
                 let passes = self.apply(test, std::slice::from_ref(content))?.number()?;
                 Item::Option(self.case.decide(&passes.term)?.then(|| content.clone()))
             }
-            (Item::Option(Some(content)), "map_or", [_, change]) => self.apply(change, std::slice::from_ref(content))?,
+            (Item::Option(Some(content)), "map_or", [_, change]) => {
+                self.apply(change, std::slice::from_ref(content))?
+            }
             (Item::List(items), "last", []) => Item::option(items.last().cloned()),
             (Item::List(items), "contains", [Item::Number(wanted)]) => {
                 let tests = items.iter().map(|item| Ok(item.number()?.term.equals(&wanted.term)));
                 Item::unsigned(Term::any(tests.collect::<Step<Vec<_>>>()?))
             }
-            (Item::List(lists), "concat", []) if let [Item::List(a), Item::List(b)] = &lists[..] => Item::List([&a[..], b].concat()),
+            (Item::List(lists), "concat", []) if let [Item::List(a), Item::List(b)] = &lists[..] => {
+                Item::List([&a[..], b].concat())
+            }
 
             (Item::Cond(cond), "swapped", []) => Item::Cond(cond.swapped()),
             (Item::Cond(cond), "negated", []) => Item::Cond(cond.negated()),
@@ -107,9 +116,15 @@ impl Machine<'_> {
             (Item::FloatCond(cond), "orders", []) => byte(cond.orders()),
             (Item::Hint(hint), "negated", []) => Item::Hint(hint.negated()),
 
-            (Item::Data(data), "with_aux", [Item::Number(aux)]) => Item::Data(Data { aux: aux.converted(64), ..data.clone() }),
-            (Item::Data(data), "with_flags", [Item::Number(flags)]) => Item::Data(Data { flags: flags.term.clone(), ..data.clone() }),
-            (Item::Data(data), "with_ref", [Item::Object(object)]) => Item::Data(Data { object: Some(object.clone()), ..data.clone() }),
+            (Item::Data(data), "with_aux", [Item::Number(aux)]) => {
+                Item::Data(Data { aux: aux.converted(64), ..data.clone() })
+            }
+            (Item::Data(data), "with_flags", [Item::Number(flags)]) => {
+                Item::Data(Data { flags: flags.term.clone(), ..data.clone() })
+            }
+            (Item::Data(data), "with_ref", [Item::Object(object)]) => {
+                Item::Data(Data { object: Some(object.clone()), ..data.clone() })
+            }
             (Item::Data(_), "with_access", _) => receiver.clone(),
             _ => return unknown(name),
         })
@@ -122,17 +137,25 @@ impl Machine<'_> {
             ("word", []) => Item::Type(self.case.target()?.word()),
             ("ty", &[Item::Value(value)]) => Item::Type(self.case.ty(value)),
             ("op", [value]) => self.field(value, "op")?,
-            ("flags", &[Item::Value(value)]) if self.case.f[value].op != op::Param => Item::unsigned(self.case.data(value).flags.clone()),
+            ("flags", &[Item::Value(value)]) if self.case.f[value].op != op::Param => {
+                Item::unsigned(self.case.data(value).flags.clone())
+            }
             ("args", &[Item::Value(value)]) if self.case.f[value].op != op::Param => {
                 Item::List(self.case.f.args(value).iter().copied().map(Item::Value).collect())
             }
-            ("is", [Item::Value(value), Item::Number(traits)]) if traits.term.known == Some(Traits::LEAF.bits().into()) => {
+            ("is", [Item::Value(value), Item::Number(traits)])
+                if traits.term.known == Some(Traits::LEAF.bits().into()) =>
+            {
                 let is_leaf = self.case.either()?;
                 self.case.assume(&!&(&Term::truth(is_leaf) & &self.case.scalar(*value).poison))?;
                 Item::truth(is_leaf)
             }
-            ("make", [Item::Data(data), Item::List(operands)]) => Item::Value(self.case.add(data.clone(), &values(operands)?)?),
-            ("make_const", [Item::Type(ty), Item::Number(bits)]) => Item::Value(self.case.constant(*ty, bits.converted(64))?),
+            ("make", [Item::Data(data), Item::List(operands)]) => {
+                Item::Value(self.case.add(data.clone(), &values(operands)?)?)
+            }
+            ("make_const", [Item::Type(ty), Item::Number(bits)]) => {
+                Item::Value(self.case.constant(*ty, bits.converted(64))?)
+            }
             ("resize", &[Item::Op(extend), Item::Value(value), Item::Type(ty)]) => {
                 Item::Value(match self.case.ty(value).bits().cmp(&ty.bits()) {
                     Ordering::Less => self.case.add(Data::new(extend, ty), &[value])?,
@@ -145,7 +168,8 @@ impl Machine<'_> {
                 return self.context_method("replace", &[Item::Value(self.root), new]);
             }
             ("replace", &[Item::Value(old), Item::Value(new)]) if old == self.root => {
-                self.case.require(&Term::truth(self.case.ty(new) == self.case.ty(old)), "the result has another type")?;
+                self.case
+                    .require(&Term::truth(self.case.ty(new) == self.case.ty(old)), "the result has another type")?;
                 self.replacement = new;
                 Item::UNIT
             }

@@ -80,7 +80,7 @@ impl Machine<'_> {
 
     pub(super) fn number_method(&mut self, name: &str, a: &Number, args: &[Item]) -> Step<Item> {
         let [a, b] = match args {
-            [Item::Number(b)] => a.unified(b),
+            [Item::Number(b)] if name != "then_some" => a.unified(b),
             _ => [a.clone(), a.clone()],
         };
         let (x, y) = (&a.term, &b.term);

@@ -20,22 +20,30 @@ impl Machine<'_> {
             ("once" | "narrows", _) => Item::truth(self.case.either()?),
 
             ("known_bits", &[Value(x)]) => self.known_bits(x)?,
-            ("same_in_bits", [Value(x), Number(bits)]) => self.perhaps(|it| it.same_in_bits(*x, &bits.converted(64)))?,
-            ("is_negated_count", &[Value(negated), Value(count)]) => Item::truth(self.is_negated_count(negated, count)?),
+            ("same_in_bits", [Value(x), Number(bits)]) => {
+                self.perhaps(|it| it.same_in_bits(*x, &bits.converted(64)))?
+            }
+            ("is_negated_count", &[Value(negated), Value(count)]) => {
+                Item::truth(self.is_negated_count(negated, count)?)
+            }
             ("frozen", &[Value(x), Value(condition)]) => Value(self.frozen(x, condition)?),
 
             ("fold", &[Value(x)]) => self.perhaps(|_| Ok(x))?,
             ("ranges::simplify", [Item::Cond(cond), Value(x), Number(constant)]) => self.perhaps(|it| {
                 let constant = it.case.constant(it.case.ty(*x), constant.converted(64))?;
-                it.case.add(Data { aux: Term::number(64, *cond as u128), ..Data::new(op::Cmp, Type::BOOL) }, &[*x, constant])
+                it.case.add(
+                    Data { aux: Term::number(64, *cond as u128), ..Data::new(op::Cmp, Type::BOOL) },
+                    &[*x, constant],
+                )
             })?,
-            ("divide::unsigned" | "divide::signed" | "divide::exact" | "divide::low_remainder", [Value(x), Number(number)]) => {
-                Value(self.divide(name, *x, number.converted(64))?)
-            }
+            (
+                "divide::unsigned" | "divide::signed" | "divide::exact" | "divide::low_remainder",
+                [Value(x), Number(number)],
+            ) => Value(self.divide(name, *x, number.converted(64))?),
 
-            ("jump_to", [Number(successor)]) => {
-                Value(self.case.opaque(Type::VOID, Meaning::Scalar(Scalar::exactly(successor.converted(SUCCESSOR_BITS)))))
-            }
+            ("jump_to", [Number(successor)]) => Value(
+                self.case.opaque(Type::VOID, Meaning::Scalar(Scalar::exactly(successor.converted(SUCCESSOR_BITS)))),
+            ),
             ("usize::from", []) => args[0].clone(),
             ("case_of", &[Value(x)]) => {
                 let operands = [&[x], &self.case.f.args(self.root)[1..]].concat();
@@ -45,12 +53,19 @@ impl Machine<'_> {
 
             ("memory::is_one_access", [Number(size)]) => {
                 let is_one = self.case.either()?;
-                self.case.assume(&Term::any([1u8, 2, 4, 8].map(|it| size.term.is(it)).into_iter().chain([Term::truth(!is_one)])))?;
+                self.case.assume(&Term::any(
+                    [1u8, 2, 4, 8].map(|it| size.term.is(it)).into_iter().chain([Term::truth(!is_one)]),
+                ))?;
                 Item::truth(is_one)
             }
             ("memory::copy", [Value(to), Value(from), Number(size)]) => {
                 let memory = *self.case.f.args(self.root).last().expect("the root touches memory");
-                Value(self.case.add(Data { aux: size.converted(64), ..Data::new(op::Move, Type::MEM) }, &[*to, *from, memory])?)
+                Value(
+                    self.case.add(
+                        Data { aux: size.converted(64), ..Data::new(op::Move, Type::MEM) },
+                        &[*to, *from, memory],
+                    )?,
+                )
             }
             ("memory::part_of", [Value(stored), Number(offset), Item::Type(ty)]) => {
                 self.perhaps(|it| it.part_of(*stored, &offset.converted(64), *ty))?

@@ -7,7 +7,7 @@ use std::{
 
 use serde::Serialize;
 use weir_db::queries;
-use weir_ir::{Cond, EntityRef, Function, Name, Result, Traits, op};
+use weir_ir::{Cond, EntityRef, Function, Name, Note, Pos, Result, Traits, op};
 use weir_passes::{
     analysis::{
         checks::passing_value,
@@ -48,6 +48,10 @@ pub enum Event {
         of: &'static str,
         depth: u32,
     },
+    /// The function is too large for full treatment, so some of its values stay in memory.
+    OverBudget {
+        values: usize,
+    },
     /// A loop, not counting those inside it, stores a value to its spill slot or reads it from there.
     Spilled {
         value: String,
@@ -70,6 +74,8 @@ impl Inspector {
             };
             let mut remarks: Vec<_> = calls.into_iter().map(remark).collect();
             remarks.sort_by(|a, b| a.place.cmp(&b.place));
+            let (notes, ids) = queries::notes(db, f)?;
+            remarks.extend(noted(notes, &Sources::new(db, f, &ids)));
             let optimized = queries::after_phase(db, f, Phase::Rewrite)?;
             remarks.extend(checks(&optimized, &Sources::new(db, f, &optimized.source)));
             let allocated = queries::allocated(db, f)?;
@@ -77,6 +83,18 @@ impl Inspector {
             Ok(Remarks { name: function.into(), remarks })
         })
     }
+}
+
+fn noted(mut notes: Vec<(Pos, Note)>, sources: &Sources) -> Vec<Remark> {
+    // A pass that runs several times notes the same each time, and the last counts.
+    notes.reverse();
+    notes.dedup_by_key(|&mut (pos, Note::OverBudget { reason, .. })| (pos, reason));
+    let remark = |(pos, note)| match note {
+        Note::OverBudget { values, reason } => {
+            Remark { event: Event::OverBudget { values }, reason, place: sources.place(pos) }
+        }
+    };
+    notes.into_iter().rev().map(remark).collect()
 }
 
 fn checks(f: &Function, sources: &Sources) -> Vec<Remark> {
@@ -149,6 +167,7 @@ impl Display for Event {
         match self {
             Self::Inlined { callee } => write!(out, "inlined {callee}"),
             Self::NotInlined { callee } => write!(out, "did not inline {callee}"),
+            Self::OverBudget { values } => write!(out, "kept {values} values in memory"),
             Self::Check { of, depth } => {
                 write!(out, "kept a {}check", if *of == "other" { String::new() } else { format!("{of} ") })?;
                 if *depth == 0 { Ok(()) } else { write!(out, " in a loop of depth {depth}") }

@@ -8,16 +8,23 @@ use super::{Options, interleaved, print_header, print_row, ratio};
 use crate::compiler::{Weir, front_end};
 use crate::process::Run;
 
-/// A name, the full size, and the C text for a size.
+/// A name, the full size, and the source for a size.
 type Shape = (&'static str, usize, fn(usize) -> String);
 
-const SHAPES: [Shape; 9] = [
+const SHAPES: [Shape; 16] = [
     ("straight-line statements", 50_000, straight_line),
     ("branches", 20_000, branches),
     ("cases of a switch in a loop", 20_000, switch_in_loop),
     ("loops", 20_000, loops),
     ("loops with a bounds check", 20_000, checked_loops),
     ("levels of nesting", 2_000, nesting),
+    ("nested loops", 2_000, nested_loops),
+    ("vectorizable loops", 20_000, vectorizable_loops),
+    ("resources freed by a goto ladder", 10_000, goto_ladder),
+    ("strings in a copied struct", 10_000, copied_strings),
+    ("locals live across as many branches", 10_000, live_locals),
+    ("variables of a switch in a loop", 10_000, switched_variables),
+    ("members of a struct", 50_000, members),
     ("calls in a chain", 20_000, call_chain),
     ("small functions", 100_000, small_functions),
     ("bytes of initializer", 100_000_000, initializer),
@@ -31,7 +38,7 @@ pub fn measure(weir: &Weir, options: &Options) -> Result<()> {
         let mut inputs = Vec::new();
         for size in [size / 10, size] {
             inputs.push(crate::keep(folder.join(format!("{size} {name}.bc")), |draft| {
-                let source = draft.with_extension("c");
+                let source = draft.with_extension(if name.contains("strings") { "cc" } else { "c" });
                 std::fs::write(&source, write(size))?;
                 front_end(&source, draft).args(["-g", "-w", "-fbracket-depth=100000"]).run().map(drop)
             })?);
@@ -91,6 +98,47 @@ fn nesting(size: usize) -> String {
         _ => format!("if (p[{n}] > a) {{ b ^= a;"),
     };
     function(&(lines(size, open) + &lines(size, |_| "c += b; }".into())))
+}
+
+fn nested_loops(size: usize) -> String {
+    let open = |n| format!("for (int i{n} = 0; i{n} < n; i{n}++) {{ a += p[i{n}];");
+    function(&(lines(size, open) + &lines(size, |_| "b ^= a; }".into())))
+}
+
+fn vectorizable_loops(size: usize) -> String {
+    let each = |n| format!("for (int i = 0; i < n; i++) p[i] += q[i] ^ {n};");
+    format!("void f(int *p, int *q, int n) {{\n{}}}\n", lines(size, each))
+}
+
+fn goto_ladder(size: usize) -> String {
+    let takes = lines(size, |n| format!("void *r{n} = take({n}); if (!r{n}) goto fail{n};"));
+    let frees = lines(size, |n| format!("release(r{0}); fail{0}:", size - 1 - n));
+    format!(
+        "void *take(int); void release(void *);\nint f(void) {{\nint error = 1;\n{takes}error = 0;\n{frees}return error;\n}}\n"
+    )
+}
+
+fn copied_strings(size: usize) -> String {
+    let members = lines(size, |n| format!("std::string m{n};"));
+    format!("#include <string>\nstruct S {{\n{members}}};\nS *copy(const S &s) {{ return new S(s); }}\n")
+}
+
+fn live_locals(size: usize) -> String {
+    let locals = lines(size, |n| format!("int v{n} = g({n});"));
+    let branches = lines(size, |n| format!("if (p[{n}] > a) v{n} += g(a);"));
+    function(&(locals + &branches + &lines(size, |n| format!("b = g(b ^ v{n});"))))
+}
+
+fn switched_variables(size: usize) -> String {
+    let locals = lines(size, |n| format!("int v{n} = p[{n}];"));
+    let cases = lines(size, |n| format!("case {n}: v{n} += g(v{}); break;", (n + 1) % size));
+    function(&format!("{locals}while (n--) switch (*p++) {{\n{cases}}}\n{}", lines(size, |n| format!("a ^= v{n};"))))
+}
+
+fn members(size: usize) -> String {
+    let members = lines(size, |n| format!("{} m{n};", ["int", "char", "long"][n % 3]));
+    let copies = lines(size, |n| format!("to->m{n} = from->m{n} + 1;"));
+    format!("struct s {{\n{members}}};\nvoid f(struct s *to, struct s *from) {{\n{copies}}}\n")
 }
 
 fn call_chain(size: usize) -> String {

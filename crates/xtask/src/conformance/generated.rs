@@ -37,16 +37,19 @@ pub struct Options {
     idle_rules: bool,
 }
 
-impl Options {
-    /// What `cargo xtask test` runs.
-    pub const SAMPLE: Self = Self { kinds: Vec::new(), from: 0, count: 60, idle_rules: false };
+/// How many programs of each kind `cargo xtask test` tries.
+pub const SAMPLE: u64 = 120;
+
+pub fn check_sample(weir: &Weir) -> Result<()> {
+    check(weir, &Options { kinds: Vec::new(), from: 0, count: SAMPLE, idle_rules: false })
 }
 
 pub fn check(weir: &Weir, options: &Options) -> Result<()> {
     let mut kinds = if options.kinds.is_empty() { Kind::value_variants().into() } else { options.kinds.clone() };
     kinds.retain(|&kind| kind != Kind::Rust || weir.machine.is_host());
     let seeds: Vec<_> = (options.from..options.from + options.count).collect();
-    let files: Vec<_> = seeds.chunks(PROGRAMS_PER_FILE).flat_map(|seeds| kinds.iter().map(move |&kind| (kind, seeds))).collect();
+    let files: Vec<_> =
+        seeds.chunks(PROGRAMS_PER_FILE).flat_map(|seeds| kinds.iter().map(move |&kind| (kind, seeds))).collect();
     let judge = Judge { weir, fired: Mutex::default() };
     let verdicts = files.par_iter().with_max_len(1).map(|&(kind, seeds)| judge.all(kind, seeds));
     let verdicts: Vec<_> = verdicts.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
@@ -67,7 +70,12 @@ impl Judge<'_> {
             return Ok(seeds.iter().map(|seed| (seed.to_string(), Verdict::Passed)).collect());
         };
         let failed = |seeds: &[u64], failure| {
-            let path = kept_folder("generated/failed")?.join(format!("{kind:?}-{}-{}.{}", seeds[0], seeds.len(), kind.extension()));
+            let path = kept_folder("generated/failed")?.join(format!(
+                "{kind:?}-{}-{}.{}",
+                seeds[0],
+                seeds.len(),
+                kind.extension()
+            ));
             fs::write(&path, kind.source(seeds))?;
             anyhow::Ok((path.display().to_string(), Verdict::Failed(vec![(flags.join(" "), failure)])))
         };
@@ -138,7 +146,8 @@ fn c_command(mut cc: Command, kind: Kind, flags: &[&str], source: &Path) -> Comm
 
 /// The command that builds `program.rs` in `folder`, and the executable.
 fn weir_cargo(weir: &Weir, flags: &[&str], folder: &Path) -> Result<(Command, PathBuf)> {
-    let manifest = "[package]\nname = 'program'\nedition = '2021'\n[[bin]]\nname = 'program'\npath = 'program.rs'\n[workspace]\n";
+    let manifest =
+        "[package]\nname = 'program'\nedition = '2021'\n[[bin]]\nname = 'program'\npath = 'program.rs'\n[workspace]\n";
     fs::write(folder.join("Cargo.toml"), manifest)?;
     let mut cargo = weir.command("cargo");
     cargo.args(["rustc", "--quiet", "--release", "--"]).current_dir(folder);
@@ -155,7 +164,12 @@ fn expected_output(machine: Machine, kind: Kind, source: &Path, text: &str) -> R
         peer.args(["--edition=2021", "-Coverflow-checks=off"]).arg(source).arg("-o").arg(source.with_extension(""));
         if kind != Kind::Rust {
             let checks = "signed-integer-overflow,shift,integer-divide-by-zero,array-bounds,float-cast-overflow";
-            peer = c_command(machine.clang(), kind, &["-O0", &format!("-fsanitize={checks}"), "-fsanitize-trap=all"], source);
+            peer = c_command(
+                machine.clang(),
+                kind,
+                &["-O0", &format!("-fsanitize={checks}"), "-fsanitize-trap=all"],
+                source,
+            );
         }
         let executable = source.with_extension("");
         let outcome = build(&peer)?.map_or_else(|failure| Ok(Err(failure)), |_| run(machine, &executable, SECONDS))?;
@@ -185,12 +199,18 @@ impl Fired {
 
     fn print(&self, lists_rules: bool) -> Result<()> {
         let rules = weir_prover::Rule::all_generic()?;
-        let idle: Vec<_> = rules.iter().map(|rule| rule.place()).filter(|&place| !self.rules.contains_key(place)).collect();
+        let idle: Vec<_> =
+            rules.iter().map(|rule| rule.place()).filter(|&place| !self.rules.contains_key(place)).collect();
         println!("{} of {} generic rules fired", rules.len() - idle.len(), rules.len());
         idle.iter().filter(|_| lists_rules).for_each(|place| println!("  never: crates/passes/{place}"));
-        let counts: Vec<_> = self.passes.iter().filter(|it| *it.1 > 0).map(|(pass, count)| format!("{pass} {count}")).collect();
+        let counts: Vec<_> =
+            self.passes.iter().filter(|it| *it.1 > 0).map(|(pass, count)| format!("{pass} {count}")).collect();
         let idle: Vec<_> = self.passes.iter().filter(|it| *it.1 == 0).map(|(pass, _)| pass.as_str()).collect();
-        println!("Functions that each pass changed: {}\nPasses that changed none: {}", counts.join(", "), idle.join(", "));
+        println!(
+            "Functions that each pass changed: {}\nPasses that changed none: {}",
+            counts.join(", "),
+            idle.join(", ")
+        );
         Ok(())
     }
 }

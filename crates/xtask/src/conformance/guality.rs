@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use rayon::prelude::*;
 use serde_json::json;
 
-use super::torture::{FLAGS, extract};
+use super::torture::{FLAGS, LENIENT, extract};
 use crate::compiler::Weir;
 use crate::process::{Run, limited};
 use crate::tools::{self, CLANG, GDB};
@@ -94,7 +94,15 @@ fn judge(mut cc: Command, level: &str, source: &Path, checks: &[Check]) -> Resul
     let executable = scratch.path().join("program");
     let arguments = json!([source.file_name().map(|name| name.to_string_lossy()), checks]);
     let debug = || limited(&gdb::call("guality.py", "check", &arguments, &Command::new(&executable)), 60).run();
-    let printed = cc.args([level, "-g"]).args(FLAGS).arg(source).arg("-o").arg(&executable).run().and_then(|_| debug());
+    let printed = cc
+        .args([level, "-g"])
+        .args(FLAGS)
+        .args(LENIENT)
+        .arg(source)
+        .arg("-o")
+        .arg(&executable)
+        .run()
+        .and_then(|_| debug());
     let verdicts = printed.ok().and_then(|text| serde_json::from_str(text.lines().last()?).ok());
     Ok(verdicts.unwrap_or_else(|| vec![Verdict::Unchecked; checks.len()]))
 }

@@ -11,6 +11,7 @@ mod guality;
 mod hashes;
 mod install;
 mod intrinsics;
+mod mutants;
 mod packages;
 mod programs;
 mod text;
@@ -20,7 +21,7 @@ mod world;
 
 use anyhow::{Result, ensure};
 
-use crate::compiler::WeirChoice;
+use crate::compiler::{self, Weir, WeirChoice};
 use crate::corpus::Selection;
 use crate::machine::Machine;
 use crate::process::Run;
@@ -55,7 +56,9 @@ enum Part {
     },
     /// Widely used packages and crates build unmodified, and pass the tests that they pass with the peer
     World(world::Options),
-    /// The programs of gcc.c-torture/execute
+    /// The tests catch each of the faults that this plants in the optimizer and the database
+    Mutants(mutants::Options),
+    /// The programs of gcc.c-torture/execute and gcc.dg/torture, with and without -fwrapv -fno-strict-aliasing
     Torture {
         /// Run only programs whose names contain one of these
         filters: Vec<String>,
@@ -150,6 +153,7 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Text(selection) => text::check(&weir()?, selection, &levels),
         Part::Packages { filters } => packages::check(&weir()?, filters, &levels),
         Part::World(chosen) => world::check(&weir()?, chosen),
+        Part::Mutants(chosen) => mutants::check(chosen),
         Part::Torture { filters } => torture::check(&weir()?, filters, &levels),
         Part::Cxx { filters } => cxx::check(&weir()?, filters, &levels),
         Part::Crates { filters } => crates::check(&weir()?, filters),
@@ -165,6 +169,13 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Tests { filters } => run_tests_in_full(options.target, filters),
         Part::Install => install::check(),
     }
+}
+
+/// The seeded samples that follow the tests, for the `weir` that those have built.
+pub fn run_samples() -> Result<()> {
+    let weir = Weir::at(compiler::build(&["-p", "weir-driver", "-p", "weir-tests"])?)?;
+    generated::check_sample(&weir)?;
+    torture::check_sample(&weir)
 }
 
 fn run_tests_in_full(target: Option<Machine>, filters: &[String]) -> Result<()> {

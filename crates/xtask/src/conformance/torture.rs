@@ -17,33 +17,72 @@ use crate::{files_in, keep, kept_folder, stem};
 pub const FLAGS: &[&str] = &[
     "-w",
     "-std=gnu89",
-    "-fwrapv",
-    "-fno-strict-aliasing",
     "-Wno-error=int-conversion",
+    "-Wno-error=implicit-int",
+    "-Wno-error=implicit-function-declaration",
     "-Wno-error=return-mismatch",
     "-Wno-error=incompatible-pointer-types",
     "-Wno-error=incompatible-function-pointer-types",
 ];
+/// Some programs overflow or pun types. With these flags they count too, but the optimizer is promised less.
+pub const LENIENT: &[&str] = &["-fwrapv", "-fno-strict-aliasing"];
 const SECONDS: u32 = 10;
+/// How many programs `cargo xtask test` tries.
+const SAMPLE: usize = 200;
 
 pub fn check(weir: &Weir, filters: &[String], levels: &[String]) -> Result<()> {
-    let folder = extract("execute", &["gcc.c-torture/execute/*"], 5)?;
-    let mut programs = Vec::new();
-    for prefix in ["", "ieee/"] {
-        let sources = files_in(&folder.join(prefix), "c")?;
-        programs.extend(sources.into_iter().map(|source| (format!("{prefix}{}", stem(&source)), source)));
-    }
+    let mut programs = programs()?;
     programs.retain(|(name, _)| filters.is_empty() || filters.iter().any(|filter| name.contains(filter)));
-    eprintln!("Running {} programs from {}", programs.len(), folder.display());
-    let check_one = |(name, source): (String, PathBuf)| {
+    let strict = judge_all(weir, &programs, &[], levels)?;
+    // Without optimization, those flags change nothing.
+    let optimizing: Vec<_> = levels.iter().filter(|level| *level != "-O0").cloned().collect();
+    let lenient = if optimizing.is_empty() { Vec::new() } else { judge_all(weir, &programs, LENIENT, &optimizing)? };
+    summarize(&strict.into_iter().chain(lenient).collect::<Vec<_>>())
+}
+
+pub fn check_sample(weir: &Weir) -> Result<()> {
+    let mut programs = programs()?;
+    fastrand::Rng::with_seed(1).shuffle(&mut programs);
+    summarize(&judge_all(weir, &programs[..SAMPLE], &[], &["-O2".into()])?)
+}
+
+fn programs() -> Result<Vec<(String, PathBuf)>> {
+    let suites = ["gcc.c-torture/execute", "gcc.c-torture/execute/ieee", "gcc.dg/torture"];
+    // Some of the last suite's programs include files from the folder above it.
+    let folder = extract("c", &["gcc.c-torture/execute/*", "gcc.dg/torture/*", "gcc.dg/*.h"], 3)?;
+    let mut programs = Vec::new();
+    for suite in suites {
+        for source in files_in(&folder.join(suite), "c")? {
+            if suite.contains("execute") || String::from_utf8_lossy(&fs::read(&source)?).contains("dg-do run") {
+                programs.push((format!("{suite}/{}", stem(&source)), source));
+            }
+        }
+    }
+    Ok(programs)
+}
+
+fn judge_all(
+    weir: &Weir,
+    programs: &[(String, PathBuf)],
+    more: &[&str],
+    levels: &[String],
+) -> Result<Vec<(String, Verdict)>> {
+    eprintln!("Running {} of GCC's programs {}", programs.len(), more.join(" "));
+    let check_one = |(name, source): &(String, PathBuf)| {
+        let (name, text) =
+            ([&[name.as_str()], more].concat().join(" "), String::from_utf8_lossy(&fs::read(source)?).into_owned());
+        // A program that needs one of those flags, or a later standard, names it.
+        let own = text.split([' ', '"']).filter(|word| LENIENT.contains(word) || word.starts_with("-std="));
+        let standard = name.starts_with("gcc.dg").then_some("-std=gnu17");
+        let flags: Vec<_> = [FLAGS, more].concat().into_iter().chain(standard).chain(own).collect();
         let verdict = judge(levels, |level| {
-            Ok(build_and_run(weir.machine, verifying_cc(weir, level), FLAGS, &source, SECONDS)?.err())
+            Ok(build_and_run(weir.machine, verifying_cc(weir, level), &flags, source, SECONDS)?.err())
         })?;
         // Clang's opinion matters only where Weir fails.
-        let counts = matches!(verdict, Verdict::Passed) || clang_passes(weir.machine, &name, &source)?;
+        let counts = matches!(verdict, Verdict::Passed) || clang_passes(weir.machine, &name, &flags, source)?;
         Ok((name, if counts { verdict } else { Verdict::Skipped }))
     };
-    summarize(&programs.into_par_iter().map(check_one).collect::<Result<Vec<_>>>()?)
+    programs.par_iter().map(check_one).collect()
 }
 
 /// The folder `name`, with the files of GCC's test suite that match `patterns`, less `depth` leading folders.
@@ -57,11 +96,11 @@ pub fn extract(name: &str, patterns: &[&str], depth: u32) -> Result<PathBuf> {
     })
 }
 
-fn clang_passes(machine: Machine, name: &str, source: &Path) -> Result<bool> {
+fn clang_passes(machine: Machine, name: &str, flags: &[&str], source: &Path) -> Result<bool> {
     let record =
         keep(kept_folder(&format!("torture/clang{}", machine.suffix()))?.join(name.replace('/', "-")), |draft| {
             let verdict = judge(&["-O0".into(), "-O2".into()], |level| {
-                Ok(build_and_run(machine, machine.clang(), &[FLAGS, &[level]].concat(), source, SECONDS)?.err())
+                Ok(build_and_run(machine, machine.clang(), &[flags, &[level]].concat(), source, SECONDS)?.err())
             })?;
             Ok(fs::write(draft, matches!(verdict, Verdict::Passed).to_string())?)
         })?;

@@ -50,12 +50,21 @@ pub fn build_and_run(
 /// Gives what the compiler wrote to its standard error.
 pub fn build(compiler: &Command) -> Result<Result<String, Failure>> {
     let built = limited(compiler, 120).output()?;
-    Ok(if built.status.success() { Ok(String::from_utf8_lossy(&built.stderr).into()) } else { Err(build_failure(&built)) })
+    Ok(if built.status.success() {
+        Ok(String::from_utf8_lossy(&built.stderr).into())
+    } else {
+        Err(build_failure(&built))
+    })
 }
 
 pub fn run(machine: Machine, executable: &Path, seconds: u32) -> Result<Outcome> {
-    let ran = limited(machine.run(executable).current_dir(executable.with_file_name("")), seconds * machine.patience()).output()?;
-    Ok(if ran.status.success() { Ok(ran.stdout) } else { Err(Failure { fault: Fault::WrongResult, detail: ending(&ran) }) })
+    let ran = limited(machine.run(executable).current_dir(executable.with_file_name("")), seconds * machine.patience())
+        .output()?;
+    Ok(if ran.status.success() {
+        Ok(ran.stdout)
+    } else {
+        Err(Failure { fault: Fault::WrongResult, detail: ending(&ran) })
+    })
 }
 
 fn build_failure(built: &Output) -> Failure {

@@ -73,24 +73,43 @@ return x;
 
     /// One with four elements.
     fn pointer(&mut self) -> &'static str {
-        let seldom = ["array$", "own", "s->items", "t->items + 1", "copy.items", "kept$", "places$[n]", "places$[1]", "(n & 1 ? p : local)"];
+        let seldom = [
+            "array$",
+            "own",
+            "s->items",
+            "t->items + 1",
+            "copy.items",
+            "kept$",
+            "places$[n]",
+            "places$[1]",
+            "(n & 1 ? p : local)",
+        ];
         if one_in(self.rng, 2) { pick(self.rng, &["p", "q", "r", "local"]) } else { pick(self.rng, &seldom) }
     }
 
     fn place(&mut self) -> Expr {
-        let (index, record) = (pick(self.rng, &["0", "0", "1", "3", "n", "x & 3"]), pick(self.rng, &["s->", "t->", "copy.", "records$[0]."]));
+        let (index, record) = (
+            pick(self.rng, &["0", "0", "1", "3", "n", "x & 3"]),
+            pick(self.rng, &["s->", "t->", "copy.", "records$[0]."]),
+        );
         let union = pick(self.rng, &["u->", "pun.", "unions$[1]."]);
         let int = |signed, bits| Int { signed, bits };
         match self.rng.u8(..20) {
             0..8 => Expr::any(format!("({})[{index}]", self.pointer()), self.usual),
             8 => Expr::any(pick(self.rng, &["x", "single$"]), self.usual),
-            9 | 10 => Expr::any(format!("{record}{}", pick(self.rng, &["first", "inner.b", "items[1]", "items[n]"])), self.usual),
+            9 | 10 => Expr::any(
+                format!("{record}{}", pick(self.rng, &["first", "inner.b", "items[1]", "items[n]"])),
+                self.usual,
+            ),
             11 => Expr::any(format!("{record}{}", pick(self.rng, &["wide[0]", "wide[n & 1]", "inner.a"])), self.other),
             12 => Expr::any(format!("w[({index}) & 1]"), self.other),
             13 => Expr::any(format!("{record}{}", pick(self.rng, &["low", "high"])), Int::I32),
             14 => Expr::any(format!("bytes[{index}]"), int(false, 8)),
             15 => Expr::any(format!("((u8 *)({}))[{index}]", self.pointer()), int(false, 8)),
-            16 => Expr::any(format!("(({} *)({}))[{index}]", self.usual.unsigned(), self.pointer()), self.usual.unsigned()),
+            16 => Expr::any(
+                format!("(({} *)({}))[{index}]", self.usual.unsigned(), self.pointer()),
+                self.usual.unsigned(),
+            ),
             17 => Expr::any(format!("{union}halves[{index}]"), int(true, 16)),
             _ => {
                 let members = [("whole", Int::U64), ("words[1]", int(false, 32)), ("bytes[n]", int(false, 8))];
@@ -107,18 +126,47 @@ return x;
         let (value, [a, b]) = (expression(self.rng, &leaves, size), [self.pointer(), self.pointer()]);
         match self.rng.u8(..if depth == 0 { 19 } else { 24 }) {
             0..6 => format!("{place} = {value};"),
-            6..9 => format!("x ^= {place}; {} = {value}; x = {};", self.place(), Expr::any("x", self.usual).arithmetic('+', &place)),
+            6..9 => format!(
+                "x ^= {place}; {} = {value}; x = {};",
+                self.place(),
+                Expr::any("x", self.usual).arithmetic('+', &place)
+            ),
             9 => format!("{place} = 1; x ^= {}; {place} = {value};", self.place()),
             10 => format!("{} = {a};", pick(self.rng, &["r", "r", "kept$"])),
-            11 => pick(self.rng, &[format!("touch$({a});"), format!("r = hidden$({a});"), "r = counter$();".into(), "touch$(kept$);".into()]),
+            11 => pick(
+                self.rng,
+                &[
+                    format!("touch$({a});"),
+                    format!("r = hidden$({a});"),
+                    "r = counter$();".into(),
+                    "touch$(kept$);".into(),
+                ],
+            ),
             12 => format!("__builtin_memmove({a}, {b}, {} * sizeof(T$));", pick(self.rng, &["1", "2", "3", "4", "n"])),
-            13 => format!("__builtin_memset({a}, {}, {});", pick(self.rng, &["0", "x", "255"]), pick(self.rng, &["3", "n", "2 * sizeof(T$)"])),
-            14 => pick(self.rng, &["*s = *t;", "copy = *s;", "*t = copy;", "s->inner = copy.inner;", "pun = *u;", "*u = pun;"]).into(),
+            13 => format!(
+                "__builtin_memset({a}, {}, {});",
+                pick(self.rng, &["0", "x", "255"]),
+                pick(self.rng, &["3", "n", "2 * sizeof(T$)"])
+            ),
+            14 => pick(
+                self.rng,
+                &["*s = *t;", "copy = *s;", "*t = copy;", "s->inner = copy.inner;", "pun = *u;", "*u = pun;"],
+            )
+            .into(),
             15 => format!("x ^= exchange$({a}, ({a}) + 2);"),
             16 => format!("x ^= by_value$({}, {a});", pick(self.rng, &["*s", "copy"])),
-            17 if self.index > 0 => format!("x ^= f{}$({a}, {b}, w, t, {}, u, bytes, x & 3); kept$ = array$;", self.rng.usize(..self.index), pick(self.rng, &["s", "&copy"])),
+            17 if self.index > 0 => format!(
+                "x ^= f{}$({a}, {b}, w, t, {}, u, bytes, x & 3); kept$ = array$;",
+                self.rng.usize(..self.index),
+                pick(self.rng, &["s", "&copy"])
+            ),
             17 | 18 => format!("({a})[0] = {value}; ({a})[1] = 2; {place} = 7; ({a})[2] = 3; ({a})[3] = 4;"),
-            19..22 => format!("if ({}) {{ {} }} else {{ {} }}", test(self.rng, &leaves, 0), self.statement(depth - 1), self.statement(depth - 1)),
+            19..22 => format!(
+                "if ({}) {{ {} }} else {{ {} }}",
+                test(self.rng, &leaves, 0),
+                self.statement(depth - 1),
+                self.statement(depth - 1)
+            ),
             _ => format!("for (u32 i = 0; i < n; i++) {{ ({a})[i] ^= {value}; {} }}", self.statement(depth - 1)),
         }
     }

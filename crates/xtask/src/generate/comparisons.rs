@@ -13,7 +13,8 @@ const MAX_ROUNDS: usize = 6;
 pub fn program(rng: &mut Rng) -> String {
     let functions = lines(2, |index| {
         let usual = Int::random(rng);
-        let variables = ["x", "y", "z"].map(|name| Expr::any(name, if one_in(rng, 5) { Int::random(rng) } else { usual }));
+        let variables =
+            ["x", "y", "z"].map(|name| Expr::any(name, if one_in(rng, 5) { Int::random(rng) } else { usual }));
         let constants = (0..4).map(|_| usual.edge(rng)).collect();
         Function { rng, variables: variables.into(), constants, usual }.text(index)
     });
@@ -31,7 +32,12 @@ impl Function<'_> {
     fn text(mut self, index: usize) -> String {
         let params: Vec<_> = self.variables.iter().map(|it| format!("{} {it}", it.ty)).collect();
         let ends = [0, self.usual.min(), self.usual.max()];
-        let edges: String = self.constants.iter().chain(&ends).map(|&number| format!("{}, ", Expr::constant(number, self.usual))).collect();
+        let edges: String = self
+            .constants
+            .iter()
+            .chain(&ends)
+            .map(|&number| format!("{}, ", Expr::constant(number, self.usual)))
+            .collect();
         let (params, linkage, body) = (params.join(", "), linkage(self.rng), self.block(3));
         format!(
             "{linkage} u32 compare{index}$({params}) {{\nu32 r = 0;\n{body}return r;\n}}
@@ -72,7 +78,12 @@ mix(compare{index}$(x, y, (below(2) ? edges[below(7)] : below(2) ? y : next()) +
             2 | 3 => format!("{left} {relation} {}", self.term()),
             4 => format!("({left} >= {} && {left} {relation} {})", self.constant(), self.constant()),
             5 => format!("!({})", self.test(depth - 1)),
-            _ => format!("(({}) {} ({}))", self.test(depth - 1), pick(self.rng, &["&&", "&&", "||", "&", "|"]), self.test(depth - 1)),
+            _ => format!(
+                "(({}) {} ({}))",
+                self.test(depth - 1),
+                pick(self.rng, &["&&", "&&", "||", "&", "|"]),
+                self.test(depth - 1)
+            ),
         }
     }
 
@@ -91,7 +102,11 @@ mix(compare{index}$(x, y, (below(2) ? edges[below(7)] : below(2) ? y : next()) +
             5 => format!("r ^= {test} ? {} : {};", self.term(), self.constant()),
             6 => {
                 let operation = pick(self.rng, &["add", "sub", "mul"]);
-                format!("if (__builtin_{operation}_overflow({}, {}, &{variable})) return r ^ {mark};", self.term(), self.term())
+                format!(
+                    "if (__builtin_{operation}_overflow({}, {}, &{variable})) return r ^ {mark};",
+                    self.term(),
+                    self.term()
+                )
             }
             7..10 => format!("if ({test}) {{\n{}}}", self.block(depth - 1)),
             10 | 11 => format!("if ({test}) {{\n{}}} else {{\n{}}}", self.block(depth - 1), self.block(depth - 1)),
@@ -104,9 +119,13 @@ mix(compare{index}$(x, y, (below(2) ? edges[below(7)] : below(2) ? y : next()) +
     /// Signed arithmetic that only the test before it keeps from overflowing.
     fn guarded_step(&mut self, depth: u32) -> String {
         let (variable, by) = (pick(self.rng, &self.variables[..3]), self.rng.i128(1..4));
-        let (relation, limit, operator) = if self.rng.bool() { ("<=", variable.ty.max() - by, '+') } else { (">=", variable.ty.min() + by, '-') };
+        let (relation, limit, operator) =
+            if self.rng.bool() { ("<=", variable.ty.max() - by, '+') } else { (">=", variable.ty.min() + by, '-') };
         let limit = Expr::constant(limit, variable.ty);
-        format!("if ({variable} {relation} {limit}) {{\n{variable} = {variable} {operator} {by};\n{}}}", self.block(depth - 1))
+        format!(
+            "if ({variable} {relation} {limit}) {{\n{variable} = {variable} {operator} {by};\n{}}}",
+            self.block(depth - 1)
+        )
     }
 
     fn switch(&mut self) -> String {
@@ -115,7 +134,12 @@ mix(compare{index}$(x, y, (below(2) ? edges[below(7)] : below(2) ? y : next()) +
         cases.sort();
         cases.dedup();
         let arms = lines(cases.len(), |at| {
-            format!("case {}: {} {}", Expr::constant(cases[at], self.usual), self.statement(0), pick(self.rng, &["break;", "break;", ""]))
+            format!(
+                "case {}: {} {}",
+                Expr::constant(cases[at], self.usual),
+                self.statement(0),
+                pick(self.rng, &["break;", "break;", ""])
+            )
         });
         format!("switch ({}) {{\n{arms}default: {}\n}}", self.term().cast(self.usual), self.statement(0))
     }
@@ -124,7 +148,8 @@ mix(compare{index}$(x, y, (below(2) ? edges[below(7)] : below(2) ? y : next()) +
     fn counted_loop(&mut self, depth: u32) -> String {
         let counter = Expr::any(format!("i{depth}"), self.usual);
         let (start, end) = (self.term(), if self.rng.bool() { self.constant() } else { self.term().cast(self.usual) });
-        let (relation, operator, by) = (pick(self.rng, &RELATIONS), pick(self.rng, &['+', '-']), pick(self.rng, &[1, 1, 2, 3]));
+        let (relation, operator, by) =
+            (pick(self.rng, &RELATIONS), pick(self.rng, &['+', '-']), pick(self.rng, &[1, 1, 2, 3]));
         let step = match (relation, operator, by) {
             ("<", '+', 1) | (">", '-', 1) => format!("{counter} {operator} 1"),
             _ => counter.arithmetic(operator, &Expr::constant(by, Int::I32)).to_string(),

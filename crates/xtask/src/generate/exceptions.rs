@@ -71,7 +71,9 @@ impl Function<'_> {
         let plain = pick(self.rng, &["x", "y", "out", "x + y", "y ^ 5", "3"]);
         match self.rng.u8(..10) {
             0..3 => format!("point({plain})"),
-            3 | 4 if self.index > 0 => format!("f{}({plain}, {})", self.rng.usize(..self.index), pick(self.rng, &["out", "y"])),
+            3 | 4 if self.index > 0 => {
+                format!("f{}({plain}, {})", self.rng.usize(..self.index), pick(self.rng, &["out", "y"]))
+            }
             5 => format!("taken(made({plain}), Guard(y))"),
             6 => format!("(x & 2 ? Guard({plain}).id : made(y).id)"),
             _ => plain.into(),
@@ -85,26 +87,44 @@ impl Function<'_> {
             0..3 => format!("{variable} += {value};"),
             3 | 4 => format!("{} {name}({value});", pick(self.rng, &["Guard", "Guard", "Pair"])),
             5 => format!("Counter {name}{{{variable}}};"),
-            6 => format!("auto {name}_action = [&] {{ {variable} ^= x + y; }}; Finally<decltype({name}_action)> {name}{{{name}_action}};"),
+            6 => format!(
+                "auto {name}_action = [&] {{ {variable} ^= x + y; }}; Finally<decltype({name}_action)> {name}{{{name}_action}};"
+            ),
             7 => format!("Owner {name}{{x & {bit} ? new Derived({value}) : new Base(y)}}; y += {name}.object->get();"),
             8 => pick(self.rng, &[format!("Pair {name}[2];"), "delete[] new Pair[x & 3];".into()]),
             9 if place.in_loop => format!("if (y & {bit}) {};", pick(self.rng, &["break", "continue"])),
             10 if place.in_handler => format!("if (y & {bit}) throw;"),
             9 | 10 => format!("if ((x & 7) == {bit}) throw {};", pick(self.rng, &["y", "Derived(y)"])),
             11 => format!("if ((y & 5) == {bit}) return {value};"),
-            12 | 13 => format!("if ({variable} & {bit}) {{\n{}}} else {{\n{}}}", self.block(depth - 1, place), self.block(depth - 1, place)),
-            14 | 15 => format!("for (u32 i = x & 3; i; i--) {{\n{}}}", self.block(depth - 1, Place { in_loop: true, ..place })),
+            12 | 13 => format!(
+                "if ({variable} & {bit}) {{\n{}}} else {{\n{}}}",
+                self.block(depth - 1, place),
+                self.block(depth - 1, place)
+            ),
+            14 | 15 => {
+                format!("for (u32 i = x & 3; i; i--) {{\n{}}}", self.block(depth - 1, Place { in_loop: true, ..place }))
+            }
             16 => format!("y ^= [&]() -> u32 {{\n{}return x;\n}}();", self.block(depth - 1, Place::default())),
             _ => self.attempt(depth - 1, place),
         }
     }
 
     fn attempt(&mut self, depth: u32, place: Place) -> String {
-        let handlers = [("Derived &e", "e.get()"), ("Base &e", "e.get()"), ("Extra e", "e.more"), ("u32 e", "e"), ("double e", "(u64)e"), ("...", "1")];
+        let handlers = [
+            ("Derived &e", "e.get()"),
+            ("Base &e", "e.get()"),
+            ("Extra e", "e.more"),
+            ("u32 e", "e"),
+            ("double e", "(u64)e"),
+            ("...", "1"),
+        ];
         let (mut text, sure) = (format!("try {{\n{}}}", self.block(depth, place)), self.rng.usize(..handlers.len()));
         for (at, (caught, number)) in handlers.into_iter().enumerate() {
             if at == sure || self.rng.u8(..5) == 0 {
-                text += &format!(" catch ({caught}) {{\nx += {number};\n{}}}", self.block(depth / 2, Place { in_handler: true, ..place }));
+                text += &format!(
+                    " catch ({caught}) {{\nx += {number};\n{}}}",
+                    self.block(depth / 2, Place { in_handler: true, ..place })
+                );
             }
         }
         text

@@ -119,10 +119,14 @@ impl Expr {
         let (by, wraps) = (rng.u32(..self.ty.bits), format!("({}){self}", ty.unsigned()));
         match rng.u8(..8) {
             0..3 => Self::within(format!("({self} >> {by})"), ty, self.low >> by, self.high >> by),
-            3 | 4 if self.low >= 0 && self.high << by <= ty.max() => Self::within(format!("({self} << {by})"), ty, 0, self.high << by),
+            3 | 4 if self.low >= 0 && self.high << by <= ty.max() => {
+                Self::within(format!("({self} << {by})"), ty, 0, self.high << by)
+            }
             3 | 4 => Self::any(format!("({wraps} << {by})"), ty.unsigned()),
             5 => Self::any(format!("({wraps} << ({count} & {}))", ty.bits - 1), ty.unsigned()),
-            6 => Self::within(format!("({self} >> ({count} & {}))", ty.bits - 1), ty, self.low.min(0), self.high.max(0)),
+            6 => {
+                Self::within(format!("({self} >> ({count} & {}))", ty.bits - 1), ty, self.low.min(0), self.high.max(0))
+            }
             _ => Self::any(format!("({wraps} << {by} | {wraps} >> {})", (ty.bits - by) % ty.bits), ty.unsigned()),
         }
     }
@@ -140,8 +144,14 @@ impl Expr {
     }
 
     fn clamped(&self, ty: Int) -> Self {
-        let [low, high] = [ty.min(), ty.max()].map(|end| Self::constant(end.clamp(self.ty.min(), self.ty.max()), self.ty));
-        Self::within(format!("({self} < {low} ? {low} : {self} > {high} ? {high} : {self})"), self.ty, low.low, high.high)
+        let [low, high] =
+            [ty.min(), ty.max()].map(|end| Self::constant(end.clamp(self.ty.min(), self.ty.max()), self.ty));
+        Self::within(
+            format!("({self} < {low} ? {low} : {self} > {high} ? {high} : {self})"),
+            self.ty,
+            low.low,
+            high.high,
+        )
     }
 }
 

@@ -60,7 +60,8 @@ impl<'a> Function<'a> {
     fn text(mut self, index: usize) -> String {
         let is_restricted = one_in(self.rng, 3);
         let qualifier = if is_restricted { "restrict " } else { "" };
-        let params: String = self.arrays.iter().zip(0..).map(|(it, at)| format!("{} *{qualifier}a{at}, ", it.name())).collect();
+        let params: String =
+            self.arrays.iter().zip(0..).map(|(it, at)| format!("{} *{qualifier}a{at}, ", it.name())).collect();
         let body = lines(self.rng.usize(1..3), |_| self.one_loop());
         let (linkage, bound, [first, second]) = (linkage(self.rng), self.bound, [self.sums[0], self.sums[1]]);
         format!(
@@ -85,15 +86,23 @@ impl<'a> Function<'a> {
             setup += &format!("static {name} {pool}[{POOL}];\n");
             let each = format!("for (u32 at = 0; at < {POOL}; at++)");
             let (fill, check) = match element {
-                Element::Int(_) => (format!("fill({pool}, sizeof {pool});\n"), format!("mix_bytes({pool}, sizeof {pool});\n")),
-                Element::Float(_) => (format!("{each} {pool}[at] = (i8)next() / 4.0;\n"), format!("{each} mix_float({pool}[at]);\n")),
+                Element::Int(_) => {
+                    (format!("fill({pool}, sizeof {pool});\n"), format!("mix_bytes({pool}, sizeof {pool});\n"))
+                }
+                Element::Float(_) => {
+                    (format!("{each} {pool}[at] = (i8)next() / 4.0;\n"), format!("{each} mix_float({pool}[at]);\n"))
+                }
             };
             (setup, checks) = (setup + &fill, checks + &check);
             args += &format!("({name} *)(below(3) ? (void *)pool{shared} : (void *){pool}) + 16 + offsets[{at}], ");
         }
-        let draws = format!("for (u32 at = 0; at < 3; at++) offsets[at] = below(below(2) ? 4 : 40);\nu32 n = below(call < 2 ? 4 : {MAX_COUNT}), step = below(4) + 1;");
+        let draws = format!(
+            "for (u32 at = 0; at < 3; at++) offsets[at] = below(below(2) ? 4 : 40);\nu32 n = below(call < 2 ? 4 : {MAX_COUNT}), step = below(4) + 1;"
+        );
         // C does not say in which order arguments are evaluated, but clang is the front end of both builds.
-        format!("void drive{index}$(void) {{\n{setup}for (u32 call = 0, offsets[3]; call < {CALLS}; call++) {{\n{draws}\nloops{index}$({args}n, step, next());\n}}\n{checks}}}")
+        format!(
+            "void drive{index}$(void) {{\n{setup}for (u32 call = 0, offsets[3]; call < {CALLS}; call++) {{\n{draws}\nloops{index}$({args}n, step, next());\n}}\n{checks}}}"
+        )
     }
 
     fn one_loop(&mut self) -> String {
@@ -101,7 +110,11 @@ impl<'a> Function<'a> {
         let ty = if rng.bool() { self.bound } else { Int::random(rng) };
         let constant = pick(rng, &[1, 2, 3, 4, 7, 8, 16, 33, 64]).to_string();
         let is_short = one_in(rng, if self.counters.is_empty() { 5 } else { 2 });
-        let end = if is_short { constant } else { self.counters.last().filter(|_| rng.bool()).map_or("n".into(), Expr::to_string) };
+        let end = if is_short {
+            constant
+        } else {
+            self.counters.last().filter(|_| rng.bool()).map_or("n".into(), Expr::to_string)
+        };
         let (start, stride) = (pick(rng, &[0, 0, 0, 1, 3]), pick(rng, &["2", "3", "4", "step"]));
         let (before, after) = match rng.u8(..if self.is_plain { 9 } else { 13 }) {
             0..5 => (format!("for ({ty} {name} = {start}; {name} < {end}; {name}++)"), String::new()),
@@ -194,7 +207,11 @@ impl<'a> Function<'a> {
             (16, _) => format!("if ({condition}) {}", pick(self.rng, &["break;", "continue;", "{ mix(s0); return; }"])),
             (17, _) => format!("*total ^= {value};"),
             (18, _) => format!("if ({condition}) mix({value});"),
-            (19, _) => format!("if ((u32){} >= {}) {{ mix(s1); return; }}", pick(self.rng, &self.counters), pick(self.rng, &["n", "50", "n + 1"])),
+            (19, _) => format!(
+                "if ((u32){} >= {}) {{ mix(s1); return; }}",
+                pick(self.rng, &self.counters),
+                pick(self.rng, &["n", "50", "n + 1"])
+            ),
             (20, _) => "if (k > 0) s1 ^= 1000 / k;".into(),
             _ => format!("{sum} = {value};"),
         }

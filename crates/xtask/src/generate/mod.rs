@@ -45,7 +45,8 @@ impl Kind {
 
     /// One file with the programs of these seeds. It prints a line for each: the seed, and a checksum.
     pub fn source(self, seeds: &[u64]) -> String {
-        let mut text = String::from(if self == Self::Rust { include_str!("prelude.rs.txt") } else { include_str!("prelude.h") });
+        let mut text =
+            String::from(if self == Self::Rust { include_str!("prelude.rs.txt") } else { include_str!("prelude.h") });
         for &seed in seeds {
             let rng = &mut Rng::with_seed(seed);
             let program = match self {

@@ -14,7 +14,10 @@ pub fn program(rng: &mut Rng) -> String {
     let helpers = inline(rng);
     let functions = lines(FUNCTIONS, |index| {
         let body = lines(rng.usize(2..6), |_| Writer { rng, ty }.statement(1));
-        format!("{} fn f{index}(a: &mut [T], b: &[T], n: usize, mut x: T) -> Option<T> {{\nlet mut y: T = 1;\n{body}Some(x ^ y)\n}}", inline(rng))
+        format!(
+            "{} fn f{index}(a: &mut [T], b: &[T], n: usize, mut x: T) -> Option<T> {{\nlet mut y: T = 1;\n{body}Some(x ^ y)\n}}",
+            inline(rng)
+        )
     });
     format!(
         "mod program$ {{
@@ -65,7 +68,10 @@ impl Writer<'_> {
             5 | 6 => format!("({a} {} {b})", pick(self.rng, &["&", "|", "^"])),
             7 => format!("({a} {} {count})", pick(self.rng, &["<<", ">>"])),
             8 => format!("{a}.{}({b})", pick(self.rng, &["min", "max"])),
-            9 => format!("({a}.{} as T)", pick(self.rng, &["leading_zeros()", "count_ones()", "swap_bytes()", "rotate_left(3)", "abs_diff(9)"])),
+            9 => format!(
+                "({a}.{} as T)",
+                pick(self.rng, &["leading_zeros()", "count_ones()", "swap_bytes()", "rotate_left(3)", "abs_diff(9)"])
+            ),
             10 => format!("({a} as {} as T)", Int::random(self.rng)),
             11 => format!("weight(shape(&{a})).unwrap_or_else(|code| code as T ^ {b})"),
             12 => format!("({a}.cmp(&{b}) as T)"),
@@ -95,7 +101,9 @@ impl Writer<'_> {
         for _ in 0..self.rng.u8(..3) {
             text += &match self.rng.u8(..9) {
                 0 | 1 => format!(".map(|e| {})", self.value(&names, 2)),
-                2 => format!(".{}(|&e| {})", pick(self.rng, &["filter", "take_while", "skip_while"]), self.test(&names)),
+                2 => {
+                    format!(".{}(|&e| {})", pick(self.rng, &["filter", "take_while", "skip_while"]), self.test(&names))
+                }
                 3 => format!(".{}({small})", pick(self.rng, &["skip", "step_by"])),
                 4 => ".take(n)".into(),
                 5 => ".enumerate().map(|(i, e)| e ^ i as T)".into(),
@@ -114,20 +122,56 @@ impl Writer<'_> {
             0 | 1 => format!("y = {items}.fold(y, |y, e| y.wrapping_add({value}));"),
             2 => format!("y ^= {items}.{}?;", pick(self.rng, &["max()", "min()", "last()", "nth(n / 2)"])),
             3 => format!("y ^= {items}.position(|e| {test}).map_or(0, |at| b[at]);"),
-            4 => format!("let items: Vec<T> = {items}.collect(); a.iter_mut().zip(&items).for_each(|(d, &e)| *d = {value});"),
+            4 => format!(
+                "let items: Vec<T> = {items}.collect(); a.iter_mut().zip(&items).for_each(|(d, &e)| *d = {value});"
+            ),
             5 => format!("for (d, &e) in a.iter_mut().zip(b) {{ *d ^= {value}; }}"),
             6 | 7 => {
-                let range = pick(self.rng, &["0..n", "0..a.len()", "1..b.len()", "(0..n).rev()", "0..=n", "(0..n).step_by(2)", "0..n.min(a.len())"]);
-                let index = pick(self.rng, &["i", "i", "i + 1", "i.wrapping_sub(1)", "i / 2", "n - i.min(n)", "x as usize & 7"]);
+                let range = pick(
+                    self.rng,
+                    &[
+                        "0..n",
+                        "0..a.len()",
+                        "1..b.len()",
+                        "(0..n).rev()",
+                        "0..=n",
+                        "(0..n).step_by(2)",
+                        "0..n.min(a.len())",
+                    ],
+                );
+                let index = pick(
+                    self.rng,
+                    &["i", "i", "i + 1", "i.wrapping_sub(1)", "i / 2", "n - i.min(n)", "x as usize & 7"],
+                );
                 format!("for i in {range} {{ let e = b[{index}]; a[i] = {value}; }}")
             }
-            8 => format!("let mut i = 0; while i + {small} <= b.len() {{ let e = b[i + {}]; y = {value}; i += {small}; }}", small - 1),
+            8 => format!(
+                "let mut i = 0; while i + {small} <= b.len() {{ let e = b[i + {}]; y = {value}; i += {small}; }}",
+                small - 1
+            ),
             9 => format!("if let [first, .., e] = *b {{ y ^= first ^ {value}; }}"),
-            10 => pick(self.rng, &["a[..n].copy_from_slice(&b[..n]);", "a.reverse();", "a[n..].fill(x);", "a.swap(0, n);", "a.copy_within(1.., 0);", "y ^= (a == b) as T;"]).into(),
-            11 => "for pair in b.windows(2) { y = y.rotate_left(1) ^ (shape(&pair[0]) < shape(&pair[1])) as T; }".into(),
+            10 => pick(
+                self.rng,
+                &[
+                    "a[..n].copy_from_slice(&b[..n]);",
+                    "a.reverse();",
+                    "a[n..].fill(x);",
+                    "a.swap(0, n);",
+                    "a.copy_within(1.., 0);",
+                    "y ^= (a == b) as T;",
+                ],
+            )
+            .into(),
+            11 => {
+                "for pair in b.windows(2) { y = y.rotate_left(1) ^ (shape(&pair[0]) < shape(&pair[1])) as T; }".into()
+            }
             12 => format!("let e = weight(shape(b.get(n)?)).ok()?; x = {value};"),
-            13 => format!("let _noted = Noted(y as u64); let boxed: Box<dyn Fn(T) -> T> = Box::new(move |e| {value}); y = boxed(a[n / 2]);"),
-            14 => format!("let mut cells = [x; 4]; for e in {items} {{ cells[e as usize % 4] ^= {value}; }} y ^= cells[n % 5];"),
+            13 => format!(
+                "let _noted = Noted(y as u64); let boxed: Box<dyn Fn(T) -> T> = Box::new(move |e| {value}); y = boxed(a[n / 2]);"
+            ),
+            14 => format!(
+                "let mut cells = [x; 4]; for e in {items} {{ cells[e as usize % 4] ^= {value}; }} y ^= cells[n % 5];"
+            ),
             15 => format!("if {} {{ {} }} else {{ {} }}", self.test(&["x", "y"]), self.statement(0), self.statement(0)),
             _ => format!("for _ in 0..n % 3 {{ {} }}", self.statement(0)),
         }

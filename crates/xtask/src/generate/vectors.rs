@@ -17,7 +17,9 @@ fn vector_function(rng: &mut Rng, index: usize) -> String {
     let (lane, other) = (Int::random(rng).unsigned(), Int::random(rng));
     let lanes = (pick(rng, &[64, 128, 128, 256, 256, 512]) / lane.bits).max(2);
     let float = if lane.bits == 64 { "double" } else { "float" };
-    let typedef = |name, lane: &str| format!("typedef {lane} {name}{index}$ __attribute__((vector_size({lanes} * sizeof({lane}))));\n");
+    let typedef = |name, lane: &str| {
+        format!("typedef {lane} {name}{index}$ __attribute__((vector_size({lanes} * sizeof({lane}))));\n")
+    };
     let signed = Int { signed: true, ..lane };
     let types = [("U", lane.to_string()), ("S", signed.to_string()), ("O", other.to_string()), ("F", float.into())];
     let types: String = types.iter().map(|(name, lane)| typedef(name, lane)).collect();
@@ -46,12 +48,16 @@ struct Vectors<'a> {
 
 impl Vectors<'_> {
     fn statement(&mut self) -> String {
-        let (target, value, last) = (pick(self.rng, &["a", "b", "c", "p[0]", "p[n & 1]"]), self.expression(2), self.lanes - 1);
+        let (target, value, last) =
+            (pick(self.rng, &["a", "b", "c", "p[0]", "p[n & 1]"]), self.expression(2), self.lanes - 1);
         let lane = if self.rng.bool() { self.rng.u32(..=last).to_string() } else { format!("n & {last}") };
         match self.rng.u8(..9) {
             0 => format!("{target}[{lane}] = ({value})[{}];", self.rng.u32(..=last)),
             1 => format!("mix(({value})[{lane}]);"),
-            2 => format!("mix(__builtin_reduce_{}({value}));", pick(self.rng, &["add", "xor", "or", "and", "min", "max", "mul"])),
+            2 => format!(
+                "mix(__builtin_reduce_{}({value}));",
+                pick(self.rng, &["add", "xor", "or", "and", "min", "max", "mul"])
+            ),
             3 => format!("for (u32 i = 0; i < (n & 3); i++) {target} += {value};"),
             4 => format!("if (a[{lane}] > b[0]) {target} = {value};"),
             _ => format!("{target} = {value};"),
@@ -65,7 +71,10 @@ impl Vectors<'_> {
             return match self.rng.u8(..8) {
                 0 => format!("(({u}){{0}} + ({})n)", self.lane),
                 1 => format!("(({u}){{0}} + ({}){}ull)", self.lane, self.lane.edge(self.rng)),
-                2 => format!("({u}){{{}}}", lines(self.lanes as usize, |_| format!("{}ull,", self.lane.edge(self.rng))).replace('\n', "")),
+                2 => format!(
+                    "({u}){{{}}}",
+                    lines(self.lanes as usize, |_| format!("{}ull,", self.lane.edge(self.rng))).replace('\n', "")
+                ),
                 _ => pick(self.rng, &["a", "b", "c", "p[0]"]).into(),
             };
         }
@@ -76,7 +85,11 @@ impl Vectors<'_> {
         match self.rng.u8(..15) {
             0..4 => format!("({a} {} {b})", pick(self.rng, &["+", "-", "*", "&", "|", "^", "& ~"])),
             4 | 5 => {
-                let counts = [self.rng.u32(..bits).to_string(), format!("({})(n & {})", self.lane, bits - 1), format!("({b} & {})", bits - 1)];
+                let counts = [
+                    self.rng.u32(..bits).to_string(),
+                    format!("({})(n & {})", self.lane, bits - 1),
+                    format!("({b} & {})", bits - 1),
+                ];
                 let count = pick(self.rng, &counts);
                 if self.rng.bool() { format!("({a} << {count})") } else { format!("({u})(({either}){a} >> {count})") }
             }
@@ -119,7 +132,10 @@ fn wide_function(rng: &mut Rng) -> String {
         let ty = pick(rng, &["u128", "i128"]);
         match rng.u8(..6) {
             0 => format!("if (({ty}){a} {} ({ty}){b}) {target} ^= x;", pick(rng, &RELATIONS)),
-            1 => format!("{{ {ty} r; x += __builtin_{}_overflow(({ty}){a}, ({ty}){b}, &r); {target} = r; }}", pick(rng, &["add", "sub"])),
+            1 => format!(
+                "{{ {ty} r; x += __builtin_{}_overflow(({ty}){a}, ({ty}){b}, &r); {target} = r; }}",
+                pick(rng, &["add", "sub"])
+            ),
             2 => format!("for (u32 i = 0; i < (x & 3); i++) {target} += {a};"),
             _ => format!("{target} = {a};"),
         }
@@ -143,7 +159,11 @@ mix_bytes(v, sizeof v);
 fn wide(rng: &mut Rng, depth: u32) -> String {
     if depth == 0 {
         let constant = format!("((u128){}ull << 64 | {}ull)", Int::U64.edge(rng), Int::U64.edge(rng));
-        return pick(rng, &["a", "b", "*p", "(u128)x", "(u128)(i64)x", "(u128)(u64)a", "(u128)(i64)b", "(u128)10", &constant]).into();
+        return pick(
+            rng,
+            &["a", "b", "*p", "(u128)x", "(u128)(i64)x", "(u128)(u64)a", "(u128)(i64)b", "(u128)10", &constant],
+        )
+        .into();
     }
     let (a, b, ty) = (wide(rng, depth - 1), wide(rng, depth - 1), pick(rng, &["u128", "i128"]));
     let count = if rng.bool() { pick(rng, &[1, 31, 63, 64, 64, 65, 100, 127]).to_string() } else { "(x & 127)".into() };

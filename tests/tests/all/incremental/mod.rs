@@ -14,10 +14,10 @@ use std::process::{Command, Stdio};
 use weir_driver::{Build, Config, Session};
 use weir_tests::sandbox::CLANG;
 
-/// What the front end makes of a C file.
+/// What the front end makes of a C file, or of another that `flags` name.
 fn bitcode(source: &str, flags: &[&str]) -> Vec<u8> {
     let mut clang = Command::new(CLANG);
-    clang.args("-O2 -w -Xclang -disable-llvm-passes -emit-llvm -c -xc - -o -".split(' ')).args(flags);
+    clang.args("-O2 -w -Xclang -disable-llvm-passes -emit-llvm -c -xc -o -".split(' ')).args(flags).arg("-");
     let mut child = clang.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();

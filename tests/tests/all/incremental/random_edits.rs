@@ -1,10 +1,11 @@
-//! Random edits to a C program. After each, the store and live sessions must give the object of a clean build.
+//! Random edits to programs in C, C++ and Rust. After each, the store and live sessions must give the object of a clean build.
 
 use std::fmt::Write;
 
 use fastrand::Rng;
 use tempfile::tempdir;
 use weir_driver::{Config, Session};
+use weir_tests::sandbox::{Expect, Sandbox};
 
 use super::{bitcode, build, config, rebuild};
 
@@ -16,42 +17,103 @@ const GLOBALS: &[&str] = &["", "static", "const", "static const", "const WITH(we
 const FLAGS: &[&[&str]] =
     &[&[], &["-g"], &["-fPIC"], &["-fno-pic"], &["-mpopcnt", "-mbmi2"], &["-fno-omit-frame-pointer"]];
 
-#[test]
-fn every_build_equals_a_clean_one() {
-    for seed in 0..4 {
-        let mut rng = Rng::with_seed(seed);
-        let store = tempdir().unwrap();
-        let live_store = tempdir().unwrap();
-        let stores = [None, Some(live_store.path())];
-        let mut sessions = stores.map(|store| Session::new(config(store)).unwrap());
-        let mut versions = vec![Program::new(&mut rng)];
-        let mut reused = 0;
-        for step in 0..75 {
-            let undo = rng.u8(..8) == 0;
-            let program = if undo { rng.choice(&versions).unwrap().clone() } else { versions[step].edited(&mut rng) };
-            let source = program.source();
-            let input = bitcode(&source, FLAGS[program.flags]);
-            let mut options = |store| Config {
-                keep_stages: seed % 2 == 0,
-                optimize: program.optimize,
-                jobs: rng.usize(1..=4),
-                ..config(store)
-            };
-            let clean = build(Config { jobs: 1, ..options(None) }, &input).object;
+/// A program that can be edited at random.
+trait Version: Clone {
+    fn edited(&self, rng: &mut Rng) -> Self;
+    fn source(&self) -> String;
+    fn bitcode(&self) -> Vec<u8>;
 
-            let stored = build(options(Some(store.path())), &input);
-            assert!(stored.object == clean, "the store differs at seed {seed}, step {step}:\n{source}");
-            reused += stored.stats.reused;
-            for (session, store) in sessions.iter_mut().zip(stores) {
-                session.configure(options(store)).unwrap();
-                assert!(
-                    rebuild(session, &input).object == clean,
-                    "a session differs at seed {seed}, step {step}:\n{source}"
-                );
-            }
-            versions.push(program);
+    fn is_optimized(&self) -> bool {
+        true
+    }
+}
+
+#[test]
+fn every_build_of_c_equals_a_clean_one() {
+    (0..4).for_each(|seed| check(seed, 75, Program::new(&mut Rng::with_seed(seed))));
+}
+
+#[test]
+fn every_build_of_cxx_equals_a_clean_one() {
+    let front_end =
+        |source: &str, is_debug| bitcode(source, &["-xc++", "-std=c++20", if is_debug { "-g" } else { "-g0" }]);
+    (0..2).for_each(|seed| check(seed, 40, Template::new(include_str!("../../../edits/shapes.cc"), front_end)));
+}
+
+#[test]
+fn every_build_of_rust_equals_a_clean_one() {
+    let front_end = |source: &str, is_debug| {
+        let sandbox = Sandbox::new(&[("shapes.rs", source)]);
+        let flags = "--edition=2021 --crate-type=lib --emit=llvm-bc -Awarnings -Copt-level=3 -Cno-prepopulate-passes";
+        sandbox.command("rustc", &format!("{flags} -Cdebuginfo={} shapes.rs", 2 * u8::from(is_debug))).succeeds();
+        sandbox.bytes("shapes.bc")
+    };
+    (0..2).for_each(|seed| check(seed, 20, Template::new(include_str!("../../../edits/shapes.rs.txt"), front_end)));
+}
+
+fn check(seed: u64, steps: usize, first: impl Version) {
+    let (mut rng, store, live_store) = (Rng::with_seed(seed), tempdir().unwrap(), tempdir().unwrap());
+    let stores = [None, Some(live_store.path())];
+    let mut sessions = stores.map(|store| Session::new(config(store)).unwrap());
+    let (mut versions, mut reused) = (vec![first], 0);
+    for step in 0..steps {
+        let undo = rng.u8(..8) == 0;
+        let program = if undo { rng.choice(&versions).unwrap().clone() } else { versions[step].edited(&mut rng) };
+        let (source, input) = (program.source(), program.bitcode());
+        let mut options = |store| Config {
+            keep_stages: seed.is_multiple_of(2),
+            optimize: program.is_optimized(),
+            jobs: rng.usize(1..=4),
+            ..config(store)
+        };
+        let clean = build(Config { jobs: 1, ..options(None) }, &input).object;
+
+        let stored = build(options(Some(store.path())), &input);
+        assert!(stored.object == clean, "the store differs at seed {seed}, step {step}:\n{source}");
+        reused += stored.stats.reused;
+        for (session, store) in sessions.iter_mut().zip(stores) {
+            session.configure(options(store)).unwrap();
+            assert!(
+                rebuild(session, &input).object == clean,
+                "a session differs at seed {seed}, step {step}:\n{source}"
+            );
         }
-        assert!(reused > 100, "the edits leave too little to reuse");
+        versions.push(program);
+    }
+    assert!(reused > steps, "the edits leave too little to reuse");
+}
+
+/// A text in which each `‹one¦other›` is a choice.
+#[derive(Clone)]
+struct Template {
+    /// The options of each part of the text, and which is taken.
+    parts: Vec<(Vec<&'static str>, usize)>,
+    is_debug: bool,
+    front_end: fn(&str, bool) -> Vec<u8>,
+}
+
+impl Template {
+    fn new(text: &'static str, front_end: fn(&str, bool) -> Vec<u8>) -> Self {
+        let parts = text.split(['‹', '›']).map(|part| (part.split('¦').collect(), 0)).collect();
+        Self { parts, is_debug: false, front_end }
+    }
+}
+
+impl Version for Template {
+    fn edited(&self, rng: &mut Rng) -> Self {
+        let mut new = Self { is_debug: self.is_debug != (rng.u8(..12) == 0), ..self.clone() };
+        let choices: Vec<_> = new.parts.iter_mut().filter(|(options, _)| options.len() > 1).collect();
+        let (options, taken) = rng.choice(choices).unwrap();
+        *taken = (*taken + rng.usize(1..options.len())) % options.len();
+        new
+    }
+
+    fn source(&self) -> String {
+        self.parts.iter().map(|(options, taken)| options[*taken]).collect()
+    }
+
+    fn bitcode(&self) -> Vec<u8> {
+        (self.front_end)(&self.source(), self.is_debug)
     }
 }
 
@@ -90,6 +152,16 @@ impl Program {
             flags: 0,
             optimize: true,
         }
+    }
+}
+
+impl Version for Program {
+    fn bitcode(&self) -> Vec<u8> {
+        bitcode(&self.source(), FLAGS[self.flags])
+    }
+
+    fn is_optimized(&self) -> bool {
+        self.optimize
     }
 
     fn edited(&self, rng: &mut Rng) -> Self {

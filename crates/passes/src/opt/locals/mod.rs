@@ -8,8 +8,8 @@ mod promote;
 mod split;
 
 use weir_ir::{
-    Binding, BindingId, Block, Bound, EntityRef, Facts, Function, Piece, Result, Slot, SlotData, SlotKind, Type, Value,
-    op,
+    Binding, BindingId, Block, Bound, EntityRef, Facts, Function, Note, Piece, Pos, Result, Slot, SlotData, SlotKind,
+    Type, Value, op,
 };
 
 use crate::analysis::{alias, groups::Groups};
@@ -17,7 +17,7 @@ use crate::analysis::{alias, groups::Groups};
 /// Promoting a pointer to a local can free that local in turn. This bounds the length of such a chain.
 const MAX_ROUNDS: usize = 6;
 
-pub fn promote_locals(f: &mut Function, _: &dyn Facts) -> Result<()> {
+pub fn promote_locals(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     // After a `longjmp`, only memory is sure to hold a local's latest value.
     if f.slots.values().all(|slot| slot.size == 0) || f.calls_returns_twice() {
         return Ok(());
@@ -26,7 +26,13 @@ pub fn promote_locals(f: &mut Function, _: &dyn Facts) -> Result<()> {
         let scan = Scan::new(f);
         let mut again = false;
         if scan.shapes.iter().any(|shape| matches!(shape, Shape::Unused | Shape::Scalar { .. })) {
-            again |= promote::promote(f, &scan);
+            let promoted = promote::promote(f, &scan);
+            again = promoted.stored_address;
+            if promoted.over_budget > 0 {
+                let reason = "too many variables meet where too many paths do";
+                facts.note(Pos::NONE, Note::OverBudget { values: promoted.over_budget, reason });
+                break;
+            }
         }
         if scan.shapes.contains(&Shape::Composite) {
             again |= split::split(f, &scan);
@@ -76,6 +82,8 @@ struct Scan {
     shapes: Vec<Shape>,
     /// By slot. Those of one block are together and in order.
     accesses: Groups<Access>,
+    /// Of the phis that the function has already.
+    phi_arguments: usize,
 }
 
 impl Scan {
@@ -117,7 +125,8 @@ impl Scan {
         for (slot, _) in phis.iter().flat_map(|&phi| f.args(phi)).filter_map(|&arg| slot_address(f, f.resolve(arg))) {
             shapes[slot.index()] = Shape::Fixed;
         }
-        Self { accesses: Groups::new(shapes.len(), &accesses), shapes }
+        let phi_arguments = phis.iter().map(|&phi| f.args(phi).len()).sum();
+        Self { accesses: Groups::new(shapes.len(), &accesses), shapes, phi_arguments }
     }
 }
 

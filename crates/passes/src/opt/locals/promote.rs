@@ -5,23 +5,60 @@ use weir_ir::{Align, Binding, BindingId, Block, Bound, EntityRef, Function, Piec
 use super::{Access, Scan, Shape, home, part_of};
 use crate::opt::ssa::SsaUpdater;
 
-/// Says whether the address of another slot was among the stored values.
-pub(super) fn promote(f: &mut Function, scan: &Scan) -> bool {
+/// Phis may have this many arguments in all, and more for each access and block. A switch in a loop over 10,000
+/// variables would need a hundred million.
+const FREE_PHI_ARGUMENTS: usize = 1 << 17;
+const PHI_ARGUMENTS_PER_ITEM: usize = 8;
+
+pub(super) struct Promoted {
+    /// The address of another slot was among the stored values.
+    pub stored_address: bool,
+    /// How many scalar slots are left, because the phis have used up their budget.
+    pub over_budget: usize,
+}
+
+pub(super) fn promote(f: &mut Function, scan: &Scan) -> Promoted {
     let dominators = f.dominators();
     let ssa = SsaUpdater::new(f, &dominators);
-    let (first_reads, first_homes, pieces, phis) = Default::default();
-    let mut promoter = Promoter { ssa, first_reads, first_homes, pieces, phis, stored_address: false };
+    let (first_reads, first_homes, pieces, phis, phi_bindings, stored_address) = Default::default();
+    let phi_arguments = scan.phi_arguments;
+    let mut promoter =
+        Promoter { ssa, first_reads, first_homes, pieces, phis, phi_bindings, phi_arguments, stored_address };
+    let items = scan.accesses.range(0..scan.shapes.len()).len() + f.block_count();
+    let (budget, mut over_budget) = (FREE_PHI_ARGUMENTS + PHI_ARGUMENTS_PER_ITEM * items, 0);
     for (slot, &shape) in f.slots.keys().zip(&scan.shapes) {
         let (offset, ty) = match shape {
             Shape::Scalar { offset, ty } => (offset, ty),
             Shape::Unused => (-1, Type::I8),
             Shape::Composite | Shape::Fixed => continue,
         };
-        promoter.promote(f, scan.accesses.get(slot.index()), offset, ty);
+        let accesses = scan.accesses.get(slot.index());
+        if promoter.phi_arguments > budget && may_need_phis(f, accesses) {
+            over_budget += 1;
+            continue;
+        }
+        promoter.promote(f, accesses, offset, ty);
         f.slots[slot] = SlotData { size: 0, align: Align::BYTE, ..f.slots[slot] };
     }
+    promoter.phi_bindings.sort_by_key(|&(block, _)| block);
+    for bindings in promoter.phi_bindings.chunk_by(|a, b| a.0 == b.0) {
+        f.bind_at_head(bindings[0].0, bindings.iter().map(|&(_, binding)| binding));
+    }
     f.remove_trivial_phis(&mut promoter.phis);
-    promoter.stored_address
+    Promoted { stored_address: promoter.stored_address, over_budget }
+}
+
+/// Whether some load has no store before it in its block.
+fn may_need_phis(f: &Function, accesses: &[Access]) -> bool {
+    let mut defining_block = Block::NONE;
+    accesses.iter().any(|&access| match access {
+        Access::Op(load) if f[load].op == op::Load => f[load].block() != defining_block,
+        Access::Op(write) => {
+            defining_block = f[write].block();
+            false
+        }
+        Access::Home(..) => false,
+    })
 }
 
 struct Promoter<'a> {
@@ -32,6 +69,9 @@ struct Promoter<'a> {
     /// The pieces that live in the slot.
     pieces: Vec<Piece>,
     phis: Vec<Value>,
+    /// These are added together, since finding the head of a block means passing all its phis.
+    phi_bindings: Vec<(Block, Binding)>,
+    phi_arguments: usize,
     stored_address: bool,
 }
 
@@ -76,9 +116,10 @@ impl Promoter<'_> {
         }
         for &phi in self.ssa.finish(f) {
             self.phis.push(phi);
-            for &piece in &self.pieces {
-                f.bind_at_head(f[phi].block(), Binding { piece, bound: Bound::Value(phi) });
-            }
+            self.phi_arguments += f.args(phi).len();
+            let bindings =
+                self.pieces.iter().map(|&piece| (f[phi].block(), Binding { piece, bound: Bound::Value(phi) }));
+            self.phi_bindings.extend(bindings);
         }
         for (block, id) in self.first_homes.drain(..) {
             f.binding_mut(id).bound = self.ssa.existing_at_start(f, block).map_or(Bound::Unknown, Bound::Value);

@@ -66,7 +66,8 @@ fn division_by_a_constant_is_exact() {
     // With registers of one byte, the forms that others use only at full width are checked exhaustively.
     let (bytes, host) = (target_with(&[8], false), host());
     let (exact, plain) = (Flags::EXACT, Flags::empty());
-    let divisions = [(op::Div, plain), (op::DivU, plain), (op::Rem, plain), (op::RemU, plain), (op::Div, exact), (op::DivU, exact)];
+    let divisions =
+        [(op::Div, plain), (op::DivU, plain), (op::Rem, plain), (op::RemU, plain), (op::Div, exact), (op::DivU, exact)];
     for (target, ty) in
         [(bytes, Type::I8), (host, Type::I8), (host, Type::I32), (host, Type::int(40)), (host, Type::I64)]
     {

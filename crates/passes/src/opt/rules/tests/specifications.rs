@@ -44,7 +44,8 @@ fn replaces(
         replacement.map(|replacement| cx.replace(root, replacement)).is_some()
     });
     if is_replaced {
-        check_refines(&old, &new, Effort::TwoBytes, &mut seeded()).unwrap_or_else(|error| panic!("{error}\n{old}became\n{new}"));
+        check_refines(&old, &new, Effort::TwoBytes, &mut seeded())
+            .unwrap_or_else(|error| panic!("{error}\n{old}became\n{new}"));
     }
     is_replaced
 }
@@ -63,7 +64,8 @@ fn check_known_bits(params: &[Type], build: impl FnOnce(&mut Builder, &[Value]) 
     replaces(params, wrapped, |cx, root| {
         let value = cx.f.arg(root, 0);
         let known = known_bits(cx.f, value);
-        (!known.is_unknown()).then(|| with_known_bits(&mut cx.builder(), value, (known.max() as i64, known.min() as i64)))
+        (!known.is_unknown())
+            .then(|| with_known_bits(&mut cx.builder(), value, (known.max() as i64, known.min() as i64)))
     });
 }
 
@@ -146,13 +148,18 @@ fn negated_counts_cancel() {
 
 #[test]
 fn a_frozen_value_adds_no_poison() {
-    let steps = [(op::Add, Flags::empty()), (op::Add, Flags::NSW), (op::And, Flags::empty()), (op::Shl, Flags::empty())];
+    let steps =
+        [(op::Add, Flags::empty()), (op::Add, Flags::NSW), (op::And, Flags::empty()), (op::Shl, Flags::empty())];
     for ((op, flags), constant) in steps.into_iter().flat_map(|step| BYTES.map(move |constant| (step, constant))) {
         for params in [&[Type::I8][..], &[Type::I8, Type::int(2)]] {
             let build = |b: &mut Builder, x: &[Value]| {
                 let args = [x[0], b.constant(Type::I8, constant)];
                 let stepped = b.add(ValueData::new(op, Type::I8).with_flags(flags), &args);
-                let args = [b.cmp_const(Cond::Lt, x[x.len() - 1], 1), b.cmp_const(Cond::Gt, stepped, 5), b.constant(Type::BOOL, 0)];
+                let args = [
+                    b.cmp_const(Cond::Lt, x[x.len() - 1], 1),
+                    b.cmp_const(Cond::Gt, stepped, 5),
+                    b.constant(Type::BOOL, 0),
+                ];
                 b.op(op::Select, Type::BOOL, &args)
             };
             assert!(replaces(params, build, |cx, root| {
@@ -188,7 +195,8 @@ fn folding_gives_what_the_interpreter_does() {
     let tests = [op::AddOverflows, op::SubOverflows, op::MulOverflows, op::MulOverflowsU].map(|op| (op, Type::BOOL));
     let resizes = [(op::Zext, Type::I16), (op::Sext, Type::I16), (op::Trunc, Type::int(5)), (op::Concat, Type::I16)];
     let others = tests.into_iter().chain(resizes).chain([op::IntToF, op::IntToFU].map(|op| (op, Type::F16)));
-    let plain = BINARY.into_iter().chain(UNARY).map(|op| (op, Type::I8)).chain(others).map(|(op, ty)| ValueData::new(op, ty));
+    let plain =
+        BINARY.into_iter().chain(UNARY).map(|op| (op, Type::I8)).chain(others).map(|(op, ty)| ValueData::new(op, ty));
     for data in plain.chain(Cond::ALL.map(|cond| ValueData::new(op::Cmp, Type::BOOL).with_aux(cond as i64))) {
         let fold_all = |cx: &mut Rewriter, _| {
             let count = cx.f.target.row(data.op).args.len();
@@ -198,7 +206,8 @@ fn folding_gives_what_the_interpreter_does() {
                 let expected = evaluate(cx.f, value, &pair.map(|number| Datum::new(Type::I8, number as u128))[..count]);
                 match (fold(cx, value), expected) {
                     (None, Err(_)) => {}
-                    (Some(folded), Ok(expected)) if evaluate(cx.f, folded, &[]).is_ok_and(|it| it.refines(&expected)) => {}
+                    (Some(folded), Ok(expected))
+                        if evaluate(cx.f, folded, &[]).is_ok_and(|it| it.refines(&expected)) => {}
                     _ => panic!("{} is folded wrongly", cx.f.display_value(value)),
                 }
             }
@@ -216,7 +225,11 @@ fn accesses_and_branches_keep_their_meaning_for_each_offset_size_and_case() {
     for (number, ty) in BYTES.flat_map(|number| types.map(|ty| (number, ty))) {
         let load = |base: &str| format!("y = Load <{ty}> [{number}] {base}\nStore @result y");
         for stored in ["i16", "i32", "i64"] {
-            bodies.push(format!("Store p 0x{}:{stored}\n{}", &"0102030405060708"[..stored[1..].parse::<usize>().unwrap() / 4], load("p")));
+            bodies.push(format!(
+                "Store p 0x{}:{stored}\n{}",
+                &"0102030405060708"[..stored[1..].parse::<usize>().unwrap() / 4],
+                load("p")
+            ));
         }
         bodies.push(format!("q = PtrAdd p 3\nZero [13] q\n{}", load("p")));
         bodies.push(format!("Zero [13] @area+203\n{}", load("@area+200")));
@@ -227,7 +240,8 @@ fn accesses_and_branches_keep_their_meaning_for_each_offset_size_and_case() {
         bodies.push(format!("Switch {number}:i8 -128 0 5 -> other a b c\na:\nStore @result 1:i8\nReturn\nb:\nStore @result 2:i8\nReturn\nc:\nStore @result 3:i8\nReturn\nother:"));
     }
     let letters: String = ('a'..='z').cycle().take(500).collect();
-    let mut source = format!("data @area {{ \"{letters}\" }}\ndata @result {{ zero 128 }}\ndata @middle {{ ptr @area+200 }}\n");
+    let mut source =
+        format!("data @area {{ \"{letters}\" }}\ndata @result {{ zero 128 }}\ndata @middle {{ ptr @area+200 }}\n");
     for (index, body) in bodies.iter().enumerate() {
         source += &format!("func @f{index}() {{\nentry:\np = Load <ptr> @middle\n{body}\nReturn\n}}\n");
     }
