@@ -74,6 +74,9 @@ pub enum Classified {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Assignment {
+    /// An `i32` on the stack is written with the rest of its 8 bytes. No rule asks for that, but other compilers do it,
+    /// and there is hand-written assembly that reads all 8.
+    pub fills_stack_words: bool,
     pub params: Vec<ArgLoc>,
     /// Further places that a caller fills, each after the index of its parameter.
     pub copies: Vec<(usize, ArgLoc)>,

@@ -28,7 +28,10 @@ fn values_that_are_live_in_too_many_blocks_stay_in_memory() {
     let types = ["unsigned", "double", "bool", "unsigned __int128"];
     let locals = lines(1200, |n| format!("{} v{n} = g({n}) & 63;", types[n % 4]));
     let branches = lines(1200, |n| format!("if ((a + {n}) & 4) v{n} += g(a++) & 7;"));
-    check(&(locals + "Noted noted{n};" + &branches + &lines(1200, |n| format!("a = g(a ^ (unsigned)v{n});"))), "live in too many blocks");
+    check(
+        &(locals + "Noted noted{n};" + &branches + &lines(1200, |n| format!("a = g(a ^ (unsigned)v{n});"))),
+        "live in too many blocks",
+    );
 }
 
 #[test]

@@ -318,3 +318,11 @@ fn floats_are_classified_without_trapping() {
         assert_eq!(sandbox.run("a.out"), "1000 1000 1010 1010 1000 1000 0001 000-1 0100 ");
     }
 }
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn an_int_on_the_stack_fills_its_word() {
+    let sandbox = Sandbox::new(&[]);
+    sandbox.weir("cc -O2").arg(concat!(env!("CARGO_MANIFEST_DIR"), "/programs/x86_64/stack_words.c")).succeeds();
+    sandbox.run("a.out");
+}

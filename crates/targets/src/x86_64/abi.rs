@@ -43,7 +43,7 @@ impl Abi for SystemV {
             _ => &WORD_PARAMS,
         };
         let mut free = Free { words, floats: &FLOAT_PARAMS, x87: &[] };
-        let mut assignment = Assignment { extend_to: 32, ..Assignment::default() };
+        let mut assignment = Assignment { extend_to: 32, fills_stack_words: true, ..Assignment::default() };
         // A wide integer goes wholly in registers or wholly on the stack.
         let mut stacked_until = 0;
         for (index, param) in signature.params.iter().enumerate() {

@@ -141,7 +141,7 @@ impl Mutated {
     }
 
     fn inside<'a>(folder: &Path, command: &'a mut Command) -> &'a mut Command {
-        command.current_dir(folder).env("CARGO_TARGET_DIR", folder.join("target")).env("RUSTFLAGS", "-Awarnings");
+        command.current_dir(folder).env("CARGO_TARGET_DIR", folder.join("target"));
         command.env("WEIR_TEST_TARGETS", weir_targets::host().triple)
     }
 

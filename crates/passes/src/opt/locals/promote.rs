@@ -40,11 +40,13 @@ pub(super) fn promote(f: &mut Function, scan: &Scan) -> Promoted {
         promoter.promote(f, accesses, offset, ty);
         f.slots[slot] = SlotData { size: 0, align: Align::BYTE, ..f.slots[slot] };
     }
+    f.remove_trivial_phis(&mut promoter.phis);
+    // Where all paths bring one value, the variable is bound to it already.
+    promoter.phi_bindings.retain(|(_, binding)| binding.bound.value().is_some_and(|phi| f.is_placed(phi)));
     promoter.phi_bindings.sort_by_key(|&(block, _)| block);
     for bindings in promoter.phi_bindings.chunk_by(|a, b| a.0 == b.0) {
         f.bind_at_head(bindings[0].0, bindings.iter().map(|&(_, binding)| binding));
     }
-    f.remove_trivial_phis(&mut promoter.phis);
     Promoted { stored_address: promoter.stored_address, over_budget }
 }
 

@@ -104,6 +104,9 @@ fn judge(weir: &Weir, project: &impl Project, [log, peer_log]: [PathBuf; 2]) -> 
     }
     match (ours, project.attempt(Compiler::Peer, &peer_log)?) {
         (_, Outcome::NotBuilt) => Ok("the peer does not build it"),
+        (Outcome::FailedTests(ours), Outcome::FailedTests(_)) if ours.is_empty() => {
+            Ok("built, and its test command fails with the peer too")
+        }
         (Outcome::FailedTests(ours), Outcome::FailedTests(theirs)) if ours.is_subset(&theirs) => {
             Ok("built, and fails only tests that the peer fails")
         }
