@@ -84,15 +84,10 @@ impl Rule {
         let mut hasher = Xxh3::new();
         questions.iter().for_each(|question| hasher.update(question.script.as_bytes()));
         let hash = format!("{:016x}", hasher.digest());
-        let start = std::time::Instant::now();
-        let r = Ok(match solver::decide(if proved.contains(&hash) { &[] } else { &questions })? {
+        Ok(match solver::decide(if proved.contains(&hash) { &[] } else { &questions })? {
             Outcome::Holds => Verdict::Proved(hash),
             Outcome::Counterexample(text) => Verdict::False(text),
             Outcome::TooHard(case) => Verdict::TooHard(case),
-        });
-        if start.elapsed().as_secs() > 4 {
-            eprintln!("{} {} q {:?}", self.place(), questions.len(), start.elapsed());
-        }
-        r
+        })
     }
 }

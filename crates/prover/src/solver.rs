@@ -92,12 +92,6 @@ fn insist(question: &Question) -> Result<Answer> {
         &|| by_splitting(Method::Circuits, PATIENT_MILLISECONDS),
         &|| Ok(ask_z3([script], Method::Circuits, PATIENT_MILLISECONDS)?[0]),
     ];
-    if std::env::var_os("DUMP").is_some() {
-        std::fs::write(
-            format!("/tmp/hard/{}.smt2", question.complaint.replace([' ', '(', ')'], "_")),
-            Method::Circuits.with_definitions(script),
-        )?;
-    }
     first_answer(ways.iter().map(|way| way()))
 }
 

@@ -3,7 +3,7 @@
 
 use fastrand::Rng;
 
-use super::integers::{Expr, Int, RELATIONS, expression};
+use super::integers::{Expr, Int, RELATIONS, algebra, expression};
 use super::{lines, linkage, one_in, pick};
 
 const CALLS: usize = 400;
@@ -95,7 +95,8 @@ mix(compare{index}$(x, y, (below(2) ? edges[below(7)] : below(2) ? y : next()) +
         let (test, mark) = (self.test(1), self.rng.u16(..));
         let variable = pick(self.rng, &self.variables[..3]);
         match self.rng.u8(..if depth == 0 { 7 } else { 16 }) {
-            0 | 1 => format!("r = r * 3 + ({test});"),
+            0 => format!("r = r * 3 + ({test});"),
+            1 => lines(4, |_| format!("mix({});", algebra(self.rng, &self.variables[..2], 3))),
             2 => format!("if ({test}) mix({mark});"),
             3 => format!("if ({test}) return r + {mark};"),
             4 => format!("if ({test}) {variable} = {};", self.term()),

@@ -181,6 +181,25 @@ pub fn expression(rng: &mut Rng, leaves: &[Expr], depth: u32) -> Expr {
     }
 }
 
+/// Of few leaves and constants, so that its parts often cancel or combine.
+pub fn algebra(rng: &mut Rng, leaves: &[Expr], depth: u32) -> Expr {
+    if depth == 0 {
+        return pick(rng, leaves);
+    }
+    let (a, deeper) = (algebra(rng, leaves, depth - 1), rng.u32(..depth));
+    let constant = Expr::constant(if rng.bool() { a.ty.edge(rng) } else { pick(rng, &[0, 1, 2, 8]) }, a.ty);
+    let b = if one_in(rng, 3) { constant } else { algebra(rng, leaves, deeper) };
+    let [a, b] = if one_in(rng, 4) { [b, a] } else { [a, b] };
+    match rng.u8(..12) {
+        0..4 => a.arithmetic(pick(rng, &['+', '+', '-', '-', '*']), &b),
+        4..7 => a.bitwise(pick(rng, &['&', '|', '^']), &b),
+        7 | 8 => a.shifted(rng, &b),
+        9 => Expr::constant(0, a.ty).arithmetic('-', &a),
+        10 => Expr::any(format!("~{a}"), a.ty.common(a.ty)),
+        _ => Expr::within(format!("({a} {} {b})", pick(rng, &RELATIONS)), Int::I32, 0, 1),
+    }
+}
+
 pub fn test(rng: &mut Rng, leaves: &[Expr], depth: u32) -> String {
     let a = expression(rng, leaves, depth);
     let b = if rng.bool() { Expr::constant(a.ty.edge(rng), a.ty) } else { pick(rng, leaves) };
