@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::generated::SAMPLE;
 use crate::compiler::built_executable;
@@ -78,7 +78,9 @@ pub fn check(options: &Options) -> Result<()> {
     let chosen: Vec<_> =
         faults.iter().enumerate().filter(|(_, fault)| options.filters.is_empty() || is_chosen(fault)).collect();
     for tests in [TESTS_OF_PASSES, TESTS_OF_DATABASE] {
-        ensure!(copy.first_to_fail(tests, None)?.is_none(), "tests fail without any fault");
+        if let Some(test) = copy.first_to_fail(tests, None)? {
+            bail!("`{test}` fails without any fault");
+        }
     }
     let mut missed = 0;
     for &(number, Fault { path, line, .. }) in &chosen {
