@@ -3,6 +3,7 @@
 mod abi;
 mod allocation;
 mod assembly;
+mod assumptions;
 mod bitcode;
 mod brook;
 mod cc;
