@@ -89,11 +89,10 @@ impl Database {
                 }
             }
         }
-        let known = unit.names(self).known.len();
-        let symbols: Vec<Global> = module.symbols.into_iter().map(|symbol| self.intern(unit, symbol)).collect();
-        if symbols.len() > known {
+        if module.symbols.len() > unit.names(self).known.len() {
             self.note_addition(unit);
         }
+        let symbols: Vec<Global> = module.symbols.into_iter().map(|symbol| self.intern(unit, symbol)).collect();
         let Module { source_name, constructors, destructors, assembly, command_line, debug_info, .. } = module;
         let header = Header { source_name, constructors, destructors, assembly, command_line };
         update!(self, unit, debug_info set_debug_info debug_info, symbols set_symbols symbols, header set_header header);
@@ -102,9 +101,11 @@ impl Database {
     /// Replaces the symbol of that name, or adds it at the module's end.
     pub fn set_symbol(&mut self, unit: Unit, symbol: Symbol) {
         let is_new = unit.find(self, &symbol.name).is_none();
-        let global = self.intern(unit, symbol);
         if is_new {
             self.note_addition(unit);
+        }
+        let global = self.intern(unit, symbol);
+        if is_new {
             self.edit_symbols(unit, |symbols| symbols.push(global));
         }
     }
@@ -158,6 +159,8 @@ impl Database {
         unit.set_symbols(self).to(symbols);
     }
 
+    /// This must come before the new input is made. Making one starts no revision, so its fields would be as old as the
+    /// last build, and salsa would take an answer that comes from them for unchanged.
     fn note_addition(&mut self, unit: Unit) {
         let additions = unit.additions(self);
         unit.set_additions(self).to(additions + 1);

@@ -70,10 +70,13 @@ fn a_symbol_that_appears_reaches_the_functions_that_looked_for_it() {
         };
         let whole = format!("{READER}{definition}");
         let expected = loaded(&whole, None).build().unwrap().object;
-        for store in [None, Some(store.path().into())] {
+        for (store, is_reloaded) in [(None, false), (None, true), (Some(store.path().into()), false)] {
             let mut session = loaded(READER, store);
             session.build().unwrap();
-            session.set_symbol(parse(definition).symbols.remove(0));
+            match is_reloaded {
+                true => session.load_module("input", parse(&whole)).unwrap(),
+                false => session.set_symbol(parse(definition).symbols.remove(0)),
+            }
             assert!(session.build().unwrap().object == expected, "{definition}");
         }
     }

@@ -46,7 +46,8 @@ impl Project for Crate {
             cargo
         };
         if self.is_tested {
-            let with = |option| cargo(&["test", "--tests", option], &[]);
+            let all_tests = (!self.options.contains(&"--lib")).then_some("--tests");
+            let with = |option| cargo(&["test", option].into_iter().chain(all_tests).collect::<Vec<_>>(), &[]);
             build_and_test(&with("--no-run"), Some(&with("--no-fail-fast")), log)
         } else {
             // Weir makes code when a program is linked, or when it is asked for an object.
