@@ -1,6 +1,6 @@
 //! What a function may not assume of other symbols, and what must be part of the store's keys.
 
-use weir_db::{Database, Db, Settings, queries};
+use weir_db::{Database, Settings, queries};
 use weir_driver::{Config, Session};
 use weir_ir::{Module, Options, text};
 use weir_tests::sandbox::{Expect, Sandbox};

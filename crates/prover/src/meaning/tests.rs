@@ -72,10 +72,15 @@ fn disagreement(case: &mut Case, value: Value, found: Result<Datum, interpret::S
 }
 
 fn assert_all_agree(runs: &[(String, String)]) {
-    let answers = ask_z3(runs.iter().map(|(_, script)| script.as_str()), Method::Circuits, 60_000).unwrap();
-    let wrong: Vec<_> =
-        runs.iter().zip(answers).filter(|(_, answer)| *answer != Answer::Never).map(|it| &it.0.0).collect();
-    assert!(wrong.is_empty(), "{wrong:#?}");
+    for method in [Method::Circuits, Method::Algebra] {
+        // The methods differ only in how they define some functions.
+        let is_tried = |script: &str| matches!(method, Method::Circuits) || script.contains("(weir-");
+        let runs = || runs.iter().filter(|(_, script)| is_tried(script));
+        let answers = ask_z3(runs().map(|(_, script)| script.as_str()), method, 60_000).unwrap();
+        let wrong = runs().zip(answers).filter(|(_, answer)| *answer != Answer::Never);
+        let wrong: Vec<_> = wrong.map(|((description, _), _)| description).collect();
+        assert!(wrong.is_empty(), "{wrong:#?}");
+    }
 }
 
 /// There is none if the verifier refuses the random types.

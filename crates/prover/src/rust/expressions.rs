@@ -5,7 +5,7 @@ use std::rc::Rc;
 use syn::{BinOp, Block, Expr, FnArg, Lit, Member, Pat, ReturnType, Stmt, Token, UnOp, parse::ParseStream};
 use weir_ir::op;
 
-use super::{Item, Machine, Scope, numbers::Number, unknown};
+use super::{Item, Machine, numbers::Number, unknown};
 use crate::{case::Step, term::Term};
 
 /// With only the last two segments, which is enough to tell all that rules name.
@@ -225,7 +225,7 @@ impl Machine<'_> {
     pub(super) fn run_helper(&mut self, name: &str, args: &[Item]) -> Step<Item> {
         let last_segment = name.rsplit("::").next().unwrap_or(name);
         let Some((signature, body)) = self.helpers.functions.get(last_segment) else { return unknown(name) };
-        let outer = std::mem::replace(&mut self.scope, Scope::default());
+        let outer = std::mem::take(&mut self.scope);
         for (input, arg) in signature.inputs.iter().zip(args.iter().cloned()) {
             match input {
                 FnArg::Receiver(_) => self.scope.bind("self", arg),

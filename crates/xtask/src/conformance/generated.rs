@@ -150,7 +150,8 @@ fn weir_cargo(weir: &Weir, flags: &[&str], folder: &Path) -> Result<(Command, Pa
         "[package]\nname = 'program'\nedition = '2021'\n[[bin]]\nname = 'program'\npath = 'program.rs'\n[workspace]\n";
     fs::write(folder.join("Cargo.toml"), manifest)?;
     let mut cargo = weir.command("cargo");
-    cargo.args(["rustc", "--quiet", "--release", "--"]).current_dir(folder);
+    // Weir makes the code while it links, and rustc would hide its log.
+    cargo.args(["rustc", "--quiet", "--release", "--", "--force-warn=linker-messages"]).current_dir(folder);
     cargo.args(flags.iter().map(|flag| flag.replace("-O", "-Copt-level=").replace("-march", "-Ctarget-cpu")));
     cargo.env("WEIR_VERIFY", "1").env("CARGO_TARGET_DIR", folder);
     Ok((cargo, folder.join("weir/release/program")))

@@ -40,7 +40,15 @@ pub fn check() -> Result<()> {
 /// Packages and unpacks the published crates in `folder`, and points `install` at them in the registry's place.
 fn use_packages(install: &mut Command, folder: &Path) -> Result<()> {
     let mut package = cargo();
-    package.args(["package", "--workspace", "--exclude=xtask", "--exclude=weir-tests", "--no-verify", "--allow-dirty"]);
+    package.args([
+        "package",
+        "--workspace",
+        "--exclude=xtask",
+        "--exclude=weir-prover",
+        "--exclude=weir-tests",
+        "--no-verify",
+        "--allow-dirty",
+    ]);
     package.arg("--target-dir").arg(folder).run_visibly()?;
     for archive in files_in(&folder.join("package"), "crate")? {
         Command::new("tar").current_dir(folder).arg("-xzf").arg(&archive).run()?;

@@ -43,10 +43,10 @@ struct Offer {
 
 impl Header {
     pub fn is_runnable(&self, call: &str) -> bool {
-        self.runnable_prefixes.iter().any(|prefix| call.starts_with(prefix))
-            && !self.unrepeatable.iter().any(|part| call.contains(part))
-            && !(is_on_scalars(call) && self.wrong_in_clang.iter().any(|part| call.contains(part)))
-            && !has_no_rounding_mode(call)
+        let has_any = |parts: &[&str]| parts.iter().any(|part| call.contains(part));
+        let is_wrong_in_clang = is_on_scalars(call) && has_any(self.wrong_in_clang);
+        let cannot_agree = has_any(self.unrepeatable) || is_wrong_in_clang || has_no_rounding_mode(call);
+        self.runnable_prefixes.iter().any(|prefix| call.starts_with(prefix)) && !cannot_agree
     }
 
     /// In order. They are kept until the header, the features or this file change.
