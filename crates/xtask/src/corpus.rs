@@ -179,7 +179,11 @@ pub fn download(package: &str, version: &str) -> Result<PathBuf> {
 
 /// A copy of a crate that cargo can build in, kept between runs.
 pub fn crate_copy(package: &str, version: &str) -> Result<PathBuf> {
-    crate::keep(crate::kept_folder("crates")?.join(format!("{package}-{version}")), |draft| {
+    crate_copy_in("crates", package, version)
+}
+
+pub fn crate_copy_in(copies: &str, package: &str, version: &str) -> Result<PathBuf> {
+    crate::keep(crate::kept_folder(copies)?.join(format!("{package}-{version}")), |draft| {
         copy_folder(&download(package, version)?, draft)?;
         // It may lie inside this checkout, and is no member of its workspace.
         let manifest = draft.join("Cargo.toml");

@@ -31,7 +31,7 @@ const SECONDS: u32 = 10;
 const SAMPLE: usize = 200;
 
 pub fn check(weir: &Weir, filters: &[String], levels: &[String]) -> Result<()> {
-    let mut programs = programs()?;
+    let mut programs = programs(weir.machine)?;
     programs.retain(|(name, _)| filters.is_empty() || filters.iter().any(|filter| name.contains(filter)));
     let strict = judge_all(weir, &programs, &[], levels)?;
     // Without optimization, those flags change nothing.
@@ -41,24 +41,34 @@ pub fn check(weir: &Weir, filters: &[String], levels: &[String]) -> Result<()> {
 }
 
 pub fn check_sample(weir: &Weir) -> Result<()> {
-    let mut programs = programs()?;
+    let mut programs = programs(weir.machine)?;
     fastrand::Rng::with_seed(1).shuffle(&mut programs);
     summarize(&judge_all(weir, &programs[..SAMPLE], &[], &["-O2".into()])?)
 }
 
-fn programs() -> Result<Vec<(String, PathBuf)>> {
+fn programs(machine: Machine) -> Result<Vec<(String, PathBuf)>> {
     let suites = ["gcc.c-torture/execute", "gcc.c-torture/execute/ieee", "gcc.dg/torture"];
     // Some of the last suite's programs include files from the folder above it.
     let folder = extract("c", &["gcc.c-torture/execute/*", "gcc.dg/torture/*", "gcc.dg/*.h"], 3)?;
     let mut programs = Vec::new();
     for suite in suites {
         for source in files_in(&folder.join(suite), "c")? {
-            if suite.contains("execute") || String::from_utf8_lossy(&fs::read(&source)?).contains("dg-do run") {
+            if suite.contains("execute") || is_run_on(machine, &String::from_utf8_lossy(&fs::read(&source)?)) {
                 programs.push((format!("{suite}/{}", stem(&source)), source));
             }
         }
     }
     Ok(programs)
+}
+
+/// A program may be only for some CPUs, as in `{ dg-do run { target mips*-*-* } }`.
+fn is_run_on(machine: Machine, text: &str) -> bool {
+    let cpus = |line: &str| -> Vec<String> {
+        let triples = line.split_whitespace().filter(|word| word.contains("-*-"));
+        triples.map(|triple| triple.split(['-', '*']).next().unwrap_or_default().into()).collect()
+    };
+    let suits = |cpus: Vec<String>| cpus.is_empty() || cpus.iter().any(|cpu| machine.0.triple.starts_with(cpu));
+    text.lines().any(|line| line.contains("dg-do run") && suits(cpus(line)))
 }
 
 fn judge_all(

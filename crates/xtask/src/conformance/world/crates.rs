@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::{Compiler, Outcome, Project, build_and_test};
-use crate::{corpus::crate_copy, kept_folder};
+use crate::{corpus::crate_copy_in, kept_folder};
 
 pub struct Crate {
     name: &'static str,
@@ -33,7 +33,10 @@ impl Project for Crate {
     }
 
     fn attempt(&self, compiler: Compiler, log: &Path) -> Result<Outcome> {
-        let (folder, target) = (crate_copy(self.name, self.version)?, kept_folder("world/target")?);
+        // Cargo locks its target folder, and a test may write among its sources.
+        let target = kept_folder(&format!("world/target-{}", rayon::current_thread_index().unwrap_or(0)))?;
+        let copies = if let Compiler::Peer = compiler { "peer-crates" } else { "crates" };
+        let folder = crate_copy_in(copies, self.name, self.version)?;
         // Without their own lock files, the crates agree on the versions of their dependencies and share those builds.
         _ = std::fs::remove_file(folder.join("Cargo.lock"));
         let cargo = |task: &[&str], last: &[&str]| {

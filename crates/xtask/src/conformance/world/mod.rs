@@ -61,9 +61,9 @@ pub fn check(weir: &Weir, options: &Options) -> Result<()> {
     ensure!(packages.len() + crates.len() > 0, "nothing was selected");
     packages::install_needs(&packages)?;
 
-    // A package is built by one job, since much of its time goes to `configure`. Cargo takes all cores by itself.
+    // Much of the time goes to `configure`, to one large crate or to tests that wait, so projects run side by side.
     let of_packages = in_parallel(&packages, |package| settle(weir, "packages", package, options.again));
-    let of_crates: Vec<_> = crates.iter().map(|it| settle(weir, "crates", it, options.again)).collect();
+    let of_crates = in_parallel(&crates, |it| settle(weir, "crates", it, options.again));
     let mut failures = 0;
     for (kind, verdicts) in [("packages", of_packages), ("crates", of_crates)] {
         let mut tally = std::collections::BTreeMap::<_, usize>::new();
