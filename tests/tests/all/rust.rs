@@ -66,3 +66,21 @@ fn a_program_without_std_needs_no_unwinding_under_lto() {
     let sandbox = Sandbox::new(&[("Cargo.toml", manifest), ("src/main.rs", main)]);
     assert_eq!(sandbox.weir("cargo run --release").succeeds(), "2");
 }
+
+#[test]
+fn a_build_script_learns_whether_assembly_compiles() {
+    let script = r##"
+        use std::{env::var, process::Command};
+        fn compiles(instruction: &str) -> bool {
+            let folder = var("OUT_DIR").unwrap();
+            let probe = format!("{folder}/probe.rs");
+            std::fs::write(&probe, format!("pub unsafe fn f() {{ core::arch::asm!({instruction:?}) }}")).unwrap();
+            let mut rustc = Command::new(var("RUSTC_WRAPPER").unwrap());
+            rustc.arg(var("RUSTC").unwrap()).args(["--edition=2021", "--crate-name=probe", "--crate-type=lib"]);
+            rustc.args(["--out-dir", &folder, &probe]).output().unwrap().status.success()
+        }
+        fn main() { println!("cargo:rustc-env=FOUND={} {}", compiles("nop"), compiles("no_such_instruction")); }"##;
+    let main = r#"fn main() { print!(env!("FOUND")); }"#;
+    let sandbox = package(&[("build.rs", script), ("src/main.rs", main)], "");
+    assert_eq!(cargo(&sandbox, "run --release").succeeds(), "true false");
+}

@@ -38,7 +38,10 @@ impl Project for Crate {
         let copies = if let Compiler::Peer = compiler { "peer-crates" } else { "crates" };
         let folder = crate_copy_in(copies, self.name, self.version)?;
         // Without their own lock files, the crates agree on the versions of their dependencies and share those builds.
-        _ = std::fs::remove_file(folder.join("Cargo.lock"));
+        // They are built with the compiler at hand, whichever their authors use.
+        for name in ["Cargo.lock", "rust-toolchain", "rust-toolchain.toml"] {
+            _ = std::fs::remove_file(folder.join(name));
+        }
         let cargo = |task: &[&str], last: &[&str]| {
             let mut cargo = match compiler {
                 Compiler::Weir(weir) => weir.command("cargo"),

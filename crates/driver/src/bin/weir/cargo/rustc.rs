@@ -22,6 +22,9 @@ const ONLY_PARSE: [&str; 4] = ["linker-plugin-lto", "no-prepopulate-passes", "co
 const REPLACED: [&str; 7] =
     ["linker", "linker-flavor", "linker-plugin-lto", "codegen-units", "lto", "embed-bitcode", "split-debuginfo"];
 
+/// A variable that cargo gives to build scripts, and not to the compiler.
+const ONLY_IN_BUILD_SCRIPTS: &str = "CARGO_CFG_TARGET_ARCH";
+
 static OPTIONS: SupportTable = SupportTable::new(&[include_str!("options.txt")]);
 
 /// The first word is the compiler to run.
@@ -130,7 +133,10 @@ impl Product {
     fn finish(&self) -> Result<()> {
         let is = |kinds: &[&str]| self.kinds.iter().any(|kind| kinds.iter().any(|known| kind == known));
         let library = self.folder.join(format!("lib{}.rlib", self.stem));
-        if library.exists() {
+        // A build script that runs the compiler is asking whether some code compiles, and its assembly may be the point.
+        if library.exists() && variable(ONLY_IN_BUILD_SCRIPTS).is_some() {
+            archives::compile_in_place(&library, self.optimize)?;
+        } else if library.exists() {
             link::note_rebuilt(&library, self.optimize)?;
         }
         if is(&["staticlib"]) {
