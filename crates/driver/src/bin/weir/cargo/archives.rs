@@ -39,18 +39,22 @@ impl<'a> Archive<'a> {
 
 /// Replaces the bitcode in a static library, which no linker of Weir's will see.
 pub fn compile_in_place(library: &Path, optimize: bool) -> Result<()> {
+    write(library, compile_members(library, optimize)?)
+}
+
+/// The members of a library, with objects for those that are bitcode.
+pub fn compile_members(library: &Path, optimize: bool) -> Result<Vec<Vec<u8>>> {
     let bytes = fs::read(library).with_context(|| format!("cannot read {}", library.display()))?;
     let archive = Archive::read(&*bytes)?;
     let (mut members, mut compiler) = (Vec::new(), Compiler::new(super::config(optimize), None, None)?);
     for member in &archive.bitcode {
         let name = library.join(&*String::from_utf8_lossy(member.name()));
-
         members.push(compiler.build_needed(&name, member.data(&*bytes)?.into(), |_| true)?.to_vec());
     }
     for member in &archive.native {
         members.push(member.data(&*bytes)?.into());
     }
-    write(library, members)
+    Ok(members)
 }
 
 /// Makes `library` an archive of `objects`.

@@ -133,11 +133,12 @@ impl Product {
     fn finish(&self) -> Result<()> {
         let is = |kinds: &[&str]| self.kinds.iter().any(|kind| kinds.iter().any(|known| kind == known));
         let library = self.folder.join(format!("lib{}.rlib", self.stem));
-        // A build script that runs the compiler is asking whether some code compiles, and its assembly may be the point.
-        if library.exists() && variable(ONLY_IN_BUILD_SCRIPTS).is_some() {
-            archives::compile_in_place(&library, self.optimize)?;
-        } else if library.exists() {
+        if library.exists() {
             link::note_rebuilt(&library, self.optimize)?;
+            // A build script that runs the compiler asks whether some code compiles, and its assembly may be the point.
+            if variable(ONLY_IN_BUILD_SCRIPTS).is_some() {
+                archives::compile_members(&library, self.optimize)?;
+            }
         }
         if is(&["staticlib"]) {
             archives::compile_in_place(&library.with_extension("a"), self.optimize)?;
