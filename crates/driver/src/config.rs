@@ -27,6 +27,10 @@ pub struct Config {
     pub data_sections: bool,
     /// Find a library's thread-local variables by descriptors on x86-64.
     pub tls_descriptors: bool,
+    /// Off, only loops whose pragmas ask for it are vectorized.
+    pub vectorize_loops: bool,
+    /// Gather straight-line code into vectors.
+    pub vectorize_blocks: bool,
     pub debug_form: DebugForm,
     /// Give the split part of the debug information as a file of its own, and leave it out of the object.
     pub extracts_debug_info: bool,
@@ -58,6 +62,8 @@ impl Default for Config {
             function_sections: false,
             data_sections: false,
             tls_descriptors: false,
+            vectorize_loops: true,
+            vectorize_blocks: true,
             debug_form: DebugForm::default(),
             extracts_debug_info: false,
             debug_compression: None,
@@ -86,6 +92,8 @@ pub(crate) fn settings(
         optimize: config.optimize,
         relocation: config.relocation.unwrap_or(relocation),
         tls_descriptors: config.tls_descriptors,
+        keeps_loops_scalar: !config.vectorize_loops,
+        keeps_blocks_scalar: !config.vectorize_blocks,
     };
     Ok(Settings {
         target,

@@ -48,7 +48,17 @@ pub trait Facts {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Note {
     /// The function is too large for full treatment, for this reason, and so many values stay in memory.
-    OverBudget { values: usize, reason: &'static str },
+    OverBudget {
+        values: usize,
+        reason: &'static str,
+    },
+    /// A loop runs this many iterations at once.
+    Vectorized {
+        lanes: u32,
+    },
+    NotVectorized {
+        reason: &'static str,
+    },
 }
 
 /// What becomes of a call, and why.
@@ -67,6 +77,10 @@ pub struct Options {
     pub relocation: RelocationModel,
     /// Find a library's thread-local variables by descriptors, where that is not the target's usual way.
     pub tls_descriptors: bool,
+    /// Vectorize only the loops whose pragmas ask for it.
+    pub keeps_loops_scalar: bool,
+    /// Do not gather straight-line code into vectors.
+    pub keeps_blocks_scalar: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

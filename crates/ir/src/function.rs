@@ -134,6 +134,8 @@ bitflags::bitflags! {
         const EXACT = 1 << 2;
         /// No promise, but leave for a sum that uses this `FMul` to do without its rounding.
         const FUSES = 1 << 3;
+        /// No promise, but leave to take the terms or the factors of a chain of such float ops in any order.
+        const REORDERS = 1 << 4;
     }
 }
 

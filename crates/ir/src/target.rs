@@ -112,6 +112,18 @@ pub trait Isa: Sync {
         false
     }
 
+    /// About how many instructions one register of a vector op takes, which `supports_vector` allows.
+    /// For `VShuffle`, that is for each register from which it picks lanes in no regular order.
+    fn vector_cost(&self, _f: &Function, _op: Op, _lane: Type) -> u32 {
+        1
+    }
+
+    /// The intrinsic that loads or stores only the lanes of one register which a mask sets.
+    /// Its operands are the address, the mask and what is stored.
+    fn masked_access(&self, _f: &Function, _lane: Type, _is_store: bool) -> Option<&'static str> {
+        None
+    }
+
     /// Whether `f` may use the registers of floats and vectors at all.
     fn has_float_registers(&self, _f: &Function) -> bool {
         true

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Builder, Cond, Function, Op, Type, Value, ValueData, op};
+use crate::{Builder, Cond, FloatCond, Function, Op, Type, Value, ValueData, op};
 
 /// The lanes of one vector.
 pub type Lanes<T = Value> = SmallVec<[T; 16]>;
@@ -85,6 +85,15 @@ impl Op {
             op::VMax => Some(Cond::Gt),
             op::VMinU => Some(Cond::Ltu),
             op::VMaxU => Some(Cond::Gtu),
+            _ => None,
+        }
+    }
+
+    /// The same for `VFLesser` and `VFGreater`.
+    pub fn float_choice(self) -> Option<FloatCond> {
+        match self {
+            op::VFLesser => Some(FloatCond::Olt),
+            op::VFGreater => Some(FloatCond::Ogt),
             _ => None,
         }
     }

@@ -1,4 +1,4 @@
-//! The metadata on instructions that guides optimization: alias tags and branch weights.
+//! The metadata on instructions that guides optimization: alias tags, branch weights and the pragmas of loops.
 
 use weir_ir::{AliasTag, Hint};
 
@@ -44,4 +44,34 @@ pub fn branch_hint(metadata: &Metadata, id: u64) -> Option<Hint> {
         (yes, no) if no > yes * LIKELY_RATIO => Some(Hint::Unlikely),
         _ => None,
     }
+}
+
+const LOOP_PREFIX: &[u8] = b"llvm.loop.";
+
+/// The strings of metadata are plain bytes in the file. Nearly every loop has `mustprogress`, which is no pragma.
+pub fn mentions_loop_pragma(bitcode: &[u8]) -> bool {
+    memchr::memmem::find_iter(bitcode, LOOP_PREFIX).any(|at| !bitcode[at + LOOP_PREFIX.len()..].starts_with(b"must"))
+}
+
+/// Reads `!llvm.loop` as the fields of a `LoopHint`, if it asks for anything.
+pub fn loop_hint(metadata: &Metadata, id: u64) -> Option<i64> {
+    const MAX_LANES: i64 = 64;
+    let (mut lanes, mut copies, mut is_forced, mut unrolling) = (0, 0, false, 0);
+    for property in metadata.tuple(id).ok()?.iter().skip(1).filter_map(|&operand| metadata.list(operand).ok()) {
+        let Some(name) = property.first().and_then(|&name| metadata.text(name)?.strip_prefix(LOOP_PREFIX)) else {
+            continue;
+        };
+        let number = property.get(1).and_then(|&number| metadata.integer(number)).unwrap_or(0);
+        match name {
+            b"vectorize.enable" if number != 0 => is_forced = true,
+            b"vectorize.enable" | b"isvectorized" => lanes = 1,
+            b"vectorize.width" if lanes != 1 => lanes = number.clamp(0, MAX_LANES),
+            b"interleave.count" => copies = number.clamp(0, MAX_LANES),
+            b"unroll.disable" => unrolling = 1,
+            b"unroll.count" => unrolling = number.clamp(0, i32::MAX.into()),
+            b"unroll.enable" | b"unroll.full" => unrolling = i32::MAX.into(),
+            _ => {}
+        }
+    }
+    Some(weir_ir::field::LoopHint::pack(lanes, copies, is_forced.into(), unrolling)).filter(|&fields| fields != 0)
 }

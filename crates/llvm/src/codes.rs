@@ -130,6 +130,7 @@ pub mod metadata_kind {
     pub const TBAA: u64 = 1;
     pub const PROFILE: u64 = 2;
     pub const NON_NULL: u64 = 11;
+    pub const LOOP: u64 = 18;
     pub const OUTSIDE_FRAME: u64 = 39;
 }
 

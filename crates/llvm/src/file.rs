@@ -35,6 +35,8 @@ pub struct File {
     /// The alias tag of each metadata node that was asked for.
     pub alias_tags: Vec<OnceLock<Option<AliasTag>>>,
     pub debug: Option<crate::debug::Shared>,
+    /// Without any, the metadata of loops need not be read.
+    pub has_loop_pragmas: bool,
 }
 
 impl File {
@@ -84,6 +86,7 @@ impl File {
         let (source_name, triple) = (text(module_code::SOURCE_NAME), text(module_code::TRIPLE));
         let alias_tags = vec![OnceLock::new(); metadata.len()];
         Ok(Self {
+            has_loop_pragmas: crate::annotations::mentions_loop_pragma(&bytes),
             bytes,
             info,
             source_name,

@@ -31,6 +31,8 @@ pub struct Listing<'a> {
     pub numbers: Vec<u64>,
     /// Each follows its own operands, and comes with its number of uses.
     pub constants: Vec<(Constant<'a>, u32)>,
+    /// For each branch that repeats a loop with pragmas: its index, and the fields of a `LoopHint`.
+    pub loop_hints: Vec<(usize, i64)>,
     pub alias_tags: Vec<AliasTag>,
     pub assembly: Vec<crate::constants::Statement>,
     pub debug: Cow<'a, DebugEvents>,

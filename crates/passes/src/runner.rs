@@ -6,7 +6,6 @@ use std::{
 };
 
 use rustc_hash::FxHasher;
-use tracing::Level;
 use weir_ir::{Error, Facts, Function, Result, Stage};
 
 use crate::pipeline::{PASSES, Pass, Phase, When};
@@ -35,7 +34,9 @@ pub fn run(
     mut after_each: impl FnMut(&'static str, &mut Function) -> Result<()>,
 ) -> Result<Function> {
     for pass in passes {
-        let before = tracing::enabled!(target: CHANGE_EVENTS, Level::TRACE).then(|| outline(&f));
+        // Asking `enabled!` instead would make layers with filters of their own lose the next span.
+        let is_watched = !tracing::trace_span!(target: CHANGE_EVENTS, "outline").is_disabled();
+        let before = is_watched.then(|| outline(&f));
         step(pass.name, || (pass.run)(&mut f, facts))?;
         if let Some(before) = before {
             tracing::trace!(target: CHANGE_EVENTS, pass = pass.name, changed = outline(&f) != before);

@@ -73,13 +73,6 @@ impl Weir {
         command
     }
 
-    /// `weir cc` at an optimization level.
-    pub fn cc(&self, level: &str) -> Command {
-        let mut command = self.command("cc");
-        command.arg(level);
-        command
-    }
-
     /// Sets the environment of a command that is Weir or starts it.
     pub fn configure<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         command.env("WEIR_CACHE_DIR", self.state.path().join("store")).env("WEIR_CLANG", CLANG.name);

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::machine::Machine;
 use crate::process::{Run, limited};
-use crate::recipes::{Name, Origin};
+use crate::recipes::{Name, Origin, Recipe};
 use crate::tools::CLANG;
 use crate::{checkout, debian, files_in, keep, kept_folder, stem};
 
@@ -19,7 +19,7 @@ use crate::{checkout, debian, files_in, keep, kept_folder, stem};
 pub struct Selection {
     /// The programs to use
     #[arg(long, value_delimiter = ',', default_value = "sqlite,lua,zlib,bzip2,zstd", value_name = "NAMES")]
-    programs: Vec<Name>,
+    pub programs: Vec<Name>,
 }
 
 impl Selection {
@@ -41,6 +41,11 @@ pub struct Program {
     pub flags: Vec<OsString>,
     pub script: Option<PathBuf>,
     pub machine: Machine,
+    /// The flags with which clang builds the reference.
+    pub level: &'static [&'static str],
+    pub is_cxx: bool,
+    /// The workload lists cases, and runs the one that its argument names.
+    pub has_cases: bool,
 }
 
 pub struct Build {
@@ -53,29 +58,15 @@ pub const LINK_FLAGS: [&str; 4] = ["-Wl,--gc-sections", "-lm", "-ldl", "-lpthrea
 impl Program {
     pub fn fetch(name: Name) -> Result<Self> {
         let recipe = name.recipe();
-        let shell = |command: &str, folder: &Path| Command::new("sh").args(["-c", command]).current_dir(folder).run();
-        let folder = kept_folder("corpus")?.join(match recipe.origin {
-            Origin::Crate { package, version, .. } => format!("{package}-{version}"),
-            Origin::Debian { package } => package.into(),
-        });
-        let folder = keep(folder, |draft| {
-            let source = match recipe.origin {
-                Origin::Crate { package, version, folder } => download(package, version)?.join(folder),
-                Origin::Debian { package } => debian::source(package)?,
-            };
-            copy_folder(&source, draft)?;
-            shell(recipe.prepare, draft).map(drop)
-        })?;
-        let mut library: Vec<_> =
-            shell(&format!("ls {}", recipe.sources), &folder)?.lines().map(|file| folder.join(file)).collect();
-        library.retain(|file| !recipe.left_out.contains(&stem(file).as_str()));
-        library.sort();
+        let (folder, library) = sources(&recipe)?;
         let include = [folder.clone()].into_iter().chain(recipe.include.iter().map(|inner| folder.join(inner)));
         let mut flags: Vec<OsString> = include.flat_map(|folder| ["-I".into(), folder.into()]).collect();
         flags.extend(recipe.flags.iter().map(OsString::from));
-        let workload = workloads().join(recipe.name).with_extension("c");
+        let workload = workloads().join(recipe.name).with_extension(if recipe.is_cxx { "cc" } else { "c" });
         let script = recipe.script.map(|script| workloads().join(script));
-        Ok(Self { name: recipe.name, folder, library, workload, flags, script, machine: Machine::host() })
+        let (Recipe { name, is_cxx, .. }, has_cases) = (&recipe, matches!(recipe.origin, Origin::Cases));
+        let (machine, level) = (Machine::host(), &["-O2"]);
+        Ok(Self { name, folder, library, workload, flags, script, machine, level, is_cxx: *is_cxx, has_cases })
     }
 
     /// Compiles and links into `folder`, with the C compiler that `cc` starts.
@@ -88,7 +79,8 @@ impl Program {
 
     pub fn link(&self, mut cc: Command, library: &[PathBuf], executable: &Path) -> Result<()> {
         cc.arg(format!("-DWORK_DIVISOR={}", self.machine.work_divisor()));
-        cc.args(&self.flags).arg(&self.workload).args(library).args(LINK_FLAGS).arg("-o").arg(executable).run()?;
+        cc.args(&self.flags).arg(&self.workload).args(library).args(LINK_FLAGS).args(self.is_cxx.then_some("-lstdc++"));
+        cc.arg("-o").arg(executable).run()?;
         Ok(())
     }
 
@@ -107,15 +99,15 @@ impl Program {
         self.library.par_iter().map(compile).collect()
     }
 
-    /// The build by `clang -O2`, and what it prints. Both are kept until clang or the workload changes.
+    /// The build by clang, and what it prints. Both are kept until clang or the workload changes.
     pub fn reference(&self) -> Result<(Build, String)> {
         let cc = || {
             let mut command = self.machine.clang();
-            command.arg("-O2");
+            command.args(self.level);
             command
         };
         let mut hasher = DefaultHasher::new();
-        (CLANG.command().arg("--version").run()?, &self.library, &self.flags).hash(&mut hasher);
+        (CLANG.command().arg("--version").run()?, &self.library, &self.flags, self.level).hash(&mut hasher);
         let kept = kept_folder(&format!("clang{}", self.machine.suffix()))?;
         let path = |hasher: &DefaultHasher, kind| kept.join(format!("{}-{:016x}.{kind}", self.name, hasher.finish()));
         let objects = keep(path(&hasher, "objects"), |draft| self.compile_library(&cc, draft).map(drop))?;
@@ -128,8 +120,8 @@ impl Program {
 
     /// The contents of the files that make up the workload.
     pub fn workload_text(&self) -> Result<Vec<Vec<u8>>> {
-        let files = [&self.workload, &workloads().join("samples.h")];
-        files.into_iter().chain(&self.script).map(|file| Ok(fs::read(file)?)).collect()
+        let headers = files_in(&workloads(), "h")?;
+        [&self.workload].into_iter().chain(&headers).chain(&self.script).map(|file| Ok(fs::read(file)?)).collect()
     }
 
     /// Runs the workload.
@@ -152,6 +144,29 @@ impl Program {
         );
         Ok(())
     }
+}
+
+/// The prepared folder of a program, and the files of its library.
+fn sources(recipe: &Recipe) -> Result<(PathBuf, Vec<PathBuf>)> {
+    let shell = |command: &str, folder: &Path| Command::new("sh").args(["-c", command]).current_dir(folder).run();
+    let prepared = |name: &str, source: &dyn Fn() -> Result<PathBuf>| {
+        keep(kept_folder("corpus")?.join(name), |draft| {
+            copy_folder(&source()?, draft)?;
+            shell(recipe.prepare, draft).map(drop)
+        })
+    };
+    let folder = match recipe.origin {
+        Origin::Crate { package, version, folder } => {
+            prepared(&format!("{package}-{version}"), &|| Ok(download(package, version)?.join(folder)))?
+        }
+        Origin::Debian { package } => prepared(package, &|| debian::source(package))?,
+        Origin::Cases => return Ok((workloads(), Vec::new())),
+    };
+    let mut library: Vec<_> =
+        shell(&format!("ls {}", recipe.sources), &folder)?.lines().map(|file| folder.join(file)).collect();
+    library.retain(|file| !recipe.left_out.contains(&stem(file).as_str()));
+    library.sort();
+    Ok((folder, library))
 }
 
 pub fn workloads() -> PathBuf {

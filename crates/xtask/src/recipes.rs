@@ -12,6 +12,24 @@ pub enum Name {
     Gsl,
     Webp,
     Cpython,
+    Standard,
+    Re2,
+    Jsoncpp,
+    Fmt,
+    Pugixml,
+    Snappy,
+    Leveldb,
+    Yaml,
+    Tinyxml2,
+    Doubles,
+    Stb,
+    Opus,
+    Lame,
+    Flac,
+    Speex,
+    Gsm,
+    Loops,
+    OtherLoops,
 }
 
 #[derive(Clone, Copy)]
@@ -25,6 +43,8 @@ pub enum Origin {
     Debian {
         package: &'static str,
     },
+    /// The workload is all there is. It lists its cases, and runs the one that its argument names.
+    Cases,
 }
 
 pub struct Recipe {
@@ -33,7 +53,7 @@ pub struct Recipe {
     pub origin: Origin,
     /// A shell command that does in the folder what the program's own configuration would.
     pub prepare: &'static str,
-    /// Shell patterns for the C files.
+    /// Shell patterns for the source files.
     pub sources: &'static str,
     /// Stems of those that are not part of the library.
     pub left_out: &'static [&'static str],
@@ -41,6 +61,7 @@ pub struct Recipe {
     pub include: &'static [&'static str],
     pub flags: &'static [&'static str],
     pub script: Option<&'static str>,
+    pub is_cxx: bool,
 }
 
 impl Name {
@@ -54,9 +75,11 @@ impl Name {
             include: &[],
             flags: &[],
             script: None,
+            is_cxx: false,
         };
         let from_crate = |name, package, version, folder| plain(name, Origin::Crate { package, version, folder });
         let from_debian = |name, package| plain(name, Origin::Debian { package });
+        let cxx = |name, package, sources| Recipe { sources, is_cxx: true, ..from_debian(name, package) };
         match self {
             Self::Sqlite => {
                 Recipe { sources: "sqlite3.c", ..from_crate("sqlite", "libsqlite3-sys", "0.41.0", "sqlite3") }
@@ -134,6 +157,101 @@ impl Name {
                 script: Some("workload.py"),
                 ..from_debian("cpython", "python3.11")
             },
+            Self::Standard => Recipe { flags: &["-std=c++20"], is_cxx: true, ..plain("standard", Origin::Cases) },
+            Self::Re2 => Recipe {
+                // Debian leaves out the generated tables.
+                prepare: "cd re2 && perl make_perl_groups.pl > perl_groups.cc && \
+                          sed -i 's|^_UNICODE_DIR = .*|_UNICODE_DIR = \"/usr/share/unicode\"|' unicode.py && \
+                          for table in casefold groups; do python3 make_unicode_$table.py > unicode_$table.cc || exit; done",
+                flags: &["-DNDEBUG"],
+                ..cxx("re2", "re2", "re2/*.cc util/rune.cc util/strutil.cc")
+            },
+            Self::Jsoncpp => Recipe { include: &["include"], ..cxx("jsoncpp", "libjsoncpp", "src/lib_json/*.cpp") },
+            Self::Fmt => {
+                Recipe { include: &["include"], flags: &["-DNDEBUG"], ..cxx("fmt", "fmtlib", "src/format.cc") }
+            }
+            Self::Pugixml => {
+                Recipe { include: &["src"], flags: &["-DNDEBUG"], ..cxx("pugixml", "pugixml", "src/*.cpp") }
+            }
+            Self::Snappy => Recipe {
+                prepare: "sed 's/[$]{[^}]*}/1/' snappy-stubs-public.h.in > snappy-stubs-public.h",
+                flags: &["-DNDEBUG", "-DHAVE_BUILTIN_EXPECT", "-DHAVE_BUILTIN_CTZ", "-DHAVE_ATTRIBUTE_ALWAYS_INLINE"],
+                ..cxx("snappy", "snappy", "snappy.cc snappy-sinksource.cc snappy-stubs-internal.cc")
+            },
+            Self::Leveldb => Recipe {
+                prepare: "rm */*test*.cc helpers/*/*test*.cc",
+                left_out: &["env_windows", "leveldbutil"],
+                include: &["include"],
+                flags: &["-DNDEBUG", "-DLEVELDB_PLATFORM_POSIX"],
+                ..cxx("leveldb", "leveldb", "db/*.cc table/*.cc util/*.cc helpers/memenv/*.cc")
+            },
+            Self::Yaml => {
+                Recipe { include: &["include"], flags: &["-DNDEBUG"], ..cxx("yaml", "yaml-cpp", "src/*.cpp") }
+            }
+            Self::Tinyxml2 => cxx("tinyxml2", "tinyxml2", "tinyxml2.cpp"),
+            Self::Doubles => {
+                Recipe { flags: &["-DNDEBUG"], ..cxx("doubles", "double-conversion", "double-conversion/*.cc") }
+            }
+            Self::Stb => Recipe {
+                prepare: "for part in image image_resize image_write; do \
+                          echo \"#define STB_$(echo $part | tr a-z A-Z)_IMPLEMENTATION\" > $part.c; \
+                          echo \"#include <stb_$part.h>\" >> $part.c; done",
+                sources: "image*.c",
+                flags: &["-DNDEBUG", "-DSTBI_NO_SIMD"],
+                ..from_debian("stb", "libstb")
+            },
+            Self::Opus => Recipe {
+                sources: "celt/*.c silk/*.c silk/float/*.c src/*.c",
+                left_out: &["opus_custom_demo", "opus_demo", "opus_compare", "repacketizer_demo"],
+                include: &["include", "celt", "silk", "silk/float"],
+                flags: &["-DOPUS_BUILD", "-DVAR_ARRAYS", "-DHAVE_LRINTF"],
+                ..from_debian("opus", "opus")
+            },
+            Self::Lame => Recipe {
+                sources: "libmp3lame/*.c",
+                left_out: &["mpglib_interface"],
+                include: &["include"],
+                flags: &[
+                    "-DNDEBUG",
+                    "-DSTDC_HEADERS",
+                    "-Dieee754_float32_t=float",
+                    "-DUSE_FAST_LOG",
+                    "-includestdint.h",
+                ],
+                ..from_debian("lame", "lame")
+            },
+            Self::Flac => Recipe {
+                prepare: "rm src/libFLAC/ogg_*.c",
+                sources: "src/libFLAC/*.c",
+                include: &["include", "src/libFLAC/include"],
+                flags: &[
+                    "-DNDEBUG",
+                    "-DFLAC__NO_ASM",
+                    "-DFLAC__HAS_OGG=0",
+                    "-DHAVE_LROUND",
+                    "-DHAVE_STDINT_H",
+                    r#"-DPACKAGE_VERSION="1""#,
+                ],
+                ..from_debian("flac", "flac")
+            },
+            Self::Speex => Recipe {
+                prepare: "rm libspeex/test*.c libspeex/kiss_*.c; \
+                          sed -E 's/@INCLUDE_STDINT@/#include <stdint.h>/; s/@USIZE(..)@/uint\\1_t/; s/@SIZE(..)@/int\\1_t/' \
+                          include/speex/speex_config_types.h.in > include/speex/speex_config_types.h",
+                sources: "libspeex/*.c",
+                include: &["include"],
+                flags: &["-DFLOATING_POINT", "-DVAR_ARRAYS", "-DEXPORT="],
+                ..from_debian("speex", "speex")
+            },
+            Self::Gsm => Recipe {
+                prepare: "rm src/toast*.c",
+                sources: "src/*.c",
+                include: &["inc"],
+                flags: &["-DNDEBUG", "-DSASR", "-DNeedFunctionPrototypes=1", "-std=gnu89"],
+                ..from_debian("gsm", "libgsm")
+            },
+            Self::Loops => plain("loops", Origin::Cases),
+            Self::OtherLoops => plain("other_loops", Origin::Cases),
         }
     }
 }

@@ -62,7 +62,7 @@ static int write_piece(int kind, size_t position, char *out) {
 }
 
 static unsigned char *make_sample(int kind, size_t size) {
-  char *sample = malloc(size + 256);
+  char *sample = (char *)malloc(size + 256);
   CHECK(sample);
   for (size_t position = 0; position < size;) position += (size_t)write_piece(kind, position, sample + position);
   return (unsigned char *)sample;

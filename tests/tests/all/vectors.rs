@@ -216,8 +216,10 @@ fn operation(rng: &mut Rng, ty: Type) -> (Type, String) {
         }
         (12, _) if rng.bool() => writeln!(text, "r = {} a", if lane.is_int() { "VAbs" } else { "VFSqrt" }),
         (_, is_int) => {
-            let integer = "VAdd VSub VMul VMul VMulHi VMulHiU VAnd VOr VXor VMin VMax VMinU VMaxU VAddSat VAddSatU VSubSat VSubSatU";
-            let op = one_of(rng, if is_int { integer } else { "VFAdd VFSub VFMul VFDiv" });
+            let integer = "VAdd VSub VMul VMul VMulHi VMulHiU VAnd VOr VXor VMin VMax VMinU VMaxU VAddSat VAddSatU VSubSat VSubSatU VAverageU";
+            let on_pairs = format!("{integer} VMulHalves VByteDistance");
+            let integer = if lane.bits().is_multiple_of(16) { &on_pairs } else { integer };
+            let op = one_of(rng, if is_int { integer } else { "VFAdd VFSub VFMul VFDiv VFLesser VFGreater" });
             writeln!(text, "r = {op} a {}", if rng.u8(..4) == 0 { constant(rng) } else { "b".into() })
         }
     };

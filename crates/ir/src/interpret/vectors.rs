@@ -55,6 +55,10 @@ fn in_lane(data: &ValueData, from: Type, a: Scalar, b: Scalar) -> Scalar {
         let result = compute(&scalar, from, a, b).and_then(Result::ok).expect("no lane op traps");
         return if is_test { result.map(u128::wrapping_neg).truncated(ty.bits()) } else { result };
     }
+    if let Some(cond) = data.op.float_choice() {
+        let is_first = in_lane(&ValueData::new(op::VFCmp, data.ty.mask()).with_aux(cond as i64), from, a, b);
+        return tainted(ty, if is_first.bits != 0 { a } else { b }, &[is_first], false);
+    }
     let (sa, sb, ones) = (signed(ty, a.bits), signed(ty, b.bits), low_bits(ty.bits()));
     let clamped = |exact: i128| exact.clamp(!((ones >> 1) as i128), (ones >> 1) as i128) as u128;
     let bits = match data.op {
@@ -66,6 +70,16 @@ fn in_lane(data: &ValueData, from: Type, a: Scalar, b: Scalar) -> Scalar {
         op::VSubSat => clamped(sa.saturating_sub(sb)),
         op::VAddSatU => a.bits.saturating_add(b.bits).min(ones),
         op::VSubSatU => a.bits.saturating_sub(b.bits),
+        op::VAverageU => (a.bits | b.bits) - ((a.bits ^ b.bits) >> 1),
+        op::VMulHalves => {
+            let half = Type::int(ty.bits() / 2);
+            let part = |bits: u128, shift: u32| signed(half, bits >> shift & low_bits(half.bits()));
+            let product = |shift: u32| part(a.bits, shift).wrapping_mul(part(b.bits, shift));
+            product(0).wrapping_add(product(half.bits())) as u128
+        }
+        op::VByteDistance => {
+            a.bits.to_le_bytes().into_iter().zip(b.bits.to_le_bytes()).map(|(x, y)| u128::from(x.abs_diff(y))).sum()
+        }
         _ => sa.unsigned_abs(),
     };
     tainted(ty, Scalar::new(ty, bits), &[a, b], false)

@@ -10,7 +10,9 @@ pub(super) fn demand(f: &Function, value: Value) -> (bool, &'static str) {
     let last = f[args[args.len() - 1]].ty;
     let are_integers = to_lane.is_int() && from_lane.is_int();
     match op {
-        op::VFAdd | op::VFSub | op::VFMul | op::VFDiv | op::VFSqrt => (to_lane.is_float(), "needs float lanes"),
+        op::VFAdd | op::VFSub | op::VFMul | op::VFDiv | op::VFSqrt | op::VFLesser | op::VFGreater => {
+            (to_lane.is_float(), "needs float lanes")
+        }
         op::VShlBy | op::VShrBy | op::VSarBy => (are_integers && last == to_lane, "needs a count of its lanes' type"),
         op::VCmp => (from_lane.is_word() && ty == from.mask(), "gives a mask for integer or pointer lanes"),
         op::VFCmp => (from_lane.is_float() && ty == from.mask(), "gives a mask for float lanes"),
@@ -20,6 +22,9 @@ pub(super) fn demand(f: &Function, value: Value) -> (bool, &'static str) {
         op::VFConvert => (to_lane.is_float() && from_lane.is_float() && to_lane != from_lane, "must resize floats"),
         op::VFToInt | op::VFToIntU => (to_lane.is_int() && from_lane.is_float(), "turns floats into integers"),
         op::VIntToF | op::VIntToFU => (to_lane.is_float() && from_lane.is_int(), "turns integers into floats"),
+        op::VMulHalves | op::VByteDistance => {
+            (are_integers && to_lane.bits().is_multiple_of(16), "needs integer lanes of an even number of bytes")
+        }
         op::VSplat => (from == to_lane, "needs an operand of its lanes' type"),
         op::VMake => {
             let are_lanes = args.iter().all(|&arg| f[arg].ty == to_lane);

@@ -114,6 +114,7 @@ fn parse(file: &File, id: usize, part: Part, reads_debug_info: bool) -> Result<P
             numbers: Vec::with_capacity(expected / 2),
             constants: Vec::with_capacity(16),
             alias_tags: Vec::new(),
+            loop_hints: Vec::new(),
             assembly: Vec::new(),
             debug: Default::default(),
         },
@@ -174,7 +175,7 @@ impl Parser<'_> {
             let is_shared = node < file.metadata.len() as u64;
             Ok(file.metadata(if is_shared { &no_nodes } else { self.own_metadata.index(file)? }, constants))
         };
-        let Listing { instructions, alias_tags, .. } = &mut self.listing;
+        let Listing { instructions, alias_tags, loop_hints, .. } = &mut self.listing;
         let mut tag_numbers = FxHashMap::with_capacity_and_hasher(12, Default::default());
         let mut number_tag = |node: u64| {
             let metadata = metadata_for(node).ok()?;
@@ -206,6 +207,10 @@ impl Parser<'_> {
                     }
                     (metadata_kind::NON_NULL, Action::Load(_, access)) => access.non_null = true,
                     (metadata_kind::OUTSIDE_FRAME, Action::Slot { outside_frame, .. }) => *outside_frame = true,
+                    (metadata_kind::LOOP, Action::Jump | Action::Branch(_)) if file.has_loop_pragmas => {
+                        let hint = annotations::loop_hint(&metadata_for(node)?, node);
+                        loop_hints.extend(hint.map(|fields| (index as usize - dropped_before, fields)));
+                    }
                     (metadata_kind::PROFILE, Action::Branch(hint)) => {
                         *hint = annotations::branch_hint(&metadata_for(node)?, node).unwrap_or(Hint::None);
                     }

@@ -22,10 +22,11 @@ impl Translator<'_> {
         }
         let promise = |bit: u8, flag| if flags >> bit & 1 != 0 { flag } else { none };
         let (no_wrap, exact) = (promise(0, Flags::NUW) | promise(1, Flags::NSW), promise(0, Flags::EXACT));
+        let reorders = promise(7, Flags::REORDERS);
         let (op, flags) = match u64::from(operator) {
-            binary::ADD if ty.is_float() => (op::FAdd, none),
-            binary::SUB if ty.is_float() => (op::FSub, none),
-            binary::MUL if ty.is_float() => (op::FMul, none),
+            binary::ADD if ty.is_float() => (op::FAdd, reorders),
+            binary::SUB if ty.is_float() => (op::FSub, reorders),
+            binary::MUL if ty.is_float() => (op::FMul, reorders),
             binary::SDIV if ty.is_float() => (op::FDiv, none),
             binary::SREM if ty.is_float() => return Ok(self.call_math("fmod", &[left, right], ty)),
             _ if !ty.is_int() => return Err(malformed()),

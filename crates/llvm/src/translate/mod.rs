@@ -282,7 +282,19 @@ impl<'a> Translator<'a> {
             Action::Intrinsic { name, may_reassociate: true, .. } if let Some(sum) = self.reduce_by_halves(name)? => {
                 sum
             }
-            Action::Intrinsic { name, ty, parameters, .. } => self.intrinsic(name, ty, parameters)?,
+            Action::Intrinsic { name, ty, parameters, may_reassociate } => {
+                let value = self.intrinsic(name, ty, parameters)?;
+                if may_reassociate && name.starts_with("llvm.fmuladd.f") && self.b.f[value].op == op::FAdd {
+                    self.b.f[value].flags |= weir_ir::Flags::REORDERS;
+                }
+                value
+            }
+            Action::Jump | Action::Branch(_)
+                if let Ok(at) = self.listing.loop_hints.binary_search_by_key(&index, |it| it.0) =>
+            {
+                self.b.op_with(op::LoopHint, Type::MEM, self.listing.loop_hints[at].1, &[]);
+                self.statement(action).map(|()| Value::NONE)?
+            }
             action => self.statement(action).map(|()| Value::NONE)?,
         };
         Ok(value.into())

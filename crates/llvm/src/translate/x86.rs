@@ -23,6 +23,16 @@ impl Translator<'_> {
             ("sse3" | "avx", "ldu", [_]) if ty.is_vector() => {
                 self.typed(0, self.pointer).map(|from| self.b.load(ty, from, 0, Align::BYTE))
             }
+            ("avx" | "avx2", "maskload", &[start, mask])
+                if let Some(loaded) = self.by_vector_mask(ty, &[start, mask]) =>
+            {
+                Ok(loaded)
+            }
+            ("avx" | "avx2", "maskstore", &[start, mask, data])
+                if let Some(none) = self.by_vector_mask(self.type_of(data), &[start, mask, data]) =>
+            {
+                Ok(none)
+            }
             ("avx" | "avx2", "maskload", &[start, mask]) if ty.is_vector() => {
                 let zero = self.b.constant(ty, 0);
                 self.where_negative(true, zero, mask, start, None)
@@ -142,6 +152,16 @@ impl Translator<'_> {
         let carries = self.b.binary(op::Or, first, second);
         let carries = self.b.resize(op::Zext, carries, Type::I8);
         self.make(ty, &[carries, result])
+    }
+
+    /// A masked load of a `ty`, or with a third operand a store, by the CPU's own instruction.
+    fn by_vector_mask(&mut self, ty: Type, args: &[Value]) -> Option<Value> {
+        let (is_store, mask) = (args.len() == 3, self.type_of(args[1]));
+        let is_typed =
+            ty.is_vector() && matches!(ty.bits(), 128 | 256) && mask == ty.mask() && self.type_of(args[0]).is_ptr();
+        let name = self.b.f.target.isa.masked_access(self.b.f, ty.lane(), is_store).filter(|_| is_typed)?;
+        let access = self.named_operation(op::IntrinsicEffect, name, Type::MEM, args);
+        Some(if is_store { Value::NONE } else { self.b.result(access, 0, ty) })
     }
 
     /// Accesses the lanes whose sign is set in `mask`: in a row from `start`, or at scaled indexes from it.

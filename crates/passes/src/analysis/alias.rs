@@ -88,6 +88,11 @@ impl Location {
         Self { tag: 0, ..self }
     }
 
+    /// What the same access may touch in other iterations of a loop.
+    pub fn in_any_iteration(self) -> Self {
+        Self { base: Base::Whole, ..self }
+    }
+
     /// Whether all of `other` is surely part of this.
     pub fn covers(&self, other: &Self) -> bool {
         let start = other.offset.wrapping_sub(self.offset) as u64;
@@ -168,7 +173,7 @@ impl<'a> Aliases<'a> {
         match f[write].op {
             op::Store | op::Move | op::Zero => self.may_alias(f, &Location::of(f, write), location),
             op::LifetimeStart | op::LifetimeEnd => f[write].reference.slot().map(Object::Slot) == Some(location.object),
-            op::Prefetch => false,
+            op::Prefetch | op::LoopHint => false,
             op::Asm if f.promises(write).contains(CallTraits::NO_WRITE) => false,
             op::Call | op::Invoke => self.call_may_write(f, write, location),
             op::LoadOrdered if Order::from_aux(f[write].aux) == Order::Volatile => false,
@@ -181,7 +186,7 @@ impl<'a> Aliases<'a> {
         match f[value].op {
             op::Load => self.may_alias(f, &Location::of(f, value), location),
             op::Move => self.may_alias(f, &Location::source(f, value), location),
-            op::Store | op::Zero | op::LifetimeStart | op::LifetimeEnd | op::Prefetch => false,
+            op::Store | op::Zero | op::LifetimeStart | op::LifetimeEnd | op::Prefetch | op::LoopHint => false,
             _ => !(matches!(location.object, Object::Slot(_)) && self.is_private(f, location.object)),
         }
     }

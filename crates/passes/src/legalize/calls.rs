@@ -154,12 +154,13 @@ impl Caller {
                     return Err(Error::unsupported("passing the address of a stack argument"));
                 }
                 ArgLoc::Stack(offset) => {
-                    let is_filled = assignment.fills_stack_words && b.f[arg].ty == Type::I32;
+                    let is_filled = assignment.fills_stack_words && !b.f.target.big_endian && b.f[arg].ty == Type::I32;
+                    let word = b.f.target.word();
                     let arg = match b.f.constant(arg) {
                         _ if !is_filled => arg,
                         // A negative one has a shorter encoding with its sign.
-                        Some(number) => b.constant(Type::I64, number),
-                        None => b.op(op::Zext, Type::I64, &[arg]),
+                        Some(number) => b.constant(word, number),
+                        None => b.resize(op::Zext, arg, word),
                     };
                     // A vector may need more alignment than the stack has.
                     let area = area(self, b.f, 0, Align::of(param.ty.bytes().into()));

@@ -36,7 +36,8 @@ use weir_ir::{
     ValueData, op,
 };
 
-pub use self::vectors::{is_fast_in_lanes, legalize_vectors};
+pub(crate) use self::bits::Fold;
+pub use self::vectors::{chosen_bits, instruction_cost, is_native, legalize_vectors};
 pub use self::{alignment::align_accesses, barriers::add_write_barriers, checks::expand_checks, roots::save_roots};
 pub use self::{
     assembly::expand_assembly, calls::expand_calls, decompose::decompose, expand::expand_ops, limbs::cut_into_limbs,

@@ -7,6 +7,7 @@ mod dead_stores;
 mod duplicate;
 mod halves;
 mod inline;
+mod lanewise;
 mod locals;
 mod loops;
 mod melt;
@@ -32,8 +33,8 @@ pub use self::{
     inline::inline_calls,
     locals::promote_locals,
     loops::{
-        hoist_invariants, reduce_strength, replace_loop_idioms, rotate_loops, unroll_loops, vectorize_loops,
-        widen_counters,
+        drop_loop_hints, hoist_invariants, reduce_strength, replace_loop_idioms, rotate_loops, unroll_loops,
+        unroll_partly, vectorize_loops, widen_counters,
     },
     melt::{drop_last_marks, melt_layers},
     merge_stores::merge_stores,

@@ -114,7 +114,7 @@ pub(super) fn cost(f: &Function, value: Value) -> u32 {
         | op::IsConstant
         | op::ObjectSize
         | op::DynamicObjectSize => 0,
-        op::Jump | op::Return | op::Unreachable | op::CatchNumber => 0,
+        op::Jump | op::Return | op::Unreachable | op::CatchNumber | op::LoopHint => 0,
         op::PtrAdd if f.constant(f.arg(value, 1)).is_some() => 0,
         op::Call | op::Invoke | op::Asm | op::Switch => 1 + f.args(value).len() as u32,
         op::Move | op::Zero => 4,
@@ -135,7 +135,7 @@ fn infer_traits(f: &Function) -> CallTraits {
     for value in f.placed_values() {
         let access = |index: usize, broken: CallTraits| traits_broken_through(f, f.arg(value, index), broken);
         traits -= match f[value].op {
-            op::Entry | op::Phi | op::Copy | op::LifetimeStart | op::LifetimeEnd => continue,
+            op::Entry | op::Phi | op::Copy | op::LifetimeStart | op::LifetimeEnd | op::LoopHint => continue,
             op::Load => access(0, CallTraits::NO_READ),
             op::Store | op::Zero => access(0, CallTraits::NO_WRITE),
             op::Move => access(0, CallTraits::NO_WRITE) | access(1, CallTraits::NO_READ),

@@ -132,7 +132,7 @@ impl Isa for X86 {
     }
 
     fn fuses_products(&self, f: &Function) -> bool {
-        self.intrinsic(f, "llvm.fma.f64").is_some()
+        f.attributes.has_feature("fma") && f.attributes.has_feature("avx")
     }
 
     fn supports_rmw(&self, _: &Function, rmw: Rmw, _: Type) -> bool {
@@ -145,6 +145,19 @@ impl Isa for X86 {
 
     fn supports_vector(&self, f: &Function, data: &ValueData, from: Type) -> bool {
         vectors::supports(f, data, from)
+    }
+
+    fn vector_cost(&self, f: &Function, op: Op, lane: Type) -> u32 {
+        vectors::cost(f, op, lane)
+    }
+
+    fn masked_access(&self, f: &Function, lane: Type, is_store: bool) -> Option<&'static str> {
+        let names = match lane.bits() {
+            32 => ["llvm.x86.avx.maskload.ps", "llvm.x86.avx.maskstore.ps"],
+            64 => ["llvm.x86.avx.maskload.pd", "llvm.x86.avx.maskstore.pd"],
+            _ => return None,
+        };
+        f.attributes.has_feature("avx").then_some(names[usize::from(is_store)])
     }
 
     fn intrinsic(&self, f: &Function, name: &str) -> Option<IntrinsicKind> {

@@ -64,6 +64,7 @@ fn select_any(cx: &mut Rewriter, value: Value) -> bool {
     match cx.op(value) {
         generic::IntrinsicEffect if super::system::select(cx, value) => true,
         op if is_vector_or_intrinsic(op) => super::vectors::select(cx, value),
+        generic::FAdd | generic::FSub if super::vectors::select_fused(cx, value) => true,
         _ => select(cx, value),
     }
 }

@@ -52,6 +52,11 @@ pub enum Event {
     OverBudget {
         values: usize,
     },
+    /// A loop runs this many iterations at once.
+    Vectorized {
+        lanes: u32,
+    },
+    NotVectorized,
     /// A loop, not counting those inside it, stores a value to its spill slot or reads it from there.
     Spilled {
         value: String,
@@ -88,11 +93,16 @@ impl Inspector {
 fn noted(mut notes: Vec<(Pos, Note)>, sources: &Sources) -> Vec<Remark> {
     // A pass that runs several times notes the same each time, and the last counts.
     notes.reverse();
-    notes.dedup_by_key(|&mut (pos, Note::OverBudget { reason, .. })| (pos, reason));
-    let remark = |(pos, note)| match note {
-        Note::OverBudget { values, reason } => {
-            Remark { event: Event::OverBudget { values }, reason, place: sources.place(pos) }
-        }
+    notes.dedup_by(
+        |a, b| matches!((a.1, b.1), (Note::OverBudget { reason: a, .. }, Note::OverBudget { reason: b, .. }) if a == b),
+    );
+    let remark = |(pos, note)| {
+        let (event, reason) = match note {
+            Note::OverBudget { values, reason } => (Event::OverBudget { values }, reason),
+            Note::Vectorized { lanes } => (Event::Vectorized { lanes }, "its iterations are independent"),
+            Note::NotVectorized { reason } => (Event::NotVectorized, reason),
+        };
+        Remark { event, reason, place: sources.place(pos) }
     };
     notes.into_iter().rev().map(remark).collect()
 }
@@ -168,6 +178,8 @@ impl Display for Event {
             Self::Inlined { callee } => write!(out, "inlined {callee}"),
             Self::NotInlined { callee } => write!(out, "did not inline {callee}"),
             Self::OverBudget { values } => write!(out, "kept {values} values in memory"),
+            Self::Vectorized { lanes } => write!(out, "vectorized a loop with {lanes} lanes"),
+            Self::NotVectorized => write!(out, "did not vectorize a loop"),
             Self::Check { of, depth } => {
                 write!(out, "kept a {}check", if *of == "other" { String::new() } else { format!("{of} ") })?;
                 if *depth == 0 { Ok(()) } else { write!(out, " in a loop of depth {depth}") }

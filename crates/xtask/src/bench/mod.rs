@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: Weir beside LLVM in one run, as Markdown tables.
 
 mod cold;
+mod contests;
 mod cxx_edits;
 mod debugger;
 mod projects;
@@ -28,6 +29,12 @@ pub struct Options {
     weir: WeirChoice,
     #[command(flatten)]
     selection: Selection,
+    /// The kinds of programs that `run` and `instructions` take instead
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    groups: Vec<contests::Group>,
+    /// How they are built
+    #[arg(long, default_value = "usual")]
+    level: contests::Level,
     /// The targets of `instructions` and `targets`, besides this machine's [default: all]
     #[arg(long, value_delimiter = ',', value_name = "TRIPLES", value_parser = Machine::parse)]
     target: Vec<Machine>,
@@ -93,7 +100,7 @@ pub fn run(options: &Options) -> Result<()> {
             Part::Ripgrep => projects::measure_ripgrep(&weir()?, options)?,
             Part::Brook => safe_languages::measure_brook(options)?,
             Part::Jit => safe_languages::measure_jit()?,
-            Part::Instructions => targets::count_instructions(&weir()?, options)?,
+            Part::Instructions => run_time::count_instructions(&weir()?, options)?,
             Part::Targets => targets::compare_compile_times(&weir()?, options)?,
             Part::Scaling => scaling::measure(&weir()?, options)?,
             Part::Small => rebuild::measure_small_file(&weir()?, options)?,

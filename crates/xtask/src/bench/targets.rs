@@ -1,65 +1,16 @@
-//! The targets that are not this machine's: how many instructions their code runs, and what compiling for them costs.
+//! What compiling for each target costs.
 
 use std::fs;
-use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 
 use super::{Options, interleaved, median, print_header, print_row, ratio};
 use crate::compiler::{Weir, front_end};
-use crate::corpus::{Program, workloads};
+use crate::corpus::Program;
 use crate::edits::shuffled_sites;
-use crate::keep;
 use crate::machine::Machine;
 use crate::process::Run;
 use crate::recipes::Name;
-use crate::tools::CLANG;
-
-pub fn count_instructions(weir: &Weir, options: &Options) -> Result<()> {
-    let scratch = tempfile::tempdir()?;
-    let plugin = scratch.path().join("plugin.so");
-    CLANG
-        .command()
-        .args(["-O2", "-shared", "-fPIC", "-o"])
-        .arg(&plugin)
-        .arg(workloads().join("count_instructions.c"))
-        .run()?;
-    for machine in options.other_machines() {
-        machine.require()?;
-        let title =
-            format!("Instructions run on {}, against clang -O2", weir_targets::platform(machine.0).tools.prefix);
-        print_header(&title, &["Program", "clang, millions", "Weir, millions", "Ratio"]);
-        let (weir, programs) = (weir.with_empty_store()?.targeting(machine), options.selection.fetch_for(machine)?);
-        let mut product = 1.0;
-        for program in &programs {
-            let (theirs, expected) = program.reference()?;
-            let count = |executable: &Path, counts: &Path| {
-                let mut emulator =
-                    machine.emulate(&["-plugin", plugin.to_str().context("the path is not text")?], executable);
-                let output =
-                    emulator.args(&program.script).current_dir(&program.folder).env("COUNTS_FILE", counts).run()?;
-                ensure!(output == expected, "{} does not print what clang's build printed", program.name);
-                Ok(())
-            };
-            let their_count =
-                total(&keep(theirs.executable.with_extension("counts"), |draft| count(&theirs.executable, draft))?)?;
-            let ours = program.build(|| weir.cc("-O2"), &scratch.path().join(program.name))?.executable;
-            count(&ours, &ours.with_extension("counts"))?;
-            let our_count = total(&ours.with_extension("counts"))?;
-            product *= our_count / their_count;
-            let [their_millions, our_millions] = [their_count, our_count].map(|count| format!("{:.0}", count / 1e6));
-            print_row(&[program.name.into(), their_millions, our_millions, ratio(Some(our_count), their_count)]);
-        }
-        println!("| Geometric mean | | | {:.2}x |", product.powf(1.0 / programs.len() as f64));
-    }
-    Ok(())
-}
-
-/// The sum over the lines that the plugin wrote.
-fn total(counts: &Path) -> Result<f64> {
-    let block = |line: &str| line.split(' ').skip(1).map(str::parse::<f64>).product::<Result<f64, _>>();
-    Ok(fs::read_to_string(counts)?.lines().map(block).sum::<Result<_, _>>()?)
-}
 
 /// Builds SQLite from bitcode for each target in turn: with an empty store, and then after each of the same edits.
 pub fn compare_compile_times(weir: &Weir, options: &Options) -> Result<()> {

@@ -17,6 +17,7 @@ pub fn has_formula(f: &Function, registers: Registers, data: &ValueData, from: T
         && (!data.op.is_vector_conversion() || data.ty.lanes() == from.lanes())
         && match data.op {
             op::VMin | op::VMax | op::VMinU | op::VMaxU | op::VAbs | op::VSelect => true,
+            op::VFLesser | op::VFGreater => true,
             op::VAddSat | op::VSubSat | op::VAddSatU | op::VSubSatU | op::VTrunc | op::VZext | op::VSext => true,
             op::VMul => bits == 8,
             op::VShlBy | op::VShrBy => bits == 8,
@@ -51,6 +52,10 @@ pub fn formula(b: &mut Builder, registers: Registers, value: Value) -> Option<Va
     Some(match data.op {
         op::VMin | op::VMax | op::VMinU | op::VMaxU => {
             let is_first = b.vector_cmp(data.op.choice()?, x, y);
+            b.op(op::VSelect, ty, &[is_first, x, y])
+        }
+        op::VFLesser | op::VFGreater => {
+            let is_first = b.op_with(op::VFCmp, ty.mask(), data.op.float_choice()? as i64, &[x, y]);
             b.op(op::VSelect, ty, &[is_first, x, y])
         }
         op::VAbs => {
@@ -280,6 +285,35 @@ fn in_lane(b: &mut Builder, data: &ValueData, args: &[Value]) -> Option<Value> {
             let (carries, ones) = (b.cmp(Cond::Ltu, sum, x), b.constant(ty, -1));
             b.select(carries, ones, sum)
         }
+        (op::VFLesser | op::VFGreater, _) => {
+            let is_first = b.op_with(op::FCmp, Type::BOOL, data.op.float_choice()? as i64, args);
+            b.select(is_first, x, y)
+        }
+        (op::VAverageU, _) => {
+            let (either, differing) = (b.binary(op::Or, x, y), b.binary(op::Xor, x, y));
+            let half = b.binary_const(op::Shr, differing, 1);
+            b.binary(op::Sub, either, half)
+        }
+        (op::VMulHalves, _) => {
+            let half = i64::from(ty.bits() / 2);
+            let [low, high] = [half, 0].map(|raise| {
+                let [x, y] = [x, y].map(|factor| {
+                    let raised = b.binary_const(op::Shl, factor, raise);
+                    b.binary_const(op::Sar, raised, half)
+                });
+                b.binary(op::Mul, x, y)
+            });
+            b.binary(op::Add, low, high)
+        }
+        (op::VByteDistance, _) => (0..i64::from(ty.bits())).step_by(8).fold(b.constant(ty, 0), |sum, shift| {
+            let [x, y] = [x, y].map(|bytes| {
+                let lowered = b.binary_const(op::Shr, bytes, shift);
+                b.binary_const(op::And, lowered, 0xff)
+            });
+            let (is_less, up, down) = (b.cmp(Cond::Ltu, x, y), b.binary(op::Sub, y, x), b.binary(op::Sub, x, y));
+            let distance = b.select(is_less, up, down);
+            b.binary(op::Add, sum, distance)
+        }),
         (op::VSubSatU, _) => {
             let (borrows, difference, zero) = (b.cmp(Cond::Ltu, x, y), b.binary(op::Sub, x, y), b.constant(ty, 0));
             b.select(borrows, zero, difference)

@@ -8,11 +8,13 @@
 //! ```
 
 mod bits;
+mod cost;
 mod formulas;
 mod registers;
 
-use weir_ir::{Builder, Error, Facts, Function, Lanes, Op, Result, Signature, Type, Value, ValueData, op};
+use weir_ir::{Builder, Error, Facts, Function, Lanes, Result, Signature, Type, Value, op};
 
+pub use self::cost::{chosen_bits, instruction_cost, is_native};
 use self::registers::Registers;
 use super::{
     boundary::convert_signatures,
@@ -45,12 +47,6 @@ pub fn legalize_vectors(f: &mut Function, _: &dyn Facts) -> Result<()> {
         super::classify_each(f.target, signature, |ty| registers.is_illegal(ty), parts)
     })?;
     replace_by_parts(f, &registers)
-}
-
-/// Whether a lane-by-lane op from `from` to `ty` takes a few vector instructions, and not some for each lane.
-pub fn is_fast_in_lanes(f: &Function, op: Op, ty: Type, from: Type) -> bool {
-    let (registers, data) = (Registers::of(f), ValueData::new(op, ty));
-    registers.native_lanes(f, &data, from).is_some() || formulas::has_formula(f, registers, &data, from)
 }
 
 /// A vector must not be divided where the ABI passes it whole.

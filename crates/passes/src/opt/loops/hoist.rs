@@ -122,7 +122,7 @@ impl<'a> Hoister<'a> {
     /// Whether entering the loop means running `block`, with nothing on the way that the world could see.
     fn surely_runs(&self, f: &Function, id: LoopId, block: Block, writes: &[Value]) -> bool {
         let is_quiet = |&write: &Value| match f[write].op {
-            op::Store | op::Move | op::Zero | op::LifetimeStart | op::LifetimeEnd | op::Prefetch => true,
+            op::Store | op::Move | op::Zero | op::LifetimeStart | op::LifetimeEnd | op::Prefetch | op::LoopHint => true,
             op::Call => f.call_signature(write).traits.contains(CallTraits::WILL_RETURN | CallTraits::NO_UNWIND),
             _ => false,
         };

@@ -55,7 +55,8 @@ pub fn replace_loop_idioms(f: &mut Function, facts: &dyn Facts) -> Result<()> {
 }
 
 fn recognize(f: &Function, nest: &Nest, id: LoopId, aliases: &Aliases) -> Option<Idiom> {
-    let mut writes = f.values(nest.header(id)).filter(|&value| f.is(value, Traits::WRITES_MEMORY));
+    let mut writes =
+        f.values(nest.header(id)).filter(|&value| f.is(value, Traits::WRITES_MEMORY) && f[value].op != op::LoopHint);
     let Some(store) = writes.next() else { return Some(Idiom::Idle) };
     if f[store].op != op::Store || writes.next().is_some() {
         return None;

@@ -1,6 +1,7 @@
 //! The loop passes, and the view of a function's loops that they share.
 
 mod counted;
+mod hints;
 mod hoist;
 mod idioms;
 mod reduce;
@@ -12,11 +13,17 @@ mod widen;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use weir_ir::{Block, Builder, Cond, Edge, Function, Type, Value, op};
+use weir_ir::{Block, Builder, Cond, Edge, Function, Pos, Type, Value, op};
 
 pub use self::{
-    hoist::hoist_invariants, idioms::replace_loop_idioms, reduce::reduce_strength, rotate::rotate_loops,
-    unroll::unroll_loops, vectorize::vectorize_loops, widen::widen_counters,
+    hints::drop_loop_hints,
+    hoist::hoist_invariants,
+    idioms::replace_loop_idioms,
+    reduce::reduce_strength,
+    rotate::rotate_loops,
+    unroll::{unroll_loops, unroll_partly},
+    vectorize::vectorize_loops,
+    widen::widen_counters,
 };
 use crate::analysis::{
     dominators::Dominators,
@@ -90,10 +97,17 @@ impl Nest {
         f.preds(self.header(id))[self.entries[id]].block
     }
 
-    /// The blocks of each loop that are in no inner one, the header first.
+    /// Where a remark about a loop points: at the test that repeats it.
+    fn position(&self, f: &Function, id: LoopId) -> Pos {
+        let latch = f.preds(self.header(id))[usize::from(self.entries[id] == 0)].block;
+        let values = f.values_rev(latch).chain(f.values(self.header(id)));
+        values.map(|value| f[value].pos).find(|pos| !pos.is_none()).unwrap_or(Pos::NONE)
+    }
+
+    /// The blocks of each loop that are in no inner one, in reverse postorder.
     fn own_blocks(&self) -> Groups<Block> {
         let pairs: Vec<_> =
-            self.dominators.preorder().iter().map(|&block| (self.loops.of(block) as u32, block)).collect();
+            self.dominators.reverse_postorder().iter().map(|&block| (self.loops.of(block) as u32, block)).collect();
         Groups::new(self.loops.all.len(), &pairs)
     }
 

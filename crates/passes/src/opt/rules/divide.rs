@@ -28,15 +28,21 @@ pub fn unsigned(cx: &mut Rewriter, x: Value, divisor: u64) -> Value {
         return unsigned(cx, x, divisor >> divisor.trailing_zeros());
     }
     let x = b.resize(op::Zext, x, wide);
-    let (mut high, mut shift) = (b.binary_const(op::MulHiU, x, factor as i64), shift - wide.bits());
-    if is_too_wide {
+    let quotient = scaled(b, x, factor, shift);
+    b.resize(op::Zext, quotient, ty)
+}
+
+/// `x * factor >> shift`, for a shift of at least the width of `x` and a factor of at most one bit more.
+pub fn scaled(b: &mut Builder, x: Value, factor: u128, shift: u32) -> Value {
+    let ty = b.f[x].ty;
+    let (mut high, mut shift) = (b.binary_const(op::MulHiU, x, factor as i64), shift - ty.bits());
+    if factor > mask(ty).into() {
         // The factor's extra bit adds `x`. Halving the difference gives `(x + high) / 2` without overflow.
         let difference = b.binary(op::Sub, x, high);
         let half = b.binary_const(op::Shr, difference, 1);
         (high, shift) = (b.binary(op::Add, half, high), shift - 1);
     }
-    let quotient = b.binary_const(op::Shr, high, shift.into());
-    b.resize(op::Zext, quotient, ty)
+    b.binary_const(op::Shr, high, shift.into())
 }
 
 /// `x / divisor`, rounded towards zero, for a divisor other than -1, 0 and 1.
@@ -101,7 +107,7 @@ fn rounding_bias(b: &mut Builder, x: Value, bits: u32) -> Value {
 }
 
 /// The factor `m` and the smallest shift `p`, from `least_shift` on, that divide every number up to `max`.
-fn reciprocal(divisor: u64, max: u64, least_shift: u32) -> (u128, u32) {
+pub fn reciprocal(divisor: u64, max: u64, least_shift: u32) -> (u128, u32) {
     let (divisor, mut shift) = (u128::from(divisor), least_shift);
     loop {
         let factor = (1u128 << shift).div_ceil(divisor);

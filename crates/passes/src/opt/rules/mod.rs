@@ -21,7 +21,10 @@ use weir_ir::{
     *,
 };
 
-pub(super) use self::fold::fold_words;
+pub(super) use self::{
+    divide::{reciprocal, scaled},
+    fold::fold_words,
+};
 
 mod generated {
     use std::cmp::Ordering;

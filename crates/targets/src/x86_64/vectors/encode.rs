@@ -104,6 +104,8 @@ pub(super) fn places(row: &Row, result: Option<Reg>, args: &[Operand], scale: u8
         Form::Test | Form::String | Form::Update => (reg(0).into(), None, args[1]),
         Form::Load => (result().into(), None, Operand::at(reg(0), 0)),
         Form::Store => (reg(0).into(), None, Operand::at(reg(1), 0)),
+        Form::MaskedLoad => (result().into(), Some(reg(1)), Operand::at(reg(0), 0)),
+        Form::MaskedStore => (reg(2).into(), Some(reg(1)), Operand::at(reg(0), 0)),
         Form::Gather => (result().into(), None, Operand::indexed(reg(0), reg(1), scale, 0)),
         Form::Scatter => (reg(0).into(), None, Operand::indexed(reg(1), reg(2), scale, 0)),
         Form::M | Form::Random | Form::Bytes | Form::Counter => (digit, None, Operand::at(reg(0), 0)),

@@ -28,6 +28,8 @@ pub fn intrinsic_kind(f: &Function, name: &str) -> Option<IntrinsicKind> {
         | Form::Random
         | Form::Load
         | Form::Store
+        | Form::MaskedLoad
+        | Form::MaskedStore
         | Form::Gather
         | Form::Scatter => (bits <= register_bits(f)).then_some(IntrinsicKind::Effect),
         _ => Some(if is_own { IntrinsicKind::Pure } else { IntrinsicKind::Divisible }),
@@ -150,7 +152,12 @@ impl Selector<'_, '_> {
                 let mask = self.test_lanes(number, lanes, &args, immediate, call.control);
                 self.word_of_mask(mask, ty)
             }
-            (Form::Load, "p>-") | (Form::Store, "vp>-") | (Form::Gather, "pv>-") | (Form::Scatter, "vpv>-") => {
+            (Form::Load, "p>-")
+            | (Form::Store, "vp>-")
+            | (Form::MaskedLoad, "pv>-")
+            | (Form::MaskedStore, "pvv>-")
+            | (Form::Gather, "pv>-")
+            | (Form::Scatter, "vpv>-") => {
                 // An access that nothing uses may still fault, so it keeps its width.
                 let loaded = result_type(self.cx).or(call.control.kept.map(|kept| self.cx.ty(kept)));
                 let new = self.emit_call(&call, loaded.unwrap_or(Type::MEM));

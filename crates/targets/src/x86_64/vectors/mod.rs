@@ -6,6 +6,7 @@ mod intrinsics;
 mod lanes;
 mod logic;
 mod masks;
+mod products;
 mod shuffle;
 mod table;
 #[cfg(test)]
@@ -53,6 +54,7 @@ pub fn supports(f: &Function, data: &ValueData, from: Type) -> bool {
     match data.op {
         generic::VAnd | generic::VOr | generic::VXor => has_integers,
         generic::VMul if data.ty.lane().bits() >= 32 => has_integers,
+        generic::VMulHi | generic::VMulHiU if data.ty.lane() == Type::I32 => has_integers,
         generic::VFCmp if float_predicate(data.aux).is_none() => false,
         _ if find_op(f, data, from).is_some() => true,
         generic::VCmp | generic::VFromBits => has_masks(f, data.ty),
@@ -61,6 +63,22 @@ pub fn supports(f: &Function, data: &ValueData, from: Type) -> bool {
             float_comparison(from.lane()).is_some_and(|it| TABLE.find(&f.attributes, it, from.bytes()).is_some())
         }
         _ => false,
+    }
+}
+
+/// See [`weir_ir::Isa::vector_cost`].
+pub fn cost(f: &Function, op: weir_ir::Op, lane: Type) -> u32 {
+    let has = |mnemonic| TABLE.find(&f.attributes, mnemonic, 16).is_some();
+    match (op, lane.bits()) {
+        (generic::VMul, 32) if !has("pmulld") => 5,
+        (generic::VMul, 64) if !has("vpmullq") => 6,
+        (generic::VMulHi, 32) if !has("pmuldq") => 9,
+        (generic::VMulHi | generic::VMulHiU, 32) => 5,
+        (generic::VShuffle, 8) if !has("pshufb") => 12,
+        (generic::VShuffle, 16) if !has("pshufb") => 4,
+        (generic::VShuffle, 8 | 16) if f.attributes.has_feature("avx2") => 4,
+        (generic::VShuffle, 8 | 16) => 2,
+        _ => 1,
     }
 }
 
@@ -89,6 +107,13 @@ pub fn select(cx: &mut Rewriter, root: Value) -> bool {
     let is_vex = cx.f.attributes.has_feature("avx");
     let Some(replacement) = Selector { cx, is_vex }.select(root) else { return false };
     cx.replace(root, replacement);
+    true
+}
+
+/// A scalar sum or difference together with its product, if that may go unrounded.
+pub fn select_fused(cx: &mut Rewriter, root: Value) -> bool {
+    let Some(fused) = Selector { cx, is_vex: true }.fused(root) else { return false };
+    cx.replace(root, fused);
     true
 }
 
@@ -156,6 +181,8 @@ impl Selector<'_, '_> {
                 let mask = self.mask_register(root);
                 self.spread(ty, mask)
             }
+            generic::VFAdd | generic::VFSub if let Some(fused) = self.fused(root) => fused,
+            generic::VMulHi | generic::VMulHiU if ty.lane() == Type::I32 => self.high_doublewords(data.op, x, y),
             generic::VMul if ty.lane() == Type::I64 => self.multiply_quadwords(x, y),
             generic::VMul if ty.lane() == Type::I32 && !self.has("pmulld") => self.multiply_doublewords(x, y),
             op => {
@@ -182,65 +209,6 @@ impl Selector<'_, '_> {
         let count = crate::lowering::extended(self.cx, generic::Zext, count, Type::I32);
         let count = self.first_lane(count);
         self.emit(row - 1, ty, &[x, count], 0)
-    }
-
-    /// The CPU multiplies the low halves of lanes. An upper half that may not be zero adds a product.
-    fn multiply_quadwords(&mut self, x: Value, y: Value) -> Value {
-        if let Some((x, y)) = self.extended_half(x).zip(self.extended_half(y)).filter(|_| self.has("pmuldq")) {
-            return self.binary("pmuldq", x, y);
-        }
-        let halves = [x, y].map(|factor| self.low_half(factor));
-        if halves == [None; 2] && self.row("vpmullq", self.cx.ty(x).bytes()).is_some() {
-            return self.binary("vpmullq", x, y);
-        }
-        let (x, y) = (halves[0].unwrap_or(x), halves[1].unwrap_or(y));
-        let (low, mut crossed) = (self.binary("pmuludq", x, y), None);
-        for (_, (wide, other)) in halves.iter().zip([(x, y), (y, x)]).filter(|it| it.0.is_none()) {
-            let high = self.unary("psrlq.i", wide, 32);
-            let product = self.binary("pmuludq", high, other);
-            crossed = Some(crossed.map_or(product, |first| self.binary("paddq", first, product)));
-        }
-        let Some(crossed) = crossed else { return low };
-        let high = self.unary("psllq.i", crossed, 32);
-        self.binary("paddq", low, high)
-    }
-
-    /// If the upper halves of the 64-bit lanes are zero, a vector with the same lower halves.
-    fn low_half(&self, value: Value) -> Option<Value> {
-        let f = &*self.cx.f;
-        let halves = |value| self.constant_bytes(value).filter(|bytes| bytes.chunks(8).all(|lane| lane[4..] == [0; 4]));
-        match (f[value].op, f.args(value)) {
-            (generic::VAnd, &[x, mask]) => {
-                Some(if halves(mask)?.chunks(8).all(|lane| lane[..4] == [0xff; 4]) { x } else { value })
-            }
-            (generic::VShrBy, &[_, count]) => (f.constant(count)? >= 32).then_some(value),
-            (generic::VZext, _) => Some(value),
-            _ => halves(value).map(|_| value),
-        }
-    }
-
-    /// If the 64-bit lanes are their lower halves extended by the sign, a vector with those halves.
-    fn extended_half(&self, value: Value) -> Option<Value> {
-        let f = &*self.cx.f;
-        let shifted =
-            |value: Value, op| (f[value].op == op && f.constant(f.arg(value, 1)) == Some(32)).then(|| f.arg(value, 0));
-        if f[value].op == generic::VSext {
-            Some(value)
-        } else {
-            shifted(shifted(value, generic::VSarBy)?, generic::VShlBy)
-        }
-    }
-
-    fn multiply_doublewords(&mut self, x: Value, y: Value) -> Value {
-        let odd =
-            [x, y].map(
-                |factor| if self.cx.op(factor) == generic::Const { factor } else { self.unary("pshufd", factor, 0xf5) },
-            );
-        let [even, odd] = [[x, y], odd].map(|[x, y]| {
-            let products = self.binary("pmuludq", x, y);
-            self.unary("pshufd", products, 0x08)
-        });
-        self.binary("punpckldq", even, odd)
     }
 
     fn has(&self, mnemonic: &str) -> bool {
@@ -308,6 +276,8 @@ impl Selector<'_, '_> {
             }
             Form::Update => op::INSNtied,
             Form::Load => op::INSNread,
+            Form::MaskedLoad => op::INSNreadmasked,
+            Form::MaskedStore => op::INSNwritemasked,
             Form::Test => op::INSNtest,
             Form::String if ty == Type::FLAGS => op::STRINGtest,
             Form::String if ty.is_vector() => op::STRINGmask,

@@ -3,9 +3,10 @@
 //! Most instructions work on each half of a 256-bit register alike, so one search serves both widths. It tries the
 //! patterns that one instruction has, and then divides the problem: by half, by operand, and bytes into words.
 
-use weir_ir::{Type, Value};
+use weir_ir::{Op, Type, Value, op as generic};
 
 use super::{Bytes, Selector, XMM};
+use crate::lowering::uncast;
 
 /// For each byte, which byte of the operands it is, counting through both. Nothing means that any will do.
 pub type Picks = [Option<u8>];
@@ -87,15 +88,20 @@ impl Selector<'_, '_> {
         if !self.cx.f.attributes.has_feature("avx2") {
             return None;
         }
-        let stays = (0..).zip(picks).all(|(at, pick)| pick.is_none_or(|pick| pick & 16 == at & 16));
-        let own = mapped(picks, |_, pick| Some(pick / 32 * 16 + pick % 16));
-        let common: Bytes<_> = own[..16].iter().zip(&own[16..]).map(|(low, high)| low.or(*high)).collect();
-        if stays && follows(&own[16..], |at| common[usize::from(at)].unwrap_or(0)) {
+        if let Some(common) = common_to_halves(picks) {
             return Some(self.within_halves(operands, &common));
+        }
+        let stays = (0..).zip(picks).all(|(at, pick)| pick.is_none_or(|pick| pick & 16 == at & 16));
+        let is_of_one =
+            picks.iter().flatten().all(|pick| pick / 32 == picks.iter().flatten().next().map_or(0, |it| it / 32));
+        if !(is_of_one && in_units(picks, 4).is_some())
+            && let Some(shuffled) = self.around_quadwords(operands, picks)
+        {
+            return Some(shuffled);
         }
         let side = picks.iter().flatten().next()? / 32;
         let x = operands[usize::from(side)];
-        if picks.iter().flatten().any(|pick| pick / 32 != side) {
+        if !is_of_one {
             in_units(picks, if stays { 1 } else { 4 })?;
             let sides = [0, 1].map(|side| {
                 let own = mapped(picks, |_, pick| (pick / 32 == side).then_some(pick % 32));
@@ -113,6 +119,26 @@ impl Selector<'_, '_> {
             return Some(self.binary("vpermd", x, indexes));
         }
         stays.then(|| self.by_table(x, picks))
+    }
+
+    /// A shuffle within the halves, with quadwords exchanged after it or before it. That separates or merges lanes that
+    /// alternate, and reverses them.
+    fn around_quadwords(&mut self, [x, y]: [Value; 2], picks: &Picks) -> Option<Value> {
+        for order in [[0, 2, 1, 3], [2, 3, 0, 1]] {
+            // Each order is its own inverse.
+            let moved = |at: u8| at / 32 * 32 + order[usize::from(at % 32 / 8)] * 8 + at % 8;
+            let immediate = selector(&order.map(Some));
+            let before: Bytes<_> = (0..32).map(|at| picks[usize::from(moved(at))]).collect();
+            if let Some(common) = common_to_halves(&before) {
+                let shuffled = self.within_halves([x, y], &common);
+                return Some(self.unary("vpermq", shuffled, immediate));
+            } else if let Some(common) = common_to_halves(&mapped(picks, |_, pick| Some(moved(pick)))) {
+                let first = self.unary("vpermq", x, immediate);
+                let second = if x == y { first } else { self.unary("vpermq", y, immediate) };
+                return Some(self.within_halves([first, second], &common));
+            }
+        }
+        None
     }
 
     /// The same 16 picks in each 128 bits of the operands.
@@ -186,22 +212,48 @@ impl Selector<'_, '_> {
         self.low_parts([x, y], picks)
     }
 
-    /// The low byte of each word, or the low word of each doubleword.
+    /// One byte of each word, or one word of each doubleword: the low ones or the high ones.
     fn low_parts(&mut self, operands: [Value; 2], picks: &Picks) -> Option<Value> {
-        let is_bytes = follows(picks, |at| 2 * at);
-        if !is_bytes && !follows(picks, |at| at / 2 * 4 + at % 2) {
-            return None;
-        }
-        let mut narrowed = |it: Value| {
-            if is_bytes {
-                return self.low_bytes(it);
+        let kinds = [(1, 0), (1, 1), (2, 0), (2, 1)];
+        let (size, half) =
+            kinds.into_iter().find(|&(size, half)| follows(picks, |at| (at / size * 2 + half) * size + at % size))?;
+        let lane = Type::int(16 * u32::from(size));
+        // A pack saturates, so each part must be alone in its lane: extended by its sign, or else a byte with zeros.
+        let is_signed = size == 2 || operands.iter().all(|&it| self.is_mask(it));
+        let mut extended = |it: Value| match (size, half) {
+            _ if is_signed && self.is_mask(it) => it,
+            (1, 0) if self.is_shifted_by_half(it, generic::VShrBy, lane) => it,
+            (2, 0) if self.is_shifted_by_half(it, generic::VSarBy, lane) => it,
+            (1, 0) => self.low_bytes(it),
+            (1, _) => self.unary("psrlw.i", it, 8),
+            _ => {
+                let raised = if half == 0 { self.unary("pslld.i", it, 16) } else { it };
+                self.unary("psrad.i", raised, 16)
             }
-            let raised = self.unary("pslld.i", it, 16);
-            self.unary("psrad.i", raised, 16)
         };
-        let first = narrowed(operands[0]);
-        let second = if operands[0] == operands[1] { first } else { narrowed(operands[1]) };
-        Some(self.binary(if is_bytes { "packuswb" } else { "packssdw" }, first, second))
+        let first = extended(operands[0]);
+        let second = if operands[0] == operands[1] { first } else { extended(operands[1]) };
+        let pack = if size == 2 {
+            "packssdw"
+        } else if is_signed {
+            "packsswb"
+        } else {
+            "packuswb"
+        };
+        Some(self.binary(pack, first, second))
+    }
+
+    /// Whether all bits of each doubleword are the same.
+    fn is_mask(&self, vector: Value) -> bool {
+        let data = &self.cx.f[uncast(self.cx.f, vector)];
+        matches!(data.op, generic::VCmp | generic::VFCmp) && data.ty.lane().bits() >= 32
+    }
+
+    fn is_shifted_by_half(&self, vector: Value, shift: Op, lane: Type) -> bool {
+        let (f, value) = (&*self.cx.f, uncast(self.cx.f, vector));
+        let counts = i64::from(lane.bits() / 2)..lane.bits().into();
+        (f[value].op, f[value].ty.lane()) == (shift, lane)
+            && f.constant(f.arg(value, 1)).is_some_and(|it| counts.contains(&it))
     }
 
     fn low_bytes(&mut self, words: Value) -> Value {
@@ -304,6 +356,14 @@ impl Selector<'_, '_> {
         });
         x.into_iter().chain(y).reduce(|x, y| self.binary("por", x, y)).unwrap_or_else(|| self.cx.f.make_const(ty, 0))
     }
+}
+
+/// The 16 picks that each half of 256 bits makes from the same half of the operands, if both make the same.
+fn common_to_halves(picks: &Picks) -> Option<Bytes<Option<u8>>> {
+    let stays = (0..).zip(picks).all(|(at, pick)| pick.is_none_or(|pick| pick & 16 == at & 16));
+    let own = mapped(picks, |_, pick| Some(pick / 32 * 16 + pick % 16));
+    let common: Bytes<_> = own[..16].iter().zip(&own[16..]).map(|(low, high)| low.or(*high)).collect();
+    (stays && follows(&own[16..], |at| common[usize::from(at)].unwrap_or(0))).then_some(common)
 }
 
 /// The instruction that interleaves the low or the high units of two registers, if its pattern `fits`.

@@ -63,6 +63,9 @@ pub enum Form {
     Store,
     Gather,
     Scatter,
+    /// An address, a vector whose signs are the mask, and what is stored.
+    MaskedLoad,
+    MaskedStore,
     /// Two operands set the flags.
     Test,
     /// Two strings, with their lengths in `eax` and `edx` if they have any, give `ecx` or `xmm0` and the flags.
@@ -120,6 +123,8 @@ fn parse_row(words: &[&'static str]) -> Option<Row> {
         "intersect" => Form::Intersect,
         "load" => Form::Load,
         "store" => Form::Store,
+        "maskedload" => Form::MaskedLoad,
+        "maskedstore" => Form::MaskedStore,
         "gather" => Form::Gather,
         "scatter" => Form::Scatter,
         "test" => Form::Test,

@@ -56,6 +56,8 @@ fn case(row: &'static Row, encoding: Encoding, size: u8) -> Case {
         Form::Kvm | Form::Intersect => (K2, vec![source, second], vec![K2, source, second]),
         Form::Load => (result, vec![R9], vec![result, R9]),
         Form::Store => (result, vec![source, R9], vec![R9, source]),
+        Form::MaskedLoad => (result, vec![R9, source], vec![result, source, R9]),
+        Form::MaskedStore => (result, vec![R9, source, second], vec![R9, source, second]),
         Form::Gather => (result, vec![R9, source], vec![result, R9, source]),
         Form::Scatter => (result, vec![second, R9, source], vec![R9, source, second]),
         Form::Random => (result, vec![R11], vec![RAX]),

@@ -190,6 +190,8 @@ impl Request {
             function_sections: self.has("-ffunction-sections"),
             data_sections: self.has("-fdata-sections"),
             tls_descriptors: self.has("-enable-tlsdesc"),
+            vectorize_loops: self.has("-vectorize-loops"),
+            vectorize_blocks: self.has("-vectorize-slp"),
             debug_form: DebugForm { split_file, lists_names: self.has("-ggnu-pubnames") },
             extracts_debug_info,
             debug_compression: compression
