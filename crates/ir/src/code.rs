@@ -136,6 +136,10 @@ pub enum Gap {
         align: Align,
         max: u8,
     },
+    /// Padding before a hot loop, which ends at the label. How much depends on the loop's size.
+    Loop {
+        end: Label,
+    },
 }
 
 /// What an instruction refers to.

@@ -114,7 +114,7 @@ pub trait Isa: Sync {
 
     /// About how many instructions one register of a vector op takes, which `supports_vector` allows.
     /// For `VShuffle`, that is for each register from which it picks lanes in no regular order.
-    fn vector_cost(&self, _f: &Function, _op: Op, _lane: Type) -> u32 {
+    fn vector_cost(&self, _f: &Function, _op: Op, _vector: Type) -> u32 {
         1
     }
 

@@ -1,7 +1,7 @@
 //! Walks an allocated function in layout order and has the target encode each value.
 
 use weir_ir::{
-    Align, Arrival, Block, CallTraits, Code, CodeBuffer, ENTRY_FREQUENCY, Emitter, EntityRef, Facts, Frame, FrameNeeds,
+    Arrival, Block, CallTraits, Code, CodeBuffer, ENTRY_FREQUENCY, Emitter, EntityRef, Facts, Frame, FrameNeeds,
     Function, Gap, Label, Mark, Reg, Result, SecondaryMap, Slot, Unwind, Value, op,
 };
 
@@ -12,8 +12,6 @@ use super::{
     relax::relax,
     shrink_wrap, stack_maps, statements,
 };
-
-const LOOP_ALIGNMENT: Gap = Gap::Align { align: Align::of(16), max: 15 };
 
 /// The most instructions that are copied to give a handler of a threaded interpreter its own dispatch jump.
 const MAX_DISPATCH_LENGTH: usize = 12;
@@ -62,11 +60,9 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
         statements: Vec::new(),
     };
     let for_speed = facts.options().optimize && !f.attributes.optimize_size;
-    let aligned = if for_speed && f.target.isa.aligns_loops() {
-        hot_loop_tops(f, &blocks, &targets)
-    } else {
-        vec![false; f.block_count()]
-    };
+    let aligns = for_speed && f.target.isa.aligns_loops();
+    let bottoms = if aligns { hot_loop_bottoms(f, &blocks, &targets) } else { SecondaryMap::new() };
+    let mut loop_ends = SecondaryMap::<Block, Option<Label>>::new();
     let dispatch = blocks.iter().copied().find(|&block| f[f.terminator(block)].op == op::IndirectJump);
     let is_short = |&block: &Block| f.values(block).filter(|&v| layout::has_code(f, v)).count() <= MAX_DISPATCH_LENGTH;
     let copied_dispatch = dispatch.filter(is_short).filter(|_| for_speed);
@@ -83,8 +79,9 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
     for (index, &block) in blocks.iter().enumerate() {
         frames.switch(&mut writer.out, !frameless.contains(&block));
         let code = &mut writer.out.code;
-        if aligned[block.index()] {
-            code.gaps.push((code.bytes.len() as u32, LOOP_ALIGNMENT));
+        if let Some(bottom) = bottoms[block].some() {
+            let end = *loop_ends[bottom].get_or_insert_with(|| code.new_label());
+            code.gaps.push((code.bytes.len() as u32, Gap::Loop { end }));
         }
         code.bind(block_labels[block]);
         if is_target[block] {
@@ -99,6 +96,7 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
             }
             _ => writer.block(block, next, &mut frames),
         }
+        loop_ends[block].inspect(|&end| writer.out.code.bind(end));
     }
 
     let mut sites = Vec::new();
@@ -259,18 +257,17 @@ impl Frames {
     }
 }
 
-/// The blocks that are mostly reached by a frequent jump backwards.
-fn hot_loop_tops(f: &Function, blocks: &[Block], targets: &[Block]) -> Vec<bool> {
-    let mut backwards = vec![0u32; f.block_count()];
+/// For each block that is mostly reached by a frequent jump backwards, the block that jumps.
+fn hot_loop_bottoms(f: &Function, blocks: &[Block], targets: &[Block]) -> SecondaryMap<Block, Block> {
+    let (mut flows, mut bottoms) = (vec![0u32; f.block_count()], SecondaryMap::new());
     for &block in blocks {
         for succ in f.succs(block) {
-            let to = targets[succ.block.index()];
-            if to <= block {
-                let frequency = f.frequency(block).min(f.frequency(succ.block));
-                backwards[to.index()] = backwards[to.index()].max(frequency);
+            let (top, flow) = (targets[succ.block.index()], f.frequency(block).min(f.frequency(succ.block)));
+            let is_hot = flow >= 2 * ENTRY_FREQUENCY && flow > f.frequency(top) / 2;
+            if top <= block && is_hot && flow >= flows[top.index()] {
+                (flows[top.index()], bottoms[top]) = (flow, block);
             }
         }
     }
-    let is_hot = |(block, flow): (Block, u32)| flow >= 2 * ENTRY_FREQUENCY && flow > f.frequency(block) / 2;
-    f.block_ids().zip(backwards).map(is_hot).collect()
+    bottoms
 }

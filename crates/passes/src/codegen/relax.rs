@@ -1,9 +1,14 @@
 //! Turns a code buffer into [`Code`]: gives each branch its shortest form, then resolves what refers to the text.
 
 use weir_ir::{
-    Code, CodeBuffer, Destination, EntityRef, Error, Function, Gap, Isa, Label, Mark, Reloc, RelocTarget, Result,
+    Align, Code, CodeBuffer, Destination, EntityRef, Error, Function, Gap, Isa, Label, Mark, Reloc, RelocTarget, Result,
     Section, SymbolRef,
 };
+
+const LOOP_ALIGNMENT: u32 = 16;
+const CACHE_LINE: u32 = 64;
+/// The CPU fetches a line at a time, so a loop up to this size is slowed by each line more that it touches.
+const MAX_SHORT_LOOP: u32 = 64;
 
 /// `labels` are those of `LabelAddr`, sorted. The assembler may add `room` bytes between a branch and its label.
 pub fn relax(f: &Function, mut buffer: CodeBuffer, labels: &[(u32, Label)], room: i64) -> Result<(Code, GapSizes)> {
@@ -61,6 +66,16 @@ pub fn relax(f: &Function, mut buffer: CodeBuffer, labels: &[(u32, Label)], room
     Ok((code, sizes))
 }
 
+fn loop_padding(start: u32, size: u32) -> u32 {
+    let aligned = start.next_multiple_of(LOOP_ALIGNMENT);
+    let straddles = |start: u32| start % CACHE_LINE + size > size.next_multiple_of(CACHE_LINE);
+    match size {
+        ..=MAX_SHORT_LOOP if straddles(start) => start.next_multiple_of(CACHE_LINE) - start,
+        ..=MAX_SHORT_LOOP => 0,
+        _ => aligned - start,
+    }
+}
+
 pub struct GapSizes {
     /// For each branch, which of its forms it has.
     forms: Vec<u8>,
@@ -80,6 +95,7 @@ impl GapSizes {
                     Gap::Align { align, max } => Some(start.next_multiple_of(align.bytes() as u32) - start)
                         .filter(|&pad| pad <= max.into())
                         .unwrap_or(0),
+                    Gap::Loop { end } => loop_padding(start, sizes.loop_size(isa, buffer, index, end)),
                 };
                 sizes.totals[index + 1] = sizes.totals[index] + size;
             }
@@ -103,6 +119,17 @@ impl GapSizes {
         }
     }
 
+    /// The bytes from the gap `index` to `end`, without padding. A loop that is not short counts as very long.
+    fn loop_size(&self, isa: &dyn Isa, buffer: &CodeBuffer, index: usize, end: Label) -> u32 {
+        let end = buffer.labels[end.0 as usize].expect("every label is bound");
+        let bytes = end.bytes - buffer.gaps[index].0;
+        let branch_size = |index: usize| match buffer.gaps[index].1 {
+            Gap::Branch { kind, .. } => isa.branch_forms(kind)[usize::from(self.forms[index])].size.into(),
+            _ => 0,
+        };
+        if bytes > MAX_SHORT_LOOP { u32::MAX } else { bytes + (index..end.gaps as usize).map(branch_size).sum::<u32>() }
+    }
+
     fn fill(&self, isa: &dyn Isa, buffer: &CodeBuffer) -> Section {
         let mut text = Section::default();
         text.bytes.reserve_exact(self.offset(buffer.mark()) as usize);
@@ -110,6 +137,10 @@ impl GapSizes {
         for (index, &(at, gap)) in buffer.gaps.iter().enumerate() {
             text.bytes.extend_from_slice(&buffer.bytes[copied..at as usize]);
             copied = at as usize;
+            let pad = |text: &mut Section, align: Align| {
+                text.align = text.align.max(align);
+                isa.pad(&mut text.bytes, (self.totals[index + 1] - self.totals[index]) as usize);
+            };
             match gap {
                 Gap::Branch { kind, to } => {
                     isa.encode_branch(
@@ -119,9 +150,10 @@ impl GapSizes {
                         self.distance(buffer, index, at, to),
                     );
                 }
-                Gap::Align { align, .. } => {
-                    text.align = text.align.max(align);
-                    isa.pad(&mut text.bytes, (self.totals[index + 1] - self.totals[index]) as usize);
+                Gap::Align { align, .. } => pad(&mut text, align),
+                Gap::Loop { end } => {
+                    let is_short = self.loop_size(isa, buffer, index, end) <= MAX_SHORT_LOOP;
+                    pad(&mut text, Align::of(if is_short { CACHE_LINE } else { LOOP_ALIGNMENT }.into()));
                 }
             }
         }

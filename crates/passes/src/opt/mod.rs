@@ -34,7 +34,7 @@ pub use self::{
     locals::promote_locals,
     loops::{
         drop_loop_hints, hoist_invariants, reduce_strength, replace_loop_idioms, rotate_loops, unroll_loops,
-        unroll_partly, vectorize_loops, widen_counters,
+        unroll_partly, unswitch_loops, vectorize_loops, widen_counters,
     },
     melt::{drop_last_marks, melt_layers},
     merge_stores::merge_stores,

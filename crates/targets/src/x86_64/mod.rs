@@ -147,8 +147,8 @@ impl Isa for X86 {
         vectors::supports(f, data, from)
     }
 
-    fn vector_cost(&self, f: &Function, op: Op, lane: Type) -> u32 {
-        vectors::cost(f, op, lane)
+    fn vector_cost(&self, f: &Function, op: Op, vector: Type) -> u32 {
+        vectors::cost(f, op, vector)
     }
 
     fn masked_access(&self, f: &Function, lane: Type, is_store: bool) -> Option<&'static str> {

@@ -56,7 +56,7 @@ fn lanewise_cost(f: &Function, data: &ValueData, from: Type) -> u32 {
                 op::VFDiv | op::VFSqrt => SLOW,
                 // Each part but one must be moved into place first, or after.
                 op if op.is_vector_conversion() && data.ty.bits() != from.bits() => 2,
-                op => f.target.isa.vector_cost(f, op, data.ty.lane()),
+                op => f.target.isa.vector_cost(f, op, data.ty),
             };
             data.ty.lanes().div_ceil(step) * each
         }
@@ -79,10 +79,13 @@ fn shuffle_cost(f: &Function, shuffle: Value) -> u32 {
         let has_step = |gap: usize, step: u32| picks.iter().zip(picks.iter().skip(gap)).all(|(a, b)| a + step == *b);
         if has_step(1, 1) && sources.len() <= 1 {
             0
-        } else if has_step(1, 1) || has_step(1, 2) || has_step(2, 1) {
+        } else if has_step(1, 1) || has_step(2, 1) {
+            // Most instructions work within each 128 bits.
+            if f[shuffle].ty.bits() > 128 && f.target.isa.vector_bits(f) > 128 { 3 } else { 1 }
+        } else if has_step(1, 2) {
             2
         } else {
-            sources.len() as u32 * f.target.isa.vector_cost(f, op::VShuffle, lane)
+            sources.len() as u32 * f.target.isa.vector_cost(f, op::VShuffle, f[shuffle].ty)
         }
     };
     f.shuffle_picks(shuffle).chunks(each as usize).map(register_cost).sum()

@@ -7,6 +7,7 @@ mod idioms;
 mod reduce;
 mod rotate;
 mod unroll;
+mod unswitch;
 mod vectorize;
 mod widen;
 
@@ -22,6 +23,7 @@ pub use self::{
     reduce::reduce_strength,
     rotate::rotate_loops,
     unroll::{unroll_loops, unroll_partly},
+    unswitch::unswitch_loops,
     vectorize::vectorize_loops,
     widen::widen_counters,
 };

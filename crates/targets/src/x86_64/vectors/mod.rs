@@ -67,16 +67,16 @@ pub fn supports(f: &Function, data: &ValueData, from: Type) -> bool {
 }
 
 /// See [`weir_ir::Isa::vector_cost`].
-pub fn cost(f: &Function, op: weir_ir::Op, lane: Type) -> u32 {
+pub fn cost(f: &Function, op: weir_ir::Op, vector: Type) -> u32 {
     let has = |mnemonic| TABLE.find(&f.attributes, mnemonic, 16).is_some();
-    match (op, lane.bits()) {
+    match (op, vector.lane().bits()) {
         (generic::VMul, 32) if !has("pmulld") => 5,
         (generic::VMul, 64) if !has("vpmullq") => 6,
         (generic::VMulHi, 32) if !has("pmuldq") => 9,
         (generic::VMulHi | generic::VMulHiU, 32) => 5,
         (generic::VShuffle, 8) if !has("pshufb") => 12,
         (generic::VShuffle, 16) if !has("pshufb") => 4,
-        (generic::VShuffle, 8 | 16) if f.attributes.has_feature("avx2") => 4,
+        (generic::VShuffle, 8 | 16) if vector.bits() > 128 && f.attributes.has_feature("avx2") => 5,
         (generic::VShuffle, 8 | 16) => 2,
         _ => 1,
     }

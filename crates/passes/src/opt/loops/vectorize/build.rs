@@ -1,10 +1,11 @@
 //! Puts the vector loops and their guards before the original, which goes on from where they end.
 
-use weir_ir::{Binding, Block, Bound, Builder, Cond, Function, Type, Value, op};
+use weir_ir::{Binding, Block, Bound, Builder, Cond, Function, Type, Value, ValueData, op};
 
 use super::{
     Plan,
     body::Exit,
+    counting::Guard,
     stage::{self, Blocks, Size, State},
     transfers::Transfers,
 };
@@ -49,10 +50,12 @@ pub fn run(
         Some(exit) => close(f, plan, site, exit, (block, merge, done), &state, duplicator),
         None => Builder::at_end(f, block).jump(merge),
     }
-    guard(f, plan, site, sizes[sizes.len() - 1], [first, merge]);
+    let refused = f.add_block();
+    guard(f, plan, site, sizes[sizes.len() - 1], [first, refused]);
+    Builder::at_end(f, refused).jump(merge);
     for (carried, value) in finals {
         let start = f.arg(carried.original, site.entry);
-        f.args_mut(carried.original)[site.entry] = f.add_phi(merge, f[start].ty, &[value, start, start]);
+        f.args_mut(carried.original)[site.entry] = f.add_phi(merge, f[start].ty, &[value, start]);
     }
     // No variable that the loop assigns has one value while several iterations run.
     for binding in bindings(f, site.blocks) {
@@ -90,21 +93,21 @@ fn add_stage(
     after
 }
 
-/// Ends the two blocks before the vector loops, which lead to `first` or else to `merge`.
-fn guard(f: &mut Function, plan: &mut Plan, site: &Site, smallest: Size, [first, merge]: [Block; 2]) {
+/// Ends the two blocks before the vector loops, which lead to `first` if all guards hold, and else to `refused`.
+fn guard(f: &mut Function, plan: &mut Plan, site: &Site, smallest: Size, [first, refused]: [Block; 2]) {
     let b = &mut Builder::at_end(f, site.counting);
     let is_long = b.cmp_const(Cond::Geu, site.count, smallest.iterations().into());
-    b.branch(is_long, site.guarding, merge);
+    b.branch(is_long, site.guarding, refused);
     let b = &mut Builder::at_end(f, site.guarding);
     let mut guards = std::mem::take(&mut plan.prelude.guards);
-    guards.extend(plan.prelude.limits.iter().map(|&limit| b.cmp(Cond::Ltu, site.count, limit)));
-    guards.extend(plan.body.unit_steps.iter().map(|&step| b.cmp_const(Cond::Eq, step, 1)));
-    let holds = match guards.into_iter().reduce(|all, guard| b.binary(op::And, all, guard)) {
-        // A guard may be about an access that never happens, whose address is poison.
-        Some(all) => b.op(op::Freeze, Type::BOOL, &[all]),
-        None => b.constant(Type::BOOL, 1),
-    };
-    b.branch(holds, first, merge);
+    guards.extend(plan.prelude.limits.iter().map(|&limit| [limit, site.count]).map(Guard::Above));
+    let units: Vec<_> = plan.body.unit_steps.iter().map(|&step| Guard::IsOne(step)).collect();
+    for guard in units.into_iter().chain(guards) {
+        let (holds, next) = (guard.test(b), b.f.add_block());
+        b.terminate(ValueData::new(op::If, Type::VOID).with_aux(guard.hint() as i64), &[holds], &[next, refused]);
+        b.switch_to(next);
+    }
+    b.jump(first);
 }
 
 /// Ends `block` by the latch's test of the last iteration that was done.

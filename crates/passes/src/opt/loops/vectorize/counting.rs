@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use weir_ir::{Block, Builder, Cond, Function, Type, Value, op};
+use weir_ir::{Block, Builder, Cond, Function, Hint, Type, Value, op};
 
 use super::{
     Refusal,
@@ -17,10 +17,36 @@ pub struct Prelude {
     /// Where new values go. It is dominated by all blocks that it was before.
     pub block: Block,
     /// The vector loops run only if all these hold.
-    pub guards: Vec<Value>,
+    pub guards: Vec<Guard>,
     /// For each narrow integer that was taken to grow evenly when extended, how many iterations it lasts.
     pub limits: Vec<Value>,
     firsts: FxHashMap<Value, Value>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Guard {
+    Is(Value, bool),
+    /// The first of two words is the greater, as unsigned.
+    Above([Value; 2]),
+    IsOne(Value),
+}
+
+impl Guard {
+    /// The guard may be about an access or a test that never happens, whose operands may then be poison.
+    pub fn test(self, b: &mut Builder) -> Value {
+        let mut frozen = |value: Value| if b.f.is_placed(value) { b.op(op::Freeze, b.f[value].ty, &[value]) } else { value };
+        let (cond, [x, y]) = match self {
+            Self::Is(truth, wanted) => (Cond::Eq, [frozen(truth), b.constant(Type::BOOL, wanted.into())]),
+            Self::Above(sides) => (Cond::Gtu, sides.map(frozen)),
+            Self::IsOne(step) => (Cond::Eq, [frozen(step), b.constant(b.f[step].ty, 1)]),
+        };
+        b.cmp(cond, x, y)
+    }
+
+    /// Arrays seldom overlap, but steps other than one are common.
+    pub fn hint(self) -> Hint {
+        if let Self::IsOne(_) = self { Hint::None } else { Hint::Likely }
+    }
 }
 
 /// A number of iterations, as a word.
@@ -82,18 +108,40 @@ impl Prelude {
         let mut least: Option<Count> = None;
         for &Exit { block, succ, condition } in &body.exits {
             let mut counts = Vec::new();
+            if Some(block) == closing && let Some(count) = self.count_to_bound(f, body, condition, succ == 1) {
+                least = Some(self.least(f, least, count));
+                continue;
+            }
             self.count_while(f, body, condition, succ == 1, &mut counts)?;
             for Count { value, most } in counts {
                 let (b, extra) = (&mut self.builder(f), u64::from(Some(block) == closing));
                 let (value, most) = (b.calc_const(op::Add, value, extra as i64), most.saturating_add(extra));
-                least = Some(least.map_or(Count { value, most }, |other| {
-                    // The loop may end before it meets this test, whose operands may then be poison.
-                    let value = b.op(op::Freeze, b.f[value].ty, &[value]);
-                    Count { value: lesser(b, value, other.value), most: most.min(other.most) }
-                }));
+                least = Some(self.least(f, least, Count { value, most }));
             }
         }
         least.ok_or(UNCOUNTABLE)
+    }
+
+    fn least(&self, f: &mut Function, earlier: Option<Count>, Count { value, most }: Count) -> Count {
+        earlier.map_or(Count { value, most }, |other| {
+            // The loop may end before it meets the later test, whose operands may then be poison.
+            let b = &mut self.builder(f);
+            let value = b.op(op::Freeze, b.f[value].ty, &[value]);
+            Count { value: lesser(b, value, other.value), most: most.min(other.most) }
+        })
+    }
+
+    /// A shorter formula for the commonest latch, `++i < n`. It gives 0 if `i` starts at `n` or above.
+    fn count_to_bound(&mut self, f: &mut Function, body: &Body, condition: Value, stays: bool) -> Option<Count> {
+        let (cond, [next, bound]) = (Cond::from_aux(f[condition].aux), [0, 1].map(|side| f.arg(condition, side)));
+        let cond = Some(if stays { cond } else { cond.negated() }).filter(|it| matches!(it, Cond::Lt | Cond::Ltu))?;
+        let counter = body.carried.iter().find(|it| it.next == next && body.stride(f, it.phi) == Some(1))?;
+        let is_plain = f[next].ty == f.target.word() && !body.holds(f, bound) && f.constant(bound).is_none();
+        let start = is_plain.then(|| f.arg(counter.phi, 0))?;
+        let most = Linear::of(f, bound).above(&Linear::of(f, start)).map_or(u64::MAX, |gap| gap.max(1) as u64);
+        let b = &mut self.builder(f);
+        let (gap, holds, none) = (b.calc(op::Sub, bound, start), b.cmp(cond, start, bound), b.constant(b.f[start].ty, 0));
+        Some(Count { value: b.select(holds, gap, none), most })
     }
 
     /// Adds counts of which the least says for how many iterations `condition` surely is `wanted`.
@@ -107,8 +155,7 @@ impl Prelude {
     ) -> Result<(), Refusal> {
         if body.stride(f, condition) == Some(0) {
             let first = self.first(f, body, condition);
-            let guard = if wanted { first } else { self.builder(f).op(op::Not, Type::BOOL, &[first]) };
-            self.guards.push(guard);
+            self.guards.push(Guard::Is(first, wanted));
             return Ok(());
         }
         match (f[condition].op, wanted, f.args(condition)) {

@@ -3,12 +3,12 @@
 
 use std::ops::RangeInclusive;
 
-use weir_ir::{Builder, Cond, Function, Value, op};
+use weir_ir::{Builder, Function, Value, op};
 
 use super::{
     Refusal,
     body::Body,
-    counting::Prelude,
+    counting::{Guard, Prelude},
     transfers::{Element, Transfers},
 };
 use crate::{
@@ -107,12 +107,12 @@ impl Dependences {
             let b = &mut prelude.builder(f);
             let [first, second] = firsts.map(|pointer| b.bitcast(pointer, b.f.target.word()));
             let distance = b.binary(op::Sub, second, first);
-            let is_apart = if strides[0] == strides[1] {
+            let sides = if strides[0] == strides[1] {
                 let forbidden = pairs.iter().map(|pair| pair.forbidden_distances(arrays[0], strides[0], lanes.into()));
                 let forbidden = forbidden.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()));
                 let forbidden = forbidden.expect("suspects have a pair");
                 let excess = b.calc_const(op::Sub, distance, *forbidden.start());
-                b.cmp_const(Cond::Gtu, excess, forbidden.end() - forbidden.start())
+                [excess, b.constant(b.f[excess].ty, forbidden.end() - forbidden.start())]
             } else {
                 let [(first_start, first_end), (second_start, second_end)] =
                     [0, 1].map(|side| extent(b, pairs, arrays[side], strides[side], count));
@@ -120,10 +120,9 @@ impl Dependences {
                 let (below, above) =
                     (b.calc(op::Sub, first_start, second_end), b.calc(op::Sub, first_end, second_start));
                 let (excess, span) = (b.calc(op::Sub, distance, below), b.calc(op::Sub, above, below));
-                let [excess, span] = [excess, span].map(|it| b.calc_const(op::Sub, it, 1));
-                b.cmp(Cond::Geu, excess, span)
+                [b.calc_const(op::Sub, excess, 1), b.calc_const(op::Sub, span, 2)]
             };
-            prelude.guards.push(is_apart);
+            prelude.guards.push(Guard::Above(sides));
         }
     }
 }

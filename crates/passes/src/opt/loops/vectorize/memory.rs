@@ -9,10 +9,14 @@ use super::{
 };
 use crate::legalize::{Fold, chosen_bits};
 
-impl Stage<'_> {
+/// What a shuffle costs from which on a few regular ones for each lane's bit are cheaper.
+const COSTLY_PERMUTATION: u32 = 4;
+
+impl<'a> Stage<'a> {
     pub fn transfer(&mut self, transfer: &Transfer) -> Result<(), Refusal> {
         let stride = self.transfers.arrays[transfer.array].stride;
         let first = transfer.members[0].1;
+        self.has_stored |= transfer.is_store;
         match transfer.shape {
             Shape::Streams(count) => {
                 let stride = stride.expect("streams have a stride");
@@ -76,6 +80,10 @@ impl Stage<'_> {
         let data = self.b.f[value];
         if self.plan.body.stride(self.b.f, value) == Some(0) {
             Ok(self.plan.prelude.first(self.b.f, &self.plan.body, value))
+        } else if let Some((transfer, stream)) = self.reloadable(value) {
+            let (pointer, stride) = (self.pointer(transfer.array), self.transfers.arrays[transfer.array].stride.unwrap_or(0));
+            let offset = transfer.offset + i64::from(stream * transfer.ty.bytes()) + stride * i64::from(lane);
+            Ok(self.access(transfer, data.ty, &[pointer], offset))
         } else if matches!(data.op, op::PtrAdd | op::Shl | op::Zext | op::Sext) {
             let args = Lanes::from_slice(self.b.f.args(value));
             let args = args.into_iter().map(|arg| self.in_lane(arg, lane)).collect::<Result<Lanes, _>>()?;
@@ -85,6 +93,13 @@ impl Stage<'_> {
             let scalar = self.b.extract(vector, lane);
             Ok(self.b.bitcast(scalar, data.ty))
         }
+    }
+
+    /// The transfer and the stream of `load`, if one lane can be loaded again, which is quicker than extracting it.
+    fn reloadable(&self, load: Value) -> Option<(&'a Transfer, u32)> {
+        let is_plain = |it: &&Transfer| matches!(it.shape, Shape::Streams(_)) && !it.is_store && it.condition.is_none();
+        let mut plain = self.transfers.all.iter().filter(is_plain).filter(|_| !self.has_stored);
+        plain.find_map(|transfer| Some((transfer, transfer.members.iter().find(|member| member.1 == load)?.0)))
     }
 
     fn load_streams(&mut self, transfer: &Transfer, count: u32, offset: i64, is_reversed: bool) -> Result<(), Refusal> {
@@ -120,12 +135,12 @@ impl Stage<'_> {
     fn separated(&mut self, pieces: &[Value], wanted: &[u32]) -> Lanes {
         let (count, lanes) = (pieces.len() as u32, self.lanes);
         if count % 2 == 1 {
-            let whole = self.joined(pieces);
-            let picks = |stream: u32| (0..lanes).map(move |lane| Some(lane * count + stream));
-            return wanted
-                .iter()
-                .map(|&it| if count == 1 { whole } else { self.b.shuffle(whole, whole, picks(it)) })
-                .collect();
+            if count > 1 && !self.permutes_well(pieces[0]) {
+                // Each round doubles every lane's place, modulo the last place. In the end that sorts them by stream.
+                let streams = (0..lanes.ilog2()).fold(Lanes::from_slice(pieces), |all, _| self.halves_zipped(&all));
+                return wanted.iter().map(|&stream| streams[stream as usize]).collect();
+            }
+            return wanted.iter().map(|&stream| self.picked(pieces, |lane| lane * count + stream)).collect();
         }
         let mut halves = [0, 1].map(|parity| {
             let inner: Lanes<u32> = wanted.iter().filter(|&&it| it % 2 == parity).map(|it| it / 2).collect();
@@ -139,15 +154,45 @@ impl Stage<'_> {
         wanted.iter().filter_map(|&it| halves[it as usize % 2].next()).collect()
     }
 
+    fn permutes_well(&self, vector: Value) -> bool {
+        let ty = self.b.f[vector].ty;
+        self.b.f.target.isa.vector_cost(self.b.f, op::VShuffle, ty) < COSTLY_PERMUTATION
+    }
+
+    /// The lanes of the first half of `pieces`, alternating with those of the second.
+    fn halves_zipped(&mut self, pieces: &[Value]) -> Lanes {
+        let (count, lanes) = (pieces.len(), self.lanes);
+        let piece = |first: usize| {
+            let sides = [first, first + count].map(|half| (pieces[half / 2], half as u32 % 2 * lanes / 2));
+            // Both must be the same half, for the instruction that zips.
+            let moved = (0..lanes).map(|at| Some(at).filter(|at| (at & lanes / 2) == sides[0].1).map(|at| at ^ lanes / 2));
+            let second = self.b.shuffle(sides[1].0, sides[1].0, moved);
+            self.b.shuffle(sides[0].0, second, (0..lanes).map(|at| Some(at % 2 * lanes + sides[0].1 + at / 2)))
+        };
+        (0..count).map(piece).collect()
+    }
+
+    /// A vector whose lanes are those that `place` names, counting through all `pieces`.
+    fn picked(&mut self, pieces: &[Value], place: impl Fn(u32) -> u32) -> Value {
+        let lanes = self.lanes;
+        (1..).zip(&pieces[1..]).fold(pieces[0], |so_far, (index, &piece)| {
+            let pick = |lane: u32| match place(lane) / lanes {
+                from if from == index => Some(lanes + place(lane) % lanes),
+                from if from < index => Some(if index == 1 { place(lane) } else { lane }),
+                _ => None,
+            };
+            self.b.shuffle(so_far, piece, (0..lanes).map(pick))
+        })
+    }
+
     /// One vector with the lanes of all `pieces`.
     fn joined(&mut self, pieces: &[Value]) -> Value {
-        let all = pieces[1..].iter().fold(pieces[0], |all, &piece| {
+        pieces[1..].iter().fold(pieces[0], |all, &piece| {
             let [had, more] = [all, piece].map(|it| self.b.f[it].ty.lanes());
             let padded = (0..had).map(|lane| (lane < more).then_some(lane));
             let piece = if had == more { piece } else { self.b.shuffle(piece, piece, padded) };
             self.b.shuffle(all, piece, (0..had + more).map(Some))
-        });
-        all
+        })
     }
 
     fn store_streams(&mut self, transfer: &Transfer, offset: i64, is_reversed: bool) -> Result<(), Refusal> {
@@ -170,12 +215,8 @@ impl Stage<'_> {
     fn merged(&mut self, streams: &[Value]) -> Lanes {
         let (count, lanes) = (streams.len() as u32, self.lanes);
         if count % 2 == 1 {
-            let whole = self.joined(streams);
-            let picks =
-                |piece: u32| (piece * lanes..(piece + 1) * lanes).map(move |at| Some(at % count * lanes + at / count));
-            return (0..count)
-                .map(|it| if count == 1 { whole } else { self.b.shuffle(whole, whole, picks(it)) })
-                .collect();
+            let place = |at: u32| at % count * lanes + at / count;
+            return (0..count).map(|piece| self.picked(streams, |lane| place(piece * lanes + lane))).collect();
         }
         let [even, odd] =
             [0, 1].map(|parity| self.merged(&streams[parity..].iter().copied().step_by(2).collect::<Lanes>()));

@@ -1,6 +1,7 @@
 //! Chooses the lanes and the copies of the vector loops, by building a round for each number of lanes and pricing it.
 
-use weir_ir::{Block, Function, Type, op};
+use rustc_hash::FxHashSet;
+use weir_ir::{Block, Function, Type, Value, op};
 
 use super::{
     Plan, Refusal,
@@ -17,8 +18,9 @@ const BRANCH_PENALTY: u32 = 1;
 /// How many registers one vector may take before others must be spilled.
 const MAX_PARTS: u32 = 4;
 /// The body is copied until counting is a small part of a round's cost.
-const ROUND_COST: u32 = 24;
-const MAX_COPIES: u32 = 4;
+const ROUND_COST: u32 = 48;
+/// A CPU with wider registers also does more at once: it gets a copy for each so many bits.
+const BITS_PER_COPY: u32 = 64;
 /// A round of this many iterations leaves enough for a second, narrower loop.
 const MIN_ITERATIONS_FOR_EPILOGUE: u32 = 16;
 
@@ -54,11 +56,11 @@ pub fn sizes(
     let tests = dependences.test_count() as u64;
     if !plan.hint.is_forced && 100 * cost > MAX_COST_PERCENT * plan.scalar_cost * lanes {
         return Err("vectors would not be faster");
-    } else if !plan.hint.is_forced && most.saturating_mul(plan.scalar_cost.into()) < 2 * u64::from(ROUND_COST) * tests {
+    } else if !plan.hint.is_forced && most.saturating_mul(plan.scalar_cost.into()) < u64::from(ROUND_COST) * tests {
         return Err("it has too few iterations to pay for testing whether its arrays overlap");
     }
     let is_small = f.attributes.optimize_size;
-    let by_cost = if is_small { 1 } else { 1 << (ROUND_COST / cost.max(1)).clamp(1, MAX_COPIES).ilog2() };
+    let by_cost = if is_small { 1 } else { 1 << (ROUND_COST / cost.max(1)).clamp(1, chosen_bits(f) / BITS_PER_COPY).ilog2() };
     let copies = u64::from(plan.hint.copies.unwrap_or(by_cost)).min(most / u64::from(lanes));
     let main = Size { lanes, copies: 1 << copies.ilog2(), repeats: true };
     let iterations = main.iterations();
@@ -81,7 +83,13 @@ fn price(f: &mut Function, plan: &mut Plan, transfers: &Transfers, lanes: u32) -
     let built = stage::build(f, plan, transfers, (size, Blocks { setup, round, end }), [start; 2], &mut state);
     let computed = f.values(round).filter(|&value| f[value].op.is_lanewise());
     let parts = computed.map(|value| f[value].ty.bits() / chosen_bits(f)).max().unwrap_or(0);
-    let cost = f.values(round).map(|value| instruction_cost(f, value)).sum::<u32>();
+    let mut used: FxHashSet<Value> = f.values(end).chain(f.phis(round)).flat_map(|it| f.args(it)).copied().collect();
+    let is_needed = |&value: &Value| {
+        let is_needed = !f[value].ty.is_data() || used.contains(&value);
+        used.extend(f.args(value).iter().filter(|_| is_needed));
+        is_needed
+    };
+    let cost = f.values_rev(round).filter(is_needed).map(|value| instruction_cost(f, value)).sum::<u32>();
     [setup, round, end].into_iter().for_each(|block| f.remove_block(block));
     built.map(|()| if parts > MAX_PARTS { cost + cost / 2 } else { cost })
 }

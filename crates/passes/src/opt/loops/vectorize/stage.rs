@@ -49,6 +49,7 @@ pub struct Stage<'a> {
     pub copy: u32,
     /// For that copy: the vector of each value, by the bits of its lanes. A mask is listed with one bit.
     pub vectors: FxHashMap<(Value, u32), Value>,
+    pub has_stored: bool,
     pub pointers: FxHashMap<usize, Value>,
     /// By stride.
     pub distances: Vec<(i64, Value)>,
@@ -69,7 +70,7 @@ pub fn build(
     range: [Value; 2],
     state: &mut State,
 ) -> Result<(), Refusal> {
-    let (vectors, pointers, distances, ramps, latest, open) = Default::default();
+    let (vectors, has_stored, pointers, distances, ramps, latest, open) = Default::default();
     let (Size { lanes, repeats, .. }, setup, from, copy) = (size, blocks.setup, range[0], 0);
     let b = Builder::at_end(f, blocks.round);
     let mut stage = Stage {
@@ -81,6 +82,7 @@ pub fn build(
         from,
         copy,
         vectors,
+        has_stored,
         pointers,
         distances,
         ramps,
@@ -105,7 +107,7 @@ impl Stage<'_> {
         let starts = self.latest.clone();
         let mut sums = vec![Vec::new(); reductions.len()];
         for copy in 0..size.copies {
-            self.copy = copy;
+            (self.copy, self.has_stored) = (copy, false);
             self.vectors.clear();
             self.transfers.all.iter().try_for_each(|transfer| self.transfer(transfer))?;
             for (reduction, sums) in reductions.iter().zip(&mut sums) {
