@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use salsa::{Durability, Setter};
 use weir_ir::{Body, Definition, Module, Symbol, SymbolInfo};
 
-use crate::{Content, Global, Header, Log, Sectioning, Settings, Store, Unit, lock};
+use crate::{Content, Global, Header, Log, Origin, Sectioning, Settings, Store, Unit, lock};
 
 /// What queries see of the database.
 #[salsa::db]
@@ -92,9 +92,8 @@ impl Database {
         if module.symbols.len() > unit.names(self).known.len() {
             self.note_addition(unit);
         }
+        let (header, debug_info) = (Header::of(&module), module.debug_info);
         let symbols: Vec<Global> = module.symbols.into_iter().map(|symbol| self.intern(unit, symbol)).collect();
-        let Module { source_name, constructors, destructors, assembly, command_line, debug_info, .. } = module;
-        let header = Header { source_name, constructors, destructors, assembly, command_line };
         update!(self, unit, debug_info set_debug_info debug_info, symbols set_symbols symbols, header set_header header);
     }
 
@@ -108,6 +107,10 @@ impl Database {
         if is_new {
             self.edit_symbols(unit, |symbols| symbols.push(global));
         }
+    }
+
+    pub fn set_origin(&mut self, global: Global, origin: Origin) {
+        update!(self, global, origin set_origin origin);
     }
 
     /// Says whether there was a symbol of that name.
@@ -137,7 +140,7 @@ impl Database {
             };
             Symbol { name: global.name(self).clone(), info: global.info(self).clone(), definition }
         };
-        let Header { source_name, constructors, destructors, assembly, command_line } = unit.header(self).clone();
+        let Header { source_name, constructors, destructors, assembly, command_line, .. } = unit.header(self).clone();
         let Settings { target, options, .. } = unit.settings(self);
         let symbols = unit.symbols(self).iter().map(symbol).collect();
         Module {
@@ -181,6 +184,7 @@ impl Database {
         let (unit, name) = (global.unit(self), global.name(self).clone());
         let nothing = Symbol { name: "".into(), info: SymbolInfo::default(), definition: Definition::Data(None) };
         self.assign(unit, Some(global), nothing);
+        self.set_origin(global, Origin::default());
         unit.names(self).known.remove(&name);
         lock(&unit.names(self).spare).push(global);
     }

@@ -73,6 +73,30 @@ pub struct Global {
     /// Replaced without telling salsa: equal fingerprints decode alike, and an old decoder would keep the whole of
     /// its input file in memory.
     pub decoder: Mutex<Option<Arc<dyn Decoder>>>,
+    #[default]
+    #[returns(copy)]
+    pub origin: Origin,
+}
+
+/// What a symbol keeps of its own module, once that is merged with others.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    /// These take the place of the unit's.
+    pub options: Option<Options>,
+    /// Tells its module from the others.
+    pub module: usize,
+    pub travel: Travel,
+}
+
+/// Whether a function may be inlined into another module.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Travel {
+    #[default]
+    Free,
+    /// Assembly would send all of the caller's object through the assembler, which is slow.
+    WithoutAssembly,
+    /// It may depend on its module's assembly.
+    Never,
 }
 
 impl Unit {
@@ -95,7 +119,8 @@ impl Unit {
 
 impl Global {
     pub fn settings(self, db: &dyn Db) -> Settings {
-        self.unit(db).settings(db)
+        let settings = self.unit(db).settings(db);
+        Settings { options: self.origin(db).options.unwrap_or(settings.options), ..settings }
     }
 
     pub fn is_declaration(self, db: &dyn Db) -> bool {

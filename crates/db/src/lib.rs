@@ -16,7 +16,7 @@ pub use weir_object::{Content, Header, Sectioning};
 
 pub use self::{
     database::{Database, Db},
-    inputs::{Global, Settings, Unit},
+    inputs::{Global, Origin, Settings, Travel, Unit},
     log::{Log, lock},
     queries::Query,
     stats::Stats,

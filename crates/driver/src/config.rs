@@ -52,11 +52,18 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
+        Self { jobs: std::thread::available_parallelism().map_or(1, NonZero::get), ..Self::serial() }
+    }
+}
+
+impl Config {
+    /// The default, but with one thread.
+    pub(crate) fn serial() -> Self {
         Self {
             optimize: true,
             verify: false,
             keep_stages: true,
-            jobs: std::thread::available_parallelism().map_or(1, NonZero::get),
+            jobs: 1,
             target: None,
             relocation: None,
             function_sections: false,
@@ -75,6 +82,17 @@ impl Default for Config {
             store_limit: Store::DEFAULT_LIMIT,
         }
     }
+
+    /// `relocation` is the module's.
+    pub(crate) fn options(&self, relocation: RelocationModel) -> Options {
+        Options {
+            optimize: self.optimize,
+            relocation: self.relocation.unwrap_or(relocation),
+            tls_descriptors: self.tls_descriptors,
+            keeps_loops_scalar: !self.vectorize_loops,
+            keeps_blocks_scalar: !self.vectorize_blocks,
+        }
+    }
 }
 
 pub(crate) fn settings(
@@ -88,16 +106,9 @@ pub(crate) fn settings(
         }
         (wanted, found) => wanted.or(found).unwrap_or_else(weir_targets::host),
     };
-    let options = Options {
-        optimize: config.optimize,
-        relocation: config.relocation.unwrap_or(relocation),
-        tls_descriptors: config.tls_descriptors,
-        keeps_loops_scalar: !config.vectorize_loops,
-        keeps_blocks_scalar: !config.vectorize_blocks,
-    };
     Ok(Settings {
         target,
-        options,
+        options: config.options(relocation),
         verify: config.verify,
         keep_stages: config.keep_stages,
         bisect: config.bisect,

@@ -25,6 +25,7 @@
 //! | Edit | [`Session::update`], [`Session::set_function`], [`Session::set_symbol`], [`Session::remove_symbol`] |
 //! | Ask | The methods behind the types of [`query`], or [`Session::ask`] |
 //! | Get an object file | [`Session::build`] |
+//! | Optimize the modules of a link together | [`Session::build_program`] |
 //! | Run the code in this process | [`Jit`] |
 //! | Work on another thread, until the next edit | [`Session::snapshot`] |
 
@@ -36,6 +37,8 @@ mod config;
 pub mod jit;
 #[doc(hidden)]
 pub mod make;
+mod output;
+pub mod program;
 pub mod query;
 mod scratch;
 mod session;

@@ -12,18 +12,19 @@ use weir_ir::{Body, Definition, Error, Function, Module, Name, RelocationModel, 
 use weir_tools::Inspector;
 use weir_tools::explain::{History, ManifestId, Recompiled};
 
-use crate::assembler::{Assembled, Assembler};
+use crate::assembler::Assembled;
 use crate::config::{Config, lookup, settings};
+use crate::output::Output;
 
 /// Writing the object is the peak of a build's memory. This much of new entries is worth a transaction before it.
 const BYTES_WORTH_SAVING_EARLY: usize = 1 << 20;
 
 /// One module, with all that was computed of it. The module [`query`](crate::query) lists what it can be asked.
 pub struct Session {
-    db: Database,
-    unit: Unit,
-    threads: Arc<Threads>,
-    config: Config,
+    pub(crate) db: Database,
+    pub(crate) unit: Unit,
+    pub(crate) threads: Arc<Threads>,
+    pub(crate) config: Config,
     input: String,
     /// What the module asks for, which the configuration may override.
     module_target: Option<&'static Target>,
@@ -217,34 +218,41 @@ impl Session {
     /// Compiles the module. Of several errors, it reports that of the first function.
     pub fn build(&self) -> Result<Build> {
         let _span = tracing::info_span!("build", waits = true).entered();
-        let pool = self.threads.pool()?;
-        threads::compile(&self.db, self.unit, &pool, &*self.progress);
-        self.db.store().filter(|store| store.unsaved_bytes() > BYTES_WORTH_SAVING_EARLY).inspect(|store| store.save());
         let (db, unit, config) = (self.db.clone(), self.unit, &self.config);
-        let assembled = pool.install(move || output(&db, unit, config));
-        let ran = self.db.log().take(self.unit);
-        let build = assembled.and_then(|Assembled { object, warnings, included }| {
+        let output = self.compile()?.install(move || output(&db, unit, config));
+        let build = output.and_then(|(Output { assembled, split_debug_info }, is_assembled)| {
+            let Assembled { object, warnings, included } = assembled;
             let warnings = diagnostics::collect(&self.db, self.unit, self.config.severities, warnings);
             if warnings.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
                 let lines: String = warnings.iter().map(|diagnostic| format!("\n{diagnostic}")).collect();
                 return Err(Error::new(format!("the code breaks a rule that the source or the flags set:{lines}")));
             }
-            let file = queries::object(&self.db, self.unit).as_ref();
-            let is_assembled = config.assembler_text || file.is_ok_and(|file| file.contents.holds_assembly());
-            let has_debug_info = self.unit.debug_info(&self.db).is_some() && !config.assembler_text;
-            let (mut object, mut split_debug_info) = (object, None);
-            if has_debug_info && (config.extracts_debug_info || config.debug_compression.is_some()) {
-                let (rest, split) = crate::binutils::rearrange_debug_info(self.target(), &object, config)?;
-                (object, split_debug_info) = (rest.into(), split);
-            }
-            let stats = Stats::new(&self.db, self.unit, &ran);
-            let (recompiled, manifest) = lock(&self.history).record(&self.db, self.unit, &self.input, stats, &ran);
+            let (stats, ran, recompiled, manifest) = self.record_build();
             Ok(Build { object, split_debug_info, stats, ran, recompiled, warnings, included, is_assembled, manifest })
         });
+        if build.is_err() {
+            self.db.log().take(self.unit);
+        }
         if let Some(store) = self.db.store() {
             store.flush();
         }
         build
+    }
+
+    /// Makes the code of all that the object needs, and returns the pool that did.
+    pub(crate) fn compile(&self) -> Result<Arc<rayon::ThreadPool>> {
+        let pool = self.threads.pool()?;
+        threads::compile(&self.db, self.unit, &pool, &*self.progress);
+        self.db.store().filter(|store| store.unsaved_bytes() > BYTES_WORTH_SAVING_EARLY).inspect(|store| store.save());
+        Ok(pool)
+    }
+
+    /// Sums up and explains the queries that ran since the last build.
+    pub(crate) fn record_build(&self) -> (Stats, Vec<(Query, Name)>, Vec<Recompiled>, ManifestId) {
+        let ran = self.db.log().take(self.unit);
+        let stats = Stats::new(&self.db, self.unit, &ran);
+        let (recompiled, manifest) = lock(&self.history).record(&self.db, self.unit, &self.input, stats, &ran);
+        (stats, ran, recompiled, manifest)
     }
 
     /// For each function of the object, a line with its place and name, its bytes of stack, and whether it takes more.
@@ -303,19 +311,10 @@ impl Clone for Snapshot {
     }
 }
 
-/// The object or its text, with what the assembler said if that was needed.
-fn output(db: &Database, unit: Unit, config: &Config) -> Result<Assembled> {
+/// Also says whether the assembler had a part in it.
+fn output(db: &Database, unit: Unit, config: &Config) -> Result<(Output, bool)> {
     let file = queries::object(db, unit).as_ref().map_err(Error::clone)?;
-    let (contents, form) = (&file.contents, &config.debug_form);
-    let written = if *form == Default::default() { file.bytes()? } else { weir_object::write(contents, form)?.into() };
-    let assembler = Assembler { contents, store: db.store(), includes: &config.assembler_includes };
-    let assemble = |text: &str| Ok(Arc::unwrap_or_clone(assembler.run(text)?.object));
-    let text = || weir_object::assembler_text(contents, form, &written, &assemble);
-    if config.assembler_text {
-        Ok(Assembled { object: Arc::new(text()?.into()), ..Assembled::default() })
-    } else if contents.holds_assembly() {
-        assembler.run(&text()?)
-    } else {
-        Ok(Assembled { object: written, ..Assembled::default() })
-    }
+    let written = (config.debug_form == Default::default()).then(|| file.bytes()).transpose()?;
+    let is_assembled = config.assembler_text || file.contents.holds_assembly();
+    Ok((Output::new(&file.contents, written, db.store(), config)?, is_assembled))
 }

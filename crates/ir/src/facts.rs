@@ -116,8 +116,13 @@ pub struct Summary {
     /// The program may call another copy of the function, so the traits hold only where this body is inlined.
     pub may_differ: bool,
     pub verdict: Verdict,
-    /// Of a [`Verdict::Profitable`] function, a bit for each parameter that would simplify it by being constant.
+    /// Of a function that is or may become [`Verdict::Profitable`], a bit for each parameter that would simplify it
+    /// by being constant.
     pub decisive_params: u8,
+    /// A bit for each parameter through which it only accesses fields, if that is enough of its work to matter.
+    pub field_params: u8,
+    /// The verdict for a call that passes a local for one of those, whose fields then become values.
+    pub verdict_on_locals: Verdict,
 }
 
 /// Where a function is worth inlining. Each verdict includes the cases of those before it.
@@ -127,6 +132,8 @@ pub enum Verdict {
     Never,
     /// Where it has no other use.
     SoleCall,
+    /// In loops.
+    Looped,
     /// In loops, and where a decisive argument is constant.
     Profitable,
     /// Wherever the call is not cold.

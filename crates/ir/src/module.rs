@@ -68,7 +68,7 @@ pub struct Symbol {
     pub definition: Definition,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SymbolInfo {
     pub linkage: Linkage,
     pub visibility: Visibility,
@@ -107,6 +107,11 @@ impl Data {
 }
 
 impl SymbolInfo {
+    pub fn make_local(&mut self) {
+        (self.linkage, self.visibility) = (Linkage::Internal, Visibility::Default);
+        (self.dso_local, self.interposable) = (true, false);
+    }
+
     /// Whether the linker or the loader may choose a definition that behaves differently.
     pub fn is_replaceable(&self) -> bool {
         self.interposable || matches!(self.linkage, Linkage::Weak | Linkage::LinkOnce | Linkage::Common)
@@ -177,7 +182,7 @@ pub enum Definition {
     },
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Data {
     pub size: u64,
     /// The first bytes of the object; the rest are zero.
@@ -190,7 +195,7 @@ pub struct Data {
 }
 
 /// `size` bytes at `offset` that hold `target + addend`, less `base` if there is one.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct DataPointer {
     pub offset: u64,
     pub size: u8,
@@ -200,7 +205,7 @@ pub struct DataPointer {
 }
 
 /// A symbol's address, or that of a `LabelAddr` label in the function of that name.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Place {
     pub symbol: Name,
     pub label: Option<u32>,
@@ -249,8 +254,7 @@ impl Module {
         for Symbol { name, info, definition } in &mut self.symbols {
             let is_defined = !matches!(definition, Definition::Function(None) | Definition::Data(None));
             if is_defined && info.linkage == Linkage::External && !is_needed(name) {
-                (info.linkage, info.visibility, info.dso_local) = (Linkage::Internal, Visibility::Default, true);
-                info.interposable = false;
+                info.make_local();
             }
         }
     }

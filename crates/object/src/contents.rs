@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use weir_ir::debug_info::{DebugInfo, FunctionSource};
-use weir_ir::{Code, Data, Name, RelocationModel, SymbolInfo, SymbolRef, Target, VarLocs};
+use weir_ir::{Code, Data, Module, Name, RelocationModel, SymbolInfo, SymbolRef, Target, VarLocs};
 
 pub struct Contents {
     pub target: &'static Target,
@@ -15,7 +15,7 @@ pub struct Contents {
     pub debug_info: Option<Arc<DebugInfo>>,
     /// All that the module lists, in its order.
     pub symbols: Vec<Global>,
-    /// The place of each in `symbols`.
+    /// The place of each in `symbols`, also by the name that code knows it by if that is not its own.
     pub numbers: Arc<FxHashMap<Name, usize>>,
 }
 
@@ -51,14 +51,19 @@ pub struct DebugForm {
 }
 
 /// What a module holds besides its symbols.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Header {
     pub source_name: String,
     pub constructors: Vec<(u32, Name)>,
     pub destructors: Vec<(u32, Name)>,
     pub assembly: String,
     pub command_line: String,
+    /// Symbols that the object leaves undefined though nothing in it refers to them.
+    pub references: Vec<Name>,
 }
+
+/// A section of this name is in the linker's output, and is not loaded with the program.
+pub const MARK_SECTION: &str = ".weir.members";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Content {
@@ -93,17 +98,30 @@ impl Contents {
         self.symbols.iter().filter(|symbol| symbol.is_emitted)
     }
 
-    pub(crate) fn find(&self, name: &str) -> Option<&Global> {
+    pub fn find(&self, name: &str) -> Option<&Global> {
         self.numbers.get(name).map(|&number| &self.symbols[number])
     }
 
     /// The name of what the body of `function` calls `symbol`.
-    pub(crate) fn name_in<'a>(&'a self, function: &'a Global, symbol: &'a SymbolRef) -> Option<&'a Name> {
-        symbol.name(|owner| Some(&owner.map_or(Some(function), |owner| self.find(owner))?.privates))
+    pub fn name_in<'a>(&'a self, function: &'a Global, symbol: &'a SymbolRef) -> Option<&'a Name> {
+        let name = symbol.name(|owner| Some(&owner.map_or(Some(function), |owner| self.find(owner))?.privates))?;
+        Some(if self.numbers.len() > self.symbols.len() { self.find(name).map_or(name, |it| &it.name) } else { name })
     }
 }
 
 impl Header {
+    pub fn of(module: &Module) -> Self {
+        let Module { source_name, constructors, destructors, assembly, command_line, .. } = module;
+        Self {
+            source_name: source_name.clone(),
+            constructors: constructors.clone(),
+            destructors: destructors.clone(),
+            assembly: assembly.clone(),
+            command_line: command_line.clone(),
+            references: Vec::new(),
+        }
+    }
+
     /// The name of the source file, without its folder.
     pub fn file_name(&self) -> &str {
         self.source_name.rsplit_once('/').map_or(&self.source_name, |(_, name)| name)

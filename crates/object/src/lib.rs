@@ -13,7 +13,7 @@ mod printer;
 mod relocatable;
 
 pub use self::{
-    contents::{Compiled, Content, Contents, DebugForm, Global, Header, Reference, Sectioning},
+    contents::{Compiled, Content, Contents, DebugForm, Global, Header, MARK_SECTION, Reference, Sectioning},
     demangle::in_function,
     printer::{Assemble, assembler_text},
 };

@@ -17,6 +17,7 @@ pub const CLANG: Tool = Tool { name: "clang-22", package: "clang-22" };
 pub const CLANG_CXX: Tool = Tool { name: "clang++-22", package: "clang-22" };
 pub const LLC: Tool = Tool { name: "llc-22", package: "llvm-22" };
 pub const DWARFDUMP: Tool = Tool { name: "llvm-dwarfdump-22", package: "llvm-22" };
+pub const LLD: Tool = Tool { name: "ld.lld-22", package: "lld-22" };
 pub const GCC: Tool = Tool { name: "gcc", package: "gcc" };
 pub const GDB: Tool = Tool { name: "gdb", package: "gdb" };
 pub const VALGRIND: Tool = Tool { name: "valgrind", package: "valgrind" };
@@ -49,6 +50,8 @@ pub const FOR_TESTS: &[Tool] = &[
     Z3,
     CVC5,
     Tool { name: "g++", package: "g++" },
+    LLD,
+    Tool { name: "mold", package: "mold" },
     Tool { name: "mlir-translate-22", package: "mlir-22-tools" },
     Tool { name: "flang-22", package: "flang-22" },
     Tool { name: "chromium", package: "chromium" },

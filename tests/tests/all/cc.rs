@@ -170,18 +170,6 @@ fn a_parallel_make_gets_its_tokens_back() {
 const PLAIN: &str = "int other(void) { return 1; }\n";
 
 #[test]
-fn link_time_optimization_gives_a_right_program() {
-    let sandbox =
-        Sandbox::new(&[("main.c", "int other(void); int main(void) { return other() - 1; }"), ("plain.c", PLAIN)]);
-    for flag in ["-flto", "-flto=thin", "-flto=auto -ffat-lto-objects"] {
-        sandbox.weir(&format!("cc -O2 {flag} -c plain.c")).succeeds();
-        assert!(sandbox.bytes("plain.o").starts_with(b"\x7fELF"));
-        sandbox.weir(&format!("cc -O2 {flag} main.c plain.o")).succeeds();
-        sandbox.run("a.out");
-    }
-}
-
-#[test]
 fn a_command_can_be_shown_recorded_and_ended() {
     let sandbox = Sandbox::new(&[("plain.c", PLAIN), ("-odd.c", PLAIN)]);
     assert_mentions(&sandbox.weir("cc -### -c plain.c").fails(0), &["\"-cc1\""]);

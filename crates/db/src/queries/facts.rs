@@ -11,7 +11,7 @@ use weir_ir::{
 };
 
 use super::{call_graph::graph, needed::is_emitted, reuse, stages::inlined_body};
-use crate::{Content, Db, Global, Unit};
+use crate::{Content, Db, Global, Travel, Unit};
 
 /// A question as a function asks it. It means the same wherever that function's body appears.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -91,9 +91,19 @@ fn visible_summary(db: &dyn Db, caller: Global, callee: &str) -> Answer {
     let summarize = |callee: Global| {
         let (info, summary) = (callee.info(db), reuse::summary(db, callee).summary?);
         let is_usable = !info.is_replaceable() || summary.verdict == Verdict::Always;
-        is_usable.then_some(Summary { may_differ: !info.is_exact(), ..summary })
+        let verdict = if can_travel(db, callee, caller) { summary.verdict } else { Verdict::Never };
+        is_usable.then_some(Summary { may_differ: !info.is_exact(), verdict, ..summary })
     };
     unit.find(db, callee).filter(is_visible).and_then(summarize).map_or(Answer::Nothing, Answer::Summary)
+}
+
+pub(super) fn can_travel(db: &dyn Db, callee: Global, caller: Global) -> bool {
+    match callee.origin(db).travel {
+        Travel::Free => true,
+        _ if callee.origin(db).module == caller.origin(db).module => true,
+        Travel::WithoutAssembly => !reuse::summary(db, callee).has_assembly,
+        Travel::Never => false,
+    }
 }
 
 #[salsa::tracked]

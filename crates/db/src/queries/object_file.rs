@@ -53,7 +53,7 @@ pub fn object(db: &dyn Db, unit: Unit) -> Result<ObjectFile> {
         relocation: unit.settings(db).options.relocation,
         sectioning: unit.sectioning(db),
         header: unit.header(db).clone(),
-        debug_info: unit.debug_info(db).clone(),
+        debug_info: unit.debug_info(db).clone().filter(|info| info.unit.dwarf_version != 0),
         symbols: unit.symbols(db).iter().enumerate().map(describe).collect::<Result<_>>()?,
         numbers: numbers(db, unit).clone(),
     };

@@ -105,6 +105,9 @@ fn why_barred(db: &dyn Db, caller: Global, callee: &str) -> &'static str {
     if !graph(db, caller.unit(db)).is_below(callee, caller) {
         return "it may call back into the caller";
     }
+    if !super::facts::can_travel(db, callee, caller) {
+        return "assembly keeps it in its own file";
+    }
     match &after_phase(db, callee, Phase::Simplify) {
         Err(_) => "it cannot be compiled",
         Ok(body) if body.attributes.no_optimize => "it is marked optnone",

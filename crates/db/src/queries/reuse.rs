@@ -36,6 +36,7 @@ pub struct Summarized {
     /// A hash of all that the simplified body was made from.
     pub(super) identity: u128,
     nesting: u32,
+    pub(super) has_assembly: bool,
 }
 
 /// The key of a function's entries. Its name is no part of it.
@@ -64,7 +65,9 @@ pub fn summary(db: &dyn Db, f: Global) -> Summarized {
     }
 
     let trace = trace(db, f, summary_questions(db, f).chain(&run.into_questions()));
-    let summarized = Summarized { summary, identity: fingerprint(&(store_key(db, f), &trace)), nesting };
+    let is_assembly = |value| body[value].op == op::Asm && !body.statement(value).template.trim().is_empty();
+    let (identity, has_assembly) = (fingerprint(&(store_key(db, f), &trace)), body.value_ids().any(is_assembly));
+    let summarized = Summarized { summary, identity, nesting, has_assembly };
     save(db, f, Kind::Summary, summarized.identity as u64, &trace, &summarized);
     summarized
 }

@@ -30,7 +30,18 @@ impl Files {
 
     /// Keeps `contents`, at the cost of the files that were used longest ago, and returns its checksum and its path.
     pub fn insert(&self, contents: &[u8]) -> io::Result<(u128, PathBuf)> {
-        let room_for_others = self.limit.checked_sub(contents.len() as u64).ok_or(io::ErrorKind::FileTooLarge)?;
+        self.make_room(contents.len() as u64)?;
+        self.write(contents)
+    }
+
+    /// The same for several files, which all stay or all do not.
+    pub fn insert_all(&self, all: &[&[u8]]) -> io::Result<Vec<PathBuf>> {
+        self.make_room(all.iter().map(|contents| contents.len() as u64).sum())?;
+        all.iter().map(|contents| Ok(self.write(contents)?.1)).collect()
+    }
+
+    fn make_room(&self, bytes: u64) -> io::Result<()> {
+        let room_for_others = self.limit.checked_sub(bytes).ok_or(io::ErrorKind::FileTooLarge)?;
         let mut others = self.list();
         others.sort_by_key(|file| std::cmp::Reverse(file.last_used));
         let mut kept = 0;
@@ -40,6 +51,10 @@ impl Files {
                 _ = fs::remove_file(file.path);
             }
         }
+        fs::create_dir_all(&self.folder)
+    }
+
+    fn write(&self, contents: &[u8]) -> io::Result<(u128, PathBuf)> {
         // Another process may have a file of this name mapped, so it must not be written in place.
         let checksum = xxh3_128(contents);
         let draft = self.path(checksum).with_extension(std::process::id().to_string());

@@ -41,6 +41,7 @@ pub struct CompileUnit {
     pub language: DwLang,
     /// The main file. Its directory is the one that the compiler ran in.
     pub file: FileId,
+    /// With 0 the object gets no DWARF, and the positions serve only messages.
     pub dwarf_version: u16,
     pub is_optimized: bool,
     pub line_tables_only: bool,

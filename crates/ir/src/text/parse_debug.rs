@@ -82,7 +82,7 @@ impl Parser<'_, '_> {
             } else if s.eat_key("language") {
                 unit.language = DwLang(constant(s, &LANGUAGES)?);
             } else if s.eat_key("version") {
-                unit.dwarf_version = s.integer_in(2, 5)? as u16;
+                unit.dwarf_version = s.integer_in(0, 5)? as u16;
             } else if s.eat_key("producer") {
                 unit.producer = s.string()?;
             } else if !s.eat_switch(unit_switches(&mut unit)) {

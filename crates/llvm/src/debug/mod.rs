@@ -55,7 +55,9 @@ impl Shared {
         let units = file.metadata.named("llvm.dbg.cu").iter();
         let units = units.map(|&unit| metadata.debug_record(unit.wrapping_add(1), code::COMPILE_UNIT));
         let mut units: Vec<_> = units.collect::<Result<_>>()?;
-        units.retain(|unit| unit.get(EMISSION_KIND) != NO_DEBUG);
+        if units.iter().any(|unit| unit.get(EMISSION_KIND) != NO_DEBUG) {
+            units.retain(|unit| unit.get(EMISSION_KIND) != NO_DEBUG);
+        }
         Ok((!units.is_empty()).then(|| Self { units, numbering: Numbering::new(&file.metadata, None) }))
     }
 }
@@ -96,11 +98,12 @@ pub fn finish(file: &File, shared: &Shared, functions: Vec<(&mut Symbol, Box<Imp
 fn unit(file: &File, converter: &Converter, record: &DebugRecord) -> Result<CompileUnit> {
     let [_, language, main_file, producer, is_optimized, command] = record.first();
     let (producer, command) = (converter.string(producer)?, converter.string(command)?);
+    let stated_version = crate::flags::integer(file, "Dwarf Version").map_or(4, |version| version as u16);
     Ok(CompileUnit {
         producer: if command.is_empty() { producer } else { format!("{producer} {command}") },
         language: DwLang(language as u16),
         file: converter.file(main_file)?.some().ok_or_else(|| corrupt("a compile unit has no file"))?,
-        dwarf_version: crate::flags::integer(file, "Dwarf Version").map_or(4, |version| version as u16),
+        dwarf_version: if record.get(EMISSION_KIND) == NO_DEBUG { 0 } else { stated_version },
         is_optimized: is_optimized != 0,
         line_tables_only: record.get(EMISSION_KIND) != FULL_DEBUG,
     })

@@ -41,6 +41,7 @@ pub fn write(module: &Contents, form: &DebugForm, layout: &Layout) -> Result<Vec
         module.emitted().try_for_each(|global| step(&mut writer, global).map_err(|error| within(error, global)))?;
     }
     writer.write_initializers()?;
+    module.header.references.iter().try_for_each(|name| writer.symbol(name).map(drop))?;
     writer.write_unwind_tables()?;
     let indexes = writer.write_indexes()?;
     writer.write_stack_maps()?;

@@ -131,6 +131,7 @@ impl Writer<'_> {
         if sh_type == elf::SHT_ARM_EXIDX {
             flags |= elf::SHF_LINK_ORDER;
         }
+        flags = if &*name == crate::MARK_SECTION { elf::SectionFlags(0) } else { flags | elf::SHF_ALLOC };
         if fate.comdat.is_some() {
             flags |= elf::SHF_GROUP;
         }
@@ -143,7 +144,7 @@ impl Writer<'_> {
         }
         let id = *self.sections.ids.entry((name, fate)).or_insert_with_key(|(name, Fate { comdat, .. })| {
             let id = self.object.add_section(Vec::new(), name.as_bytes().into(), kind);
-            self.object.section_mut(id).flags = SectionFlags::Elf { sh_type, sh_flags: elf::SHF_ALLOC };
+            self.object.section_mut(id).flags = SectionFlags::Elf { sh_type, sh_flags: elf::SectionFlags(0) };
             if let Some(comdat) = comdat {
                 self.sections.groups.entry(comdat.clone()).or_default().push(id);
             }

@@ -80,7 +80,7 @@ impl<'a> Printer<'a> {
                 put!(printer, "\t.{directive}\t{}, {}, {}", name(symbol.name)?, symbol.size, symbol.value);
             }
             // Assembly in the module may define it, and then says whether it is global.
-            printer.describe(symbol, false)?;
+            printer.describe(symbol, header.references.iter().any(|name| **name == *symbol.name))?;
         }
         if is_measuring {
             put!(printer, "\t.section\t{PLACES}");

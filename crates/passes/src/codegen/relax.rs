@@ -1,8 +1,8 @@
 //! Turns a code buffer into [`Code`]: gives each branch its shortest form, then resolves what refers to the text.
 
 use weir_ir::{
-    Align, Code, CodeBuffer, Destination, EntityRef, Error, Function, Gap, Isa, Label, Mark, Reloc, RelocTarget, Result,
-    Section, SymbolRef,
+    Align, Code, CodeBuffer, Destination, EntityRef, Error, Function, Gap, Isa, Label, Mark, Reloc, RelocTarget,
+    Result, Section, SymbolRef,
 };
 
 const LOOP_ALIGNMENT: u32 = 16;

@@ -33,7 +33,10 @@ pub fn expand_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
             op::Resume => calls.push(super::landings::resume_by_call(f, value)),
             op::CatchNumber => landings.push(value),
             op::Invoke | op::LandingPad => {
-                calls.extend((f[value].op == op::Invoke).then_some(value));
+                if f[value].op == op::Invoke {
+                    super::landings::drop_unused_result(f, value);
+                    calls.push(value);
+                }
                 landings.push(value);
             }
             _ => {}

@@ -20,6 +20,15 @@ pub(super) fn lower(f: &mut Function, mut values: Vec<Value>) {
     }
 }
 
+/// A word that nothing reads need not go through the slot.
+pub(super) fn drop_unused_result(f: &mut Function, invoke: Value) {
+    let signature = f.call_signature(invoke);
+    if matches!(&signature.results[..], [only] if only.ty.is_word()) && results_of(f, invoke).is_empty() {
+        let without = Signature { results: Default::default(), ..(**signature).clone() };
+        f[invoke].reference = f.add_signature(without).into();
+    }
+}
+
 /// Returns the call.
 pub(super) fn resume_by_call(f: &mut Function, resume: Value) -> Value {
     // On Arm, C++'s personality keeps the exception during a cleanup, and wants to hear of its end.

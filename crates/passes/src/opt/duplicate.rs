@@ -76,7 +76,7 @@ impl Duplicator {
                 self.originals.push(value);
                 self.assignments.push((*variable, value));
             }
-            self.assignments.push((*variable, copy));
+            self.assignments.extend((copy != value).then_some((*variable, copy)));
         }
     }
 

@@ -57,3 +57,8 @@ pub fn float_extreme(f: &Function, select: Value) -> Option<(Op, [Value; 2])> {
     let is_lesser = [[left, right], [right, left]].iter().position(|&sides| sides == arms)? == usize::from(!is_less);
     Some((if is_lesser { op::VFLesser } else { op::VFGreater }, arms))
 }
+
+/// Pointers are in lanes as integers.
+pub fn is_lane(ty: Type) -> bool {
+    matches!(ty, Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::F32 | Type::F64) || ty.is_ptr() && !ty.is_ref()
+}

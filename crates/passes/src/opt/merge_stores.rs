@@ -33,7 +33,7 @@ pub fn merge_stores(f: &mut Function, _: &dyn Facts) -> Result<()> {
 }
 
 /// A debugger must not stop where the earlier store seems to be done, and is not.
-fn forget_statements_between(f: &mut Function, earlier: Value, later: Value) {
+pub(super) fn forget_statements_between(f: &mut Function, earlier: Value, later: Value) {
     let mut point = Some(later).filter(|_| f.has_bindings());
     while let Some(value) = point.filter(|&value| value != earlier) {
         let kept = f.take_bindings(value).into_iter().filter(|binding| binding.piece != Piece::STATEMENT);

@@ -1,10 +1,12 @@
 //! Optimizations on generic ops.
 
 mod cfg;
+mod choices;
 mod cse;
 mod dead_code;
 mod dead_stores;
 mod duplicate;
+mod gather;
 mod halves;
 mod inline;
 mod lanewise;
@@ -26,9 +28,11 @@ mod unwinding;
 
 pub use self::{
     cfg::clean_cfg,
+    choices::load_before_choosing,
     cse::remove_redundancy,
     dead_code::remove_dead_code,
     dead_stores::remove_dead_stores,
+    gather::gather_stores,
     halves::separate_halves,
     inline::inline_calls,
     locals::promote_locals,

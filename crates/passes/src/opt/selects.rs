@@ -6,7 +6,7 @@
 //! b2: z = Phi x y
 //! ```
 
-use weir_ir::{Block, Builder, Cond, Edge, Facts, Function, Hint, Result, Traits, Value, op};
+use weir_ir::{Block, Builder, Cond, Edge, Facts, FloatCond, Function, Hint, Result, Traits, Type, Value, op};
 
 use super::{cfg::forget_bindings_at, clean_cfg, summary::cost};
 
@@ -22,8 +22,9 @@ pub fn form_selects(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         let branch = f.terminator(block);
         if f[branch].op == op::If && Hint::from_aux(f[branch].aux) == Hint::None {
             let arms = [0, 1].map(|succ| Arm::new(f, f.succs(block)[succ]));
-            if arms[0].exit.block == arms[1].exit.block && pays(f, branch, &arms) {
-                flatten(f, block, &arms);
+            let loads = twin_loads(f, &arms);
+            if arms[0].exit.block == arms[1].exit.block && pays(f, branch, &arms, loads) {
+                flatten(f, block, &arms, loads);
                 changed = true;
             }
         }
@@ -51,7 +52,31 @@ fn choices(f: &Function, phi: Value, arms: &[Arm; 2]) -> [Value; 2] {
     arms.each_ref().map(|arm| f.resolve(f.arg(phi, arm.exit.index as usize)))
 }
 
-fn pays(f: &Function, branch: Value, arms: &[Arm; 2]) -> bool {
+/// Two loads that end the arms and meet in a phi, as in a search of a tree. They can be one load from a chosen address.
+fn twin_loads(f: &Function, arms: &[Arm; 2]) -> Option<[Value; 2]> {
+    let last = |arm: &Arm| f.prev(f.terminator(arm.block?)).filter(|&value| f[value].op == op::Load);
+    let loads = [last(&arms[0])?, last(&arms[1])?];
+    let are_alike = f.args(loads[0]) == f.args(loads[1]) && !f[f.arg(loads[0], 0)].ty.is_ref();
+    let is_paired = |phi: Value| {
+        let chosen = choices(f, phi, arms);
+        chosen == loads || !chosen.iter().any(|value| loads.contains(value))
+    };
+    let meets = arms[0].exit.block == arms[1].exit.block && f.phis(arms[0].exit.block).all(is_paired);
+    (are_alike && meets && f[loads[0]].ty == f[loads[1]].ty).then_some(loads)
+}
+
+/// Whether the lesser or the greater of two floats is chosen, for which CPUs have an instruction.
+fn is_float_extreme(f: &Function, condition: Value, chosen: [Value; 2]) -> bool {
+    let is_strict = || matches!(FloatCond::from_aux(f[condition].aux), FloatCond::Olt | FloatCond::Ogt);
+    let is_compared = |sides: &[Value]| sides == chosen || sides == [chosen[1], chosen[0]];
+    matches!(f[chosen[0]].ty, Type::F32 | Type::F64)
+        && f.target.isa.vector_bits(f) > 0
+        && f[condition].op == op::FCmp
+        && is_strict()
+        && is_compared(f.args(condition))
+}
+
+fn pays(f: &Function, branch: Value, arms: &[Arm; 2], loads: Option<[Value; 2]>) -> bool {
     let condition = f.resolve(f.arg(branch, 0));
     let is_predictable = f[condition].op == op::Cmp
         && Cond::from_aux(f[condition].aux).is_equality()
@@ -59,17 +84,19 @@ fn pays(f: &Function, branch: Value, arms: &[Arm; 2]) -> bool {
         && f[f.arg(condition, 0)].op != op::And;
     let fits_register = |value: Value| f[value].ty.is_word() && f[value].ty.bits() <= f.target.pointer.bits();
     let speculated = arms.iter().filter_map(|arm| arm.block).flat_map(|block| f.values(block));
-    let speculated = speculated.filter(|&value| f[value].op != op::Jump).map(|value| {
+    let is_twin = |value: Value| loads.is_some_and(|loads| loads.contains(&value));
+    let speculated = speculated.filter(|&value| f[value].op != op::Jump && !is_twin(value)).map(|value| {
         let is_safe = !f.is(value, Traits::PINNED | Traits::TRAPS | Traits::READS_MEMORY) && f[value].op != op::TlsAddr;
         (is_safe && fits_register(value)).then(|| cost(f, value).max(u32::from(f[value].op == op::PtrAdd)))
     });
     let selects = f.phis(arms[0].exit.block).filter(|&phi| matches!(choices(f, phi, arms), [a, b] if a != b));
     let budget = if is_predictable { PREDICTABLE_BUDGET } else { BUDGET };
-    let mut costs = speculated.chain(selects.map(|phi| fits_register(phi).then_some(1)));
+    let is_cheap = |phi: Value| fits_register(phi) || is_float_extreme(f, condition, choices(f, phi, arms));
+    let mut costs = speculated.chain(selects.map(|phi| is_cheap(phi).then_some(1)));
     costs.try_fold(budget, |left, cost| left.checked_sub(cost?)).is_some()
 }
 
-fn flatten(f: &mut Function, block: Block, arms: &[Arm; 2]) {
+fn flatten(f: &mut Function, block: Block, arms: &[Arm; 2], loads: Option<[Value; 2]>) {
     let (branch, join) = (f.terminator(block), arms[0].exit.block);
     for arm in arms.iter().filter_map(|arm| arm.block) {
         while let Some(value) = f.first(arm).filter(|&value| f[value].op != op::Jump) {
@@ -79,6 +106,20 @@ fn flatten(f: &mut Function, block: Block, arms: &[Arm; 2]) {
         forget_bindings_at(f, f.terminator(arm), join);
     }
     let condition = f.arg(branch, 0);
+    if let Some(loads) = loads {
+        let b = &mut Builder::before(f, branch);
+        let [yes, no] = loads.map(|load| b.constant(b.f.target.word(), b.f[load].aux));
+        let offset = b.select(condition, yes, no);
+        let (address, align) =
+            (b.binary(op::PtrAdd, b.f.arg(loads[0], 0), offset), b.f[loads[0]].align.min(b.f[loads[1]].align));
+        b.memory = b.f.arg(loads[0], 1);
+        let merged = b.load(b.f[loads[0]].ty, address, 0, align);
+        // A variable that was bound to one of them is unknown, and not what the other arm loads.
+        loads.into_iter().for_each(|load| f.remove(load));
+        for phi in f.phis(join).filter(|&phi| choices(f, phi, arms) == loads).collect::<Vec<_>>() {
+            arms.iter().for_each(|arm| f.args_mut(phi)[arm.exit.index as usize] = merged);
+        }
+    }
     let mut cursor = f.cursor(join);
     while let Some(phi) = cursor.next(f).filter(|&value| f[value].op == op::Phi) {
         let [yes, no] = choices(f, phi, arms);

@@ -1,59 +1,101 @@
 //! What callers may know of a simplified function: its effects, and where it is worth inlining.
 
-use weir_ir::{CallTraits, Facts, Function, Inline, Passing, Result, Stage, Summary, Traits, Value, Verdict, op};
+use weir_ir::{
+    CallTraits, Facts, Function, Inline, Passing, Result, Stage, Summary, SymbolRef, Traits, Value, Verdict, op,
+};
 
 use super::unwinding;
 
 /// The largest sizes, in the units of [`cost`], that earn each verdict.
 const TINY: u32 = 5;
-const SMALL: u32 = 24;
-const PROFITABLE: u32 = 56;
 const SOLE_CALL: u32 = 1200;
+
+pub fn knob(name: &str, default: u32) -> u32 {
+    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
+}
 
 pub fn summarize(f: &Function, facts: &dyn Facts) -> Summary {
     let declared = f.signature.traits & (CallTraits::NO_RETURN | CallTraits::COLD);
-    if facts.options().optimize && !f.attributes.no_optimize {
-        let verdict = verdict(f).unwrap_or(Verdict::Never);
-        let decisive_params = if verdict == Verdict::Profitable { decisive_params(f) } else { 0 };
-        Summary { traits: declared | infer_traits(f), may_differ: false, verdict, decisive_params }
-    } else {
+    if !facts.options().optimize || f.attributes.no_optimize {
         let always = f.attributes.inline == Inline::Always && can_be_inlined(f);
         let verdict = if always { Verdict::Always } else { Verdict::Never };
-        Summary { traits: declared, may_differ: false, verdict, decisive_params: 0 }
+        return Summary { traits: declared, verdict, ..Summary::default() };
     }
+    let verdict = verdict(f).unwrap_or(Verdict::Never);
+    let mut summary = Summary { traits: declared | infer_traits(f), verdict, ..Summary::default() };
+    if (Verdict::SoleCall..=Verdict::Small).contains(&verdict) {
+        let (field_params, saved) = field_params(f);
+        let on_locals = verdict_by_size(f, own_size(f).saturating_sub(saved));
+        if on_locals > verdict || saved >= MIN_SAVED_ACCESSES && verdict == Verdict::Small {
+            (summary.field_params, summary.verdict_on_locals) = (field_params, on_locals);
+        }
+        if verdict.max(on_locals) >= Verdict::Profitable {
+            summary.decisive_params = decisive_params(f);
+        }
+    }
+    summary
 }
 
 /// Where `f` is worth inlining, or why it is nowhere.
 pub fn verdict(f: &Function) -> Result<Verdict, &'static str> {
-    let (small, profitable) = match f.attributes.inline {
+    match f.attributes.inline {
         Inline::Never => return Err("it is marked noinline"),
         _ if !can_be_inlined(f) => return Err("it needs a frame of its own"),
         Inline::Always => return Ok(Verdict::Always),
-        _ if f.source.inlined.len() > MAX_INLINED_CALLS => {
-            return Err("it holds too many inlined calls");
-        }
-        Inline::Hint if decisive_params(f) != 0 => (2 * SMALL, 2 * PROFITABLE),
-        Inline::Hint => (2 * SMALL, PROFITABLE + PROFITABLE / 2),
-        Inline::Auto => (SMALL, PROFITABLE),
-    };
-    // Inlining also saves the moves of the arguments.
-    let size = weighted_size(f).saturating_sub(f.signature.params.len() as u32);
-    Ok(if size <= TINY {
-        Verdict::Tiny
-    } else if size > SOLE_CALL {
-        return Err("it is too large");
-    } else if f.slots.values().any(|slot| slot.size > MAX_INLINED_SLOT) {
-        return Err("it has a large local variable");
-    } else if size > profitable || f.signature.traits.contains(CallTraits::COLD) {
-        Verdict::SoleCall
-    } else if size > small {
-        Verdict::Profitable
-    } else {
-        Verdict::Small
-    })
+        _ if f.source.inlined.len() > MAX_INLINED_CALLS => return Err("it holds too many inlined calls"),
+        _ => {}
+    }
+    match own_size(f) {
+        ..=TINY => Ok(Verdict::Tiny),
+        size if size > SOLE_CALL => Err("it is too large"),
+        _ if f.slots.values().any(|slot| slot.size > MAX_INLINED_SLOT) => Err("it has a large local variable"),
+        size => Ok(verdict_by_size(f, size)),
+    }
 }
 
-/// The parameters that are tested against constants, called, divided by, shifted by or used as an index.
+fn verdict_by_size(f: &Function, size: u32) -> Verdict {
+    let [small, profitable, looped] = match f.attributes.inline {
+        Inline::Hint => [knob("K_HS", 48), knob("K_HP", 112), knob("K_HL", 112)],
+        _ => [knob("K_S", 24), knob("K_P", 56), knob("K_L", 72)],
+    };
+    match size {
+        _ if size > looped || f.signature.traits.contains(CallTraits::COLD) => Verdict::SoleCall,
+        _ if size > profitable => Verdict::Looped,
+        _ if size > small => Verdict::Profitable,
+        _ => Verdict::Small,
+    }
+}
+
+/// Inlining also saves the moves of the arguments.
+fn own_size(f: &Function) -> u32 {
+    weighted_size(f).saturating_sub(f.signature.params.len() as u32)
+}
+
+/// Fewer would not change a decision.
+const MIN_SAVED_ACCESSES: u32 = 3;
+
+/// The parameters that are used only to access fields, and what those accesses cost together.
+fn field_params(f: &Function) -> (u8, u32) {
+    let (mut costs, mut escaped) = ([0; u8::BITS as usize], 0);
+    for user in f.placed_values() {
+        for (index, &arg) in f.args(user).iter().enumerate().filter(|(_, arg)| f[**arg].ty.is_ptr()) {
+            let is_field = |value: Value| f[value].op == op::PtrAdd && f.constant(f.arg(value, 1)).is_some();
+            let base = &f[if is_field(arg) { f.arg(arg, 0) } else { arg }];
+            let Some(saved) = costs.get_mut(base.aux as usize).filter(|_| base.op == op::Param) else { continue };
+            match (f[user].op, index) {
+                (op::Load | op::Store, 0) => *saved += 1,
+                (op::Move | op::Zero, _) => *saved += cost(f, user) / 2,
+                _ if is_field(user) => {}
+                _ => escaped |= 1 << base.aux,
+            }
+        }
+    }
+    let kept =
+        (0..u8::BITS).zip(costs).filter(|&(index, saved)| escaped >> index & 1 == 0u8 && saved >= MIN_SAVED_ACCESSES);
+    kept.fold((0, 0), |(bits, total), (index, saved)| (bits | 1 << index, total + saved))
+}
+
+/// The parameters that are tested against constants, called, divided by, shifted by, or used as an index or a size.
 fn decisive_params(f: &Function) -> u8 {
     let bit = |value: Value| {
         let is_masked = |value: Value| f[value].op == op::And && f.constant(f.arg(value, 1)).is_some();
@@ -63,12 +105,20 @@ fn decisive_params(f: &Function) -> u8 {
     };
     let decided = |value: Value| match f[value].op {
         op::Cmp if f.is(f.arg(value, 1), Traits::LEAF) => bit(f.arg(value, 0)),
+        op::Call if is_bulk_call(f, value) => bit(f.arg(value, 3)),
         op::If | op::Switch | op::Select | op::Call => bit(f.arg(value, 0)),
         op::Div | op::DivU | op::Rem | op::RemU | op::Shl | op::Shr | op::Sar | op::Rotl => bit(f.arg(value, 1)),
         op::PtrAdd if f[f.arg(value, 1)].op == op::Shl => bit(f.arg(f.arg(value, 1), 0)),
         _ => 0,
     };
     f.placed_values().fold(0, |bits, value| bits | decided(value))
+}
+
+/// A constant size lets such a call become a few accesses.
+fn is_bulk_call(f: &Function, call: Value) -> bool {
+    let is_bulk = |name: &str| matches!(name, "memcpy" | "memmove" | "memset" | "memcmp" | "bcmp");
+    let callee = f.direct_callee(call).filter(|_| f.data_args(call).len() == 4);
+    callee.is_some_and(|callee| matches!(&f.symbols[callee], SymbolRef::Named(name) if is_bulk(name)))
 }
 
 /// Each caller copies the list of inlined calls, which would make a long chain of small functions quadratic.
@@ -86,7 +136,6 @@ fn can_be_inlined(f: &Function) -> bool {
     };
     let is_label = |&arg: &Value| f[arg].op == op::LabelAddr;
     f.stage == Stage::Generic
-        && f.signature.fixed_params.is_none()
         && !f.calls_returns_twice()
         && !f.placed_values().any(|value| needs_own_frame(value) || f.args(value).iter().any(is_label))
 }

@@ -180,11 +180,21 @@ fn constant_after(f: &Function, value: Value, edge: Edge, depth: u32) -> Option<
     }
 }
 
-/// Whether `edge.block` does nothing but branch on a phi, to which `edge` brings a comparison.
+/// Whether `edge.block` does nothing but branch on a phi, to which `edge` brings a comparison, perhaps a three-way one.
 fn only_tests_comparison(f: &Function, edge: Edge) -> bool {
-    let branch = f.after_phis(edge.block);
-    f[branch].op == op::If && {
-        let condition = incoming(f, f.arg(branch, 0), edge);
-        condition != f.arg(branch, 0) && matches!(f[condition].op, op::Cmp | op::FCmp)
+    let (first, branch) = (f.after_phis(edge.block), f.terminator(edge.block));
+    let brought = |phi: Value| Some(incoming(f, phi, edge)).filter(|&value| value != phi);
+    let is_test = |value: Value| matches!(f[value].op, op::Cmp | op::FCmp);
+    let is_three_way = |value: Value| match (f[value].op, f.args(value)) {
+        (op::Select, &[_, equal, _]) => f.constant(equal).is_some(),
+        (op::Sub, sides) => sides.iter().all(|&side| f[side].op == op::Zext && is_test(f.arg(side, 0))),
+        _ => false,
+    };
+    match (f[branch].op, f[first].op) {
+        (op::If, op::If) => brought(f.arg(branch, 0)).is_some_and(is_test),
+        (op::If, op::Cmp) if f.next(first) == Some(branch) && f.arg(branch, 0) == first => {
+            f.constant(f.arg(first, 1)).is_some() && brought(f.arg(first, 0)).is_some_and(is_three_way)
+        }
+        _ => false,
     }
 }

@@ -29,6 +29,8 @@ pub enum Level {
     Avx2,
     /// `-Os`
     Small,
+    /// `-O2 -flto`, and cargo's fat LTO with one codegen unit
+    Whole,
 }
 
 /// Nobody tunes for these or reads their profiles, so their figures say what to expect of other programs.
@@ -70,6 +72,7 @@ impl Level {
             Self::Usual => &["-O2"],
             Self::Avx2 => &["-O3", "-march=x86-64-v3"],
             Self::Small => &["-Os"],
+            Self::Whole => &["-O2", "-flto", "-Qunused-arguments", "--ld-path=ld.lld-22"],
         }
     }
 
@@ -118,6 +121,7 @@ fn rust_contests(weir: &Weir, level: Level) -> Result<Vec<Contest>> {
             .env("WORK_DIVISOR", weir.machine.work_divisor().to_string());
         match level {
             Level::Usual => &mut cargo,
+            Level::Whole => cargo.envs([("CARGO_PROFILE_RELEASE_LTO", "fat"), ("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")]),
             Level::Avx2 => cargo.env("RUSTFLAGS", "-Ctarget-cpu=x86-64-v3"),
             Level::Small => cargo.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "s"),
         };

@@ -85,7 +85,7 @@ enum Part {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    tools::require(&[CLANG, LLC])?;
+    tools::require(&[CLANG, LLC, tools::LLD])?;
     // Not every part needs the command, which takes minutes to build.
     let weir = || options.weir.get();
     for part in &options.parts {

@@ -130,7 +130,12 @@ impl<'a> Function<'a> {
         self.counters.push(Expr::within(name, ty, 0, MAX_COUNT));
         let body = lines(self.rng.usize(1..if self.is_plain { 3 } else { 5 }), |_| self.statement(true));
         self.counters.pop();
-        format!("{before} {{\n{body}}}{after}")
+        let hints = ["unroll_count(3)", "unroll(full)", "vectorize_width(8) interleave_count(2)", "vectorize(enable)"];
+        // Clang lets a loop that must be vectorized reorder its sums of floats.
+        let hint = pick(self.rng, if body.contains("f +=") { &hints[..2] } else { &hints });
+        let has_hint = after.is_empty() && one_in(self.rng, 6);
+        let pragma = if has_hint { format!("_Pragma(\"clang loop {hint}\") ") } else { String::new() };
+        format!("{pragma}{before} {{\n{body}}}{after}")
     }
 
     /// The counter is never negative, but an unsigned type would wrap on the way.

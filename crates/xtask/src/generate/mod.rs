@@ -4,6 +4,7 @@
 //! takes its inputs from the prelude's `next` and gives all that it computes to `mix`. `main` prints each one's sum.
 
 mod aliasing;
+mod blocks;
 mod comparisons;
 mod exceptions;
 mod integers;
@@ -19,6 +20,8 @@ use fastrand::Rng;
 pub enum Kind {
     /// Loops over arrays of mixed widths, with reductions, overlap, strides and early exits
     Loops,
+    /// Straight-line code on neighbouring elements, and loads from chosen addresses
+    Blocks,
     /// Chains of comparisons near the ends of ranges
     Comparisons,
     /// Unions, `restrict`, local statics and constant tables
@@ -51,6 +54,7 @@ impl Kind {
             let rng = &mut Rng::with_seed(seed);
             let program = match self {
                 Self::Loops => loops::program(rng),
+                Self::Blocks => blocks::program(rng),
                 Self::Comparisons => comparisons::program(rng),
                 Self::Aliasing => aliasing::program(rng),
                 Self::Vectors => vectors::program(rng),

@@ -108,7 +108,13 @@ pub fn run(options: &RunOptions) -> Result<Status> {
 }
 
 impl FileOptions {
-    pub fn prepare(&self) -> Result<(Compiler, Source)> {
+    fn prepare(&self) -> Result<(Compiler, Source)> {
+        let is_missing = !self.file.exists();
+        ensure!(
+            is_missing || crate::cc::is_code(&self.file),
+            "{}: expected a .c, .bc, .ll or .ssa file",
+            self.file.display()
+        );
         self.prepare_with(Vec::new(), &[])
     }
 
@@ -116,7 +122,10 @@ impl FileOptions {
     pub fn prepare_with(&self, before: Vec<OsString>, after: &[OsString]) -> Result<(Compiler, Source)> {
         let file = self.file.display();
         std::fs::metadata(&self.file).with_context(|| format!("cannot read {file}"))?;
-        ensure!(crate::cc::is_code(&self.file), "{file}: expected a .c, .bc, .ll or .ssa file");
+        ensure!(
+            crate::cc::is_code(&self.file) || crate::linked::Linked::find(&self.file).is_some(),
+            "{file}: expected a .c, .bc, .ll or .ssa file, or a program that was optimized as a whole with this store"
+        );
         let mut words = [vec!["-O2".into(), "-Qunused-arguments".into()], before].concat();
         words.extend(self.level.iter().map(|level| format!("-O{level}").into()));
         words.extend(self.debug.then(|| "-g".into()));

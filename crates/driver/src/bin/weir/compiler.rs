@@ -8,12 +8,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use weir_driver::program::{Flags, Interest, Part, Program, ProgramBuild};
 use weir_driver::{Build, Config, Explanation, Scratch, Session, Stats, ir::Module};
 
-use crate::frontend::{FrontEnd, Parsed, PastBuild, Source, Wanted};
+use crate::frontend::{FrontEnd, Parsed, PastBuild, Source, Wanted, asks_for_lto};
 use crate::progress::Progress;
 use crate::trace::Tracer;
 use crate::{fallback, jobs, output, store, toolchain, variable};
+use crate::{fat_objects::Appendix, linked::Linked};
 
 /// A smaller module is done before more threads would have started.
 const BYTES_WORTH_THREADS: usize = 16 << 10;
@@ -123,14 +125,20 @@ impl Compiler {
             return Ok(Built { stats, included: Vec::new() });
         }
         let lists_stack_usage = parsed.request.as_ref().is_some_and(|request| request.has("-stack-usage-file"));
+        let remarks = parsed.request.clone().filter(|request| request.find(crate::remarks::OPTIONS).is_some());
+        let appendix = self.appendix(source, &parsed, stated);
         let work = |session: &mut Session| {
-            let built = build(session, &source.path, front_end.as_ref())?;
+            let mut built = build(session, &source.path, front_end.as_ref())?;
+            // The files that assembly includes would not be found from where the link runs.
+            appendix.iter().filter(|_| built.included.is_empty()).for_each(|it| it.append_to(&mut built.object));
+            remarks.iter().try_for_each(|request| crate::remarks::print(session, request))?;
             let usage = lists_stack_usage.then(|| session.stack_usage()).transpose()?;
             output::write_beside(stated, "su", usage.as_ref().map(String::as_bytes))?;
             output::write_beside(stated, "dwo", built.split_debug_info.as_deref())?;
             Ok(built)
         };
-        let built = self.load(&source.path, &mut parsed, stated, |_| {}, work);
+        let built =
+            self.load(&source.path, &mut parsed, stated, |module| appendix.iter().for_each(|it| it.mark(module)), work);
         parsed.remember(built.as_ref().ok());
         let Build { object: bytes, stats, recompiled, included, manifest, .. } = built?;
         let _span = tracing::info_span!("write output").entered();
@@ -140,6 +148,36 @@ impl Compiler {
             parsed.explain(Explanation { input, stats, recompiled, front_end }, manifest, self.config.store.as_deref());
         }
         Ok(Built { stats, included })
+    }
+
+    /// What `-flto` adds to the object.
+    fn appendix(&self, source: &Source, parsed: &Parsed, object: &Path) -> Option<Appendix> {
+        let is_wanted =
+            asks_for_lto(&source.flags) && !self.config.assembler_text && weir_llvm::is_bitcode(&parsed.bytes);
+        let config = parsed.request.as_ref().filter(|_| is_wanted)?.applied_to(self.config.clone(), object);
+        Some(Appendix::new(parsed.bytes.clone(), Flags::of(&config)))
+    }
+
+    /// Compiles the members of a link together.
+    pub fn build_program(
+        &mut self,
+        name: &str,
+        program: &Program,
+        interest: &dyn Fn(&str) -> Interest,
+    ) -> Result<ProgramBuild> {
+        let tracer = self.tracer.clone();
+        let _recording = tracer.as_ref().map(|tracer| tracer.record(Path::new(name))).transpose()?;
+        let allowance = jobs::claim(self.jobs);
+        let session = self.session.insert(Session::new(Config { jobs: allowance.threads, ..self.config.clone() })?);
+        let progress = Progress::show(session, name);
+        let built = session.build_program(name, program, interest)?;
+        drop(progress);
+        append_bisection_steps(session)?;
+        tracing::info!(name: "program", members = program.members.len(), read = built.members_read);
+        for (share, _) in built.explanations.iter().zip(&built.parts).filter(|(_, part)| matches!(part, Part::Written(_))) {
+            report(Path::new(&share.input), &[""; 0], share.stats, None)?;
+        }
+        Ok(built)
     }
 
     /// The object of `bitcode`, which exports only the symbols that are needed.
@@ -159,7 +197,7 @@ impl Compiler {
         let (mut parsed, keep_needed) =
             (Parsed::module(bitcode, None), |module: &mut Module| module.keep_exports(is_needed));
         let built = self.load(input, &mut parsed, input, keep_needed, |session| build(session, input, None));
-        self.finished.extend(self.session.take());
+        self.set_module_aside();
         match (built, copy) {
             (Err(refusal), Some(bitcode)) if falls_back(&refusal) => self.crate_by_llvm(input, &bitcode, &refusal),
             (built, _) => Ok(built?.object),
@@ -186,6 +224,13 @@ impl Compiler {
     pub fn with_module<T>(&mut self, source: &Source, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
         let tracer = self.tracer.clone();
         let _recording = tracer.as_ref().map(|tracer| tracer.record(&source.path)).transpose()?;
+        if let Some(linked) = (!crate::cc::is_code(&source.path)).then(|| Linked::find(&source.path)).flatten() {
+            let session = self
+                .session
+                .insert(Session::new(Config { jobs: jobs::claim(self.jobs).threads, ..self.config.clone() })?);
+            linked.load(session).with_context(|| source.path.display().to_string())?;
+            return work(session);
+        }
         let object = output::default_object(&source.path);
         let mut parsed = self.parse(source, &object, Wanted::Module)?;
         let answer = self.load(&source.path, &mut parsed, &object, |_| {}, work);
@@ -222,6 +267,11 @@ impl Compiler {
         edit(&mut module);
         session.load_module(&input, module).with_context(named)?;
         work(session)
+    }
+
+    /// Makes the next build start afresh, without the wait for freeing the last module.
+    pub fn set_module_aside(&mut self) {
+        self.finished.extend(self.session.take());
     }
 
     /// Frees the database, when the next module has nothing to do with the last.

@@ -2,6 +2,7 @@
 
 #![warn(clippy::wildcard_imports)]
 
+mod archives;
 mod build;
 mod cargo;
 mod cc;
@@ -9,13 +10,16 @@ mod compile_commands;
 mod compiler;
 mod explore;
 mod fallback;
+mod fat_objects;
 mod frontend;
 mod jobs;
+mod linked;
 mod names;
 mod output;
 mod profile;
 mod progress;
 mod query;
+mod remarks;
 mod serve;
 mod signals;
 mod store;

@@ -77,7 +77,8 @@ pub fn run(options: &Options) -> Result<()> {
 impl ProjectOptions {
     /// With `wants_source`, a source file is compiled with debug information.
     pub fn prepare(&self, file: &FileOptions, wants_source: bool) -> Result<(Compiler, Source)> {
-        let is_source = file.file.extension().is_some_and(|found| !["bc", "ll", "ssa"].iter().any(|ir| found == *ir));
+        let is_source = crate::cc::is_code(&file.file)
+            && file.file.extension().is_some_and(|found| !["bc", "ll", "ssa"].iter().any(|ir| found == *ir));
         let mut flags = Vec::new();
         if is_source && !self.no_compile_commands {
             flags = compile_commands::flags(&file.file, self.compile_commands.as_deref())?;

@@ -73,7 +73,8 @@ pub fn run(command: &CacheCommand) -> Result<()> {
 }
 
 pub fn explain(options: &ExplainOptions) -> Result<()> {
-    let (folder, key) = (required_folder()?, options.file.as_deref().map(key));
+    let name_of = |file: &Path| crate::linked::Linked::find(file).map_or_else(|| key(file), |linked| linked.name);
+    let (folder, key) = (required_folder()?, options.file.as_deref().map(name_of));
     let explanation = weir_driver::explain(&folder, key.as_deref()).with_context(|| {
         format!("the store in {} remembers no build of {}", folder.display(), key.as_deref().unwrap_or("any file"))
     })?;

@@ -68,10 +68,21 @@ pub fn check(command: &Command, status: ExitStatus) -> Result<()> {
 }
 
 /// Links with `driver`, a C compiler, which knows the start-up files and the library paths.
-pub fn link(mut driver: Command, arguments: &[OsString], output: &Path) -> Result<()> {
+pub fn link(driver: Command, arguments: &[OsString], output: &Path) -> Result<()> {
+    link_checking(driver, arguments, output, |_| Ok(()))
+}
+
+/// The same, but an output that fails `check` is not kept.
+pub fn link_checking(
+    mut driver: Command,
+    arguments: &[OsString],
+    output: &Path,
+    check: impl Fn(&Path) -> Result<()>,
+) -> Result<()> {
     let _response_file = add_arguments(&mut driver, arguments)?;
     let mentions = |text: &str| arguments.iter().any(|argument| argument.to_string_lossy().contains(text));
-    let (draft, mut link_to) = (Draft::new(output)?, |path: &Path| run(driver.arg("-o").arg(path)));
+    let (draft, mut link_to) =
+        (Draft::new(output)?, |path: &Path| run(driver.arg("-o").arg(path)).and_then(|()| check(path)));
     // A map and a dependency file hold the whole path of the output.
     let linked = match ["--dependency-file", "-Map", "--print-map"].into_iter().any(mentions) {
         true => draft.in_place(link_to),

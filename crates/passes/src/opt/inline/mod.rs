@@ -167,7 +167,14 @@ impl<'a> Inliner<'a> {
     }
 
     fn decide(&mut self, f: &Function, call: Value, callee: SymbolId, summary: Summary) -> Decision {
-        let (verdict, traits) = (summary.verdict, summary.traits | f.call_signature(call).traits);
+        let passes = |params: u8, is_wanted: fn(&Function, Value) -> bool| {
+            let mut args = (0..u8::BITS).zip(&f.data_args(call)[1..]);
+            args.any(|(index, &arg)| params >> index & 1 != 0 && is_wanted(f, f.resolve(arg)))
+        };
+        let frees_fields =
+            summary.verdict != Verdict::Never && passes(summary.field_params, |f, arg| f[arg].op == op::StackAddr);
+        let verdict = if frees_fields { summary.verdict_on_locals } else { summary.verdict };
+        let traits = summary.traits | f.call_signature(call).traits;
         match verdict {
             Verdict::Never => return Barred,
             _ if f[call].op == op::TailCall => return Keep("it is a tail call"),
@@ -183,10 +190,13 @@ impl<'a> Inliner<'a> {
             Verdict::Tiny => return Decision::Inline("it is no larger than a call"),
             _ => {}
         }
-        if *self.budget.get_or_insert_with(|| GROWTH_ALLOWANCE + GROWTH_FACTOR * summary::size(f)) == 0 {
+        let block = f[call].block();
+        let is_in_loop = || self.loops.get_or_init(|| Loops::new(f, &f.dominators())).depth(block) > 0;
+        let budget = *self.budget.get_or_insert_with(|| GROWTH_ALLOWANCE + GROWTH_FACTOR * summary::size(f));
+        // These cost about as much as the call and the accesses around it.
+        if budget == 0 && !(verdict == Verdict::Small && (frees_fields || is_in_loop())) {
             return Keep("the caller has grown as much as it may");
         }
-        let block = f[call].block();
         if traits.intersects(CallTraits::COLD | CallTraits::NO_RETURN) || is_unlikely(f, block) {
             return Keep("the call is cold");
         }
@@ -200,14 +210,14 @@ impl<'a> Inliner<'a> {
                 Keep("the call follows an exception")
             };
         }
-        let is_in_loop = || self.loops.get_or_init(|| Loops::new(f, &f.dominators())).depth(block) > 0;
-        let is_decisive = |(index, &arg)| summary.decisive_params >> index & 1 != 0 && f.is(arg, Traits::LEAF);
+        let is_simplified = passes(summary.decisive_params, |f, arg| f.is(arg, Traits::LEAF));
         let is_glue = self.call_counts[callee] > MAX_REPEATED_CALLS && !traits.contains(CallTraits::WILL_RETURN);
         let objection = match verdict {
             _ if f.attributes.optimize_size => "the caller is optimized for size",
             Verdict::SoleCall => "it is large, and may have other callers",
             Verdict::Small if !is_glue => return Decision::Inline("it is small"),
-            _ if !is_glue && (0..u8::BITS).zip(&f.data_args(call)[1..]).any(is_decisive) => {
+            Verdict::Small if frees_fields => return Decision::Inline("it is small once a local's fields are values"),
+            Verdict::Small | Verdict::Profitable if is_simplified && (!is_glue || verdict == Verdict::Small) => {
                 return Decision::Inline("a constant argument simplifies it");
             }
             _ if is_in_loop() => return Decision::Inline("it is not large, and the call is in a loop"),
@@ -264,7 +274,7 @@ fn fits(f: &Function, call: Value, callee: &Function) -> bool {
     (!loses_guard || callee.attributes.inline == Inline::Always)
         && (!callee.attributes.collected
             || f.attributes.collected && f.attributes.write_barriers == callee.attributes.write_barriers)
-        && agree(&passed.params, &expected.params)
+        && agree(&passed.params[..passed.fixed_params.map_or(passed.params.len(), |it| it as usize)], &expected.params)
         && agree(&passed.results, &expected.results)
         && (f.attributes.features == callee.attributes.features
             || features.all(|name| f.attributes.has_feature(name)) && !changes_passing(f, callee))

@@ -87,7 +87,9 @@ impl Splicer {
                 self.args.extend(args.iter().map(|arg| self.values[arg.index()]));
             }
             f.set_args(copy, &self.args);
-            if callee.is(value, Traits::CALL) && (gains_features || is_chosen_by_caller(callee, args[0])) {
+            if callee.is(value, Traits::CALL)
+                && (gains_features || is_chosen_by_caller(callee, args[0]) || learns_argument(f, callee, args, copy))
+            {
                 new_calls.push(copy);
             }
             for binding in callee.bindings_before(value) {
@@ -206,6 +208,11 @@ impl Splicer {
 fn is_chosen_by_caller(callee: &Function, target: Value) -> bool {
     let is_in_table = callee[target].op == op::Load;
     callee[if is_in_table { callee.arg(target, 0) } else { target }].op == op::Param
+}
+
+/// Whether a call with `args` passes on a parameter, which in its `copy` is a constant or the address of a local.
+fn learns_argument(f: &Function, callee: &Function, args: &[Value], copy: Value) -> bool {
+    args.iter().zip(f.args(copy)).any(|(&old, &new)| callee[old].op == op::Param && f.is(new, Traits::LEAF))
 }
 
 /// Makes room for the callee's positions and variables, and returns the first of each.

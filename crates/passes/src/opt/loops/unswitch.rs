@@ -60,7 +60,12 @@ fn unswitch(
     for &block in blocks {
         for succ in 0..f.succs(block).len() {
             let edge = f.succs(block)[succ];
-            copy_edge(f, copies[block], edge, if blocks.contains(&edge.block) { copies[edge.block] } else { edge.block });
+            copy_edge(
+                f,
+                copies[block],
+                edge,
+                if blocks.contains(&edge.block) { copies[edge.block] } else { edge.block },
+            );
         }
     }
     let (branch, jump) = (f.terminator(fork), f.terminator(preheader));

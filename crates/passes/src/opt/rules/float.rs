@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 
 use rustc_apfloat::{
-    Float, FloatConvert, Round, Status, StatusAnd,
-    ieee::{Double, Half, Single},
+    Float, FloatConvert, Status, StatusAnd,
+    ieee::{Double, Half, Single, X87DoubleExtended},
 };
 use weir_ir::*;
 
@@ -16,6 +16,7 @@ pub fn fold(op: Op, aux: i64, ty: Type, a: Number, b: Number) -> Option<u128> {
         16 => fold_in::<Half>(op, aux, ty, a, b),
         32 => fold_in::<Single>(op, aux, ty, a, b),
         64 => fold_in::<Double>(op, aux, ty, a, b),
+        80 => fold_in::<X87DoubleExtended>(op, aux, ty, a, b),
         _ => None,
     }
 }
@@ -33,7 +34,7 @@ pub fn exact_inverse(ty: Type, bits: i64) -> Option<i64> {
 
 fn fold_in<F>(op: Op, aux: i64, ty: Type, a: Number, b: Number) -> Option<u128>
 where
-    F: Float + FloatConvert<Half> + FloatConvert<Single> + FloatConvert<Double>,
+    F: Float + FloatConvert<Half> + FloatConvert<Single> + FloatConvert<Double> + FloatConvert<X87DoubleExtended>,
 {
     let (x, y) = (|| F::from_bits(a.unsigned()), || F::from_bits(b.unsigned()));
     let sign = 1 << (F::BITS - 1);
@@ -51,6 +52,7 @@ where
         (op::FConvert, 16) => unless_nan::<Half>(x().convert(&mut false).value),
         (op::FConvert, 32) => unless_nan::<Single>(x().convert(&mut false).value),
         (op::FConvert, 64) => unless_nan::<Double>(x().convert(&mut false).value),
+        (op::FConvert, 80) => unless_nan::<X87DoubleExtended>(x().convert(&mut false).value),
         (op::FToInt, bits) => {
             valid(x().to_i128(128)).filter(|whole| matches!(whole >> (bits - 1), 0 | -1)).map(i128::cast_unsigned)
         }
@@ -71,26 +73,6 @@ fn unless_nan<F: Float>(result: F) -> Option<u128> {
 
 fn holds(cond: FloatCond, order: Option<Ordering>) -> bool {
     cond.orders() & FloatCond::order_bit(order) != 0
-}
-
-/// The result of the C library's function `name`, where it is exact and so the same everywhere.
-pub fn rounded(name: &str, ty: Type, bits: i64) -> Option<i64> {
-    fn round<F: Float>(bits: u64, mode: Round) -> Option<i64> {
-        unless_nan(F::from_bits(bits.into()).round_to_integral(mode).value).map(|bits| bits as i64)
-    }
-    let mode = match if ty == Type::F32 { name.strip_suffix('f')? } else { name } {
-        "floor" => Round::TowardNegative,
-        "ceil" => Round::TowardPositive,
-        "trunc" => Round::TowardZero,
-        "round" => Round::NearestTiesToAway,
-        "sin" | "tan" | "atan" if bits == 0 => Round::TowardZero,
-        _ => return None,
-    };
-    match ty {
-        Type::F32 => round::<Single>(ty.zext(bits), mode),
-        Type::F64 => round::<Double>(ty.zext(bits), mode),
-        _ => None,
-    }
 }
 
 pub fn is_nan(ty: Type, bits: i64) -> bool {

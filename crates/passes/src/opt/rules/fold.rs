@@ -21,6 +21,9 @@ pub fn fold(cx: &mut Rewriter, value: Value) -> Option<Value> {
     if let Ok(number) = i64::try_from(number) {
         return Some(cx.f.make_const(ty, number));
     }
+    if ty == Type::F80 {
+        return Some(Number { ty, bits }.float(&mut cx.builder()));
+    }
     // A wider constant is itself a `Concat`, or a `Trunc` of one.
     (ty == Type::I128 && op != op::Concat).then(|| cx.builder().wide_constant(ty, number))
 }

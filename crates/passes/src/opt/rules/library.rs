@@ -4,26 +4,30 @@ use smallvec::SmallVec;
 use weir_ir::{rewrite::Rewriter, *};
 
 use super::{
-    float,
     helpers::widest_register,
     memory::{self, MAX_EXPANDED},
+    number::Number,
 };
 
 /// The most bytes that become a `Move` or a `Zero`, or are searched for the end of a string.
 const MAX_BYTES: i64 = 4096;
+/// The most bytes that are compared one by one.
+const MAX_SEARCHED: i64 = 4;
 
 /// Does the work of the root, a call of `callee`, without calling. Returns the memory after that.
 pub fn expand(cx: &mut Rewriter, callee: Ref) -> Option<Value> {
     let (call, symbol) = (cx.root(), &cx.f.symbols[callee.symbol()?]);
     let SymbolRef::Named(name) = symbol else { return None };
-    let (int, pointer) = (Type::is_int as fn(Type) -> bool, Type::is_ptr as fn(Type) -> bool);
+    let [int, pointer, float]: [fn(Type) -> bool; 3] = [Type::is_int, Type::is_ptr, Type::is_float];
     let (expander, params, result): (Expander, &[_], _) = match &**name {
         "memcpy" => (memcpy, &[pointer, pointer, int], pointer),
         "memmove" => (memmove, &[pointer, pointer, int], pointer),
         "memset" => (memset, &[pointer, int, int], pointer),
         "memcmp" | "bcmp" => (memcmp, &[pointer, pointer, int], int),
         "strlen" => (strlen, &[pointer], int),
-        _ => (math, &[Type::is_float as fn(Type) -> bool], Type::is_float as fn(Type) -> bool),
+        "memchr" => (memchr, &[pointer, int, int], pointer),
+        "pow" | "powf" | "powl" => (math, &[float, float], float),
+        _ => (math, &[float], float),
     };
     let signature = cx.f.call_signature(call);
     let is_standard = !signature.traits.contains(CallTraits::NO_BUILTIN)
@@ -34,7 +38,8 @@ pub fn expand(cx: &mut Rewriter, callee: Ref) -> Option<Value> {
     let args: SmallVec<[Value; 3]> = cx.f.data_args(call)[1..].into();
     // Calls that the compiler made are marked not to be inlined, and never mean the program's own function.
     let is_own = || !signature.traits.contains(CallTraits::NO_INLINE) && cx.facts.summary(symbol).is_some();
-    if !is_standard || !cx.f.is(*args.last()?, Traits::LEAF) || is_own() {
+    let is_known = |last: Value| cx.f.is(last, Traits::LEAF) || Number::of(cx.f, last).is_some();
+    if !is_standard || !is_known(*args.last()?) || is_own() {
         return None;
     }
     let (returned, memory) = expander(cx, &args)?;
@@ -49,9 +54,31 @@ pub fn expand(cx: &mut Rewriter, callee: Ref) -> Option<Value> {
 fn math(cx: &mut Rewriter, args: &[Value]) -> Option<(Value, Value)> {
     let (call, ty) = (cx.root(), cx.ty(args[0]));
     let SymbolRef::Named(name) = &cx.f.symbols[cx.f.direct_callee(call)?] else { return None };
-    let bits = float::rounded(name, ty, cx.f.constant(args[0])?)
-        .filter(|_| cx.f.results(call).all(|result| cx.ty(result) == ty))?;
-    Some((cx.f.make_const(ty, bits), cx.f.memory_arg(call)?))
+    let memory = cx.f.memory_arg(call).filter(|_| cx.f.results(call).all(|result| cx.ty(result) == ty))?;
+    let two = if ty == Type::F32 { 2f32.to_bits().into() } else { 2f64.to_bits() as i64 };
+    // A call that may write has `errno` to set when the square overflows.
+    let is_pure = cx.f.call_signature(call).traits.contains(CallTraits::NO_WRITE);
+    if matches!((&**name, ty), ("pow", Type::F64) | ("powf", Type::F32))
+        && cx.f.constant(args[1]) == Some(two)
+        && is_pure
+    {
+        return Some((cx.builder().binary(op::FMul, args[0], args[0]), memory));
+    }
+    let numbers: Option<SmallVec<[Number; 2]>> = args.iter().map(|&arg| Number::of(cx.f, arg)).collect();
+    Some((super::math::fold(name, &numbers?)?.float(&mut cx.builder()), memory))
+}
+
+/// A search among a few constant bytes, as for a set of separators.
+fn memchr(cx: &mut Rewriter, args: &[Value]) -> Option<(Value, Value)> {
+    let (size, ValueData { op, reference, aux, ty, .. }) = (constant_size(cx, args[2], MAX_SEARCHED)?, cx.f[args[0]]);
+    let bytes = memory::read_only_bytes(cx, Some(reference).filter(|_| op == op::Addr)?, aux, size)?;
+    let mut b = cx.builder();
+    let (wanted, mut found) = (b.resize(op::Zext, args[1], Type::I8), b.constant(ty, 0));
+    for (at, &byte) in (0..bytes.len()).zip(&bytes).rev() {
+        let (is_here, here) = (b.cmp_const(Cond::Eq, wanted, byte.into()), b.offset(args[0], at as i64));
+        found = b.select(is_here, here, found);
+    }
+    Some((found, b.memory))
 }
 
 /// Gives what the function returns, and the memory after it.

@@ -9,6 +9,7 @@ mod float;
 mod fold;
 mod helpers;
 mod library;
+mod math;
 mod memory;
 mod number;
 mod ranges;
@@ -69,6 +70,15 @@ pub fn generic(cx: &mut Rewriter, value: Value) -> bool {
     }
     if op == op::NonNull && cx.f.is(cx.f.arg(value, 0), Traits::LEAF) {
         cx.replace(value, cx.f.arg(value, 0));
+        return true;
+    }
+    // A constant of 80 bits is no `Const`, for which the rules look.
+    let is_long_double = |&value: &Value| cx.ty(value) == Type::F80;
+    if (op::FAdd.0..=op::IntToFU.0).contains(&op.0)
+        && cx.f.args(value).iter().any(is_long_double)
+        && let Some(folded) = fold::fold(cx, value)
+    {
+        cx.replace(value, folded);
         return true;
     }
     let is_wide = |&value: &Value| cx.ty(value).bits() > 64 && cx.ty(value).is_int();

@@ -17,9 +17,20 @@ impl Number {
             (op::Concat, &[low, high]) => {
                 u128::from(f[low].ty.zext(f.constant(low)?)) | (f.constant(high)? as u128) << f[low].ty.bits()
             }
+            (op::Bitcast, &[bits]) if ty == Type::F80 && f[bits].ty.is_int() => Self::of(f, bits)?.bits,
+            (op::Trunc, &[whole]) if ty.bits() == 80 => Self::of(f, whole)?.bits,
             _ => return None,
         };
         Some(Self { ty, bits })
+    }
+
+    /// Builds it, if it is a float.
+    pub fn float(self, b: &mut Builder) -> Value {
+        if let Ok(bits) = i64::try_from(self.signed()) {
+            return b.constant(self.ty, bits);
+        }
+        let bits = b.wide_constant(Type::int(self.ty.bits()), self.signed());
+        b.bitcast(bits, self.ty)
     }
 
     pub fn unsigned(self) -> u128 {

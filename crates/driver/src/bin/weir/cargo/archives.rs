@@ -2,13 +2,12 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Context, Result};
 use object::ReadRef;
 use object::read::archive::{ArchiveFile, ArchiveMember};
 
-use crate::{compiler::Compiler, output::Draft, toolchain};
+use crate::compiler::Compiler;
 
 pub struct Archive<'a> {
     pub bitcode: Vec<ArchiveMember<'a>>,
@@ -39,7 +38,7 @@ impl<'a> Archive<'a> {
 
 /// Replaces the bitcode in a static library, which no linker of Weir's will see.
 pub fn compile_in_place(library: &Path, optimize: bool) -> Result<()> {
-    write(library, compile_members(library, optimize)?)
+    crate::archives::write(library, compile_members(library, optimize)?)
 }
 
 /// The members of a library, with objects for those that are bitcode.
@@ -55,20 +54,4 @@ pub fn compile_members(library: &Path, optimize: bool) -> Result<Vec<Vec<u8>>> {
         members.push(member.data(&*bytes)?.into());
     }
     Ok(members)
-}
-
-/// Makes `library` an archive of `objects`.
-pub fn write(library: &Path, objects: Vec<Vec<u8>>) -> Result<()> {
-    let (scratch, draft) = (weir_driver::Scratch::new()?, Draft::new(library)?);
-    let mut ar = Command::new("ar");
-    // A stated format keeps plugins from reading the bitcode that the standard library embeds in its objects.
-    ar.current_dir(scratch.path()).args(["--target=default", "qcsD", "library.a"]);
-    for (index, object) in objects.into_iter().enumerate() {
-        let name = format!("{index}.o");
-        fs::write(scratch.path().join(&name), object)?;
-        ar.arg(name);
-    }
-    toolchain::run(&mut ar)?;
-    fs::copy(scratch.path().join("library.a"), draft.path())?;
-    draft.publish()
 }

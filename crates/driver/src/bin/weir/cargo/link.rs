@@ -1,5 +1,6 @@
 //! The linker that rustc runs. It compiles the bitcode among its inputs, and leaves the rest to the system's.
 //!
+//! An optimized executable is compiled as a whole. Anything else is compiled crate by crate.
 //! Rustc lists a crate before those that it depends on. So when a crate's turn comes, the objects so far name all
 //! that is needed of it, and only that is compiled. The object is kept beside the rlib, under a hash of those names:
 //! an rlib that is unchanged and used as before costs a look at its index.
@@ -12,13 +13,12 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use object::{Object, ObjectSymbol, ReadCache};
 use rustc_hash::FxHashSet;
+use weir_driver::program::{Interest, Program};
 use weir_driver::{Config, Scratch, ir::RelocationModel};
 
-use super::{USERS_LINKER, WITHOUT_UNWINDING, after, archives, archives::Archive, config};
-use crate::{Status, cc, compiler::Compiler, output, toolchain, variable};
-
-/// The file in an rlib's folder that says to leave its code unoptimized.
-const UNOPTIMIZED: &str = "unoptimized";
+use super::rlibs::{add_members, is_optimized, member, natives, objects_folder};
+use super::{CRATE_BY_CRATE, USERS_LINKER, WITHOUT_UNWINDING, after, archives::Archive, config};
+use crate::{Status, cc, compiler::Compiler, fallback, linked::Linked, output, toolchain, variable};
 
 pub fn run(words: Vec<OsString>) -> Result<Status> {
     let mut words = cc::expand_response_files(words)?;
@@ -33,36 +33,28 @@ pub fn run(words: Vec<OsString>) -> Result<Status> {
     let (compiler, needs) =
         (Compiler::new(config, None, None)?, Needs { is_shared, keeps_all, undefined: FxHashSet::default() });
     let mut linker = Linker { compiler, scratch: Scratch::new()?, needs, triple: String::new() };
-    let mut arguments = Vec::new();
-    for word in words {
-        let path = Path::new(&word);
-        let replacements = match path.extension().filter(|_| path.is_file()).and_then(|found| found.to_str()) {
-            Some("o") => vec![linker.object(path, optimize)?],
-            Some("rlib") => linker.library(path).with_context(|| path.display().to_string())?,
-            _ => vec![word.into()],
-        };
-        arguments.extend(replacements.into_iter().map(OsString::from));
-    }
+    let output = words.iter().skip_while(|&word| word != "-o").nth(1).map(PathBuf::from);
+    let is_whole = optimize && !keeps_all && variable(CRATE_BY_CRATE).is_none();
+    let (linked, mut arguments) = match output.as_ref().filter(|_| is_whole).map(|output| linker.whole(&words, output))
+    {
+        Some(Ok((linked, arguments))) => (Some(linked), arguments),
+        Some(Err(error)) if !(fallback::is_on() && fallback::is_refusal(&error)) => return Err(error),
+        // The fallback takes a crate at a time.
+        _ => (None, linker.crate_by_crate(words, optimize)?),
+    };
     if variable(WITHOUT_UNWINDING).is_some() {
         arguments.push(linker.unwinding_stand_ins()?.into());
     }
     let mut system = Command::new(variable(USERS_LINKER).unwrap_or("cc".into()));
     let _response_file = toolchain::add_arguments(&mut system, &arguments)?;
-    toolchain::run(&mut system).map(|()| 0)
+    toolchain::run(&mut system)?;
+    linked.zip(output).into_iter().for_each(|(linked, output)| linked.remember(&output));
+    Ok(0)
 }
 
-/// Drops the objects of an earlier build of `rlib`, and records how to compile this one.
-pub fn note_rebuilt(rlib: &Path, optimize: bool) -> Result<()> {
-    let folder = objects_folder(rlib);
-    if folder.exists() {
-        fs::remove_dir_all(&folder)?;
-    }
-    fs::create_dir(&folder)?;
-    if optimize { Ok(()) } else { output::write(&folder.join(UNOPTIMIZED), &[]) }
-}
-
-fn objects_folder(rlib: &Path) -> PathBuf {
-    rlib.with_extension("weir")
+/// `o` or `rlib`, for the inputs that may hold bitcode.
+fn kind_of(path: &Path) -> Option<&str> {
+    path.extension().filter(|_| path.is_file())?.to_str()
 }
 
 struct Linker {
@@ -81,13 +73,63 @@ struct Needs {
 }
 
 impl Linker {
-    fn object(&mut self, path: &Path, optimize: bool) -> Result<PathBuf> {
-        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let mut object = path.to_owned();
-        if weir_llvm::is_bitcode(&bytes) {
-            if variable(WITHOUT_UNWINDING).is_some() {
-                self.triple = weir_llvm::triple(bytes.clone())?;
+    fn crate_by_crate(&mut self, words: Vec<OsString>, optimize: bool) -> Result<Vec<OsString>> {
+        let mut arguments = Vec::new();
+        for word in words {
+            let path = Path::new(&word);
+            let replacements = match kind_of(path) {
+                Some("o") => vec![self.object(path, optimize)?],
+                Some("rlib") => self.library(path).with_context(|| path.display().to_string())?,
+                _ => vec![word.into()],
+            };
+            arguments.extend(replacements.into_iter().map(OsString::from));
+        }
+        Ok(arguments)
+    }
+
+    /// Compiles all crates as one program. Its objects come first, since any may now need any archive.
+    fn whole(&mut self, words: &[OsString], output: &Path) -> Result<(Linked, Vec<OsString>)> {
+        let (mut members, mut fleeting, mut arguments, mut first) = (Vec::new(), Vec::new(), Vec::new(), None);
+        for word in words {
+            let (path, count, place) = (Path::new(word), members.len(), arguments.len());
+            match kind_of(path) {
+                Some("o") => match self.bitcode_in(path)? {
+                    Some(bitcode) => {
+                        fleeting.push(members.len());
+                        members.push(member(path, 0..bitcode.len() as u64, weir_db::checksum(&bitcode), true));
+                    }
+                    None => self.needs.add(path).map(|()| arguments.push(word.clone()))?,
+                },
+                Some("rlib") => {
+                    let rest = add_members(path, &mut members).with_context(|| path.display().to_string())?;
+                    arguments.extend(rest.map(OsString::from));
+                }
+                _ => arguments.push(word.clone()),
             }
+            first = first.or((members.len() > count).then_some(place));
+        }
+        let program = Program { members, relocation: RelocationModel::Pie, references: Vec::new() };
+        let interest = |name: &str| if self.needs.include(name) { Interest::Needs } else { Interest::None };
+        let (linked, objects) =
+            Linked::build(&mut self.compiler, output, program, &interest, &fleeting, &self.scratch)?;
+        self.compiler.set_module_aside();
+        let first = first.unwrap_or(0);
+        arguments.splice(first..first, objects.into_iter().map(OsString::from));
+        Ok((linked, arguments))
+    }
+
+    /// The contents of the object `path`, if they are bitcode.
+    fn bitcode_in(&mut self, path: &Path) -> Result<Option<Vec<u8>>> {
+        let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        if weir_llvm::is_bitcode(&bytes) && variable(WITHOUT_UNWINDING).is_some() {
+            self.triple = weir_llvm::triple(bytes.clone())?;
+        }
+        Ok(Some(bytes).filter(|bytes| weir_llvm::is_bitcode(bytes)))
+    }
+
+    fn object(&mut self, path: &Path, optimize: bool) -> Result<PathBuf> {
+        let mut object = path.to_owned();
+        if let Some(bytes) = self.bitcode_in(path)? {
             object = self.scratch.path().join(path.file_name().unwrap_or_default());
             self.compile(path, bytes, optimize, &object)?;
         }
@@ -103,7 +145,7 @@ impl Linker {
             let text = format!("target \"{}\"\nfunc @{name}() hidden {{\n Trap\n}}\n", self.triple);
             Ok(self.compiler.build_needed(Path::new(name), text.into(), |_| true)?.to_vec())
         };
-        archives::write(
+        crate::archives::write(
             &archive,
             ["rust_eh_personality", "_Unwind_Resume"].into_iter().map(compile).collect::<Result<_>>()?,
         )?;
@@ -119,7 +161,7 @@ impl Linker {
         }
         let folder = objects_folder(rlib);
         fs::create_dir_all(&folder)?;
-        let (optimize, stamp) = (!folder.join(UNOPTIMIZED).exists(), weir_db::file_stamp(&rlib.metadata()?));
+        let (optimize, stamp) = (is_optimized(rlib), weir_db::file_stamp(&rlib.metadata()?));
         let needed: Vec<_> = archive.symbols.iter().filter(|name| self.needs.include(name)).collect();
         let debugging = ["WEIR_VERIFY", "WEIR_BISECT", "WEIR_FALLBACK"].map(variable);
         let key = weir_db::fingerprint(&(weir_driver::COMPILER, stamp, self.needs.is_shared, debugging, needed));
@@ -136,15 +178,7 @@ impl Linker {
             self.needs.add(&object)?;
             inputs.push(object);
         }
-        // Given the rlib itself, the linker might have LLVM compile the bitcode.
-        if !archive.native.is_empty() {
-            let natives = folder.join(format!("{:032x}.a", weir_db::fingerprint(&stamp)));
-            if !natives.exists() {
-                let members = archive.native.iter().map(|member| Ok(member.data(&file)?.into()));
-                archives::write(&natives, members.collect::<Result<_>>()?)?;
-            }
-            inputs.push(natives);
-        }
+        inputs.extend(natives(rlib, &archive, &file)?);
         Ok(inputs)
     }
 

@@ -7,6 +7,7 @@ mod archives;
 mod emit;
 mod link;
 mod refusals;
+mod rlibs;
 mod rustc;
 
 use std::ffi::{OsStr, OsString};
@@ -29,6 +30,8 @@ const USERS_DOCUMENTER: &str = "WEIR_CARGO_RUSTDOC";
 const USERS_LINKER: &str = "WEIR_CARGO_SYSTEM_LINKER";
 /// The crate asks for link-time optimization, and never unwinds.
 const WITHOUT_UNWINDING: &str = "WEIR_CARGO_WITHOUT_UNWINDING";
+/// The crate asks for no link-time optimization at all.
+const CRATE_BY_CRATE: &str = "WEIR_CARGO_CRATE_BY_CRATE";
 /// Cargo links again what was linked under another value.
 const COMPILER: &str = "WEIR_CARGO_COMPILER";
 

@@ -11,8 +11,8 @@ use weir_ir::support::SupportTable;
 
 use super::emit::Emitted;
 use super::{
-    COMPILER, LINKER_PATH, USERS_DOCUMENTER, USERS_LINKER, USERS_WRAPPER, WITHOUT_UNWINDING, after, archives, link,
-    take_values,
+    COMPILER, CRATE_BY_CRATE, LINKER_PATH, USERS_DOCUMENTER, USERS_LINKER, USERS_WRAPPER, WITHOUT_UNWINDING, after,
+    archives, rlibs, take_values,
 };
 use crate::{Status, variable};
 
@@ -99,6 +99,7 @@ fn only_parse(words: &mut Vec<OsString>, command: &mut Command) -> Result<Option
     let is_off = |value: &OsStr| ["off", "no", "n", "false"].iter().any(|word| value == *word);
     let wants_lto = options.0.iter().any(|option| option == "lto") || options.get("lto").is_some_and(|it| !is_off(it));
     command.envs((wants_lto && options.get("panic") == Some("abort".as_ref())).then_some((WITHOUT_UNWINDING, "1")));
+    command.envs(options.get("lto").filter(|&it| is_off(it)).map(|_| (CRATE_BY_CRATE, "1")));
     Ok(options)
 }
 
@@ -134,7 +135,7 @@ impl Product {
         let is = |kinds: &[&str]| self.kinds.iter().any(|kind| kinds.iter().any(|known| kind == known));
         let library = self.folder.join(format!("lib{}.rlib", self.stem));
         if library.exists() {
-            link::note_rebuilt(&library, self.optimize)?;
+            rlibs::note_rebuilt(&library, self.optimize)?;
             // A build script that runs the compiler asks whether some code compiles, and its assembly may be the point.
             if variable(ONLY_IN_BUILD_SCRIPTS).is_some() {
                 archives::compile_members(&library, self.optimize)?;

@@ -1,6 +1,7 @@
 //! `weir cc`: a C compiler's command line, with Weir in the place of clang's back end.
 
 mod arguments;
+mod lto;
 mod response_files;
 mod temporaries;
 
@@ -15,7 +16,7 @@ pub use self::arguments::{Argument, CommandLine};
 use self::arguments::{Goal, Input, Kind};
 pub use self::response_files::expand as expand_response_files;
 use crate::compiler::Compiler;
-use crate::frontend::{LTO, Source, WITHOUT_LTO};
+use crate::frontend::{LTO, Source, WITHOUT_LTO, asks_for_lto};
 use crate::output::{self, Draft};
 use crate::store;
 use crate::toolchain::{self, Reported};
@@ -115,7 +116,11 @@ fn link(line: &CommandLine) -> Result<()> {
     }
     translate(line, objects.into_iter(), &[QUIET_ABOUT_OTHER_STEPS.into()])?;
     arguments.extend(line.has(LTO).then(|| WITHOUT_LTO.into()));
-    toolchain::link(toolchain::clang()?, &arguments, executable)
+    if asks_for_lto(&line.flags()) {
+        lto::link(&arguments, executable, &scratch)
+    } else {
+        toolchain::link(toolchain::clang()?, &arguments, executable)
+    }
 }
 
 struct Job<'a> {

@@ -16,7 +16,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use weir_db::checksum;
 use weir_driver::{Build, Explanation, FrontEnd as Report, ManifestId, Way, make::Rule};
 use weir_ir::Module;
@@ -28,7 +28,7 @@ use self::preamble::{Experience, Plan};
 use self::reads::{Moment, Reads, Run, Survey};
 use self::request::path_of;
 pub use self::request::{Request, matches};
-pub use self::source::{LTO, MODULE_EXTENSIONS, Source, WITHOUT_LTO};
+pub use self::source::{LTO, MODULE_EXTENSIONS, Source, WITHOUT_LTO, asks_for_lto};
 use crate::{jobs, output};
 
 pub struct FrontEnd {
@@ -134,8 +134,11 @@ impl FrontEnd {
         };
         let mut report = Report { way: Way::Whole, why_not_stored: Some(why_not_stored), why_no_preamble: None };
         let mut outputs = Outputs::new(object)?;
-        let attempt =
-            history.as_mut().ok().map(|history| self.try_preamble(&memo, history, &outputs, &mut survey, meanwhile));
+        let attempt = history.as_mut().ok().map(|history| {
+            // An object holds its bitcode then, whose bytes would show how it was parsed.
+            ensure!(!asks_for_lto(&source.flags), "the flag `-flto` asks for the bitcode of a whole parse");
+            self.try_preamble(&memo, history, &outputs, &mut survey, meanwhile)
+        });
 
         let (translation, recorded) = if let Some(Ok(Attempt::Parsed(parse))) = attempt {
             let preamble::Parse { way, translation, rule, reads } = *parse;
@@ -268,9 +271,9 @@ impl Parsed {
         if reads.check_complete(&request).is_err() {
             return;
         }
-        // The assembler has inputs of its own, and these options hold the object's name or ask for another file.
+        // The assembler has inputs of its own, and these options hold the object's name or ask for other output.
         const BEYOND_THE_OBJECT: &[&str] =
-            &["-record-command-line", "-dwarf-debug-flags", "-split-dwarf-file", "-stack-usage-file"];
+            &["-record-command-line", "-dwarf-debug-flags", "-split-dwarf-file", "-stack-usage-file", "-Rpass*"];
         let is_self_contained = |build: &&Build| !build.is_assembled && request.find(BEYOND_THE_OBJECT).is_none();
         let build = build.filter(|_| matches!(wanted, Wanted::Object { .. })).filter(is_self_contained);
         let Ok(product) =

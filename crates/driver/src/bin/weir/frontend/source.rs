@@ -25,7 +25,7 @@ const AS_IF_TO_OBJECT: [&str; 3] = ["-fintegrated-as", "-Xclang", "-emit-llvm-bc
 /// A module's interface may take two jobs, of which only the last may write bitcode.
 const IN_STEPS: [&str; 3] = ["-emit-llvm", "-Xclang", "-no-emit-llvm-uselists"];
 
-/// Each file is compiled by itself, which gives a right program whatever `-flto` asks.
+/// Weir carries out `-flto` itself, so clang must not.
 pub const WITHOUT_LTO: &str = "-fno-lto";
 pub const LTO: &[&str] = &["-flto", "-flto=full", "-flto=thin", "-flto=auto", "-flto=jobserver"];
 
@@ -227,6 +227,11 @@ impl Source {
         let flag = self.flags.get(..fewest)?.iter().rfind(|word| word.as_encoded_bytes().starts_with(b"-"))?;
         Some(flag.to_string_lossy().into_owned())
     }
+}
+
+pub fn asks_for_lto(flags: &[OsString]) -> bool {
+    let last = flags.iter().map(|flag| flag.to_string_lossy()).rfind(|flag| flag == WITHOUT_LTO || matches(LTO, flag));
+    last.is_some_and(|flag| flag != WITHOUT_LTO)
 }
 
 fn cannot_honour(flag: impl std::fmt::Display, what: &str) -> anyhow::Error {

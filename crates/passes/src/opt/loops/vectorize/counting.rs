@@ -34,7 +34,8 @@ pub enum Guard {
 impl Guard {
     /// The guard may be about an access or a test that never happens, whose operands may then be poison.
     pub fn test(self, b: &mut Builder) -> Value {
-        let mut frozen = |value: Value| if b.f.is_placed(value) { b.op(op::Freeze, b.f[value].ty, &[value]) } else { value };
+        let mut frozen =
+            |value: Value| if b.f.is_placed(value) { b.op(op::Freeze, b.f[value].ty, &[value]) } else { value };
         let (cond, [x, y]) = match self {
             Self::Is(truth, wanted) => (Cond::Eq, [frozen(truth), b.constant(Type::BOOL, wanted.into())]),
             Self::Above(sides) => (Cond::Gtu, sides.map(frozen)),
@@ -108,7 +109,9 @@ impl Prelude {
         let mut least: Option<Count> = None;
         for &Exit { block, succ, condition } in &body.exits {
             let mut counts = Vec::new();
-            if Some(block) == closing && let Some(count) = self.count_to_bound(f, body, condition, succ == 1) {
+            if Some(block) == closing
+                && let Some(count) = self.count_to_bound(f, body, condition, succ == 1)
+            {
                 least = Some(self.least(f, least, count));
                 continue;
             }
@@ -140,7 +143,8 @@ impl Prelude {
         let start = is_plain.then(|| f.arg(counter.phi, 0))?;
         let most = Linear::of(f, bound).above(&Linear::of(f, start)).map_or(u64::MAX, |gap| gap.max(1) as u64);
         let b = &mut self.builder(f);
-        let (gap, holds, none) = (b.calc(op::Sub, bound, start), b.cmp(cond, start, bound), b.constant(b.f[start].ty, 0));
+        let (gap, holds, none) =
+            (b.calc(op::Sub, bound, start), b.cmp(cond, start, bound), b.constant(b.f[start].ty, 0));
         Some(Count { value: b.select(holds, gap, none), most })
     }
 

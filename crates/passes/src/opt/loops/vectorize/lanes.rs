@@ -8,8 +8,8 @@ use super::{
     Refusal,
     forms::{Form, LANE_WIDTHS, keeps_low_bits, truncated},
     stage::Stage,
-    transfers::is_lane,
 };
+use crate::opt::lanewise::{is_lane, on_lanes};
 
 const NO_VECTOR_OP: Refusal = "it has an op that vectors lack";
 
@@ -90,7 +90,7 @@ impl Stage<'_> {
                 let operands = args.iter().map(|&arg| if is_narrowed { self.low(arg, bits) } else { self.whole(arg) });
                 let operands = operands.collect::<Result<SmallVec<[Value; 3]>, _>>()?;
                 self.b.pos = data.pos;
-                crate::opt::lanewise::on_lanes(&mut self.b, &data, ty, &operands).ok_or(NO_VECTOR_OP)?
+                on_lanes(&mut self.b, &data, ty, &operands).ok_or(NO_VECTOR_OP)?
             }
         })
     }
@@ -168,7 +168,7 @@ impl Stage<'_> {
             (op::Select, [_, Some(0)]) => b.binary(op::VAnd, masks[0], masks[1]),
             (op::Select, [Some(1), _]) => b.binary(op::VOr, masks[0], masks[2]),
             (op::Select, _) => b.op(op::VSelect, ty, &masks),
-            _ => crate::opt::lanewise::on_lanes(b, &data.with_flags(Flags::empty()), ty, &masks).ok_or(NO_VECTOR_OP)?,
+            _ => on_lanes(b, &data.with_flags(Flags::empty()), ty, &masks).ok_or(NO_VECTOR_OP)?,
         })
     }
 

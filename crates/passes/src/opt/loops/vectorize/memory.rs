@@ -81,7 +81,8 @@ impl<'a> Stage<'a> {
         if self.plan.body.stride(self.b.f, value) == Some(0) {
             Ok(self.plan.prelude.first(self.b.f, &self.plan.body, value))
         } else if let Some((transfer, stream)) = self.reloadable(value) {
-            let (pointer, stride) = (self.pointer(transfer.array), self.transfers.arrays[transfer.array].stride.unwrap_or(0));
+            let (pointer, stride) =
+                (self.pointer(transfer.array), self.transfers.arrays[transfer.array].stride.unwrap_or(0));
             let offset = transfer.offset + i64::from(stream * transfer.ty.bytes()) + stride * i64::from(lane);
             Ok(self.access(transfer, data.ty, &[pointer], offset))
         } else if matches!(data.op, op::PtrAdd | op::Shl | op::Zext | op::Sext) {
@@ -165,7 +166,8 @@ impl<'a> Stage<'a> {
         let piece = |first: usize| {
             let sides = [first, first + count].map(|half| (pieces[half / 2], half as u32 % 2 * lanes / 2));
             // Both must be the same half, for the instruction that zips.
-            let moved = (0..lanes).map(|at| Some(at).filter(|at| (at & lanes / 2) == sides[0].1).map(|at| at ^ lanes / 2));
+            let moved =
+                (0..lanes).map(|at| Some(at).filter(|at| (at & lanes / 2) == sides[0].1).map(|at| at ^ lanes / 2));
             let second = self.b.shuffle(sides[1].0, sides[1].0, moved);
             self.b.shuffle(sides[0].0, second, (0..lanes).map(|at| Some(at % 2 * lanes + sides[0].1 + at / 2)))
         };

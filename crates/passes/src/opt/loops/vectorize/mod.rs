@@ -52,7 +52,7 @@ use super::{LoopId, Nest, ROOT, hints::Hint};
 use crate::{
     analysis::alias::Aliases,
     legalize::chosen_bits,
-    opt::{clean_cfg, duplicate::Duplicator},
+    opt::{clean_cfg, duplicate::Duplicator, lanewise::is_lane},
 };
 
 /// Why a loop stays as it is.
@@ -170,7 +170,7 @@ impl Plan {
             let dependents = dependents(f, &self.body, carried.phi);
             if dependents.contains(&carried.next) {
                 self.reductions.push(Reduction::new(f, &self.body, carried, &dependents).ok_or(DEPENDENT_VALUE)?);
-            } else if transfers::is_lane(f[carried.phi].ty) && !f[carried.phi].ty.is_ptr() {
+            } else if is_lane(f[carried.phi].ty) && !f[carried.phi].ty.is_ptr() {
                 self.recurrences.push(carried);
             } else {
                 return Err(DEPENDENT_VALUE);

@@ -10,8 +10,8 @@ use weir_ir::{Builder, Flags, Function, Op, Type, Value, op};
 use super::{
     body::{Body, Carried},
     forms::extreme,
-    transfers::is_lane,
 };
+use crate::opt::lanewise::is_lane;
 
 #[derive(Clone, Copy)]
 pub struct Reduction {

@@ -60,7 +60,8 @@ pub fn sizes(
         return Err("it has too few iterations to pay for testing whether its arrays overlap");
     }
     let is_small = f.attributes.optimize_size;
-    let by_cost = if is_small { 1 } else { 1 << (ROUND_COST / cost.max(1)).clamp(1, chosen_bits(f) / BITS_PER_COPY).ilog2() };
+    let by_cost =
+        if is_small { 1 } else { 1 << (ROUND_COST / cost.max(1)).clamp(1, chosen_bits(f) / BITS_PER_COPY).ilog2() };
     let copies = u64::from(plan.hint.copies.unwrap_or(by_cost)).min(most / u64::from(lanes));
     let main = Size { lanes, copies: 1 << copies.ilog2(), repeats: true };
     let iterations = main.iterations();

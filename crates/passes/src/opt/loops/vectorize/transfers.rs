@@ -9,9 +9,12 @@ use smallvec::{SmallVec, smallvec};
 use weir_ir::{Align, Function, Type, Value, op};
 
 use super::{Refusal, body::Body, paths::PathSet};
-use crate::analysis::{
-    alias::{Aliases, Location, accessed_type},
-    linear::Linear,
+use crate::{
+    analysis::{
+        alias::{Aliases, Location, accessed_type},
+        linear::Linear,
+    },
+    opt::lanewise::is_lane,
 };
 
 /// With more elements to an iteration, shuffles cost more than accessing each lane.
@@ -221,9 +224,4 @@ fn last_stored(f: &mut Function, body: &mut Body, stores: impl DoubleEndedIterat
         covered |= access.paths;
     }
     (covered, body.choose(f, &options))
-}
-
-/// Pointers are in lanes as integers.
-pub fn is_lane(ty: Type) -> bool {
-    matches!(ty, Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::F32 | Type::F64) || ty.is_ptr() && !ty.is_ref()
 }
