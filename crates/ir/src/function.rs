@@ -362,6 +362,12 @@ impl Function {
         self.values(block).find(|&value| self[value].op != op::Phi).expect("a terminator is no phi")
     }
 
+    /// The first value of a finished block that does not come into being on the way there.
+    pub fn after_arrivals(&self, block: Block) -> Value {
+        let arrives = |value: Value| matches!(self[value].op, op::Phi | op::Result);
+        self.values(block).find(|&value| !arrives(value)).expect("a block has a terminator")
+    }
+
     #[inline]
     pub fn first(&self, block: Block) -> Option<Value> {
         self.blocks[block].first.some()

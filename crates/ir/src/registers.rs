@@ -170,7 +170,7 @@ impl Function {
         match data.op {
             op::Param => fixed(&self.signature.params),
             op::Result => match self.arg(value, 0) {
-                call if self[call].op == op::Call => fixed(&self.call_signature(call).results),
+                call if matches!(self[call].op, op::Call | op::Invoke) => fixed(&self.call_signature(call).results),
                 asm if self[asm].op == op::Asm => fixed(&self.statement(asm).signature.results),
                 producer if self.is(producer, crate::Traits::REGISTER_EACH) => {
                     self.row(producer).result.regs.iter().nth(data.aux as usize).map_or(RegSet::EMPTY, Reg::set)

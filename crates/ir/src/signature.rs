@@ -145,5 +145,7 @@ bitflags::bitflags! {
         const HAS_ERROR_CODE = 1 << 15;
         /// After call expansion: the function makes room for the argument registers just below its stack arguments.
         const HAS_HOMES = 1 << 16;
+        /// After call expansion: the results of an `Invoke` stay in their registers, and are not put in the `Landing` slot.
+        const RESULTS_STAY = 1 << 17;
     }
 }

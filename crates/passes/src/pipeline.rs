@@ -46,6 +46,7 @@ pub static PASSES: &[Pass] = &[
     pass("early-cfg", Simplify, Optimizing, opt::clean_cfg),
     pass("early-choices", Simplify, Optimizing, opt::load_before_choosing),
     pass("melt", Simplify, Optimizing, opt::melt_layers),
+    pass("copies", Simplify, Optimizing, opt::forward_memory),
     pass("early-dead-code", Simplify, Optimizing, opt::remove_dead_code),
 
     // Rewrite: the optimizations that pay only once inlining is over.
@@ -122,6 +123,7 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("early-rules", "locals", "a test of a local's address against null would keep it in memory"),
     ("early-cfg", "early-choices", "a load must be in the block of the phi that gives its address"),
     ("rotate", "choices", "the same, in a loop"),
+    ("melt", "copies", "a copy is followed only up to the nearest join"),
     ("early-cfg", "melt", "a phi must be in the block of the branch that it decides"),
     ("early-cse", "rules", "rules need equal operands to be one value, and remove the branches that were decided"),
     ("early-sizes", "inline", "an allocator says how large its result is only while it is called"),

@@ -38,19 +38,22 @@ pub fn cleared_registers(out: &Emitter, exit: Value, parameters: RegSet, scratch
     results.fold(chosen, |all, result| all - result.set())
 }
 
-/// Where the results of a call arrive.
-pub fn results(f: &Function, call: Value) -> impl Iterator<Item = (Reg, Type)> {
-    f.call_signature(call).results.iter().filter_map(|result| Some((result.reg?, result.ty)))
+/// Where those results of an `Invoke` arrive that go on to the `Landing` slot.
+pub fn results_for_slot(f: &Function, invoke: Value) -> impl Iterator<Item = (Reg, Type)> {
+    let signature = f.call_signature(invoke);
+    let results = signature.results.iter().filter(|_| !signature.traits.contains(weir_ir::CallTraits::RESULTS_STAY));
+    results.filter_map(|result| Some((result.reg?, result.ty)))
 }
 
-/// Each of `values` with its address in the `Landing` slot.
+/// Each of `values` that the `Landing` slot has room for, with its address there.
 pub fn landing_places<I: Iterator<Item = (Reg, Type)>>(
     out: &Emitter,
     values: I,
 ) -> impl Iterator<Item = (Reg, Type, Reg, i32)> + use<I> {
     let slot = out.f.slots.iter().rfind(|(_, data)| data.kind == SlotKind::Landing);
-    let (base, start) = out.slot_address(slot.expect("a function with an Invoke has a slot for its results").0);
-    let places = values.zip((start..).step_by(LANDING_STRIDE as usize));
+    let (slot, data) = slot.expect("a function with an Invoke has a slot for its results");
+    let (base, start) = out.slot_address(slot);
+    let places = values.zip((start..start + data.size as i32).step_by(LANDING_STRIDE as usize));
     places.map(move |((reg, ty), offset)| (reg, ty, base, offset))
 }
 

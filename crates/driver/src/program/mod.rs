@@ -154,7 +154,13 @@ impl Session {
         opened.into_iter().collect()
     }
 
-    fn load_merged(&mut self, output: &str, program: &Program, members: &[Arc<Opened>], mut merged: Merged) -> Result<Merged> {
+    fn load_merged(
+        &mut self,
+        output: &str,
+        program: &Program,
+        members: &[Arc<Opened>],
+        mut merged: Merged,
+    ) -> Result<Merged> {
         let module = std::mem::take(&mut merged.module);
         self.configure(crate::Config { relocation: Some(program.relocation), ..self.config.clone() })?;
         self.load_module(output, module)?;

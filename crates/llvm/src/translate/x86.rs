@@ -149,8 +149,9 @@ impl Translator<'_> {
         };
         let (partial, first) = step(left, right);
         let (result, second) = step(partial, carry);
-        let carries = self.b.binary(op::Or, first, second);
-        let carries = self.b.resize(op::Zext, carries, Type::I8);
+        // At most one holds, and the CPU can add the second straight from its flag.
+        let [first, second] = [first, second].map(|carries| self.b.resize(op::Zext, carries, Type::I8));
+        let carries = self.b.binary(op::Add, first, second);
         self.make(ty, &[carries, result])
     }
 

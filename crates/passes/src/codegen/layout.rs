@@ -73,6 +73,7 @@ pub fn has_code(f: &Function, value: Value) -> bool {
             | op::Entry
             | op::Param
             | op::Result
+            | op::LandingPad
             | op::LifetimeStart
             | op::LifetimeEnd
             | op::StackMap

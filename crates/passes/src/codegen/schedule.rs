@@ -90,9 +90,9 @@ impl Sinker<'_> {
             let is_rarer = f.frequency(target) < f.frequency(block) - f.frequency(block) / 4;
             let is_as_rare = is_cheap_to_delay && f.frequency(target) <= f.frequency(block);
             // A block that only jumps would cost a jump of its own.
-            let is_edge = f[f.after_phis(target)].op == op::Jump;
+            let is_edge = f[f.after_arrivals(target)].op == op::Jump;
             if same_memory && (is_rarer || is_as_rare) && !is_edge {
-                return Some(f.after_phis(target));
+                return Some(f.after_arrivals(target));
             }
         }
         let point = uses.first.some().unwrap_or(f.terminator(block));

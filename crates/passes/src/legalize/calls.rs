@@ -16,6 +16,7 @@ use weir_ir::{
 use super::{MAX_INLINE_BYTES, after_results, copy_bytes, extension, is_missing_float, missing_type, variadic};
 
 pub fn expand_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    let mut resumes = Vec::new();
     let (mut calls, mut returns, mut va_starts) = (Vec::new(), Vec::new(), Vec::new());
     let mut landings = Vec::new();
     super::tail_calls::pass_on_variadic(f)?;
@@ -30,11 +31,13 @@ pub fn expand_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
                 let address = f.slot_addr(incoming, -f.target.abi.arguments_above_frame_address());
                 f.replace(value, address);
             }
-            op::Resume => calls.push(super::landings::resume_by_call(f, value)),
+            op::Resume => {
+                resumes.push(super::landings::resume_by_call(f, value));
+                calls.extend(resumes.last());
+            }
             op::CatchNumber => landings.push(value),
             op::Invoke | op::LandingPad => {
                 if f[value].op == op::Invoke {
-                    super::landings::drop_unused_result(f, value);
                     calls.push(value);
                 }
                 landings.push(value);
@@ -52,7 +55,7 @@ pub fn expand_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         calls.iter().try_for_each(|&call| caller.assignment(f, call).map(drop))?;
         fillers = super::packing::repack(f, packing, (&calls, &mut caller.assignments), (&returns, &mut caller.own));
     }
-    super::landings::lower(f, landings);
+    super::landings::lower(f, landings, &resumes);
     calls.into_iter().try_for_each(|call| caller.expand(f, call, facts))?;
     caller.finish(f);
     // The copy of a large argument is a call too, which would destroy what they have done.

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use weir_ir::{Block, Builder, Cond, EntityRef, Error, Facts, Function, Result, Type, Value, ValueData, op};
 
 /// The fewest ranges for which an indirect jump beats comparisons.
-const MIN_TABLE_RANGES: usize = 4;
+const MIN_TABLE_RANGES: usize = 5;
 /// How many table entries one case is worth.
 const ENTRIES_PER_CASE: u128 = 10;
 /// How many entries a table may gain to save a subtraction.

@@ -2,6 +2,7 @@
 
 mod cfg;
 mod choices;
+mod copies;
 mod cse;
 mod dead_code;
 mod dead_stores;
@@ -29,6 +30,7 @@ mod unwinding;
 pub use self::{
     cfg::clean_cfg,
     choices::load_before_choosing,
+    copies::forward_memory,
     cse::remove_redundancy,
     dead_code::remove_dead_code,
     dead_stores::remove_dead_stores,

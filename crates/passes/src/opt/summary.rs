@@ -9,9 +9,14 @@ use super::unwinding;
 /// The largest sizes, in the units of [`cost`], that earn each verdict.
 const TINY: u32 = 5;
 const SOLE_CALL: u32 = 1200;
+const PLAIN: Limits = Limits { small: 24, profitable: 56, looped: 72 };
+/// For a function that is declared `inline`.
+const HINTED: Limits = Limits { small: 48, profitable: 112, looped: 112 };
 
-pub fn knob(name: &str, default: u32) -> u32 {
-    std::env::var(name).ok().and_then(|it| it.parse().ok()).unwrap_or(default)
+struct Limits {
+    small: u32,
+    profitable: u32,
+    looped: u32,
 }
 
 pub fn summarize(f: &Function, facts: &dyn Facts) -> Summary {
@@ -54,10 +59,7 @@ pub fn verdict(f: &Function) -> Result<Verdict, &'static str> {
 }
 
 fn verdict_by_size(f: &Function, size: u32) -> Verdict {
-    let [small, profitable, looped] = match f.attributes.inline {
-        Inline::Hint => [knob("K_HS", 48), knob("K_HP", 112), knob("K_HL", 112)],
-        _ => [knob("K_S", 24), knob("K_P", 56), knob("K_L", 72)],
-    };
+    let Limits { small, profitable, looped } = if f.attributes.inline == Inline::Hint { HINTED } else { PLAIN };
     match size {
         _ if size > looped || f.signature.traits.contains(CallTraits::COLD) => Verdict::SoleCall,
         _ if size > profitable => Verdict::Looped,

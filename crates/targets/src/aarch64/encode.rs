@@ -77,10 +77,9 @@ pub fn encode(out: &mut Emitter, value: Value) {
         generic::Call | generic::IndirectJump => jumps::to_operand(facts, &mut Encoder(&mut out.code), f, value),
         generic::Invoke => {
             jumps::to_operand(facts, &mut Encoder(&mut out.code), f, value);
-            jumps::leave_in_slot(out, crate::encoding::results(f, value));
+            jumps::leave_in_slot(out, crate::encoding::results_for_slot(f, value));
             out.jump(ALWAYS, out.successor(value, 0));
         }
-        generic::LandingPad => {}
         generic::Lookup => lookup(out, value),
         generic::TailCall => frame::epilogue(out, |asm| jumps::to_operand(facts, asm, f, value)),
         generic::Return => {

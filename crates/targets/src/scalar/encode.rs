@@ -131,7 +131,7 @@ pub fn encode<C: Cpu>(out: &mut Emitter, value: Value) {
             C::call(out, goal);
             out.code.open = None;
             if op == op::Invoke {
-                leave_in_slot::<C>(out, encoding::results(f, value));
+                leave_in_slot::<C>(out, encoding::results_for_slot(f, value));
                 jump::<C>(out, out.successor(value, 0));
             }
         }
@@ -143,7 +143,6 @@ pub fn encode<C: Cpu>(out: &mut Emitter, value: Value) {
             frame::epilogue::<C>(out, |out| C::jump(out, goal));
         }
         op::Return => frame::epilogue::<C>(out, C::ret),
-        op::LandingPad => {}
         op::Lookup => lookup::<C>(out, value),
         op::Trap | op::DebugTrap => {
             C::trap(out);

@@ -47,6 +47,8 @@ pub enum Encoding {
     Add,
     MultiplyImmediate,
     DoubleShift,
+    VexRotate,
+    AndNot,
     ByteSwap,
     ZeroExtend,
     SignExtend,
@@ -102,7 +104,6 @@ pub fn encode(out: &mut Emitter, value: Value) {
             jumps::invoke(out, value);
             out.jump(ALWAYS, out.successor(value, 0));
         }
-        generic::LandingPad => {}
         generic::Lookup => lookup(out, value),
         generic::IndirectJump => {
             let depth = frame::depth(out);
@@ -169,6 +170,8 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
             _ => asm.sized(0xd3, size, Field::digit(digit), first),
         },
         Encoding::VexShift(prefix) => asm.vex(prefix, 0xf7, size, result(), first, second.reg()),
+        Encoding::VexRotate => asm.rotate_right(size, result(), first, f[f.arg(value, 1)].aux as u8),
+        Encoding::AndNot => asm.vex(0, 0xf2, size, result(), second, first.reg()),
         Encoding::Atomic(opcode) => {
             // An exchange with memory is locked anyway.
             asm.bytes(if f[value].op == op::XCHG { &[] } else { &[0xf0] });
@@ -198,6 +201,10 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
         Encoding::System => super::system::encode(out, aux),
         Encoding::VectorConstant => super::vectors::encode::load_constant(out, value),
         Encoding::X87(sequence) => x87::encode(out, value, sequence, [first, second]),
+        Encoding::Add if is_tested_for_carry(f, value) && ![first, second].contains(&result().into()) => {
+            asm.load(size, result(), first);
+            asm.alu(ADD, size, result().into(), second);
+        }
         Encoding::Add => add(asm, size, result(), first.reg(), second),
         Encoding::MultiplyImmediate => {
             asm.shortest_immediate(0x69, size, result().into(), first, f[f.arg(value, 1)].aux)
@@ -378,10 +385,18 @@ fn follows_arithmetic(f: &Function, test: Value) -> bool {
     let operand = f.arg(test, 0);
     // A sum in another register is a `lea`.
     let is_in_place = || (0..2).any(|index| f.locations.result(operand) == f.locations.arg(operand, index));
-    f.prev(test) == Some(operand)
+    let mut earlier = std::iter::successors(f.prev(test), |&value| f.prev(value));
+    earlier.find(|&value| f[value].op != op::STORE) == Some(operand)
         && matches!(f[operand].op, op::ADD | op::SUB | op::AND | op::OR | op::XOR)
         && f[operand].aux == f[test].aux
-        && is_in_place()
+        && (is_in_place() || f[test].op == op::CMPcarry)
+}
+
+fn is_tested_for_carry(f: &Function, sum: Value) -> bool {
+    let mut later = std::iter::successors(f.next(sum), |&value| f.next(value));
+    later
+        .find(|&value| f[value].op != op::STORE)
+        .is_some_and(|test| f[test].op == op::CMPcarry && f.arg(test, 0) == sum)
 }
 
 /// `opcode reg, fs:[0]`.

@@ -156,9 +156,24 @@ impl Encoder<'_> {
 
     /// An instruction of the map `0f38` under a VEX prefix, whose `pp` field is `prefix`.
     pub fn vex(&mut self, prefix: u8, opcode: u8, size: u8, to: Reg, rm: Operand, other: Reg) {
-        let high = (number(to) & 8) >> 1 | rm.high_bits();
-        self.bytes(&[0xc4, !high << 5 | 2, u8::from(size == 8) << 7 | (!number(other) & 15) << 3 | prefix, opcode]);
+        const MAP_0F38: u8 = 2;
+        self.vex_prefix(MAP_0F38, prefix, size, (to, rm), number(other));
+        self.bytes(&[opcode]);
         self.mod_rm(to.into(), rm, 0);
+    }
+
+    pub fn rotate_right(&mut self, size: u8, to: Reg, from: Operand, count: u8) {
+        const MAP_0F3A: u8 = 3;
+        const PREFIX_F2: u8 = 3;
+        self.vex_prefix(MAP_0F3A, PREFIX_F2, size, (to, from), 0);
+        self.bytes(&[0xf0]);
+        self.mod_rm(to.into(), from, 1);
+        self.bytes(&[count]);
+    }
+
+    fn vex_prefix(&mut self, map: u8, prefix: u8, size: u8, (to, rm): (Reg, Operand), other: u8) {
+        let high = (number(to) & 8) >> 1 | rm.high_bits();
+        self.bytes(&[0xc4, !high << 5 | map, u8::from(size == 8) << 7 | (!other & 15) << 3 | prefix]);
     }
 
     /// An instruction with its register in the opcode's low bits.

@@ -66,7 +66,7 @@ pub fn indirect(asm: &mut Encoder, f: &Function, Indirect { target, is_call, is_
 
 pub fn invoke(out: &mut Emitter, value: Value) {
     call(out, value);
-    leave_in_slot(out, encoding::results(out.f, value));
+    leave_in_slot(out, encoding::results_for_slot(out.f, value));
 }
 
 /// The unwinder hands over the exception and the number of its type.

@@ -7,7 +7,7 @@ use weir_ir::{op as generic, rewrite::Rewriter, *};
 use super::{
     encode::SYMBOL_REACH,
     table::{Cc, Unmasked, field, op},
-    x87::slot as x87_slot,
+    x87::{operand as x87_operand, slot as x87_slot},
 };
 use crate::lowering::{self, *};
 use crate::zero_bits::{self, ZeroBits};

@@ -28,6 +28,8 @@ const TEMPLATES: &[(&str, &[u8], &[u8], &str)] = &[
     ("IDIV IREM IDIVboth", &[8], &[0], "cqo; idiv $1"),
     ("ROL ROR SHL SHR SAR", &[1, 2, 4, 8], &[0], "$op $0 $1b:1"),
     ("SHLX SHRX SARX", &[4, 8], &[0], "$op $r $0 $1"),
+    ("RORX", &[4, 8], &[0], "rorx $r $0 $1b"),
+    ("ANDN", &[4, 8], &[0], "andn $r $0 $1"),
     ("SHLD", &[4, 8], &[0], "shld $0 $1 $2b"),
     ("POPCNT TZCNT LZCNT", &[4, 8], &[0], "$op $r $0"),
     ("MOVZX", &[1, 2], &[0], "movzx $r:4 $0"),

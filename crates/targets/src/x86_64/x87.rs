@@ -40,6 +40,14 @@ pub fn slot(cx: &mut Rewriter) -> Ref {
     known.unwrap_or_else(|| cx.f.slots.push(SLOT)).into()
 }
 
+/// `value`, or the narrower float that it is extended from, with the size that an arithmetic op gives for it.
+pub fn operand(cx: &Rewriter, value: Value) -> (Value, i64) {
+    let narrow = (cx.op(value) == weir_ir::op::FConvert).then(|| cx.f.arg(value, 0));
+    narrow
+        .filter(|&it| matches!(cx.ty(it), Type::F32 | Type::F64))
+        .map_or((value, 0), |it| (it, cx.ty(it).bytes().into()))
+}
+
 pub fn encode(out: &mut Emitter, value: Value, sequence: Sequence, [first, second]: [Operand; 2]) {
     let f = out.f;
     let (base, offset) = f[value].reference.slot().map_or((RSP, 0), |slot| out.slot_address(slot));
@@ -47,9 +55,13 @@ pub fn encode(out: &mut Emitter, value: Value, sequence: Sequence, [first, secon
     let result = || f.locations.result(value).reg().expect("the result is in a register");
     match sequence {
         Sequence::Arithmetic(opcode) => {
-            [first, second].into_iter().for_each(|operand| push(asm, SIZE, operand, memory));
+            let sizes =
+                [field::X87ADD::first, field::X87ADD::second, field::X87ADD::to].map(|size| size(f[value].aux) as u8);
+            let [first_size, second_size, to] = sizes.map(|size| if size == 0 { SIZE } else { size });
+            push(asm, first_size, first, memory);
+            push(asm, second_size, second, memory);
             asm.bytes(&[0xde, opcode]);
-            pop(asm, SIZE, result(), memory);
+            pop(asm, to, result(), memory);
         }
         Sequence::Unary(opcode) => {
             push(asm, SIZE, first, memory);

@@ -121,7 +121,9 @@ fn rust_contests(weir: &Weir, level: Level) -> Result<Vec<Contest>> {
             .env("WORK_DIVISOR", weir.machine.work_divisor().to_string());
         match level {
             Level::Usual => &mut cargo,
-            Level::Whole => cargo.envs([("CARGO_PROFILE_RELEASE_LTO", "fat"), ("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")]),
+            Level::Whole => {
+                cargo.envs([("CARGO_PROFILE_RELEASE_LTO", "fat"), ("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")])
+            }
             Level::Avx2 => cargo.env("RUSTFLAGS", "-Ctarget-cpu=x86-64-v3"),
             Level::Small => cargo.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "s"),
         };

@@ -174,7 +174,9 @@ impl Compiler {
         drop(progress);
         append_bisection_steps(session)?;
         tracing::info!(name: "program", members = program.members.len(), read = built.members_read);
-        for (share, _) in built.explanations.iter().zip(&built.parts).filter(|(_, part)| matches!(part, Part::Written(_))) {
+        for (share, _) in
+            built.explanations.iter().zip(&built.parts).filter(|(_, part)| matches!(part, Part::Written(_)))
+        {
             report(Path::new(&share.input), &[""; 0], share.stats, None)?;
         }
         Ok(built)

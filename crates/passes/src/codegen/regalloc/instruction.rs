@@ -267,10 +267,11 @@ impl Walk<'_> {
     }
 
     fn define_fixed_results(&mut self, producer: Value) {
-        let f = self.f;
-        for result in f.results(producer) {
-            f.result_regs(result).first().into_iter().for_each(|reg| self.define(result, reg));
-        }
+        self.f.results(producer).for_each(|result| self.define_fixed(result));
+    }
+
+    pub fn define_fixed(&mut self, result: Value) {
+        self.f.result_regs(result).first().into_iter().for_each(|reg| self.define(result, reg));
     }
 
     /// Results that arrive in a fixed register go on to their planned one.

@@ -1,5 +1,6 @@
 //! The walk over the blocks, and the state that its parts share.
 
+use smallvec::SmallVec;
 use weir_ir::{Block, EntityRef, Function, Reg, RegSet, Traits, Value, op};
 
 use super::{bundles::Bundles, plan::Plan, spills::Spills};
@@ -85,7 +86,7 @@ pub fn run(f: &Function, liveness: &Liveness, dominators: &Dominators, bundles: 
 impl Walk<'_> {
     fn visit(&mut self, block: Block) {
         let f = self.f;
-        (self.block, self.region, self.point) = (block, self.plan.loops.of(block), f.after_phis(block));
+        (self.block, self.region, self.point) = (block, self.plan.loops.of(block), f.after_arrivals(block));
         self.usable = self.usable_in(block);
         self.find_uses();
         if is_join(f, block) {
@@ -130,9 +131,15 @@ impl Walk<'_> {
                 self.hold(reg, value);
             }
         }
+        let f = self.f;
+        // Those of an `Invoke` that ends the predecessor.
+        let results: SmallVec<[Value; 2]> =
+            f.values(self.block).take_while(|&value| f[value].op == op::Result).collect();
+        results.iter().for_each(|&result| self.define_fixed(result));
         if self.plan.loops.of(pred) != self.region {
             self.occupied.iter().for_each(|reg| self.settle(self.holders[reg.index()]));
         }
+        results.into_iter().for_each(|result| self.settle(result));
     }
 
     fn save_contents(&mut self) -> (u32, u32) {

@@ -2,7 +2,7 @@
 //!
 //! An iteration then takes one branch instead of two, and the preheader runs only if the body does.
 
-use weir_ir::{Cond, Edge, Facts, Flags, Function, Result, Type, op};
+use weir_ir::{Block, Builder, Cond, Edge, Facts, Flags, Function, Result, Type, Value, op};
 
 use super::{LoopId, Nest};
 use crate::opt::{
@@ -34,7 +34,36 @@ pub fn rotate_loops(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         copy_succs(f, header, guard);
         move_edge(f, preheader, 0, guard);
     }
-    if duplicator.finish(f) { clean_cfg(f, facts) } else { Ok(()) }
+    if duplicator.finish(f) {
+        clean_cfg(f, facts)?;
+        f.block_ids().for_each(|block| drop_trailing_pointers(f, block));
+        f.forward_copies();
+    }
+    Ok(())
+}
+
+/// Rotating `while (++p != end)` leaves a phi for `p` and one for the old `p`, through which the body finds its element.
+fn drop_trailing_pointers(f: &mut Function, header: Block) {
+    let step_from = |f: &Function, sum: Value, base: Value| {
+        (f[sum].op == op::PtrAdd && f.arg(sum, 0) == base).then(|| f.constant(f.arg(sum, 1))).flatten()
+    };
+    let is_pointer = |&phi: &Value| f[phi].ty.is_ptr() && !f[phi].ty.is_ref();
+    for old in f.phis(header).filter(is_pointer).collect::<Vec<_>>() {
+        let &[start, new] = f.args(old) else { return };
+        let is_leader = f[new].op == op::Phi && f[new].block() == header;
+        let Some(step) = is_leader.then(|| step_from(f, f.arg(new, 0), start)).flatten() else { continue };
+        if step_from(f, f.arg(new, 1), new) != Some(step) {
+            continue;
+        }
+        for access in f.values(header).collect::<Vec<_>>() {
+            if matches!(f[access].op, op::Load | op::Store) && f.arg(access, 0) == old {
+                (f.args_mut(access)[0], f[access].aux) = (new, f[access].aux.wrapping_sub(step));
+            }
+        }
+        let point = f.after_phis(header);
+        let behind = Builder::before(f, point).offset(new, step.wrapping_neg());
+        f.replace(old, behind);
+    }
 }
 
 /// A counter that the top of its loop keeps below a bound cannot wrap by growing by one. Rotation hides that test.

@@ -94,8 +94,17 @@ fn memcpy(cx: &mut Rewriter, args: &[Value]) -> Option<(Value, Value)> {
 }
 
 fn memmove(cx: &mut Rewriter, args: &[Value]) -> Option<(Value, Value)> {
-    let size = constant_size(cx, args[2], MAX_EXPANDED)?;
-    Some((args[0], memory::copy(cx, args[0], args[1], size)))
+    let size = constant_size(cx, args[2], 2 * MAX_EXPANDED)?;
+    let vector = Type::vector(Type::I8, 16);
+    let (step, has_vectors) = (i64::from(vector.bytes()), cx.f.target.isa.vector_bits(cx.f) > 0);
+    if size < step || !has_vectors || cx.f.target.strict_alignment {
+        return (size <= MAX_EXPANDED).then(|| (args[0], memory::copy(cx, args[0], args[1], size)));
+    }
+    // The last may overlap the one before it.
+    let (places, mut b) = ((0..size).step_by(step as usize).map(|at| at.min(size - step)), cx.builder());
+    let loaded: Vec<_> = places.map(|at| (at, b.load(vector, args[1], at, Align::BYTE))).collect();
+    loaded.into_iter().for_each(|(at, part)| _ = b.store(args[0], at, part, Align::BYTE));
+    Some((args[0], b.memory))
 }
 
 fn memset(cx: &mut Rewriter, args: &[Value]) -> Option<(Value, Value)> {

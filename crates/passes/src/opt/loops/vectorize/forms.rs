@@ -87,6 +87,10 @@ impl Forms {
             let numbers = || operands.iter().filter(|it| f[it.value].ty != Type::BOOL);
             width = numbers().map(|it| it.width).fold(least_width(interval), u32::max).min(ty.bits());
             floor = numbers().map(|it| it.floor).filter(|&it| it > 0).min().unwrap_or(0).min(width);
+            // Of a choice between constants only the mask varies, and narrowing that would be wasted.
+            if op != op::Not && numbers().all(|it| it.floor == 0) {
+                width = width.max(self.mask_width(f, args[0])).min(ty.bits());
+            }
         }
         Form {
             value,
@@ -94,6 +98,12 @@ impl Forms {
             width,
             floor: if matches!(op, op::Shr | op::Sar) { floor.max(width.min(16)) } else { floor },
         }
+    }
+
+    /// The width of the lanes in which `condition` is compared, or 0.
+    fn mask_width(&self, f: &Function, condition: Value) -> u32 {
+        let restated = self.known[&condition].value;
+        if matches!(f[restated].op, op::Cmp | op::FCmp) { f[f.arg(restated, 0)].ty.bits() } else { 0 }
     }
 
     fn restate(&mut self, f: &mut Function, value: Value) -> Option<Value> {
@@ -140,6 +150,11 @@ impl Forms {
     fn comparison(&mut self, f: &mut Function, value: Value) -> Option<Value> {
         let (cond, operands) = (Cond::from_aux(f[value].aux), [f.arg(value, 0), f.arg(value, 1)]);
         let ty = Some(f[operands[0]].ty).filter(|&ty| is_number(ty))?;
+        if ty == Type::BOOL {
+            let b = &mut Builder::at_end(f, self.block);
+            let differs = cond.is_equality().then(|| b.binary(op::Xor, operands[0], operands[1]))?;
+            return Some(if cond == Cond::Ne { differs } else { b.op(op::Not, ty, &[differs]) });
+        }
         let narrow = self.narrowest(f, operands, cond.is_signed() || cond.is_equality());
         let narrow =
             self.for_range_test(f, cond, operands).filter(|it| it.ty.bits() < narrow.ty.bits()).unwrap_or(narrow);
