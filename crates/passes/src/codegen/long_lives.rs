@@ -10,7 +10,7 @@ use crate::analysis::{groups::Groups, liveness::is_tracked, loops::Loops};
 
 /// A function with fewer values times blocks cannot need much, and is not looked at.
 const SMALL_FUNCTION: usize = 1 << 24;
-/// The budget counts the edges along which a value is live. SQLite's interpreter loop needs a tenth of it.
+/// The budget counts the edges along which a value is live.
 const FREE_EDGES: usize = 1 << 18;
 const EDGES_PER_VALUE: usize = 24;
 /// A value that is live along no more edges stays as it is, whatever is left of the budget.
