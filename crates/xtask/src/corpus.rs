@@ -69,6 +69,15 @@ impl Program {
         Ok(Self { name, folder, library, workload, flags, script, machine, level, is_cxx: *is_cxx, has_cases })
     }
 
+    /// The same program in a folder of its own, where it may be edited.
+    pub fn copied_to(mut self, folder: &Path) -> Result<Self> {
+        copy_folder(&self.folder, folder)?;
+        let moved = |path: &Path| path.strip_prefix(&self.folder).map_or(path.into(), |rest| folder.join(rest));
+        self.library.iter_mut().for_each(|source| *source = moved(source));
+        self.flags.iter_mut().for_each(|flag| *flag = moved(Path::new(flag)).into());
+        Ok(Self { folder: folder.into(), ..self })
+    }
+
     /// Compiles and links into `folder`, with the C compiler that `cc` starts.
     pub fn build(&self, cc: impl Fn() -> Command + Sync, folder: &Path) -> Result<Build> {
         let library = self.compile_library(&cc, folder)?;
@@ -91,12 +100,13 @@ impl Program {
 
     pub fn compile_library(&self, cc: &(impl Fn() -> Command + Sync), folder: &Path) -> Result<Vec<PathBuf>> {
         fs::create_dir_all(folder)?;
-        let compile = |source: &PathBuf| {
-            let object = folder.join(self.unique_stem(source)).with_extension("o");
-            cc().args(&self.flags).arg("-c").arg(source).arg("-o").arg(&object).run()?;
-            Ok(object)
-        };
-        self.library.par_iter().map(compile).collect()
+        self.library.par_iter().map(|source| self.compile(cc(), source, folder)).collect()
+    }
+
+    pub fn compile(&self, mut cc: Command, source: &Path, folder: &Path) -> Result<PathBuf> {
+        let object = folder.join(self.unique_stem(source)).with_extension("o");
+        cc.args(&self.flags).arg("-c").arg(source).arg("-o").arg(&object).run()?;
+        Ok(object)
     }
 
     /// The build by clang, and what it prints. Both are kept until clang or the workload changes.

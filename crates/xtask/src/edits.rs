@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::compiler::front_end;
+use crate::corpus::Program;
 use crate::cxx_projects::Unit;
 use crate::process::Run;
 
@@ -25,6 +26,13 @@ pub fn sites_of_unit(unit: &Unit, text: &str) -> Result<Vec<Site>> {
     let mut clang = front_end(&unit.source, Path::new("-"));
     clang.current_dir(&unit.root).args(&unit.flags);
     sites_from(clang, &unit.source, text)
+}
+
+/// The same for a file of the corpus.
+pub fn sites_of_program(program: &Program, source: &Path, text: &str) -> Result<Vec<Site>> {
+    let mut clang = front_end(source, Path::new("-"));
+    clang.args(&program.flags);
+    sites_from(clang, source, text)
 }
 
 fn sites_from(mut clang: Command, source: &Path, text: &str) -> Result<Vec<Site>> {

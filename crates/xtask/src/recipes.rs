@@ -22,6 +22,7 @@ pub enum Name {
     Yaml,
     Tinyxml2,
     Doubles,
+    Cryptopp,
     Stb,
     Opus,
     Lame,
@@ -192,6 +193,10 @@ impl Name {
             Self::Doubles => {
                 Recipe { flags: &["-DNDEBUG"], ..cxx("doubles", "double-conversion", "double-conversion/*.cc") }
             }
+            Self::Cryptopp => Recipe {
+                flags: &["-DNDEBUG", "-DCRYPTOPP_DISABLE_ASM", "-Dmain=cryptest"],
+                ..cxx("cryptopp", "libcrypto++", "*.cpp")
+            },
             Self::Stb => Recipe {
                 prepare: "for part in image image_resize image_write; do \
                           echo \"#define STB_$(echo $part | tr a-z A-Z)_IMPLEMENTATION\" > $part.c; \

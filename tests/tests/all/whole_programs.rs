@@ -42,7 +42,9 @@ fn calls_and_constants_cross_files() {
             sandbox.weir(&format!("cc -O2 {flag} main.c other.o")).succeeds();
             assert_eq!(sandbox.run("a.out"), "7 1 2 107");
             let listed = symbols(&sandbox, "a.out");
-            assert!(["scale", "bump", "unused"].iter().all(|name| !listed.contains(name)), "{listed}");
+            // The linker of MIPS exports each function that is called through the GOT.
+            let gone = if sandbox.cpu().starts_with("mips") { &["unused"][..] } else { &["scale", "bump", "unused"] };
+            assert!(gone.iter().all(|name| !listed.contains(name)), "{listed}");
         }
     }
 }
@@ -192,7 +194,7 @@ fn crates_are_one_program_unless_lto_is_off() {
     let library = "static mut COUNT: u32 = 0;
         fn step() -> u32 { unsafe { COUNT += 7; eprint!(\"-\"); COUNT } }
         pub fn next() -> u32 { step() + step() }";
-    let main = "fn main() { print!(\"{}\", a::next() + a::next()) }";
+    let main = "fn main() { print!(\"{}\", std::hint::black_box(Box::new(a::next() + a::next()))) }";
     let sandbox = Sandbox::new(&[("Cargo.toml", manifest), ("src/lib.rs", library), ("src/main.rs", main)]);
     let has_call = || symbols(&sandbox, "-C target/weir/release/a").contains("a::next");
     assert_eq!(cargo(&sandbox, "run -q --release").succeeds(), "70");
@@ -201,6 +203,8 @@ fn crates_are_one_program_unless_lto_is_off() {
         &sandbox.weir("query target/weir/release/a remarks --func a::main").succeeds(),
         &["inlined a::next"],
     );
+    // The allocator of the standard library has been inlined.
+    assert_mentions(&sandbox.weir("query target/weir/release/a asm --func a::main").succeeds(), &["malloc"]);
     assert_eq!(cargo(&sandbox, "run -q --release").env("CARGO_PROFILE_RELEASE_LTO", "off").succeeds(), "70");
     assert!(has_call());
 }

@@ -16,8 +16,10 @@ pub struct Member {
     /// The bitcode is these bytes of this file.
     pub file: PathBuf,
     pub bytes: Range<u64>,
-    /// The [`checksum`] of the bitcode.
+    /// The [`checksum`] of the bitcode. For one that only lends, any number that changes with it.
     pub checksum: u128,
+    /// Its machine code is linked as it is, and the program only inlines small functions of it.
+    pub only_lends: bool,
     pub flags: Flags,
 }
 
@@ -93,7 +95,7 @@ impl Member {
         let mut bitcode = vec![0; (self.bytes.end - self.bytes.start) as usize];
         let read = File::open(&self.file).and_then(|file| file.read_exact_at(&mut bitcode, self.bytes.start));
         read.map_err(|error| Error::new(format!("cannot read {}: {error}", self.file.display())))?;
-        if checksum(&bitcode) == self.checksum {
+        if self.only_lends || checksum(&bitcode) == self.checksum {
             Ok(bitcode)
         } else {
             Err(Error::new("it has changed since the link began"))
@@ -104,31 +106,49 @@ impl Member {
         let check = |triple: &str| crate::config::lookup(triple).map(drop);
         self.bitcode().and_then(|bitcode| weir_llvm::read_checking(bitcode, check)).map_err(|it| it.within(&self.name))
     }
+
+    fn loan(&self, store: Option<&Store>) -> Result<String> {
+        let key = ("loan", COMPILER, self.checksum);
+        if let Some(text) = store.and_then(|store| store.note(&key)) {
+            return Ok(text);
+        }
+        let library = self.read()?;
+        let text = super::loans::text(&library, crate::config::lookup(&library.triple)?)?;
+        store.inspect(|store| store.set_note(&key, &text));
+        Ok(text)
+    }
 }
 
 /// A member with its outline, and with its module once that is needed.
 pub(super) struct Opened {
     pub member: Member,
     pub outline: Outline,
+    /// The text of its module, if it only lends.
+    loan: Option<String>,
     module: OnceLock<Result<Module>>,
 }
 
 impl Opened {
     pub fn new(member: &Member, store: Option<&Store>) -> Result<Self> {
         let (key, member) = (("outline", COMPILER, member.checksum), member.clone());
+        let loan = member.only_lends.then(|| member.loan(store)).transpose()?;
         if let Some(outline) = store.and_then(|store| store.note(&key)) {
-            return Ok(Self { member, outline, module: OnceLock::new() });
+            return Ok(Self { member, outline, loan, module: OnceLock::new() });
         }
-        let module = member.read()?;
+        let module = Self::read(&member, loan.as_deref())?;
         let outline = Outline::of(&module);
         store.inspect(|store| store.set_note(&key, &outline));
-        Ok(Self { member, outline, module: Ok(module).into() })
+        Ok(Self { member, outline, loan, module: Ok(module).into() })
+    }
+
+    fn read(member: &Member, loan: Option<&str>) -> Result<Module> {
+        loan.map_or_else(|| member.read(), |text| weir_ir::text::parse(&member.name, text, weir_targets::lookup))
     }
 
     pub fn module(&self) -> Result<&Module> {
         // Reading waits for the threads of its pool. One that waited in the session's would meanwhile take on other
         // work, which may need this very module.
-        let read = || Threads::new(1)?.pool()?.install(|| self.member.read());
+        let read = || Threads::new(1)?.pool()?.install(|| Self::read(&self.member, self.loan.as_deref()));
         let apart = || std::thread::scope(|scope| scope.spawn(read).join());
         let module = self.module.get_or_init(|| apart().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         module.as_ref().map_err(Error::clone)

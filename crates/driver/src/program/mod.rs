@@ -7,6 +7,7 @@
 //!
 //! So a member's bitcode is read only to decode one of its functions, or for the `sources` of a part that is written.
 
+mod loans;
 mod member;
 mod merge;
 mod outline;

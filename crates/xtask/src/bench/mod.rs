@@ -4,6 +4,7 @@ mod cold;
 mod contests;
 mod cxx_edits;
 mod debugger;
+mod links;
 mod projects;
 mod queries;
 mod rebuild;
@@ -38,6 +39,9 @@ pub struct Options {
     /// The targets of `instructions` and `targets`, besides this machine's [default: all]
     #[arg(long, value_delimiter = ',', value_name = "TRIPLES", value_parser = Machine::parse)]
     target: Vec<Machine>,
+    /// The programs of `links`: ripgrep, weir, cpython or cryptopp [default: all]
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    only: Vec<String>,
     /// Skip timing the peers' compiles, and take fewer samples
     #[arg(long)]
     quick: bool,
@@ -78,6 +82,8 @@ enum Part {
     Ninja,
     /// The same for a Rust project
     Ripgrep,
+    /// From an edit to the linked program, against link-time optimization and Rust's dev profile
+    Links,
     /// Kernels in the example language, against Go
     Brook,
     /// The JIT, against Cranelift's
@@ -98,6 +104,7 @@ pub fn run(options: &Options) -> Result<()> {
             Part::Queries => queries::measure(&weir()?, options)?,
             Part::Ninja => projects::measure_ninja(&weir()?, options)?,
             Part::Ripgrep => projects::measure_ripgrep(&weir()?, options)?,
+            Part::Links => links::measure(&weir()?, options)?,
             Part::Brook => safe_languages::measure_brook(options)?,
             Part::Jit => safe_languages::measure_jit()?,
             Part::Instructions => run_time::count_instructions(&weir()?, options)?,

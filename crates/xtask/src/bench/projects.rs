@@ -148,7 +148,7 @@ pub fn measure_ripgrep(weir: &Weir, options: &Options) -> Result<()> {
 }
 
 /// Adds `statement` after `opening`, with a `NUMBER` that no earlier edit had.
-fn edit(file: &Path, opening: &str, statement: &str) -> Result<()> {
+pub fn edit(file: &Path, opening: &str, statement: &str) -> Result<()> {
     let text = fs::read_to_string(file)?;
     let (head, tail) = text.split_once(opening).with_context(|| format!("{} has no `{opening}`", file.display()))?;
     Ok(fs::write(file, [head, opening, &statement.replace("NUMBER", &text.len().to_string()), tail].concat())?)

@@ -14,7 +14,7 @@ use crate::process::Run;
 use crate::tools::{self, CSMITH, CSMITH_HEADERS};
 use crate::{keep, kept_folder};
 
-const FLAGS: &[&str] = &["-w", "-Wno-error=incompatible-pointer-types", "-I", CSMITH_HEADERS.name];
+pub const FLAGS: &[&str] = &["-w", "-Wno-error=incompatible-pointer-types", "-I", CSMITH_HEADERS.name];
 
 pub fn check(weir: &Weir, seeds: RangeInclusive<u32>, levels: &[String]) -> Result<()> {
     summarize(&judge_all(weir, seeds, levels)?)

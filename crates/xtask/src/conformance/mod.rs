@@ -11,6 +11,7 @@ mod guality;
 mod hashes;
 mod install;
 mod intrinsics;
+mod links;
 mod mutants;
 mod packages;
 mod programs;
@@ -96,6 +97,13 @@ enum Part {
         #[arg(long, default_value_t = 1)]
         seed: u64,
     },
+    /// With -flto, csmith's programs agree with clang when split over files, and edited programs equal clean links
+    Links {
+        #[arg(long, default_value_t = 200)]
+        programs: u32,
+        #[arg(long, default_value_t = 100)]
+        edits: usize,
+    },
     /// xxHash and BLAKE3 give their published digests with the intrinsics of each vector extension
     Hashes,
     /// Every intrinsic of clang's headers compiles, and those that this machine can run agree with clang's code
@@ -165,6 +173,7 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Flags { filters } => flags::check(&weir()?, filters),
         Part::Edits { count, seed } => edits::check(&weir()?, *count, *seed),
         Part::Intrinsics { filters } => intrinsics::check(&weir()?, filters, &levels),
+        Part::Links { programs, edits } => links::check(&weir()?, *programs, *edits),
         Part::Hashes => hashes::check(&weir()?, &levels),
         Part::Tests { filters } => run_tests_in_full(options.target, filters),
         Part::Install => install::check(),

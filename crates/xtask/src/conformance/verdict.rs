@@ -28,7 +28,7 @@ pub type Outcome = Result<Vec<u8>, Failure>;
 
 pub fn verifying_cc(weir: &Weir, level: &str) -> Command {
     let mut command = weir.command("cc");
-    command.arg(level).env("WEIR_VERIFY", "1").env("WEIR_JOBS", "1");
+    command.args(level.split(' ')).env("WEIR_VERIFY", "1").env("WEIR_JOBS", "1");
     command
 }
 

@@ -81,5 +81,5 @@ pub fn member<'a>(data: impl ReadRef<'a>, path: &Path, bytes: Range<u64>, name: 
     let (trailer, _) = decode::<Trailer>(data.read_bytes_at(end, tail - end).ok()?)?;
     let (mark, bytes) = (trailer.mark(), before(end, trailer.bitcode_bytes)?..end);
     let file = std::path::absolute(path).ok()?;
-    Some((mark, Member { name, file, bytes, checksum: trailer.checksum, flags: trailer.flags }))
+    Some((mark, Member { name, file, bytes, checksum: trailer.checksum, only_lends: false, flags: trailer.flags }))
 }

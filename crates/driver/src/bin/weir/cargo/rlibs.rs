@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use object::ReadCache;
+use object::{Object, ObjectSection, ReadCache};
 use weir_db::{checksum, decode, encode, file_stamp};
 use weir_driver::program::{Flags, Member};
 
@@ -14,6 +14,9 @@ use crate::{output, store};
 
 /// The file that says to leave the code unoptimized.
 const UNOPTIMIZED: &str = "unoptimized";
+
+/// How the parts of the standard library begin whose functions programs call often.
+const LENDERS: [&str; 3] = ["libcore-", "liballoc-", "libstd-"];
 
 /// Drops the objects of an earlier build of `rlib`, and records how to compile this one.
 pub fn note_rebuilt(rlib: &Path, optimize: bool) -> Result<()> {
@@ -54,7 +57,7 @@ pub fn natives(rlib: &Path, archive: &Archive, file: &ReadCache<File>) -> Result
 
 pub fn member(file: &Path, bytes: Range<u64>, checksum: u128, optimize: bool) -> Member {
     let (name, file) = (store::key(file), std::path::absolute(file).unwrap_or_else(|_| file.into()));
-    Member { name, file, bytes, checksum, flags: Flags::of(&config(optimize)) }
+    Member { name, file, bytes, checksum, only_lends: false, flags: Flags::of(&config(optimize)) }
 }
 
 /// Adds the bitcode of `rlib` to `members`, and returns what the linker is to get of the rest.
@@ -62,6 +65,7 @@ pub fn add_members(rlib: &Path, members: &mut Vec<Member>) -> Result<Option<Path
     let file = ReadCache::new(File::open(rlib)?);
     let archive = Archive::read(&file)?;
     if archive.bitcode.is_empty() {
+        members.extend(lenders(rlib, &archive, &file)?);
         return Ok(Some(rlib.into()));
     }
     let record = stamped(rlib, "sums")?;
@@ -76,4 +80,20 @@ pub fn add_members(rlib: &Path, members: &mut Vec<Member>) -> Result<Option<Path
     let ranges = archive.bitcode.iter().map(|it| it.file_range()).map(|(start, size)| start..start + size);
     members.extend(ranges.zip(checksums).map(|(bytes, checksum)| member(rlib, bytes, checksum, is_optimized(rlib))));
     natives(rlib, &archive, &file)
+}
+
+/// The bitcode that the objects of the standard library hold beside their machine code.
+fn lenders(rlib: &Path, archive: &Archive, file: &ReadCache<File>) -> Result<Vec<Member>> {
+    let name = rlib.file_name().unwrap_or_default().to_string_lossy();
+    let mut lenders = Vec::new();
+    for native in archive.native.iter().filter(|_| LENDERS.iter().any(|start| name.starts_with(start))) {
+        let (start, size) = native.file_range();
+        let object = object::File::parse(file.range(start, size))?;
+        if let Some((offset, size)) = object.section_by_name(".llvmbc").and_then(|section| section.file_range()) {
+            let (bytes, stamp) = (start + offset..start + offset + size, file_stamp(&rlib.metadata()?));
+            lenders
+                .push(Member { only_lends: true, ..member(rlib, bytes, weir_db::fingerprint(&(stamp, start)), true) });
+        }
+    }
+    Ok(lenders)
 }

@@ -167,7 +167,7 @@ impl<'a> Stage<'a> {
             let sides = [first, first + count].map(|half| (pieces[half / 2], half as u32 % 2 * lanes / 2));
             // Both must be the same half, for the instruction that zips.
             let moved =
-                (0..lanes).map(|at| Some(at).filter(|at| (at & lanes / 2) == sides[0].1).map(|at| at ^ lanes / 2));
+                (0..lanes).map(|at| Some(at).filter(|at| (at & (lanes / 2)) == sides[0].1).map(|at| at ^ (lanes / 2)));
             let second = self.b.shuffle(sides[1].0, sides[1].0, moved);
             self.b.shuffle(sides[0].0, second, (0..lanes).map(|at| Some(at % 2 * lanes + sides[0].1 + at / 2)))
         };
