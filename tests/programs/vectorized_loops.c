@@ -17,6 +17,9 @@ KEPT void shift(unsigned *a, int n) { for (int i = 0; i < n; i++) a[i] = a[i + 1
 KEPT void carry(unsigned *a, int n) { for (int i = 0; i < n; i++) a[i + 3] = a[i] + 1; }
 KEPT void scale(float *to, const int *from, float k, int n) { for (int i = 0; i < n; i++) to[i] = from[i] * k + 0.5f; }
 
+// The counter is zero only at first.
+KEPT void shift_counter(int *to, const uint8_t *by, int n) { for (int i = 0; i < n; i++) to[i] = i >> (by[i] & 1); }
+
 KEPT void slide(uint16_t *end, unsigned n, unsigned size) {
     do {
         unsigned m = *--end;
@@ -55,6 +58,7 @@ int main(void) {
         note(parity(words, words + n));
         shift(fresh(), n);
         carry(fresh(), n);
+        shift_counter(fresh(), area + 600, n);
         slide((uint16_t *)fresh() + 80, n + 1, 30000);
         scale(fresh(), (int *)(area + 600), 0.25f, n);
         for (int gap = -36; gap <= 36; gap += n % 8 == 3 ? 1 : 35) {

@@ -153,6 +153,7 @@ impl Database {
             assembly,
             command_line,
             debug_info: unit.debug_info(self).clone(),
+            coverage_notes: None,
         }
     }
 

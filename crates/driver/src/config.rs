@@ -4,6 +4,7 @@ use std::{num::NonZero, path::PathBuf};
 
 use weir_db::{Settings, Store, diagnostics::Severities};
 use weir_ir::{Error, Options, RelocationModel, Result, Target};
+use weir_llvm::Instrumentation;
 use weir_object::DebugForm;
 
 /// A hash of the compiler's sources.
@@ -31,6 +32,8 @@ pub struct Config {
     pub vectorize_loops: bool,
     /// Gather straight-line code into vectors.
     pub vectorize_blocks: bool,
+    /// For sanitizers, coverage and profiles. It counts when bitcode is read.
+    pub instrumentation: Instrumentation,
     pub debug_form: DebugForm,
     /// Give the split part of the debug information as a file of its own, and leave it out of the object.
     pub extracts_debug_info: bool,
@@ -71,6 +74,7 @@ impl Config {
             tls_descriptors: false,
             vectorize_loops: true,
             vectorize_blocks: true,
+            instrumentation: Instrumentation::default(),
             debug_form: DebugForm::default(),
             extracts_debug_info: false,
             debug_compression: None,

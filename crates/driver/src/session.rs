@@ -127,7 +127,8 @@ impl Session {
     /// The module in the bitcode or SSA text of the file `input`.
     pub fn read(&self, input: &str, bytes: Vec<u8>) -> Result<Module> {
         if weir_llvm::is_bitcode(&bytes) {
-            self.threads.pool()?.install(|| weir_llvm::read_checking(bytes, |triple| lookup(triple).map(drop)))
+            let (asked, check) = (&self.config.instrumentation, |triple: &str| lookup(triple).map(drop));
+            self.threads.pool()?.install(|| weir_llvm::read_checking(bytes, asked, check))
         } else {
             let text = str::from_utf8(&bytes).map_err(|error| {
                 let line = 1 + bytes[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::{Heat, Probes};
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Attributes {
     pub inline: Inline,
@@ -37,6 +39,12 @@ pub struct Attributes {
     pub patch_entry: u16,
     /// How many more come before the function's address.
     pub patch_prefix: u16,
+    /// The word just before the function's address, from which a checked call learns its type. Zero is none.
+    pub type_mark: u64,
+    pub probes: Probes,
+    pub heat: Heat,
+    /// With a `heat`: the count of its most frequent code, over that from which code is hot, as a power of two.
+    pub peak: i8,
     /// The CPU features that the code may use, as in `+sse2,+popcnt`.
     pub features: Arc<str>,
 }

@@ -29,6 +29,9 @@ pub struct Code {
     pub has_dynamic_stack: bool,
     /// The code that comes before the function's address.
     pub prefix: Vec<u8>,
+    /// The bytes between those and the function's address.
+    pub type_mark: Option<[u8; 8]>,
+    pub heat: crate::Heat,
     /// The offset of the instructions that a tracer may overwrite. It is negative if they start in the prefix.
     pub patch_site: Option<i32>,
     /// The statements that need the assembler, ascending.
@@ -64,6 +67,13 @@ pub struct HandledRange {
     pub landing: u32,
     /// One more than the offset of its first action, or 0 if it only cleans up.
     pub action: u32,
+}
+
+impl Code {
+    /// All that comes before the function's address.
+    pub fn leading_bytes(&self) -> Vec<u8> {
+        self.prefix.iter().chain(self.type_mark.iter().flatten()).copied().collect()
+    }
 }
 
 impl HandledRange {

@@ -44,12 +44,13 @@ impl Function {
     pub fn into_reordered(self, order: &[Block]) -> Self {
         let new = self.copy_code(Self::new(self.target, self.signature.clone()), order);
         let Self { attributes, stage, slots, stack_objects, symbols, signatures, .. } = self;
-        let Self { aggregates, assembly, alias_tags, source, .. } = self;
+        let Self { slot_names, aggregates, assembly, alias_tags, source, .. } = self;
         Self {
             attributes,
             stage,
             slots,
             stack_objects,
+            slot_names,
             symbols,
             signatures,
             aggregates,
@@ -130,6 +131,7 @@ impl Function {
             stage: self.stage,
             slots: self.slots.clone(),
             stack_objects: self.stack_objects.clone(),
+            slot_names: self.slot_names.clone(),
             symbols: self.symbols.clone(),
             signatures: self.signatures.clone(),
             aggregates: self.aggregates.clone(),

@@ -132,6 +132,8 @@ pub enum Verdict {
     Never,
     /// Where it has no other use.
     SoleCall,
+    /// Where a profile says that the call is hot.
+    Hot,
     /// In loops.
     Looped,
     /// In loops, and where a decisive argument is constant.

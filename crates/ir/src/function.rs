@@ -26,6 +26,8 @@ pub struct Function {
     pub slots: PrimaryMap<Slot, SlotData>,
     /// The slots that hold `ref`s, with the offsets of those, ascending.
     pub stack_objects: std::collections::BTreeMap<Slot, Arc<[u32]>>,
+    /// What the reports of a sanitizer call some slots.
+    pub slot_names: std::collections::BTreeMap<Slot, crate::Name>,
     pub symbols: PrimaryMap<SymbolId, SymbolRef>,
     pub signatures: PrimaryMap<SignatureId, Arc<Signature>>,
     pub aggregates: PrimaryMap<AggregateId, Aggregate>,
@@ -118,6 +120,15 @@ pub struct Assembly {
 pub struct AliasTag(pub Arc<[(u32, u32)]>);
 
 impl AliasTag {
+    /// How a step of a path names a type.
+    pub fn hash_of(type_name: &[u8]) -> u32 {
+        xxhash_rust::xxh3::xxh3_64(type_name) as u32
+    }
+
+    pub fn is_of(&self, type_name: &str) -> bool {
+        self.0.first().is_some_and(|step| step.0 == Self::hash_of(type_name.as_bytes()))
+    }
+
     pub fn may_alias(&self, other: &Self) -> bool {
         let within = |inner: &Self, outer: &Self| inner.0.first().is_none_or(|base| outer.0.contains(base));
         let root = |tag: &Self| tag.0.last().map(|step| step.0);
@@ -279,6 +290,7 @@ impl Function {
             stage: Stage::Generic,
             slots: Default::default(),
             stack_objects: Default::default(),
+            slot_names: Default::default(),
             symbols: Default::default(),
             signatures: Default::default(),
             aggregates: Default::default(),

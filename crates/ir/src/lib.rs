@@ -28,6 +28,8 @@ mod locals;
 mod memory;
 mod module;
 mod ops;
+mod probes;
+mod profile;
 mod register_abi;
 mod registers;
 pub mod rewrite;
@@ -54,6 +56,8 @@ pub use self::{
     function::*,
     module::*,
     ops::*,
+    probes::*,
+    profile::Heat,
     registers::*,
     signature::*,
     target::*,

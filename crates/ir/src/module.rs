@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::debug_info::{DebugInfo, FunctionSource};
-use crate::{Align, Function, Result, Target};
+use crate::{Align, Function, OwnData, Result, Target};
 
 /// A symbol's name in the object file.
 pub type Name = Arc<str>;
@@ -20,6 +20,7 @@ pub enum SymbolRef {
         owner: Option<Name>,
         index: u32,
     },
+    Own(Arc<OwnData>),
 }
 
 impl SymbolRef {
@@ -29,6 +30,7 @@ impl SymbolRef {
         match self {
             Self::Named(name) => Some(name),
             Self::Private { owner, index } => privates(owner.as_deref())?.get(*index as usize),
+            Self::Own(_) => None,
         }
     }
 }
@@ -49,6 +51,8 @@ pub struct Module {
     /// The compiler's command, if the object is to record it.
     pub command_line: String,
     pub debug_info: Option<Arc<DebugInfo>>,
+    /// The contents of the `.gcno` file, if one was asked for.
+    pub coverage_notes: Option<Vec<u8>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -91,6 +95,8 @@ pub struct SymbolInfo {
     /// The most general model that accesses may need.
     pub tls: Option<TlsModel>,
     pub align: Align,
+    /// How many zeros follow the object without being part of it.
+    pub padding: u32,
     pub section: Option<Name>,
     pub comdat: Option<Name>,
     /// A call that optimization leaves is an error with this message.

@@ -225,10 +225,3 @@ impl FloatCond {
         Self::ALL[self as usize ^ 1]
     }
 }
-
-impl Hint {
-    /// The hint for the same branch with its successors exchanged.
-    pub fn negated(self) -> Self {
-        [Self::None, Self::Unlikely, Self::Likely][self as usize]
-    }
-}

@@ -19,7 +19,7 @@ pub fn alias_tag(metadata: &Metadata, id: u64) -> Option<AliasTag> {
     for _ in 0..MAX_NESTING {
         let node = metadata.kept_tuple(ty.wrapping_sub(1)).ok()?;
         let (&name, members) = node.split_first()?;
-        path.push((xxhash_rust::xxh3::xxh3_64(metadata.text(name)?) as u32, u32::try_from(offset).ok()?));
+        path.push((AliasTag::hash_of(metadata.text(name)?), u32::try_from(offset).ok()?));
         passed_accessed |= ty == accessed && offset == 0;
         if members.is_empty() {
             return passed_accessed.then(|| AliasTag(path.into()));
@@ -32,18 +32,34 @@ pub fn alias_tag(metadata: &Metadata, id: u64) -> Option<AliasTag> {
     None
 }
 
-/// Reads the `!prof` of a two-way branch.
-pub fn branch_hint(metadata: &Metadata, id: u64) -> Option<Hint> {
-    let [kind, .., yes, no] = metadata.tuple(id).ok()?[..] else { return None };
-    if metadata.text(kind)? != b"branch_weights" {
-        return None;
+/// Reads the `!prof` of a branch or a switch.
+pub fn branch_weights(metadata: &Metadata, id: u64) -> Option<Vec<u64>> {
+    let operands = metadata.tuple(id).ok()?;
+    let weights =
+        operands.iter().filter_map(|&operand| metadata.integer(operand)).map(|weight| u64::from(weight as u32));
+    (metadata.text(*operands.first()?)? == b"branch_weights").then(|| weights.collect())
+}
+
+/// For weights that the source has stated.
+pub fn stated_hint(weights: &[u64]) -> Hint {
+    match *weights {
+        [yes, no] if yes > no * LIKELY_RATIO => Hint::Likely,
+        [yes, no] if no > yes * LIKELY_RATIO => Hint::Unlikely,
+        _ => Hint::None,
     }
-    let weight = |operand| metadata.integer(operand).map(|weight| u64::from(weight as u32));
-    match (weight(yes)?, weight(no)?) {
-        (yes, no) if yes > no * LIKELY_RATIO => Some(Hint::Likely),
-        (yes, no) if no > yes * LIKELY_RATIO => Some(Hint::Unlikely),
-        _ => None,
-    }
+}
+
+/// Reads the `!prof` of a function.
+pub fn entry_count(metadata: &Metadata, id: u64) -> Option<u64> {
+    let [kind, count, ..] = metadata.tuple(id).ok()?[..] else { return None };
+    metadata.integer(count).filter(|_| metadata.text(kind) == Some(b"function_entry_count"))?.try_into().ok()
+}
+
+/// Reads `!func_sanitize`, which is a signature and the hash of a type, as the one word that holds both in that order.
+pub fn type_mark(metadata: &Metadata, id: u64, big_endian: bool) -> Option<u64> {
+    let [first, second] = metadata.tuple(id).ok()?[..] else { return None };
+    let [low, high] = if big_endian { [second, first] } else { [first, second] };
+    Some(u64::from(metadata.integer(low)? as u32) | (metadata.integer(high)? as u64) << u32::BITS)
 }
 
 const LOOP_PREFIX: &[u8] = b"llvm.loop.";

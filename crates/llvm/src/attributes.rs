@@ -4,7 +4,9 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHashMap;
 use weir_ir::support::Support;
-use weir_ir::{Align, Arrays, CallTraits, ClearedRegisters, Inline, Name, Passing, SignedReturn, StackProtector};
+use weir_ir::{
+    Align, Arrays, CallTraits, ClearedRegisters, Inline, Name, Passing, Probes, SignedReturn, StackProtector,
+};
 
 use crate::bitstream::{Block, Fields, Record};
 use crate::digest::digest;
@@ -50,6 +52,11 @@ pub struct FunctionAttributes {
     pub call_traits: CallTraits,
     pub is_naked: bool,
     pub is_coroutine: bool,
+    /// Those that it is not to get, whatever the flags say.
+    pub barred_probes: Probes,
+    /// It calls those of `-finstrument-functions`, also where it is inlined.
+    pub has_hooks: bool,
+    pub is_unprofiled: bool,
     pub cpu: String,
     /// The CPU may keep a second stack of return addresses.
     pub shadows_stack: bool,
@@ -155,7 +162,7 @@ fn group(place: u64, mut fields: Fields, types: &Types) -> Result<Group> {
             form @ (3 | 4) => {
                 let name = fields.text_to_nul()?;
                 let value = if form == 4 { fields.text_to_nul()? } else { String::new() };
-                let support = ATTRIBUTES.get_with_value(&name, &value);
+                let support = ATTRIBUTES.get_with_value(&name, value.trim_start_matches(crate::globals::VERBATIM));
                 if place != FUNCTION_PLACE && !support.is_accepted() {
                     return Err(unsupported(format!("the parameter attribute {}", support.describe(&name))));
                 }
@@ -237,6 +244,11 @@ impl FunctionAttributes {
             "minsize" | "optsize" => self.code.optimize_size = true,
             "optnone" => self.code.no_optimize = true,
             "presplitcoroutine" => self.is_coroutine = true,
+            "sanitize_address" => self.code.probes |= Probes::ADDRESSES,
+            "sanitize_thread" => self.code.probes |= Probes::RACES,
+            "nosanitize_coverage" => self.barred_probes |= Probes::OF_FUZZER,
+            "disable_sanitizer_instrumentation" => self.barred_probes = Probes::all(),
+            "noprofile" | "skipprofile" => self.is_unprofiled = true,
             "naked" => self.is_naked = true,
             "noredzone" => self.code.no_red_zone = true,
             "nobuiltin" | "strictfp" => self.traits |= CallTraits::NO_BUILTIN,
@@ -293,6 +305,12 @@ impl FunctionAttributes {
                     self.note_support(name, Support::RefusedInBody { what: "more than 65,535 idle instructions" })
                 }
             },
+            ("instrument-function-entry", _) => self.has_hooks = true,
+            ("instrument-function-entry-inlined", "__cyg_profile_func_enter") => self.code.probes |= Probes::HOOKS,
+            ("instrument-function-entry-inlined", "__cyg_profile_func_enter_bare") => {
+                self.code.probes |= Probes::BARE_HOOK
+            }
+            ("instrument-function-entry-inlined", _) => self.code.probes |= Probes::MCOUNT,
             ("target-cpu", _) => self.cpu = value.into(),
             ("probe-stack", "inline-asm") => self.code.probe_stack = true,
             ("stack-probe-size", _) if !value.parse().is_ok_and(|size: u64| size >= PROBED_BYTES) => {

@@ -9,6 +9,7 @@ pub mod block_id {
     pub const CONSTANTS: u64 = 11;
     pub const FUNCTION: u64 = 12;
     pub const IDENTIFICATION: u64 = 13;
+    pub const VALUE_NAMES: u64 = 14;
     pub const METADATA: u64 = 15;
     pub const ATTACHMENTS: u64 = 16;
     pub const TYPES: u64 = 17;
@@ -131,6 +132,7 @@ pub mod metadata_kind {
     pub const PROFILE: u64 = 2;
     pub const NON_NULL: u64 = 11;
     pub const LOOP: u64 = 18;
+    pub const FUNCTION_TYPE: u64 = 32;
     pub const OUTSIDE_FRAME: u64 = 39;
 }
 

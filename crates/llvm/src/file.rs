@@ -37,6 +37,9 @@ pub struct File {
     pub debug: Option<crate::debug::Shared>,
     /// Without any, the metadata of loops need not be read.
     pub has_loop_pragmas: bool,
+    /// Both are filled in when the module is built.
+    pub flags: crate::flags::Flags,
+    pub instrumentation: crate::Instrumentation,
 }
 
 impl File {
@@ -101,6 +104,8 @@ impl File {
             refused_kinds,
             alias_tags,
             debug: None,
+            flags: Default::default(),
+            instrumentation: Default::default(),
         })
     }
 

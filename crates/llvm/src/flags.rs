@@ -27,6 +27,8 @@ pub struct Flags {
     pub code_model: CodeModel,
     /// The size above which an object is far under [`CodeModel::Medium`].
     pub large_data: Option<u64>,
+    /// With a profile, the count from which code is hot.
+    pub hot_count: Option<u64>,
     /// The bits of arm64's note.
     arm_protections: u32,
 }
@@ -49,6 +51,9 @@ pub fn read(file: &File) -> Result<Flags> {
         let bad = || corrupt("a module flag is malformed");
         let [_, name, value] = metadata.tuple(flag)?[..] else { return Err(bad()) };
         let name = String::from_utf8_lossy(metadata.text(name).ok_or_else(bad)?);
+        if name == "ProfileSummary" {
+            flags.hot_count = hot_count(&metadata, value);
+        }
         let value = metadata.integer(value);
         let shown = value.map(|value| value.to_string()).unwrap_or_default();
         tables::require(MODULE_FLAGS.get_with_value(&name, &shown), "the module flag", &name)?;
@@ -79,6 +84,19 @@ pub fn read(file: &File) -> Result<Flags> {
     Ok(flags)
 }
 
+/// The summary of a profile ends with rows that each give a share of all counts, and the least count among the
+/// highest that make up that share.
+fn hot_count(metadata: &crate::metadata::Metadata, summary: u64) -> Option<u64> {
+    const HOT_MILLIONTHS: i64 = 990_000;
+    let rows = metadata.list(*metadata.list(*metadata.list(summary).ok()?.last()?).ok()?.last()?).ok()?;
+    rows.into_iter().find_map(|row| match metadata.list(row).ok()?[..] {
+        [share, count, _] if metadata.integer(share)? >= HOT_MILLIONTHS => {
+            Some((metadata.integer(count)? as u64).max(1))
+        }
+        _ => None,
+    })
+}
+
 /// The command that the front end was asked to record.
 pub fn command_line(file: &File) -> Result<String> {
     let no_nodes = Default::default();
@@ -89,6 +107,10 @@ pub fn command_line(file: &File) -> Result<String> {
 }
 
 impl Flags {
+    pub fn marks_branch_targets(self) -> bool {
+        self.tracks_branches || self.arm_protections & 1 != 0
+    }
+
     /// The note that tells the linker which of the CPU's protections the code is fit for.
     pub fn property_note(self) -> Option<Symbol> {
         const NT_GNU_PROPERTY_TYPE_0: u32 = 5;

@@ -10,6 +10,13 @@ use crate::types::{Segment, Types};
 
 /// The bit of a variable's field for sanitizers that asks for a memory tag.
 const TAGGED_MEMORY: u64 = 1 << 2;
+const UNSANITIZED: u64 = 1;
+const STARTS_LATE: u64 = 1 << 3;
+/// The kinds of comdat. One that the linker never drops only keeps sections together.
+const ANY_COPY: u64 = 1;
+const ALL_COPIES: u64 = 4;
+/// This mark before a name turns off a prefix that ELF does not add anyway.
+pub const VERBATIM: char = '\x01';
 /// In a variable's field for its code model.
 const LARGE_MODEL: u64 = 5;
 
@@ -29,6 +36,10 @@ pub struct Global {
     pub is_far: Option<bool>,
     /// The segment that a variable's address counts from.
     pub segment: Option<Segment>,
+    /// AddressSanitizer is to leave it alone.
+    pub is_unsanitized: bool,
+    /// A constructor gives it its value.
+    pub starts_late: bool,
     /// An intrinsic, or data that instructs the compiler. It is no symbol.
     pub reserved: bool,
 }
@@ -77,8 +88,8 @@ pub fn read(
                 sections.push(Name::from(record.text()));
                 continue;
             }
-            code::COMDAT if field(0) == 1 => {
-                comdats.push(Name::from(name(record, names)?));
+            code::COMDAT if matches!(field(0), ANY_COPY | ALL_COPIES) => {
+                comdats.push(Some(Name::from(name(record, names)?)).filter(|_| field(0) == ANY_COPY));
                 continue;
             }
             code::COMDAT => {
@@ -132,6 +143,8 @@ pub fn read(
             placing: of_variable(12),
             is_far: (of_variable(17) != 0).then_some(field(17) == LARGE_MODEL),
             segment: Segment::of(of_variable(1) >> 2),
+            is_unsanitized: of_variable(16) & UNSANITIZED != 0,
+            starts_late: of_variable(16) & STARTS_LATE != 0,
             by_slot: may_shift || name.is_empty(),
             reserved: name.starts_with("llvm.") || info.section.as_deref() == Some("llvm.metadata"),
             name: if name.is_empty() { format!("__unnamed.{}", globals.len()).into() } else { name.into() },
@@ -160,8 +173,7 @@ fn name<'a>(record: &Record, names: &'a [u8]) -> Result<&'a str> {
     let bytes = names.get(record.optional(0) as usize..).and_then(|rest| rest.get(..record.optional(1) as usize));
     let bytes = bytes.filter(|bytes| !bytes.contains(&0)).ok_or_else(|| corrupt("a name is malformed"))?;
     let name = str::from_utf8(bytes).map_err(|_| unsupported("a symbol name that is not UTF-8"))?;
-    // This mark turns off a prefix that ELF does not add anyway.
-    Ok(name.strip_prefix('\x01').unwrap_or(name))
+    Ok(name.strip_prefix(VERBATIM).unwrap_or(name))
 }
 
 /// Decodes one more than a logarithm, where zero means that the alignment is not stated.
@@ -174,11 +186,10 @@ pub fn alignment(field: u64) -> Result<Option<Align>> {
 }
 
 impl Common {
-    fn info(&self, sections: &[Name], comdats: &[Name]) -> Result<SymbolInfo> {
+    fn info(&self, sections: &[Name], comdats: &[Option<Name>]) -> Result<SymbolInfo> {
         let bad = || corrupt("a symbol's properties are malformed");
-        let entry = |table: &[Name], number: u64| {
-            number.checked_sub(1).map(|index| table.get(index as usize).cloned().ok_or_else(bad)).transpose()
-        };
+        let section = self.section.checked_sub(1).map(|index| sections.get(index as usize).ok_or_else(bad));
+        let comdat = self.comdat.checked_sub(1).map(|index| comdats.get(index as usize).ok_or_else(bad));
         let linkage = match self.linkage {
             // Only reserved lists have appending linkage.
             0 | 2 => Linkage::External,
@@ -205,8 +216,8 @@ impl Common {
                 .map(|model| models.get(model as usize).copied().ok_or_else(bad))
                 .transpose()?,
             align: self.align,
-            section: entry(sections, self.section)?,
-            comdat: entry(comdats, self.comdat)?,
+            section: section.transpose()?.cloned(),
+            comdat: comdat.transpose()?.cloned().flatten(),
             ..SymbolInfo::default()
         })
     }

@@ -22,6 +22,7 @@ mod features;
 mod file;
 mod flags;
 mod globals;
+mod instrument;
 mod layout;
 mod listing;
 mod metadata;
@@ -34,13 +35,19 @@ mod types;
 
 use weir_ir::{Error, Module};
 
+pub use self::instrument::Instrumentation;
+
 /// Reads a bitcode file. What a function needs that Weir lacks is reported only when that function is decoded.
 pub fn read(bytes: Vec<u8>) -> Result<Module, Error> {
-    read_checking(bytes, |_| Ok(()))
+    read_checking(bytes, &Instrumentation::default(), |_| Ok(()))
 }
 
-/// The same, but a triple that `check` refuses is reported before what else may be foreign in the file.
-pub fn read_checking(bytes: Vec<u8>, check: impl FnOnce(&str) -> Result<(), Error>) -> Result<Module, Error> {
+/// The same, with what is `asked` for. A triple that `check` refuses is reported before what else may be foreign in the file.
+pub fn read_checking(
+    bytes: Vec<u8>,
+    asked: &Instrumentation,
+    check: impl FnOnce(&str) -> Result<(), Error>,
+) -> Result<Module, Error> {
     let _span = tracing::info_span!("read bitcode").entered();
     if !is_bitcode(&bytes) {
         return Err(Error::new("this is not LLVM bitcode"));
@@ -49,7 +56,7 @@ pub fn read_checking(bytes: Vec<u8>, check: impl FnOnce(&str) -> Result<(), Erro
     if !file.triple.is_empty() {
         check(&file.triple)?;
     }
-    module::build(file)
+    module::build(file, asked)
 }
 
 /// The target that a bitcode file is for.

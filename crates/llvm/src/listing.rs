@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use weir_ir::{AliasTag, Align, Arrays, CallTraits, Convention, Hint, Name, Order, Piece, SymbolRef};
+use weir_ir::{AliasTag, Align, Arrays, CallTraits, Convention, Heat, Hint, Name, Order, Piece, Probes, SymbolRef};
 
 use crate::attributes::{FunctionAttributes, Parameters};
 use crate::coroutines::Part;
@@ -36,6 +36,21 @@ pub struct Listing<'a> {
     pub alias_tags: Vec<AliasTag>,
     pub assembly: Vec<crate::constants::Statement>,
     pub debug: Cow<'a, DebugEvents>,
+    pub probes: Probes,
+    pub type_mark: u64,
+    /// The attributes `heat` and `peak`.
+    pub heat: (Heat, i8),
+    /// For each switch that a profile has seen: its index, and a weight for each successor.
+    pub case_weights: Vec<(usize, Vec<u32>)>,
+    /// By local, ascending.
+    pub slot_names: Vec<(u32, Name)>,
+    /// The symbols that a pass will make it name.
+    pub later_references: Vec<Name>,
+    /// Its own address, if it calls the hooks of `-finstrument-functions`.
+    pub hooked_as: Option<Operand>,
+    /// Those for gcov.
+    pub arc_counters: Option<Operand>,
+    pub counts_atomically: bool,
 }
 
 #[derive(Hash)]
@@ -233,10 +248,11 @@ impl Operand {
 impl Listing<'_> {
     /// Each symbol that the function names, with how often it does.
     pub fn references(&self) -> impl Iterator<Item = (SymbolRef, u32)> {
-        self.constants.iter().filter_map(|(constant, uses)| match constant {
+        let named = self.constants.iter().filter_map(|(constant, uses)| match constant {
             Constant::Symbol { symbol, .. } => Some((symbol.clone(), *uses)),
             _ => None,
-        })
+        });
+        named.chain(self.later_references.iter().map(|name| (SymbolRef::Named(name.clone()), 1)))
     }
 
     /// The indices of the instructions in `block`.

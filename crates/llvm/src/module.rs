@@ -17,10 +17,12 @@ use crate::error::{Result, corrupt, unsupported};
 use crate::file::File;
 use crate::globals::{Global, GlobalKind};
 use crate::listing::DebugEvents;
-use crate::{debug, features, flags, parse, placement, translate};
+use crate::parse::Findings;
+use crate::{Instrumentation, debug, features, flags, instrument, parse, placement, translate};
 
-pub fn build(mut file: File) -> weir_ir::Result<Module> {
+pub fn build(mut file: File, asked: &Instrumentation) -> weir_ir::Result<Module> {
     let flags = flags::read(&file)?;
+    (file.flags, file.instrumentation) = (flags, asked.clone().completed(&file));
     // As attributes, they are part of each function's fingerprint.
     let mut completed = FxHashMap::default();
     for list in &mut file.attributes {
@@ -56,8 +58,8 @@ pub fn build(mut file: File) -> weir_ir::Result<Module> {
 
     let symbols = file.globals.par_iter().enumerate().filter(|(_, global)| !global.reserved);
     let symbols = symbols.map_init(Vec::new, |buffer, (id, global)| {
-        let mut source = None;
-        let definition = define(&file, id, buffer, &mut source).map_err(|fault| within(fault, global))?;
+        let mut findings = Findings::default();
+        let definition = define(&file, id, buffer, &mut findings).map_err(|fault| within(fault, global))?;
         let keeper = kept.get(&global.name);
         let mut info = weir_ir::SymbolInfo {
             used: keeper.is_some(),
@@ -65,11 +67,12 @@ pub fn build(mut file: File) -> weir_ir::Result<Module> {
             ..global.info.clone()
         };
         placement::apply(&file, flags, global, &definition, &mut info)?;
-        Ok((Symbol { name: global.name.clone(), info, definition }, source))
+        Ok((Symbol { name: global.name.clone(), info, definition }, findings))
     });
     // Gathered first, so that the error reported is the first in the file and not the first found.
     let symbols: Vec<weir_ir::Result<_>> = symbols.collect();
-    let (mut symbols, mut sources): (Vec<_>, Vec<_>) = symbols.into_iter().collect::<weir_ir::Result<_>>()?;
+    let (mut symbols, findings): (Vec<_>, Vec<Findings>) = symbols.into_iter().collect::<weir_ir::Result<_>>()?;
+    let (mut sources, needs): (Vec<_>, Vec<_>) = findings.into_iter().map(|it| (it.source, it.needs)).unzip();
     for (symbol, source) in coroutine_parts(&file)? {
         symbols.push(symbol);
         sources.push(source);
@@ -82,7 +85,9 @@ pub fn build(mut file: File) -> weir_ir::Result<Module> {
     if file.globals.iter().any(|global| &*global.name == "llvm.coro.noop") {
         symbols.extend(coroutines::idle_symbols((file.layout.pointer_bits / 8) as u8));
     }
-    module.symbols = merge_namesakes(symbols)?;
+    module.symbols = symbols;
+    instrument::finish(&file, &mut module, needs)?;
+    module.symbols = merge_namesakes(module.symbols)?;
     Ok(module)
 }
 
@@ -97,8 +102,9 @@ fn coroutine_parts(file: &Arc<File>) -> weir_ir::Result<Vec<(Symbol, Option<Box<
     let mut parts = Vec::new();
     for (id, global) in file.globals.iter().enumerate().filter(|(_, global)| is_coroutine(global)) {
         for part in Part::IN_FRAME {
-            let (name, mut source) = (part.symbol(&global.name), None);
-            let body = scan(file, id, part, &mut Vec::new(), &mut source).map_err(|fault| within(fault, global))?;
+            let (name, mut findings) = (part.symbol(&global.name), Findings::default());
+            let body = scan(file, id, part, &mut Vec::new(), &mut findings).map_err(|fault| within(fault, global))?;
+            let mut source = findings.source;
             source.iter_mut().for_each(|source| source.rename(&name));
             let info = coroutines::local_info(global.info.section.clone());
             parts.push((Symbol { name, info, definition: Definition::Function(Some(body)) }, source));
@@ -111,16 +117,11 @@ fn within(fault: crate::error::Fault, global: &Global) -> Error {
     Error::from(fault).within(format_args!("in `{}`", global.name))
 }
 
-fn define(
-    file: &Arc<File>,
-    id: usize,
-    buffer: &mut Vec<u8>,
-    source: &mut Option<Box<debug::Imported>>,
-) -> Result<Definition> {
+fn define(file: &Arc<File>, id: usize, buffer: &mut Vec<u8>, findings: &mut Findings) -> Result<Definition> {
     let global = &file.globals[id];
     Ok(match global.kind {
         GlobalKind::Function { body: None, .. } => Definition::Function(None),
-        GlobalKind::Function { .. } => Definition::Function(Some(scan(file, id, Part::Start, buffer, source)?)),
+        GlobalKind::Function { .. } => Definition::Function(Some(scan(file, id, Part::Start, buffer, findings)?)),
         GlobalKind::Variable { initializer: None, .. } => Definition::Data(None),
         GlobalKind::Variable { initializer: Some(initializer), read_only } => {
             Definition::Data(Some(data::initializer(file, initializer, file.types.get(global.ty)?, read_only)?.into()))
@@ -132,17 +133,11 @@ fn define(
     })
 }
 
-fn scan(
-    file: &Arc<File>,
-    id: usize,
-    part: Part,
-    buffer: &mut Vec<u8>,
-    source: &mut Option<Box<debug::Imported>>,
-) -> Result<Body> {
+fn scan(file: &Arc<File>, id: usize, part: Part, buffer: &mut Vec<u8>, findings: &mut Findings) -> Result<Body> {
     let decoder = |events| Arc::new(BodyDecoder { file: file.clone(), id, part, events });
     match parse::scan(file, id, part) {
-        Ok((listing, privates, imported)) => {
-            *source = imported;
+        Ok((listing, privates, found)) => {
+            *findings = found;
             let (fingerprint, references) = (digest_with(buffer, &listing), listing.references().collect());
             let decoder = decoder(listing.debug.into_owned());
             Ok(Body { fingerprint, references, privates: privates.into(), decoder, source: None })

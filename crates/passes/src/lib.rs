@@ -5,6 +5,7 @@
 pub mod analysis;
 pub mod codegen;
 pub mod debug;
+pub mod instrument;
 pub mod legalize;
 pub mod opt;
 pub mod pipeline;

@@ -81,6 +81,10 @@ pub static PASSES: &[Pass] = &[
     pass("reassociate", Rewrite, Optimizing, opt::reassociate),
     pass("dead-code", Rewrite, Optimizing, opt::remove_dead_code),
     pass("late-cfg", Rewrite, Optimizing, opt::clean_cfg),
+    pass("fuzzer-probes", Rewrite, Always, crate::instrument::guide_fuzzer),
+    pass("address-checks", Rewrite, Always, crate::instrument::check_addresses),
+    pass("race-probes", Rewrite, Always, crate::instrument::watch_threads),
+    pass("profiler-calls", Rewrite, Always, crate::instrument::call_profiler),
     pass("barriers", Rewrite, Always, crate::legalize::add_write_barriers),
 
     // Lower: from generic ops to the target's.
@@ -155,6 +159,9 @@ pub static ORDER: &[(&str, &str, &str)] = &[
     ("reassociate", "dead-code", "it leaves the old chain behind"),
     ("cse", "late-rules", "rules remove the branches that were decided"),
     ("dead-code", "late-cfg", "dead phis keep blocks from being empty"),
+    ("late-cfg", "fuzzer-probes", "probes would hold up the optimizer, and what it removes needs none"),
+    ("fuzzer-probes", "address-checks", "the branches of a check are none of the program's"),
+    ("race-probes", "profiler-calls", "the profiler's call comes first in a function"),
     ("decompose", "widen", "the scalars of an aggregate may be odd or wide"),
     ("cse", "long-lives", "it would make the loads values again"),
     ("long-lives", "widen", "it loads and stores values of any type"),

@@ -36,6 +36,8 @@ pub const CSMITH: Tool = Tool { name: "csmith", package: "csmith" };
 pub const CSMITH_HEADERS: Tool = Tool { name: "/usr/include/csmith", package: "libcsmith-dev" };
 pub const Z3: Tool = Tool { name: "z3", package: "z3" };
 pub const CVC5: Tool = Tool { name: "cvc5", package: "cvc5" };
+pub const RUNTIMES: Tool =
+    Tool { name: "/usr/lib/llvm-22/lib/clang/22/include/sanitizer", package: "libclang-rt-22-dev" };
 pub const GCC_SOURCE: Tool = Tool { name: "/usr/src/gcc-12/gcc-12.2.0-dfsg.tar.xz", package: "gcc-12-source" };
 
 pub const FOR_TESTS: &[Tool] = &[
@@ -51,6 +53,7 @@ pub const FOR_TESTS: &[Tool] = &[
     CVC5,
     Tool { name: "g++", package: "g++" },
     LLD,
+    RUNTIMES,
     Tool { name: "mold", package: "mold" },
     Tool { name: "mlir-translate-22", package: "mlir-22-tools" },
     Tool { name: "flang-22", package: "flang-22" },

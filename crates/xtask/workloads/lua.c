@@ -13,6 +13,8 @@ int main(int argc, char **argv) {
   luaL_openlibs(state);
   lua_pushinteger(state, WORK_DIVISOR);
   lua_setglobal(state, "WORK_DIVISOR");
+  lua_pushinteger(state, WORK_SEED);
+  lua_setglobal(state, "WORK_SEED");
   int failed = luaL_dofile(state, argv[1]);
   if (failed) fprintf(stderr, "%s\n", lua_tostring(state, -1));
   lua_close(state);

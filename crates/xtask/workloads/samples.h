@@ -16,7 +16,7 @@
 enum { PROSE, LOG, SIGNAL, RUNS, NOISE, KINDS };
 static const char *const kind_names[KINDS] = {"prose", "log", "signal", "runs", "noise"};
 
-static uint64_t random_state = 0x9e3779b97f4a7c15u;
+static uint64_t random_state = 0x9e3779b97f4a7c15u * WORK_SEED;
 
 static uint32_t below(uint32_t limit) {
   random_state = random_state * 6364136223846793005u + 1442695040888963407u;

@@ -11,7 +11,7 @@
 enum { CUSTOMERS = 20000 / WORK_DIVISOR };
 
 static sqlite3 *db;
-static uint64_t random_state = 1;
+static uint64_t random_state = WORK_SEED;
 static uint32_t hash;
 static int rows;
 

@@ -1,5 +1,5 @@
 -- Exercises the interpreter, collector, compiler and libraries. Each phase prints what it computed.
-local state, divisor = 1, WORK_DIVISOR or 1
+local state, divisor = WORK_SEED or 1, WORK_DIVISOR or 1
 
 ---@param limit integer
 ---@return integer

@@ -258,7 +258,7 @@ fn what_is_unsupported_is_named_when_its_function_is_decoded() {
         ("void f(_BitInt(70000) *p) { *p *= 2; }", &[], "wider than 65536 bits"),
         ("long f(void) { return __builtin_readsteadycounter(); }", &[], "llvm.readsteadycounter"),
         ("__attribute__((regcall)) void g(void); void f(void) { g(); }", &[], "regcall"),
-        ("void f(void) {}", &["-fsanitize=address", "-fno-sanitize-ignorelist"], "sanitizer"),
+        ("void f(void) {}", &["-fsanitize=memory", "-fno-sanitize-ignorelist"], "sanitizer"),
         ("void f(void) {}", &["-fsplit-stack"], "split-stack"),
     ];
     for (source, flags, construct) in cases {

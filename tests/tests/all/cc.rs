@@ -107,7 +107,7 @@ fn section_flags_take_effect() {
 #[test]
 fn flags_that_cannot_be_honoured_are_refused_by_name() {
     let sandbox = project();
-    for flag in ["-emit-llvm", "-fsanitize=address", "--coverage", "-mcmodel=kernel", "-mlvi-cfi", "-pg", "-m32"] {
+    for flag in ["-emit-llvm", "-fsanitize=memory", "-fxray-instrument", "-mcmodel=kernel", "-mlvi-cfi", "-m32"] {
         assert_mentions(&sandbox.weir(&format!("cc {flag} -c main.c")).fails(1), &[&format!("`{flag}`")]);
     }
     assert_mentions(&sandbox.weir("cc -fno-such-flag -c main.c").fails(1), &["-fno-such-flag"]);

@@ -143,10 +143,7 @@ fn cargo_tests_and_keeps_the_users_flags() {
     sandbox.write("use.c", "double circle_area(double); int main(void) { return circle_area(2) != 12; }");
     sandbox.command("gcc", "use.c target/weir/debug/libshapes.a").succeeds();
     sandbox.run("a.out");
-    assert_mentions(
-        &cargo(&sandbox, "build").env("RUSTFLAGS", "-Cinstrument-coverage").fails(101),
-        &["instrument-coverage"],
-    );
+    assert_mentions(&cargo(&sandbox, "build").env("RUSTFLAGS", "-Cprofile-generate").fails(101), &["profile-generate"]);
 }
 
 #[test]

@@ -112,6 +112,7 @@ fn answer<'db>(db: &'db dyn Db, fact: Fact<'db>) -> Answer {
     let global = match symbol {
         SymbolRef::Named(name) => unit.find(db, name),
         SymbolRef::Private { owner, .. } => owner.as_ref().and_then(|owner| unit.find(db, owner)?.resolve(db, symbol)),
+        SymbolRef::Own(_) => None,
     };
     let known = |global: Global| match *aspect {
         Aspect::Addressing => Some(Answer::Addressing(addressing(db, global))),
@@ -247,6 +248,9 @@ impl Facts for Recorder<'_> {
     }
 
     fn symbol(&self, symbol: &SymbolRef) -> SymbolFacts {
+        if let SymbolRef::Own(data) = symbol {
+            return SymbolFacts { local: true, align: data.align.min(Align::of(16)), ..SymbolFacts::default() };
+        }
         if let Answer::Addressing(facts) = self.ask(symbol, Aspect::Addressing) { facts } else { Default::default() }
     }
 

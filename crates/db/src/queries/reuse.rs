@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use weir_ir::{EntityRef, Function, Name, Result, Stage, Summary, Verdict, op};
+use weir_ir::{EntityRef, Function, Name, Result, Stage, Summary, SymbolRef, Verdict, op};
 use weir_object::{Compiled, Reference};
 
 use super::facts::{Answer, Aspect, Question, ask};
@@ -128,7 +128,7 @@ fn used_symbols(f: &Function) -> Vec<Reference> {
             f.direct_callee(value).into_iter().for_each(|callee| is_called[callee.index()] = true);
         }
     }
-    let used = f.symbols.iter().filter(|(id, _)| is_used[id.index()]);
+    let used = f.symbols.iter().filter(|(id, symbol)| is_used[id.index()] && !matches!(symbol, SymbolRef::Own(_)));
     used.map(|(id, symbol)| Reference { symbol: symbol.clone(), is_called: is_called[id.index()] }).collect()
 }
 

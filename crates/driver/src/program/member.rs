@@ -7,7 +7,7 @@ use weir_db::{Store, checksum, threads::Threads};
 use weir_ir::{Error, Module, Options, RelocationModel, Result};
 
 use super::outline::Outline;
-use crate::{COMPILER, Config, DebugForm};
+use crate::{COMPILER, Config, DebugForm, Instrumentation};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Member {
@@ -34,53 +34,35 @@ pub struct Flags {
     vectorize_blocks: bool,
     lists_names: bool,
     debug_compression: Option<String>,
+    instrumentation: Instrumentation,
 }
 
 impl Flags {
     pub fn of(config: &Config) -> Self {
-        let Config {
-            optimize,
-            function_sections,
-            data_sections,
-            tls_descriptors,
-            vectorize_loops,
-            vectorize_blocks,
-            ..
-        } = *config;
-        let (lists_names, debug_compression) = (config.debug_form.lists_names, config.debug_compression.clone());
         Self {
-            optimize,
-            function_sections,
-            data_sections,
-            tls_descriptors,
-            vectorize_loops,
-            vectorize_blocks,
-            lists_names,
-            debug_compression,
+            optimize: config.optimize,
+            function_sections: config.function_sections,
+            data_sections: config.data_sections,
+            tls_descriptors: config.tls_descriptors,
+            vectorize_loops: config.vectorize_loops,
+            vectorize_blocks: config.vectorize_blocks,
+            lists_names: config.debug_form.lists_names,
+            debug_compression: config.debug_compression.clone(),
+            instrumentation: config.instrumentation.clone(),
         }
     }
 
+    /// It is for the object, so it leaves out the instrumentation.
     pub(super) fn config(&self) -> Config {
-        let Self {
-            optimize,
-            function_sections,
-            data_sections,
-            tls_descriptors,
-            vectorize_loops,
-            vectorize_blocks,
-            lists_names,
-            debug_compression,
-        } = self.clone();
-        let debug_form = DebugForm { lists_names, split_file: None };
         Config {
-            optimize,
-            function_sections,
-            data_sections,
-            tls_descriptors,
-            vectorize_loops,
-            vectorize_blocks,
-            debug_form,
-            debug_compression,
+            optimize: self.optimize,
+            function_sections: self.function_sections,
+            data_sections: self.data_sections,
+            tls_descriptors: self.tls_descriptors,
+            vectorize_loops: self.vectorize_loops,
+            vectorize_blocks: self.vectorize_blocks,
+            debug_form: DebugForm { lists_names: self.lists_names, split_file: None },
+            debug_compression: self.debug_compression.clone(),
             ..Config::serial()
         }
     }
@@ -104,7 +86,9 @@ impl Member {
 
     fn read(&self) -> Result<Module> {
         let check = |triple: &str| crate::config::lookup(triple).map(drop);
-        self.bitcode().and_then(|bitcode| weir_llvm::read_checking(bitcode, check)).map_err(|it| it.within(&self.name))
+        self.bitcode()
+            .and_then(|bitcode| weir_llvm::read_checking(bitcode, &self.flags.instrumentation, check))
+            .map_err(|it| it.within(&self.name))
     }
 
     fn loan(&self, store: Option<&Store>) -> Result<String> {
@@ -130,7 +114,7 @@ pub(super) struct Opened {
 
 impl Opened {
     pub fn new(member: &Member, store: Option<&Store>) -> Result<Self> {
-        let (key, member) = (("outline", COMPILER, member.checksum), member.clone());
+        let (key, member) = (("outline", COMPILER, member.checksum, &member.flags.instrumentation), member.clone());
         let loan = member.only_lends.then(|| member.loan(store)).transpose()?;
         if let Some(outline) = store.and_then(|store| store.note(&key)) {
             return Ok(Self { member, outline, loan, module: OnceLock::new() });

@@ -59,10 +59,7 @@ impl Merged {
 /// A member's constructors and its destructors, but for those that belong to a copy of something which is not chosen.
 fn initializers(resolution: &Resolution, member: usize) -> [Vec<(u32, Home)>; 2] {
     let outline = &resolution.members[member].outline;
-    let is_chosen = |&(_, home): &(u32, Home)| {
-        let owner = resolution.sketch(home).info.comdat.as_ref().and_then(|comdat| resolution.find(comdat));
-        owner.is_none_or(|(chosen, _)| chosen == member)
-    };
+    let is_chosen = |&(_, home): &(u32, Home)| resolution.is_comdat_chosen(home);
     let (header, mut indexes) = (&outline.header, outline.initializers.iter());
     [&header.constructors, &header.destructors].map(|list| {
         let entries = list.iter().zip(&mut indexes).map(|(&(priority, _), &index)| (priority, (member, index)));

@@ -90,6 +90,7 @@ fn sketch(definition: &Definition, index: &mut impl FnMut(&Name) -> Index) -> (K
             let link = |&(ref symbol, count): &(SymbolRef, u32)| match *symbol {
                 SymbolRef::Named(ref name) => (Use { slot: None, count }, index(name)),
                 SymbolRef::Private { index, .. } => (Use { slot: Some(index), count }, privates[index as usize]),
+                SymbolRef::Own(_) => unreachable!("a body lists no data of its own"),
             };
             let (uses, links) = body.references.iter().map(link).unzip();
             (Kind::Function { fingerprint: body.fingerprint, uses, privates }, links)

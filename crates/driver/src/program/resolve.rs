@@ -121,6 +121,8 @@ impl<'a> Resolution<'a> {
             (Linkage::LinkOnceOdr, _) => Strength::Discardable,
             (Linkage::Weak | Linkage::WeakOdr | Linkage::LinkOnce, _) => Strength::Weak,
             (Linkage::Common, Kind::Data(data)) => Strength::Common { size: data.size },
+            // The linker keeps the first of the comdats of one name.
+            _ if sketch.info.comdat.is_some() => Strength::Weak,
             _ => Strength::Strong,
         }
     }
@@ -157,9 +159,13 @@ impl<'a> Resolution<'a> {
         of_others.map(|binding| (self.sketch(binding.chosen).name.clone(), binding.interest)).collect()
     }
 
-    /// What the merged module says of a symbol. It has no comdats, since it has one copy of everything.
+    /// What the merged module says of a symbol.
     pub fn info(&self, home: Home) -> SymbolInfo {
-        let mut info = SymbolInfo { comdat: None, ..self.sketch(home).info.clone() };
+        let mut info = self.sketch(home).info.clone();
+        // The module has one copy of everything. But another object's would clash with one that is not weak, and a
+        // runtime would find both in a named section.
+        let may_be_doubled = info.section.is_none() && info.linkage != Linkage::External;
+        info.comdat.take_if(|comdat| may_be_doubled || self.hides(comdat));
         let Some(binding) = self.binding(home) else { return info };
         if info.linkage == Linkage::Common {
             info.align = binding.align;
@@ -187,7 +193,14 @@ impl<'a> Resolution<'a> {
             Interest::Shares => !sketch.info.linkage.is_discardable(),
             Interest::Needs => true,
         };
-        self.binding(home).map_or(sketch.info.used || sketch.info.retain, is_kept)
+        self.binding(home)
+            .map_or_else(|| (sketch.info.used || sketch.info.retain) && self.is_comdat_chosen(home), is_kept)
+    }
+
+    /// Whether `home` is in no comdat of which another member's copy is used.
+    pub fn is_comdat_chosen(&self, home: Home) -> bool {
+        let owner = self.sketch(home).info.comdat.as_ref().and_then(|comdat| self.find(comdat));
+        owner.is_none_or(|(chosen, _)| chosen == home.0)
     }
 }
 

@@ -207,7 +207,7 @@ impl<'p> Machine<'p, '_> {
                 return self.access_in_order(f, value, args);
             }
             op::Fence | op::DebugTrap => self.record(f, value, f.row(value).name.into(), args),
-            op::Prefetch | op::LoopHint | op::StackMap => {}
+            op::Prefetch | op::LoopHint | op::Landmark | op::StackMap => {}
             op::LifetimeStart | op::LifetimeEnd => {
                 let slot = reference.slot().unwrap_or_default();
                 self.memory

@@ -72,6 +72,7 @@ fn references(f: &Function) -> Arc<[(SymbolRef, u32)]> {
             counts[id.index()] += 1;
         }
     }
+    order.retain(|&id| !matches!(f.symbols[id], SymbolRef::Own(_)));
     order.into_iter().map(|id| (f.symbols[id].clone(), counts[id.index()])).collect()
 }
 

@@ -5,7 +5,7 @@ use super::{
     parse_types::builtin_type,
     scanner::{MAX_OBJECT_BYTES, Parsed, Scanner, fail},
 };
-use crate::{Data, DataPointer, Place, SymbolInfo, Target};
+use crate::{Data, DataPointer, OwnData, Place, SymbolInfo, Target};
 
 /// In one module. The zeros at an object's end are not stored.
 pub(super) const MAX_STORED_BYTES: u64 = 1 << 28;
@@ -51,6 +51,28 @@ pub(super) fn data(s: &mut Scanner, target: &Target, info: &mut SymbolInfo, budg
         return fail(at, "a string has characters of 1, 2 or 4 bytes, and only its last one is zero");
     }
     s.end_line().map(|()| Some(data))
+}
+
+/// All that follows the `@(`.
+pub(super) fn own_data(s: &mut Scanner, target: &Target) -> Parsed<OwnData> {
+    let (at, mut data) = (s.at, OwnData::default());
+    while !s.eat(")") {
+        if s.eat_key("size") {
+            data.size = s.integer_in(0, MAX_STORED_BYTES.into())? as u32;
+        } else if s.eat_key("align") {
+            data.align = s.align()?;
+        } else if s.eat_key("section") {
+            data.section = Some(s.string()?.into());
+        } else if s.eat_key("places") {
+            s.expect("(")?;
+            s.list(")", |s| s.u32().map(|offset| data.places.push((offset, 0))))?;
+        } else if !s.eat_switch([("read_only", &mut data.read_only)]) {
+            data.bytes = s.bytes()?;
+        }
+    }
+    let end = data.places.last().map_or(0, |place| u64::from(place.0) + u64::from(target.pointer.bytes()));
+    let fits = end.max(data.bytes.len() as u64) <= data.size.into() && data.places.is_sorted();
+    if fits { Ok(data) } else { fail(at, "the bytes and the places, which ascend, must lie within the size") }
 }
 
 /// A type, and numbers and addresses of that type. It returns their bytes, which will follow those of `data`.

@@ -143,6 +143,20 @@ impl<'a, 'm> Parser<'a, 'm> {
             self.f.attributes.patch_entry = s.integer_in(0, u16::MAX.into())? as u16;
         } else if s.eat_key("patch_prefix") {
             self.f.attributes.patch_prefix = s.integer_in(0, u16::MAX.into())? as u16;
+        } else if s.eat_key("type_mark") {
+            self.f.attributes.type_mark = s.integer_in(0, u64::MAX.into())? as u64;
+        } else if s.eat_key("probes") {
+            s.expect("(")?;
+            s.list(")", |s| {
+                let probe = s.word(|word| crate::Probes::from_name(&word.to_uppercase()));
+                probe
+                    .map_or_else(|| s.expected("the name of a probe"), Ok)
+                    .map(|probe| self.f.attributes.probes |= probe)
+            })?;
+        } else if s.eat_key("heat") {
+            self.f.attributes.heat = s.keyword()?;
+        } else if s.eat_key("peak") {
+            self.f.attributes.peak = s.integer_in(i8::MIN.into(), i8::MAX.into())? as i8;
         } else if s.eat_key("features") {
             self.f.attributes.features = s.string()?.into();
         } else if s.eat_key("stage") {
@@ -232,6 +246,9 @@ impl<'a, 'm> Parser<'a, 'm> {
         let align = if s.eat_key("align") { s.align()? } else { Align::of(size | 16).min(self.f.target.stack_align) };
         let (kind, arrays) = (s.try_keyword().unwrap_or(SlotKind::Local), s.try_keyword().unwrap_or_default());
         let slot = self.f.slots.push(SlotData { size, align, kind, arrays });
+        if s.eat_key("name") {
+            self.f.slot_names.insert(slot, s.string()?.into());
+        }
         if s.eat_key("refs") {
             let ((), mut offsets) = (s.expect("(")?, Vec::new());
             s.list(")", |s| s.u32().map(|offset| offsets.push(offset)))?;

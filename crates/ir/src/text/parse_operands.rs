@@ -231,6 +231,9 @@ impl<'a> Parser<'a, '_> {
 
     pub fn symbol_ref(&mut self, s: &mut Scanner<'a>) -> Parsed<SymbolRef> {
         let at = s.at;
+        if s.eat("@(") {
+            return super::parse_data::own_data(s, self.f.target).map(|data| SymbolRef::Own(data.into()));
+        }
         let owner = if s.eat("@/") { None } else { Some(s.symbol_name()?) };
         match owner {
             Some(name) if !s.eat("/") => Ok(SymbolRef::Named(name)),

@@ -9,6 +9,8 @@ use super::{
 };
 use crate::{Name, SymbolInfo};
 
+const MAX_PADDING: i128 = 1 << 24;
+
 /// Takes one word about a symbol, if one is next.
 pub(super) fn symbol_word(s: &mut Scanner, info: &mut SymbolInfo) -> Parsed<bool> {
     if let Some(linkage) = s.try_keyword() {
@@ -19,6 +21,8 @@ pub(super) fn symbol_word(s: &mut Scanner, info: &mut SymbolInfo) -> Parsed<bool
         info.tls = Some(s.keyword()?);
     } else if s.eat_key("align") {
         info.align = s.align()?;
+    } else if s.eat_key("padding") {
+        info.padding = s.integer_in(0, MAX_PADDING)? as u32;
     } else if s.eat_key("section") {
         info.section = Some(s.string()?.into());
     } else if s.eat_key("comdat") {

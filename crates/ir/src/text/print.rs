@@ -6,9 +6,9 @@ use super::syntax::{
     Keyword, attribute_switches, implied_type, is_name_char, may_omit_fields, sole_type, sorted_preds,
 };
 use crate::{
-    Aggregate, Align, Arrays, Binding, Bound, Convention, Function, Inline, InlinedCall, Loc, Param, Passing, Piece,
-    Pos, Signature, SignedReturn, SlotData, SlotKind, SourceIds, StackProtector, Stage, SymbolRef, Traits, Type, Value,
-    ValueData, op,
+    Aggregate, Align, Arrays, Attributes, Binding, Bound, Convention, Function, Heat, Inline, InlinedCall, Loc,
+    OwnData, Param, Passing, Piece, Pos, Signature, SignedReturn, SlotData, SlotKind, SourceIds, StackProtector, Stage,
+    SymbolRef, Traits, Type, Value, ValueData, op,
 };
 
 impl Display for Function {
@@ -71,6 +71,17 @@ fn attributes(out: &mut Formatter, f: &Function) -> Result {
     }
     let counts = [("patch_entry", f.attributes.patch_entry), ("patch_prefix", f.attributes.patch_prefix)];
     counts.iter().filter(|(_, count)| *count > 0).try_for_each(|(key, count)| write!(out, " {key}={count}"))?;
+    let Attributes { type_mark, probes, heat, peak, .. } = f.attributes;
+    if type_mark != 0 {
+        write!(out, " type_mark={type_mark:#x}")?;
+    }
+    if !probes.is_empty() {
+        let names: Vec<String> = probes.iter_names().map(|(name, _)| name.to_lowercase()).collect();
+        write!(out, " probes=({})", names.join(", "))?;
+    }
+    if heat != Heat::Unknown {
+        write!(out, " heat={} peak={peak}", heat.word())?;
+    }
     switches(out, attribute_switches(&mut f.attributes.clone()))?;
     if !f.attributes.features.is_empty() {
         write!(out, " features={}", quoted(f.attributes.features.as_bytes()))?;
@@ -96,6 +107,7 @@ fn declarations(out: &mut Formatter, f: &Function) -> Result {
         if *arrays != Arrays::None {
             write!(out, " {}", arrays.word())?;
         }
+        f.slot_names.get(&id).iter().try_for_each(|name| write!(out, " name={}", quoted(name.as_bytes())))?;
         match f.stack_objects.get(&id) {
             Some(refs) => writeln!(out, " refs=({})", list(refs, |out, offset| write!(out, "{offset}")))?,
             None => writeln!(out)?,
@@ -293,7 +305,18 @@ fn symbol(symbol: &SymbolRef) -> impl Display {
         SymbolRef::Named(name) => symbol_name(name).fmt(out),
         SymbolRef::Private { owner: None, index } => write!(out, "@/{index}"),
         SymbolRef::Private { owner: Some(owner), index } => write!(out, "{}/{index}", symbol_name(owner)),
+        SymbolRef::Own(data) => own_data(out, data),
     })
+}
+
+fn own_data(out: &mut Formatter, data: &OwnData) -> Result {
+    write!(out, "@(size={} align={}", data.size, data.align.bytes())?;
+    switches(out, [("read_only", &mut { data.read_only })])?;
+    data.section.iter().try_for_each(|section| write!(out, " section={}", quoted(section.as_bytes())))?;
+    if !data.places.is_empty() {
+        write!(out, " places=({})", list(&data.places, |out, (offset, _)| write!(out, "{offset}")))?;
+    }
+    write!(out, " {})", quoted(&data.bytes))
 }
 
 pub(super) fn symbol_name(name: &str) -> impl Display {

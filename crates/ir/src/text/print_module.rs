@@ -75,6 +75,9 @@ fn info(out: &mut Formatter, info: &SymbolInfo) -> fmt::Result {
     if info.align != Align::BYTE {
         write!(out, " align={}", info.align.bytes())?;
     }
+    if info.padding != 0 {
+        write!(out, " padding={}", info.padding)?;
+    }
     info.frame_limit.iter().try_for_each(|limit| write!(out, " frame_limit={limit}"))?;
     let messages = [("call_error", &info.call_error), ("call_warning", &info.call_warning)];
     for (word, name) in [("section", &info.section), ("comdat", &info.comdat)].into_iter().chain(messages) {

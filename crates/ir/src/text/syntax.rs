@@ -1,7 +1,7 @@
 //! What the printer and the parser must agree on: keywords, and what the text may leave out.
 
 use crate::{
-    Arrays, Attributes, Block, Class, Convention, Field, Function, Inline, Linkage, OpRow, Param, Passing,
+    Arrays, Attributes, Block, Class, Convention, Field, Function, Heat, Inline, Linkage, OpRow, Param, Passing,
     RelocationModel, SignedReturn, SlotKind, StackProtector, Stage, SymbolInfo, Target, TlsModel, Type, ValueData,
     Visibility, op,
 };
@@ -43,6 +43,7 @@ keywords! {
     TlsModel {
         GeneralDynamic "general_dynamic" LocalDynamic "local_dynamic" InitialExec "initial_exec" LocalExec "local_exec"
     }
+    Heat { Unknown "unknown" Cold "cold" Warm "warm" Hot "hot" }
     Linkage {
         External "external" Internal "internal" Private "private" Weak "weak" WeakOdr "weak_odr" LinkOnce "link_once"
         LinkOnceOdr "link_once_odr" Common "common" AvailableExternally "available_externally"
@@ -70,6 +71,10 @@ pub(super) fn attribute_switches(attributes: &mut Attributes) -> [(&'static str,
         signed_return: _,
         patch_entry: _,
         patch_prefix: _,
+        type_mark: _,
+        probes: _,
+        heat: _,
+        peak: _,
         stack_protector: _,
         inline: _,
         features: _,

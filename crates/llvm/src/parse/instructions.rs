@@ -381,6 +381,9 @@ impl<'a> Parser<'a> {
             self.push_typed(fields)?;
         }
         intrinsic.into_iter().for_each(|name| self.push_implied(name));
+        if let Some(name) = intrinsic.and_then(|name| name.strip_prefix("llvm.instrprof.")) {
+            self.push_profile_array(name)?;
+        }
         Ok(Some((action, !matches!(function.result.kind, Kind::Void))))
     }
 

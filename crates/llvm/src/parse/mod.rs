@@ -4,12 +4,13 @@
 
 mod instructions;
 mod operands;
+mod probes;
 
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
-use weir_ir::{Hint, Name};
+use weir_ir::{Name, Probes};
 
 use crate::bitstream::{Entry, Record, Span};
 use crate::codes::{block_id, metadata_kind};
@@ -18,6 +19,7 @@ use crate::coroutines::Part;
 use crate::error::{Result, corrupt};
 use crate::file::File;
 use crate::globals::GlobalKind;
+use crate::instrument::Needs;
 use crate::listing::{Action, DebugEvents, Listing, Operand};
 use crate::{annotations, debug, metadata};
 
@@ -47,6 +49,8 @@ struct Parser<'a> {
     reads_debug_info: bool,
     trace: debug::Trace,
     has_bundle: bool,
+    counts: probes::Counts,
+    needs: Needs,
 }
 
 /// The nodes in the function's block. Most describe the source, so decoding seldom needs their index.
@@ -70,8 +74,15 @@ pub fn function<'a>(file: &'a File, id: usize, part: Part, events: &'a DebugEven
     Ok(Listing { debug: Cow::Borrowed(events), ..parse(file, id, part, false)?.listing })
 }
 
-/// The same, with what stays out of the listing: the names behind its private symbols, and its source.
-pub fn scan(file: &File, id: usize, part: Part) -> Result<(Listing<'_>, Vec<Name>, Option<Box<debug::Imported>>)> {
+/// What a scan finds that stays out of the listing.
+#[derive(Default)]
+pub struct Findings {
+    pub source: Option<Box<debug::Imported>>,
+    pub needs: Needs,
+}
+
+/// The same, with the names behind its private symbols.
+pub fn scan(file: &File, id: usize, part: Part) -> Result<(Listing<'_>, Vec<Name>, Findings)> {
     let mut parser = parse(file, id, part, file.debug.is_some())?;
     let Parser { first_parameter, first_constant, first_result, .. } = parser;
     let constants = Constants { local: &parser.constants, first_local: first_constant as usize, ..file.constants() };
@@ -82,7 +93,7 @@ pub fn scan(file: &File, id: usize, part: Part) -> Result<(Listing<'_>, Vec<Name
     let source = source
         .map(|(draft, shared)| draft.import(&part.symbol(&file.globals[id].name), metadata, shared))
         .transpose()?;
-    Ok((parser.listing, parser.privates, source.map(Box::new)))
+    Ok((parser.listing, parser.privates, Findings { source: source.map(Box::new), needs: parser.needs }))
 }
 
 fn parse(file: &File, id: usize, part: Part, reads_debug_info: bool) -> Result<Parser<'_>> {
@@ -117,6 +128,15 @@ fn parse(file: &File, id: usize, part: Part, reads_debug_info: bool) -> Result<P
             loop_hints: Vec::new(),
             assembly: Vec::new(),
             debug: Default::default(),
+            probes: Probes::empty(),
+            type_mark: 0,
+            heat: Default::default(),
+            case_weights: Vec::new(),
+            slot_names: Vec::new(),
+            later_references: Vec::new(),
+            hooked_as: None,
+            arc_counters: None,
+            counts_atomically: false,
         },
         privates: Vec::new(),
         constants: Vec::new(),
@@ -132,9 +152,12 @@ fn parse(file: &File, id: usize, part: Part, reads_debug_info: bool) -> Result<P
         reads_debug_info,
         trace: debug::Trace::default(),
         has_bundle: false,
+        counts: Default::default(),
+        needs: Needs::default(),
     };
     parser.trace.locations.reserve(if reads_debug_info { expected } else { 0 });
     parser.body(span)?;
+    parser.add_probes();
     Ok(parser)
 }
 
@@ -154,6 +177,9 @@ impl Parser<'_> {
                     }
                     block_id::METADATA => self.own_metadata.span = Some(span),
                     block_id::ATTACHMENTS => self.attachments(span, &mut record)?,
+                    block_id::VALUE_NAMES if self.file.instrumentation.probes.contains(Probes::ADDRESSES) => {
+                        self.name_slots(span, &mut record)?;
+                    }
                     id => crate::tables::BLOCKS.check(id)?,
                 },
                 Entry::End => break,
@@ -175,7 +201,7 @@ impl Parser<'_> {
             let is_shared = node < file.metadata.len() as u64;
             Ok(file.metadata(if is_shared { &no_nodes } else { self.own_metadata.index(file)? }, constants))
         };
-        let Listing { instructions, alias_tags, loop_hints, .. } = &mut self.listing;
+        let Listing { instructions, alias_tags, loop_hints, case_weights, type_mark, .. } = &mut self.listing;
         let mut tag_numbers = FxHashMap::with_capacity_and_hasher(12, Default::default());
         let mut number_tag = |node: u64| {
             let metadata = metadata_for(node).ok()?;
@@ -195,6 +221,18 @@ impl Parser<'_> {
             let &[index] = index else {
                 let subprogram = pairs.iter().find(|pair| pair[0] == metadata_kind::DEBUG && self.file.debug.is_some());
                 self.trace.subprogram = subprogram.map_or(0, |pair| pair[1].wrapping_add(1));
+                for &[kind, node] in pairs {
+                    match kind {
+                        metadata_kind::PROFILE => {
+                            self.counts.calls = annotations::entry_count(&metadata_for(node)?, node)
+                        }
+                        metadata_kind::FUNCTION_TYPE => {
+                            *type_mark =
+                                annotations::type_mark(&metadata_for(node)?, node, file.layout.big_endian).unwrap_or(0);
+                        }
+                        _ => {}
+                    }
+                }
                 continue;
             };
             let Err(dropped_before) = self.dropped.binary_search(&(index as usize)) else { continue };
@@ -211,8 +249,20 @@ impl Parser<'_> {
                         let hint = annotations::loop_hint(&metadata_for(node)?, node);
                         loop_hints.extend(hint.map(|fields| (index as usize - dropped_before, fields)));
                     }
-                    (metadata_kind::PROFILE, Action::Branch(hint)) => {
-                        *hint = annotations::branch_hint(&metadata_for(node)?, node).unwrap_or(Hint::None);
+                    (metadata_kind::PROFILE, action @ (Action::Branch(_) | Action::Switch)) => {
+                        let weights = annotations::branch_weights(&metadata_for(node)?, node).unwrap_or_default();
+                        // The function's own attachments come first.
+                        let is_measured = self.counts.calls.is_some();
+                        self.counts.highest =
+                            weights.iter().fold(self.counts.highest, |most, it| most.max(it.saturating_sub(1)));
+                        match action {
+                            Action::Branch(hint) if is_measured => *hint = probes::measured_hint(&weights),
+                            Action::Branch(hint) => *hint = annotations::stated_hint(&weights),
+                            _ if is_measured => {
+                                case_weights.push((index as usize - dropped_before, probes::coarse_weights(&weights)))
+                            }
+                            _ => {}
+                        }
                     }
                     _ => {}
                 }

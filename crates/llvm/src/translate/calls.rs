@@ -69,6 +69,7 @@ impl<'a> Translator<'a> {
 
     pub(super) fn tail_call(&mut self, call: Call<'a>) -> Result<()> {
         require(matches!(self.listing.instructions[self.b.pos.index() + 1].action, Action::Return))?;
+        self.call_hook("__cyg_profile_func_exit")?;
         self.final_call(call, op::TailCall, Type::VOID, &[]).map(drop)
     }
 

@@ -51,6 +51,7 @@ impl Translator<'_> {
             self.unreachable();
             return Ok(());
         }
+        self.call_hook("__cyg_profile_func_exit")?;
         match self.b.f.signature.results.first().map(|result| result.ty) {
             Some(ty) => self.typed(0, ty).map(|value| self.b.ret(&[value])),
             None => require(self.operands.is_empty()).map(|()| self.b.ret(&[])),
@@ -83,7 +84,11 @@ impl Translator<'_> {
             self.b.jump(successors[0]);
             return Ok(());
         }
-        self.b.terminate(ValueData::new(op::Switch, Type::VOID), &args, &successors);
+        let switch = self.b.terminate(ValueData::new(op::Switch, Type::VOID), &args, &successors);
+        if let Ok(at) = self.listing.case_weights.binary_search_by_key(&self.b.pos.index(), |it| it.0) {
+            let cases: Vec<u32> = args.iter().map(|&case| self.b.f.constant(case).unwrap_or(0) as u32).collect();
+            self.b.f.set_case_weights(switch, cases.into_iter().zip(self.listing.case_weights[at].1.iter().copied()));
+        }
         args[1..].sort_unstable();
         require(args[1..].is_sorted_by(|a, b| a < b))
     }

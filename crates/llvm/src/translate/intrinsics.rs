@@ -77,7 +77,7 @@ impl<'a> Translator<'a> {
             // These make no code.
             "va_end" | "assume" | "donothing" | "sideeffect" | "fake.use" | "invariant.end" => {}
             "experimental.noalias.scope.decl" | "var.annotation" => {}
-            _ => return Ok(false),
+            _ => return name.strip_prefix("instrprof.").map_or(Ok(false), |name| self.profile_intrinsic(name)),
         }
         Ok(true)
     }

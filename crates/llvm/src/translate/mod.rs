@@ -14,6 +14,7 @@ mod brain_floats;
 mod calls;
 mod control;
 mod coroutines;
+mod counting;
 mod crossings;
 mod exceptions;
 mod floats;
@@ -34,8 +35,8 @@ mod x86;
 
 use rustc_hash::FxHashMap;
 use weir_ir::{
-    Block, Builder, Convention, EntityRef, Function, Inline, Name, Passing, Pos, Signature, SignatureId, SymbolId,
-    Target, Type, Value, op,
+    Block, Builder, CallTraits, Convention, EntityRef, Function, Heat, Inline, Name, Passing, Pos, Signature,
+    SignatureId, SymbolId, Target, Type, Value, op,
 };
 
 use self::frames::Coroutine;
@@ -101,7 +102,11 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
         // Bitcode passes the processor's record by value, but it is no copy: the return reads what is stored there.
         signature.params.iter_mut().for_each(|param| param.passing = Passing::Plain);
     }
-    f.attributes = listing.attributes.code.clone();
+    let Listing { probes, type_mark, heat: (heat, peak), .. } = *listing;
+    f.attributes = weir_ir::Attributes { probes, type_mark, heat, peak, ..listing.attributes.code.clone() };
+    if heat == Heat::Cold {
+        (f.attributes.optimize_size, signature.traits) = (true, signature.traits | CallTraits::COLD);
+    }
     let declared: Vec<_> = signature.params.iter().map(|param| param.ty).collect();
     if listing.part != Part::Start {
         (signature, f.attributes.inline) = (crate::coroutines::signature(target), Inline::Auto);
@@ -162,6 +167,9 @@ impl<'a> Translator<'a> {
             self.stand_in_for_parameters(parameters);
         }
         self.add_constants()?;
+        if self.listing.part == Part::Start {
+            self.call_hook("__cyg_profile_func_enter")?;
+        }
         for block in self.add_blocks() {
             self.b.switch_to(self.blocks[block]);
             let mut at_head = block != 0;
@@ -185,6 +193,7 @@ impl<'a> Translator<'a> {
         }
         self.fill_phis()?;
         self.add_bindings();
+        self.count_arcs()?;
         if self.has_vague_lifetime {
             self.remove_lifetimes();
         }
@@ -225,6 +234,9 @@ impl<'a> Translator<'a> {
             Action::Slot { size, align, arrays, outside_frame } => {
                 let slot = self.b.f.add_slot(size, align);
                 self.b.f.slots[slot].arrays = arrays;
+                let (names, local) = (&self.listing.slot_names, self.listing.instructions[index].local);
+                let name = names.binary_search_by_key(&local, |it| it.0).ok().map(|at| names[at].1.clone());
+                self.b.f.slot_names.extend(name.map(|name| (slot, name)));
                 self.coroutine.outside_frame.extend(outside_frame.then_some(slot));
                 self.b.f.slot_addr(slot, 0)
             }

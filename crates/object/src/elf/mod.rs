@@ -113,7 +113,7 @@ impl<'a> Writer<'a> {
         let padding = vec![self.platform.elf.padding; (end.next_multiple_of(align) - end) as usize];
         self.object.append_section_data(section, &padding, 1);
         // It is the prefix that is aligned, if there is one.
-        self.append(section, &code.prefix, align);
+        self.append(section, &code.leading_bytes(), align);
         let text = self.append(section, &code.text.bytes, 1);
         let mut constants = None;
         if !code.constants.bytes.is_empty() {
@@ -134,16 +134,17 @@ impl<'a> Writer<'a> {
         }
         let section = self.section_for(global, Class::of(self.module, info, data))?;
         let align = info.align.max(self.target.symbol_align).bytes();
+        let room = data.size + u64::from(info.padding);
         let location = if self.object.section(section).is_bss() {
             if !data.is_zero() {
                 return Err(Error::new("its section can hold only zeros"));
             }
-            Location { section, offset: self.object.append_section_bss(section, data.size, align) }
+            Location { section, offset: self.object.append_section_bss(section, room, align) }
         } else if data.size > MAX_DATA_BYTES {
             return Err(Error::unsupported("an initialized object of more than 2 GiB"));
         } else {
             let location = self.append(section, &data.bytes, align);
-            self.append(section, &vec![0; (data.size as usize).saturating_sub(data.bytes.len())], 1);
+            self.append(section, &vec![0; (room as usize).saturating_sub(data.bytes.len())], 1);
             location
         };
         self.define_symbol(global, global, location, data.size)

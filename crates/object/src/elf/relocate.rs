@@ -5,7 +5,7 @@ use object::{
     RelocationFlags, elf,
     write::{Relocation, SymbolId},
 };
-use weir_ir::{DataPointer, Error, Handlers, Place, RelocTarget, Result};
+use weir_ir::{DataPointer, Error, Handlers, OwnData, Place, RelocTarget, Result, SymbolRef};
 
 use super::{Location, PlacedFunction, Writer, format_error, sections::Class};
 
@@ -25,16 +25,19 @@ impl<'a> Writer<'a> {
     }
 
     fn relocate_code(&mut self, PlacedFunction { global, code, text, constants }: PlacedFunction<'a>) -> Result<()> {
-        let bind = |symbol| {
+        let bind = |symbol: &'a SymbolRef| {
+            if let SymbolRef::Own(data) = symbol {
+                return self.define_own(global, text, data).map(|start| self.address(start));
+            }
             let name = self.module.name_in(global, symbol);
-            self.symbol(name.ok_or_else(|| Error::new("it names a private symbol that does not exist"))?)
+            Ok((self.symbol(name.ok_or_else(|| Error::new("it names a private symbol that does not exist"))?)?, 0))
         };
         let symbols = code.symbols.iter().map(bind).collect::<Result<Vec<_>>>()?;
         let constants = constants.unwrap_or(text);
         for (start, section) in [(text, &code.text), (constants, &code.constants)] {
             for reloc in &section.relocs {
                 let (symbol, offset) = match reloc.target {
-                    RelocTarget::Symbol(index) => (symbols[index as usize], 0),
+                    RelocTarget::Symbol(index) => symbols[index as usize],
                     RelocTarget::Text => self.address(text),
                     RelocTarget::Constants => self.address(constants),
                 };
@@ -45,10 +48,22 @@ impl<'a> Writer<'a> {
             let first = u64::from(*types_end) - 4 * types.len() as u64;
             for (offset, ty) in (first..).step_by(4).zip(types.iter().chain(filters)) {
                 let at = constants.plus(offset);
-                ty.map_or(Ok(()), |ty| self.point_to_cell(at, symbols[ty as usize]))?;
+                ty.map_or(Ok(()), |ty| self.point_to_cell(at, symbols[ty as usize].0))?;
             }
         }
         Ok(())
+    }
+
+    /// Writes data of `owner`, whose code is at `text`.
+    fn define_own(&mut self, owner: &Global, text: Location, data: &OwnData) -> Result<Location> {
+        let (section, mut bytes) = (self.section_for_own(owner, data)?, data.bytes.clone());
+        bytes.resize(data.size as usize, 0);
+        let start = self.append(section, &bytes, data.align.max(self.target.symbol_align).bytes());
+        for &(offset, place) in &data.places {
+            let (symbol, addend) = self.address(text.plus(place.into()));
+            self.add_pointer(start.plus(offset.into()), self.target.pointer.bytes() as u8, false, symbol, addend)?;
+        }
+        Ok(start)
     }
 
     /// Makes four bytes hold the distance to a cell with the address of `symbol`.

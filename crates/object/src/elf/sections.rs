@@ -9,11 +9,13 @@ use object::{
     write::{Comdat, SectionId},
 };
 use rustc_hash::FxHashMap;
-use weir_ir::{Align, Data, Error, Linkage, Name, RelocationModel, Result, SymbolInfo};
+use weir_ir::{Align, Data, Error, Heat, Linkage, Name, OwnData, RelocationModel, Result, SymbolInfo};
 
 use super::Writer;
 
 pub const INDEX: &str = ".ARM.exidx";
+/// Only tools read these.
+const UNLOADED: [&str; 3] = [crate::MARK_SECTION, "__llvm_covfun", "__llvm_covmap"];
 pub const SHF_X86_64_LARGE: elf::SectionFlags = elf::SectionFlags(0x1000_0000);
 
 #[derive(Default)]
@@ -97,7 +99,12 @@ impl Writer<'_> {
         // The linker of x86-64 puts sections such as `.ldata` beyond all others, which then stay within reach of code.
         let is_data = matches!(class, Class::ReadOnly | Class::Relocated | Class::Data | Class::Zeros);
         let is_large = info.far && is_data && self.platform.elf.architecture == object::Architecture::X86_64;
-        let usual = if is_large { Cow::Owned(class.row().0.replacen('.', ".l", 1)) } else { class.row().0.into() };
+        let usual = match (class, global.compiled.as_ref().map(|compiled| compiled.code.heat)) {
+            _ if is_large => Cow::Owned(class.row().0.replacen('.', ".l", 1)),
+            (Class::Text, Some(Heat::Hot)) => ".text.hot".into(),
+            (Class::Text, Some(Heat::Cold)) => ".text.unlikely".into(),
+            _ => class.row().0.into(),
+        };
         let name = match &info.section {
             Some(name) if class != Class::Constants => name.clone(),
             _ if stands_alone || info.comdat.is_some() || info.retain => format!("{usual}.{}", &global.name).into(),
@@ -108,6 +115,18 @@ impl Writer<'_> {
             self.add_flags(id, SHF_X86_64_LARGE);
         }
         Ok(id)
+    }
+
+    /// It shares the fate of the function that owns `data`.
+    pub(super) fn section_for_own(&mut self, owner: &Global, data: &OwnData) -> Result<SectionId> {
+        let is_fixed = data.places.is_empty() || self.module.relocation == RelocationModel::Static;
+        let class = match data.read_only {
+            true if is_fixed => Class::ReadOnly,
+            true => Class::Relocated,
+            false => Class::Data,
+        };
+        let name = data.section.clone().unwrap_or_else(|| format!("{}.{}", class.row().0, owner.name).into());
+        self.section(name, Fate { is_retained: data.section.is_some(), ..Fate::of(&owner.info) }, class)
     }
 
     /// The section of that name, with flags that allow for `class` besides what it already holds.
@@ -131,7 +150,7 @@ impl Writer<'_> {
         if sh_type == elf::SHT_ARM_EXIDX {
             flags |= elf::SHF_LINK_ORDER;
         }
-        flags = if &*name == crate::MARK_SECTION { elf::SectionFlags(0) } else { flags | elf::SHF_ALLOC };
+        flags = if UNLOADED.contains(&&*name) { elf::SectionFlags(0) } else { flags | elf::SHF_ALLOC };
         if fate.comdat.is_some() {
             flags |= elf::SHF_GROUP;
         }

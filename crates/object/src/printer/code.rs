@@ -43,6 +43,9 @@ impl Printer<'_> {
             for instruction in self.image.language.instructions(&function.code.prefix, &[])? {
                 self.instruction(&instruction, &[])?;
             }
+            if let Some(bytes) = function.code.type_mark {
+                put!(self, "\t.byte\t{}", bytes.map(|byte| byte.to_string()).join(", "));
+            }
             self.function(index, function, &symbols.collect::<Vec<_>>(), limit)?;
             done = function.end();
         }

@@ -255,7 +255,7 @@ impl Section<'_> {
 impl Function<'_> {
     /// That of its prefix.
     pub fn first_byte(&self) -> u64 {
-        self.start - self.code.prefix.len() as u64
+        self.start - self.code.leading_bytes().len() as u64
     }
 
     pub fn end(&self) -> u64 {

@@ -201,8 +201,12 @@ impl<'a> Aliases<'a> {
                 && (!traits.contains(CallTraits::ARG_MEMORY) || f.data_args(call)[1..].iter().any(reaches))
     }
 
-    /// Whether reading `location` cannot trap, wherever that is done.
+    /// Whether reading `location` can neither trap nor be reported, wherever that is done.
     pub fn is_always_readable(&self, f: &Function, location: &Location) -> bool {
+        !f.attributes.probes.watch_accesses() && self.is_within_object(f, location)
+    }
+
+    pub fn is_within_object(&self, f: &Function, location: &Location) -> bool {
         let size = match (location.base, location.object) {
             (Base::Start(_), Object::Slot(slot)) => Some(f.slots[slot].size),
             (Base::Start(_), Object::Symbol(symbol)) => self.facts.object_size(&f.symbols[symbol]),

@@ -168,3 +168,17 @@ fn counts_up(f: &Function, phi: Value) -> bool {
 fn up_to(max: u64) -> u64 {
     u64::MAX.unbounded_shr(max.leading_zeros())
 }
+
+/// An unsigned bound that shows in how `value` is computed.
+pub fn upper_bound(f: &Function, value: Value) -> Option<u128> {
+    let all_ones = |value: Value| u128::MAX >> (128 - f[value].ty.bits());
+    let constant = |arg: Value| f.constant(arg).map(|bits| bits as u128 & all_ones(arg));
+    let masked = |value: Value| f.args(value).iter().find_map(|&arg| constant(arg)).filter(|_| f[value].op == op::And);
+    match (f[value].op, f.args(value)) {
+        (op::And, _) => masked(value),
+        (op::Zext, &[narrow]) => masked(narrow).or(Some(all_ones(narrow))),
+        (op::Shr, &[_, count]) => all_ones(value).checked_shr(constant(count)?.try_into().ok()?),
+        (op::RemU, &[_, divisor]) => constant(divisor)?.checked_sub(1),
+        _ => None,
+    }
+}

@@ -5,6 +5,7 @@ pub use weir_ir::dominators;
 pub mod checks;
 pub mod conditions;
 pub mod dataflow;
+pub mod frequency;
 pub mod groups;
 pub mod intervals;
 pub mod known_bits;

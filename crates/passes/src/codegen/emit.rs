@@ -1,8 +1,10 @@
 //! Walks an allocated function in layout order and has the target encode each value.
 
+use std::sync::Arc;
+
 use weir_ir::{
     Arrival, Block, CallTraits, Code, CodeBuffer, ENTRY_FREQUENCY, Emitter, EntityRef, Facts, Frame, FrameNeeds,
-    Function, Gap, Label, Mark, Reg, Result, SecondaryMap, Slot, Unwind, Value, op,
+    Function, Gap, Label, Mark, Reg, Result, SecondaryMap, Slot, SymbolRef, Unwind, Value, op,
 };
 
 use super::{
@@ -58,6 +60,7 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
         safepoints: Vec::new(),
         marks: Vec::new(),
         statements: Vec::new(),
+        landmarks: Vec::new(),
     };
     let for_speed = facts.options().optimize && !f.attributes.optimize_size;
     let aligns = for_speed && f.target.isa.aligns_loops();
@@ -135,10 +138,16 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
         frame.size.max(needs.locals + needs.outgoing + needs.saved.len() as u32 * f.target.pointer.bytes());
     (code.stack_depth, code.has_dynamic_stack) = (frame::depth(f, needs), needs.dynamic);
     code.prefix = idle_instructions(f, f.attributes.patch_prefix);
-    code.patch_site = match code.prefix.len() as i32 {
+    let in_memory = if f.target.big_endian { u64::to_be_bytes } else { u64::to_le_bytes };
+    code.type_mark = Some(f.attributes.type_mark).filter(|&mark| mark != 0).map(in_memory);
+    code.heat = f.attributes.heat;
+    code.patch_site = match code.prefix.len() {
         0 => (f.attributes.patch_entry > 0).then_some(patch_site),
-        before => Some(-before),
+        _ => Some(-(code.leading_bytes().len() as i32)),
     };
+    for &(landmark, mark) in &writer.landmarks {
+        fill_place(f, &mut code, landmark, offsets.offset(mark));
+    }
     for (call, &(_, end)) in code.stack_maps.calls.iter_mut().zip(&writer.safepoints) {
         call.returns_to = offsets.offset(end);
     }
@@ -151,6 +160,21 @@ pub fn emit(f: &Function, facts: &dyn Facts) -> Result<(Code, Placement)> {
         has_frame,
     };
     Ok((code, Placement { blocks: writer.blocks, instructions: writer.marks.iter().map(emitted).collect(), slots }))
+}
+
+/// Makes the word that `landmark` names hold the address at `offset`.
+fn fill_place(f: &Function, code: &mut Code, landmark: Value, offset: u32) {
+    let Some(SymbolRef::Own(table)) = f[landmark].reference.symbol().map(|id| &f.symbols[id]) else { return };
+    let is_table = |symbol: &SymbolRef| matches!(symbol, SymbolRef::Own(it) if (&it.section, it.size) == (&table.section, table.size));
+    let index = code.symbols.iter().rposition(is_table).unwrap_or_else(|| {
+        code.symbols.push(SymbolRef::Own(table.clone()));
+        code.symbols.len() - 1
+    });
+    if let SymbolRef::Own(table) = &mut code.symbols[index]
+        && let Ok(word) = table.places.binary_search_by_key(&f[landmark].aux, |place| place.0.into())
+    {
+        Arc::make_mut(table).places[word].1 = offset;
+    }
 }
 
 /// The blocks that an indirect jump may reach, if `f` is to mark those.
@@ -177,6 +201,7 @@ struct Writer<'a> {
     blocks: Vec<Block>,
     marks: Vec<(Value, Mark, Mark, bool)>,
     statements: Vec<(Value, Mark)>,
+    landmarks: Vec<(Value, Mark)>,
     invokes: Vec<(Value, Mark, Mark)>,
     /// Each `StackMap`, and the end of its call.
     safepoints: Vec<(Value, Mark)>,
@@ -192,6 +217,7 @@ impl Writer<'_> {
             let has_frame = frames.is_up;
             match f[value].op {
                 op::Asm => self.statements.extend(statements::reserve(&mut self.out, value).map(|mark| (value, mark))),
+                op::Landmark => self.landmarks.push((value, start)),
                 op::Prologue => frames.set_up(&mut self.out),
                 _ => f.target.isa.encode(&mut self.out, value),
             }

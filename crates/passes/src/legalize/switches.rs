@@ -10,9 +10,13 @@
 //!                                              : x - 900 <=u 1 ? e : default
 //! ```
 
+use std::{collections::BTreeMap, ops::RangeInclusive};
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use weir_ir::{Block, Builder, Cond, EntityRef, Error, Facts, Function, Result, Type, Value, ValueData, op};
+use weir_ir::{Block, Builder, Cond, EntityRef, Error, Facts, Function, Hint, Result, Type, Value, ValueData, op};
+
+use crate::analysis::known_bits::upper_bound;
 
 /// The fewest ranges for which an indirect jump beats comparisons.
 const MIN_TABLE_RANGES: usize = 5;
@@ -72,15 +76,28 @@ fn lower_switch(f: &mut Function, switch: Value) -> Result<bool> {
     };
     let sign = 1 << (ty.bits() - 1);
     let zero = if limit == all_ones && span(sign) < span(0) { sign } else { 0 };
+    let weights = f.case_weights(switch).map(|known| Weights::new(known, cases.iter().map(|case| case.0), zero));
+    let favourite = weights
+        .as_ref()
+        .and_then(Weights::favourite)
+        .and_then(|key| cases.iter().find(|it| it.0 == key ^ zero))
+        .copied();
     let ranges = ranges(cases, zero);
 
     f.clear_succs(block);
     let bindings = f.take_bindings(switch);
     f.remove(switch);
     let (word_bits, first_new) = (f.target.word().bits().into(), f.block_count());
-    let mut search = Search { b: Builder::at_end(f, block), operand, zero, default: destinations[0], default_is_dead };
+    let mut search =
+        Search { b: Builder::at_end(f, block), operand, zero, default: destinations[0], default_is_dead, weights };
     search.b.pos = pos;
     bindings.into_iter().for_each(|binding| search.b.bind(binding.piece, binding.bound));
+    if let Some((bits, to)) = favourite {
+        let (is_it, others, key) = (search.compare(Cond::Eq, operand, bits), search.b.f.add_block(), bits ^ zero);
+        search.branch(is_it, [to, others], key..=key, 0..=u128::MAX);
+        search.weights.iter_mut().for_each(|weights| weights.take(key..=key));
+        search.b.switch_to(others);
+    }
     let allows_tables = !search.b.f.attributes.no_jump_tables;
     search.tree(&clusters(&ranges, word_bits, allows_tables), 0, limit);
     // A destination with other predecessors may still be cut off: they may be its own back edges.
@@ -113,20 +130,6 @@ fn wide_constant(f: &Function, value: Value) -> Option<i128> {
         }
         (op::Trunc, &[whole]) if f[whole].op == op::Concat => wide_constant(f, whole),
         _ => f.constant(value).map(i128::from),
-    }
-}
-
-/// An unsigned bound that shows in how `value` is computed.
-fn upper_bound(f: &Function, value: Value) -> Option<u128> {
-    let all_ones = |value: Value| u128::MAX >> (128 - f[value].ty.bits());
-    let constant = |arg: Value| f.constant(arg).map(|bits| bits as u128 & all_ones(arg));
-    let masked = |value: Value| f.args(value).iter().find_map(|&arg| constant(arg)).filter(|_| f[value].op == op::And);
-    match (f[value].op, f.args(value)) {
-        (op::And, _) => masked(value),
-        (op::Zext, &[narrow]) => masked(narrow).or(Some(all_ones(narrow))),
-        (op::Shr, &[_, count]) => all_ones(value).checked_shr(constant(count)?.try_into().ok()?),
-        (op::RemU, &[_, divisor]) => constant(divisor)?.checked_sub(1),
-        _ => None,
     }
 }
 
@@ -208,9 +211,47 @@ struct Search<'a> {
     zero: u128,
     default: Block,
     default_is_dead: bool,
+    weights: Option<Weights>,
+}
+
+/// How often a profile saw the keys that are still to be tested for.
+struct Weights {
+    by_key: BTreeMap<u128, u64>,
+    default: u64,
+}
+
+impl Weights {
+    fn new(known: &[(u32, u32)], cases: impl Iterator<Item = u128>, zero: u128) -> Self {
+        let by_bits: FxHashMap<u32, u32> = known[1..].iter().copied().collect();
+        let by_key = cases.filter_map(|bits| Some((bits ^ zero, (*by_bits.get(&(bits as u32))?).into()))).collect();
+        Self { by_key, default: known[0].1.into() }
+    }
+
+    fn within(&self, keys: RangeInclusive<u128>) -> u64 {
+        self.by_key.range(keys).map(|(_, weight)| weight).sum()
+    }
+
+    fn take(&mut self, keys: RangeInclusive<u128>) {
+        self.by_key.extract_if(keys, |_, _| true).for_each(drop);
+    }
+
+    /// A key that comes twice as often as all others together is worth a test of its own.
+    fn favourite(&self) -> Option<u128> {
+        let total = self.within(0..=u128::MAX) + self.default;
+        self.by_key.iter().find(|&(_, &weight)| weight > 2 * (total - weight)).map(|(&key, _)| key)
+    }
 }
 
 impl Search<'_> {
+    /// Goes to the first block for the keys `hit`, among those that are `possible`.
+    fn branch(&mut self, condition: Value, to: [Block; 2], hit: RangeInclusive<u128>, possible: RangeInclusive<u128>) {
+        let hint = self.weights.as_ref().map_or(Hint::None, |weights| {
+            let (hits, all) = (weights.within(hit), weights.within(possible) + weights.default);
+            Hint::of_counts(hits, all.saturating_sub(hits))
+        });
+        self.b.terminate(ValueData::new(op::If, Type::VOID).with_aux(hint as i64), &[condition], &to);
+    }
+
     /// Ends the current block with the choice among `clusters`, for a key within `min..=max`.
     fn tree(&mut self, clusters: &[Cluster], mut min: u128, max: u128) {
         if clusters.len() > MAX_CHAIN {
@@ -218,7 +259,7 @@ impl Search<'_> {
             let (pivot, below, above) = (upper[0].1[0].low, self.b.f.add_block(), self.b.f.add_block());
             let is_below =
                 self.compare(if self.zero == 0 { Cond::Ltu } else { Cond::Lt }, self.operand, pivot ^ self.zero);
-            self.b.branch(is_below, below, above);
+            self.branch(is_below, [below, above], min..=pivot - 1, min..=max);
             self.b.switch_to(below);
             self.tree(lower, min, pivot - 1);
             self.b.switch_to(above);
@@ -228,6 +269,7 @@ impl Search<'_> {
         for &cluster in others {
             let next = self.b.f.add_block();
             self.cluster(cluster, min, max, next);
+            self.weights.iter_mut().for_each(|it| it.take(cluster.1[0].low..=cluster.1[cluster.1.len() - 1].high));
             self.b.switch_to(next);
             if cluster.1[0].low == min {
                 min = cluster.1[cluster.1.len() - 1].high + 1;
@@ -265,12 +307,12 @@ impl Search<'_> {
                 let index = self.index(low);
                 self.compare(Cond::Leu, index, high - low)
             };
-            return self.b.branch(hit, group[0].to, miss);
+            return self.branch(hit, [group[0].to, miss], low..=high, min..=max);
         }
         let index = self.index(low);
         if checked {
             let (hit, inside) = (self.compare(Cond::Leu, index, high - low), self.b.f.add_block());
-            self.b.branch(hit, inside, miss);
+            self.branch(hit, [inside, miss], low..=high, min..=max);
             self.b.switch_to(inside);
         }
         let index = self.b.resize(op::Zext, index, word);
@@ -281,7 +323,11 @@ impl Search<'_> {
         for range in group {
             table[(range.low - low) as usize..=(range.high - low) as usize].fill(range.to);
         }
-        self.b.terminate(ValueData::new(op::JumpTable, Type::VOID), &[index], &table);
+        let jump = self.b.terminate(ValueData::new(op::JumpTable, Type::VOID), &[index], &table);
+        if let Some(weights) = &self.weights {
+            let entries = weights.by_key.range(low..=high).map(|(key, &weight)| ((key - low) as u32, weight as u32));
+            self.b.f.set_case_weights(jump, [(0, 0)].into_iter().chain(entries));
+        }
     }
 
     fn bit_tests(&mut self, index: Value, masks: &[(Block, u64)]) {

@@ -25,7 +25,7 @@ mod square_roots;
 pub(crate) mod ssa;
 mod summary;
 mod threading;
-mod unwinding;
+pub(crate) mod unwinding;
 
 pub use self::{
     cfg::clean_cfg,

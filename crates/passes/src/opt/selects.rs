@@ -6,7 +6,7 @@
 //! b2: z = Phi x y
 //! ```
 
-use weir_ir::{Block, Builder, Cond, Edge, Facts, FloatCond, Function, Hint, Result, Traits, Type, Value, op};
+use weir_ir::{Block, Builder, Cond, Edge, Facts, FloatCond, Function, Hint, Probes, Result, Traits, Type, Value, op};
 
 use super::{cfg::forget_bindings_at, clean_cfg, summary::cost};
 
@@ -14,13 +14,19 @@ use super::{cfg::forget_bindings_at, clean_cfg, summary::cost};
 const BUDGET: u32 = 5;
 /// The same for a test against one constant, which usually goes the same way each time.
 const PREDICTABLE_BUDGET: u32 = 2;
+/// A branch that goes one way so much more often is well predicted.
+const BIASED_ODDS: f32 = 16.0;
 
 pub fn form_selects(f: &mut Function, facts: &dyn Facts) -> Result<()> {
+    // A fuzzer learns from which way a branch goes.
+    if f.attributes.probes.intersects(Probes::BLOCKS | Probes::EDGES) {
+        return Ok(());
+    }
     let mut changed = false;
     // An inner branch goes first, and may leave an arm of the outer one.
     for block in f.reverse_postorder().into_iter().rev() {
         let branch = f.terminator(block);
-        if f[branch].op == op::If && Hint::from_aux(f[branch].aux) == Hint::None {
+        if f[branch].op == op::If && !is_biased(Hint::from_aux(f[branch].aux)) {
             let arms = [0, 1].map(|succ| Arm::new(f, f.succs(block)[succ]));
             let loads = twin_loads(f, &arms);
             if arms[0].exit.block == arms[1].exit.block && pays(f, branch, &arms, loads) {
@@ -30,6 +36,10 @@ pub fn form_selects(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         }
     }
     if changed { clean_cfg(f, facts) } else { Ok(()) }
+}
+
+fn is_biased(hint: Hint) -> bool {
+    hint.odds().is_some_and(|odds| odds.max(odds.recip()) >= BIASED_ODDS)
 }
 
 struct Arm {
@@ -78,7 +88,8 @@ fn is_float_extreme(f: &Function, condition: Value, chosen: [Value; 2]) -> bool 
 
 fn pays(f: &Function, branch: Value, arms: &[Arm; 2], loads: Option<[Value; 2]>) -> bool {
     let condition = f.resolve(f.arg(branch, 0));
-    let is_predictable = f[condition].op == op::Cmp
+    let is_predictable = Hint::from_aux(f[branch].aux) == Hint::None
+        && f[condition].op == op::Cmp
         && Cond::from_aux(f[condition].aux).is_equality()
         && f.is(f.arg(condition, 1), Traits::LEAF)
         && f[f.arg(condition, 0)].op != op::And;

@@ -1,13 +1,15 @@
 //! What callers may know of a simplified function: its effects, and where it is worth inlining.
 
 use weir_ir::{
-    CallTraits, Facts, Function, Inline, Passing, Result, Stage, Summary, SymbolRef, Traits, Value, Verdict, op,
+    CallTraits, Facts, Function, Heat, Inline, Passing, Probes, Result, Stage, Summary, SymbolRef, Traits, Value,
+    Verdict, op,
 };
 
 use super::unwinding;
 
 /// The largest sizes, in the units of [`cost`], that earn each verdict.
 const TINY: u32 = 5;
+const HOT: u32 = 400;
 const SOLE_CALL: u32 = 1200;
 const PLAIN: Limits = Limits { small: 24, profitable: 56, looped: 72 };
 /// For a function that is declared `inline`.
@@ -61,7 +63,9 @@ pub fn verdict(f: &Function) -> Result<Verdict, &'static str> {
 fn verdict_by_size(f: &Function, size: u32) -> Verdict {
     let Limits { small, profitable, looped } = if f.attributes.inline == Inline::Hint { HINTED } else { PLAIN };
     match size {
-        _ if size > looped || f.signature.traits.contains(CallTraits::COLD) => Verdict::SoleCall,
+        _ if f.signature.traits.contains(CallTraits::COLD) => Verdict::SoleCall,
+        ..=HOT if size > looped && f.attributes.heat == Heat::Hot => Verdict::Hot,
+        _ if size > looped => Verdict::SoleCall,
         _ if size > profitable => Verdict::Looped,
         _ if size > small => Verdict::Profitable,
         _ => Verdict::Small,
@@ -133,12 +137,15 @@ const MAX_INLINED_SLOT: u64 = 1024;
 /// Whether nothing in the body depends on having a frame of its own.
 fn can_be_inlined(f: &Function) -> bool {
     let needs_own_frame = |value: Value| {
+        // Code that must be inlined asks about the frame of its caller.
         matches!(f[value].op, op::IndirectJump | op::VaStart | op::TailCall)
-            || f.is(value, Traits::DYNAMIC_STACK | Traits::FRAME_POINTER)
+            || f.is(value, Traits::DYNAMIC_STACK)
+            || f.is(value, Traits::FRAME_POINTER) && f.attributes.inline != Inline::Always
     };
     let is_label = |&arg: &Value| f[arg].op == op::LabelAddr;
     f.stage == Stage::Generic
         && !f.calls_returns_twice()
+        && !f.symbols.values().any(|symbol| matches!(symbol, SymbolRef::Own(_)))
         && !f.placed_values().any(|value| needs_own_frame(value) || f.args(value).iter().any(is_label))
 }
 
@@ -183,6 +190,10 @@ fn infer_traits(f: &Function) -> CallTraits {
         op => op == op::Asm || f.is(value, Traits::FRAME_POINTER | Traits::DYNAMIC_STACK),
     };
     traits.set(CallTraits::NO_COLLECT, f.attributes.collected && !f.placed_values().any(may_collect));
+    // The program may define what a probe calls.
+    if f.attributes.probes.intersects(Probes::OF_FUZZER | Probes::OF_PROFILER) {
+        traits -= memory;
+    }
     for value in f.placed_values() {
         let access = |index: usize, broken: CallTraits| traits_broken_through(f, f.arg(value, index), broken);
         traits -= match f[value].op {

@@ -14,7 +14,7 @@ pub(super) fn pad_of(f: &Function, invoke: Value) -> Option<Value> {
 }
 
 /// The routine that reads the function's landing pads, if it has any.
-pub(super) fn personality(f: &Function) -> Option<&SymbolRef> {
+pub fn personality(f: &Function) -> Option<&SymbolRef> {
     let pad = f.blocks().map(|block| f.after_phis(block)).find(|&first| f[first].op == op::LandingPad)?;
     Some(&f.symbols[f[f.arg(pad, 0)].reference.symbol()?])
 }
@@ -85,4 +85,12 @@ fn meaning(f: &Function, known: &[(Value, Value)], value: Value) -> Value {
         return if matches!(f.constant(flag), Some(0 | 1)) { flag } else { value };
     }
     on_path(value)
+}
+
+/// Makes a `Call` unwind to `pad`. The caller pushes an argument onto each phi there.
+pub fn make_invoke(f: &mut Function, call: Value, pad: Block) {
+    let (block, rest) = (f[call].block(), f.split_block(f.after(call)));
+    f[call].op = op::Invoke;
+    f.add_edge(block, rest);
+    f.add_edge(block, pad);
 }

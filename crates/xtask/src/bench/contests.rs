@@ -31,6 +31,10 @@ pub enum Level {
     Small,
     /// `-O2 -flto`, and cargo's fat LTO with one codegen unit
     Whole,
+    /// `-O2 -fsanitize=address`
+    Address,
+    /// `-O2`, and for Weir alone a profile from other data
+    Profile,
 }
 
 /// Nobody tunes for these or reads their profiles, so their figures say what to expect of other programs.
@@ -69,7 +73,8 @@ impl Group {
 impl Level {
     pub fn flags(self) -> &'static [&'static str] {
         match self {
-            Self::Usual => &["-O2"],
+            Self::Usual | Self::Profile => &["-O2"],
+            Self::Address => &["-O2", "-fsanitize=address"],
             Self::Avx2 => &["-O3", "-march=x86-64-v3"],
             Self::Small => &["-Os"],
             Self::Whole => &["-O2", "-flto", "-Qunused-arguments", "--ld-path=ld.lld-22"],
@@ -87,12 +92,14 @@ pub fn contests(weir: &Weir, level: Level, names: &[Name]) -> Result<Vec<Contest
     for &name in names {
         let program = Program { machine: weir.machine, level: level.flags(), ..Program::fetch(name)? };
         let (theirs, listing) = program.reference()?;
+        let folder = level.folder(weir)?.join(program.name);
+        let profile = (level == Level::Profile).then(|| train(weir, &program, &folder)).transpose()?;
         let cc = || {
             let mut command = weir.command("cc");
-            command.args(level.flags());
+            command.args(level.flags()).args(profile.iter().map(|path| format!("-fprofile-use={}", path.display())));
             command
         };
-        let executables = [theirs.executable, program.build(cc, &level.folder(weir)?.join(program.name))?.executable];
+        let executables = [theirs.executable, program.build(cc, &folder)?.executable];
         let mut sizes = Some([text_bytes(&executables[0])?, text_bytes(&executables[1])?]);
         let mut contest = |name: &str, arguments| Contest {
             name: name.into(),
@@ -111,6 +118,23 @@ pub fn contests(weir: &Weir, level: Level, names: &[Name]) -> Result<Vec<Contest
     Ok(contests)
 }
 
+/// Gives the profile of a run on other data.
+fn train(weir: &Weir, program: &Program, folder: &Path) -> Result<PathBuf> {
+    let (scratch, profile) = (tempfile::tempdir()?, folder.join("profile"));
+    let cc = || {
+        let mut command = weir.command("cc");
+        command.args(["-O2", "-w", "-DWORK_SEED=7"]).arg(format!("-fprofile-generate={}", scratch.path().display()));
+        command
+    };
+    let executable = program.build(cc, folder)?.executable;
+    let listing = program.command(&executable).run()?;
+    for case in listing.lines().filter(|_| program.has_cases) {
+        program.command(&executable).arg(case).run()?;
+    }
+    Command::new("llvm-profdata-22").arg("merge").arg(scratch.path()).arg("-o").arg(&profile).run()?;
+    Ok(profile)
+}
+
 fn rust_contests(weir: &Weir, level: Level) -> Result<Vec<Contest>> {
     let (source, folder) = (checkout().join("benches/programs"), level.folder(weir)?.join("rust"));
     let triple = weir.machine.0.triple;
@@ -121,6 +145,7 @@ fn rust_contests(weir: &Weir, level: Level) -> Result<Vec<Contest>> {
             .env("WORK_DIVISOR", weir.machine.work_divisor().to_string());
         match level {
             Level::Usual => &mut cargo,
+            Level::Address | Level::Profile => anyhow::bail!("that level is for C and C++"),
             Level::Whole => {
                 cargo.envs([("CARGO_PROFILE_RELEASE_LTO", "fat"), ("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")])
             }

@@ -91,7 +91,7 @@ enum Part {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    tools::require(&[CLANG, LLC, tools::LLD])?;
+    tools::require(&[CLANG, LLC, tools::LLD, tools::RUNTIMES])?;
     // Not every part needs the command, which takes minutes to build.
     let weir = || options.weir.get();
     for part in &options.parts {

@@ -81,7 +81,7 @@ fn own_flags(source: &Path, text: &str) -> Vec<String> {
 }
 
 /// The words of each `{ NAME WORDS }`, up to any condition.
-fn directives<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = &'a str> {
+pub fn directives<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = &'a str> {
     let words = move |line: &'a str| line.split_once(name)?.1.split(['{', '}']).next();
     text.lines().filter_map(words).flat_map(|words| words.split([' ', '\t', '"'])).filter(|word| !word.is_empty())
 }

@@ -1,5 +1,6 @@
 //! `cargo xtask conformance`: other people's programs and suites, with clang as the judge.
 
+mod coverage;
 mod crates;
 pub mod csmith;
 mod cxx;
@@ -15,6 +16,7 @@ mod links;
 mod mutants;
 mod packages;
 mod programs;
+mod sanitizers;
 mod text;
 mod torture;
 pub mod verdict;
@@ -104,6 +106,15 @@ enum Part {
         #[arg(long, default_value_t = 100)]
         edits: usize,
     },
+    /// GCC's programs for ASan, UBSan and TSan get the same kinds of reports at the same lines as with clang
+    Sanitizers {
+        /// Run only programs whose names contain one of these
+        filters: Vec<String>,
+    },
+    /// The corpus runs under ASan and TSan, and with a fuzzer's probes, without a report
+    Sanitized(Selection),
+    /// The corpus has the counts of clang's build, for llvm-cov and for gcov
+    Coverage(Selection),
     /// xxHash and BLAKE3 give their published digests with the intrinsics of each vector extension
     Hashes,
     /// Every intrinsic of clang's headers compiles, and those that this machine can run agree with clang's code
@@ -174,6 +185,9 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Edits { count, seed } => edits::check(&weir()?, *count, *seed),
         Part::Intrinsics { filters } => intrinsics::check(&weir()?, filters, &levels),
         Part::Links { programs, edits } => links::check(&weir()?, *programs, *edits),
+        Part::Sanitizers { filters } => sanitizers::check(&weir()?, filters, &levels),
+        Part::Sanitized(selection) => sanitizers::check_corpus(&weir()?, selection, &levels),
+        Part::Coverage(selection) => coverage::check(&weir()?, selection, &levels),
         Part::Hashes => hashes::check(&weir()?, &levels),
         Part::Tests { filters } => run_tests_in_full(options.target, filters),
         Part::Install => install::check(),

@@ -137,12 +137,17 @@ impl Compiler {
             output::write_beside(stated, "dwo", built.split_debug_info.as_deref())?;
             Ok(built)
         };
-        let built =
-            self.load(&source.path, &mut parsed, stated, |module| appendix.iter().for_each(|it| it.mark(module)), work);
+        let mut coverage_notes = None;
+        let edit = |module: &mut Module| {
+            appendix.iter().for_each(|it| it.mark(module));
+            coverage_notes = module.coverage_notes.take();
+        };
+        let built = self.load(&source.path, &mut parsed, stated, edit, work);
         parsed.remember(built.as_ref().ok());
         let Build { object: bytes, stats, recompiled, included, manifest, .. } = built?;
         let _span = tracing::info_span!("write output").entered();
         parsed.publish()?;
+        output::write_beside(stated, "gcno", coverage_notes.as_deref())?;
         output::write(object, &bytes)?;
         if self.config.bisect.is_none() {
             parsed.explain(Explanation { input, stats, recompiled, front_end }, manifest, self.config.store.as_deref());

@@ -79,11 +79,8 @@ impl Handler {
     }
 
     fn make_invoke(&self, f: &mut Function, call: Value) {
-        let (block, pad) = (f[call].block(), f[self.pad].block());
-        let rest = f.split_block(f.after(call));
-        f[call].op = op::Invoke;
-        f.add_edge(block, rest);
-        f.add_edge(block, pad);
+        let pad = f[self.pad].block();
+        unwinding::make_invoke(f, call, pad);
         let mut phis = f.cursor(pad);
         for &arg in &self.phi_args {
             let phi = phis.next(f).expect("the block has a phi for each value");

@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 use weir_ir::{
     Block, CallTraits, Constant, Decision,
     Decision::{Barred, Keep},
-    Edge, EntityRef, Facts, Function, Hint, Inline, Name, Param, Passing, Result, SecondaryMap, Signature, SignatureId,
-    Summary, SymbolId, SymbolRef, Traits, Value, Verdict, op,
+    Edge, EntityRef, Facts, Function, Heat, Hint, Inline, Name, Param, Passing, Probes, Result, SecondaryMap,
+    Signature, SignatureId, Summary, SymbolId, SymbolRef, Traits, Value, Verdict, op,
 };
 
 use self::{
@@ -21,6 +21,7 @@ use self::{
 use super::{cfg, summary, unwinding};
 use crate::analysis::{
     alias::{Base, Location},
+    frequency,
     loops::Loops,
 };
 
@@ -32,6 +33,9 @@ const GROWTH_FACTOR: u32 = 2;
 const MAX_REPEATED_CALLS: u32 = 3;
 /// Inlining can make an indirect call direct. This bounds how often such calls are inlined in turn.
 const MAX_ROUNDS: usize = 3;
+// Of the count from which code is hot. Counts are rounded, and some always lie just at that.
+const HOT_CALL: f32 = 0.5;
+const RARE_CALL: f32 = 1.0 / 256.0;
 
 pub fn inline_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     if f.signatures.is_empty() {
@@ -49,6 +53,7 @@ pub fn inline_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         call_counts: SecondaryMap::new(),
         loops: OnceCell::new(),
         exceptional: OnceCell::new(),
+        heats: OnceCell::new(),
         personality: None,
         budget: None,
         lost_edges: false,
@@ -75,6 +80,7 @@ pub fn inline_calls(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         calls.reverse();
         inliner.loops.take();
         inliner.exceptional.take();
+        inliner.heats.take();
     }
     if inliner.lost_edges {
         cfg::remove_unreachable_blocks(f);
@@ -99,6 +105,7 @@ struct Inliner<'a> {
     call_counts: SecondaryMap<SymbolId, u32>,
     loops: OnceCell<Loops>,
     exceptional: OnceCell<Vec<bool>>,
+    heats: OnceCell<Vec<f32>>,
     /// That of the caller, or of a callee that was chosen, once one was asked for.
     personality: Option<SymbolRef>,
     /// How much more the caller may grow.
@@ -135,7 +142,7 @@ impl<'a> Inliner<'a> {
                 self.drop_idle_handler(f, call, traits);
                 return Ok(Some((name, body)));
             }
-            decision = Keep("its signature, CPU features, personality or collector do not fit the call");
+            decision = Keep("its signature, CPU features, sanitizers, personality or collector do not fit the call");
         }
         self.facts.note_inlining(&f.symbols[symbol], pos, decision);
         if self.optimize {
@@ -197,7 +204,9 @@ impl<'a> Inliner<'a> {
         if budget == 0 && !(verdict == Verdict::Small && (frees_fields || is_in_loop())) {
             return Keep("the caller has grown as much as it may");
         }
-        if traits.intersects(CallTraits::COLD | CallTraits::NO_RETURN) || is_unlikely(f, block) {
+        let heat = self.heat_of(f, block);
+        let is_hot = heat.is_some_and(|heat| heat >= HOT_CALL);
+        if traits.intersects(CallTraits::COLD | CallTraits::NO_RETURN) || is_unlikely(f, block) && !is_hot {
             return Keep("the call is cold");
         }
         if self.exceptional.get_or_init(|| unwinding::exceptional_blocks(f)).get(block.index()) == Some(&true) {
@@ -214,7 +223,13 @@ impl<'a> Inliner<'a> {
         let is_glue = self.call_counts[callee] > MAX_REPEATED_CALLS && !traits.contains(CallTraits::WILL_RETURN);
         let objection = match verdict {
             _ if f.attributes.optimize_size => "the caller is optimized for size",
-            Verdict::SoleCall => "it is large, and may have other callers",
+            Verdict::Hot | Verdict::Looped | Verdict::Profitable | Verdict::Small if is_hot => {
+                return Decision::Inline("the profile says that the call is hot");
+            }
+            Verdict::SoleCall | Verdict::Hot => "it is large, and may have other callers",
+            Verdict::Looped | Verdict::Profitable if heat.is_some_and(|heat| heat < RARE_CALL) => {
+                "the profile says that the call is rare"
+            }
             Verdict::Small if !is_glue => return Decision::Inline("it is small"),
             Verdict::Small if frees_fields => return Decision::Inline("it is small once a local's fields are values"),
             Verdict::Small | Verdict::Profitable if is_simplified && (!is_glue || verdict == Verdict::Small) => {
@@ -229,6 +244,17 @@ impl<'a> Inliner<'a> {
         } else {
             Keep(objection)
         }
+    }
+
+    /// How often `block` ran, over the count from which code is hot.
+    fn heat_of(&self, f: &Function, block: Block) -> Option<f32> {
+        (f.attributes.heat != Heat::Unknown).then_some(())?;
+        let measure = || {
+            let frequencies = frequency::estimate(f);
+            let scale = 2f32.powi(f.attributes.peak.into()) / frequencies.iter().copied().fold(1.0, f32::max);
+            frequencies.into_iter().map(|frequency| frequency * scale).collect()
+        };
+        self.heats.get_or_init(measure).get(block.index()).copied()
     }
 
     /// One routine reads all the landing pads of a function.
@@ -271,7 +297,8 @@ fn fits(f: &Function, call: Value, callee: &Function) -> bool {
     let (passed, expected) = (f.call_signature(call), &callee.signature);
     let mut features = callee.attributes.features.split(',').filter_map(|feature| feature.strip_prefix('+'));
     let loses_guard = callee.attributes.stack_protector > f.attributes.stack_protector;
-    (!loses_guard || callee.attributes.inline == Inline::Always)
+    let has_other_probes = !((callee.attributes.probes ^ f.attributes.probes) - Probes::OF_PROFILER).is_empty();
+    (!loses_guard && !has_other_probes || callee.attributes.inline == Inline::Always)
         && (!callee.attributes.collected
             || f.attributes.collected && f.attributes.write_barriers == callee.attributes.write_barriers)
         && agree(&passed.params[..passed.fixed_params.map_or(passed.params.len(), |it| it as usize)], &expected.params)

@@ -130,6 +130,7 @@ impl Splicer {
             if let Some(slot) = old.slot() {
                 let new = f.slots.push(callee.slots[slot]);
                 f.stack_objects.extend(callee.stack_objects.get(&slot).map(|refs| (new, refs.clone())));
+                f.slot_names.extend(callee.slot_names.get(&slot).map(|name| (new, name.clone())));
                 self.unmarked_slots.push(new);
                 new.into()
             } else if let Some(symbol) = old.symbol() {

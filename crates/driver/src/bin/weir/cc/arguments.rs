@@ -130,7 +130,7 @@ impl CommandLine {
             {
                 temporaries = Some(if rest == "=obj" { Folder::OfOutput } else { Folder::Working });
             } else {
-                arguments.push(Argument::Flag { name, value });
+                arguments.push(Argument::Flag { name: counted_by_front_end(name), value });
             }
         }
         Ok(Self { arguments, output, database_entry, temporaries })
@@ -194,6 +194,20 @@ impl CommandLine {
         }
         flags
     }
+}
+
+/// Clang has LLVM count for `-fprofile-generate`. The front end's counters serve the same steps, and suit any back end.
+fn counted_by_front_end(flag: OsString) -> OsString {
+    const FILE: &str = "default_%m.profraw";
+    let path = match flag.as_bytes() {
+        b"-fno-profile-generate" => return "-fno-profile-instr-generate".into(),
+        b"-fprofile-generate" => FILE.into(),
+        other => match other.strip_prefix(b"-fprofile-generate=") {
+            Some(folder) => Path::new(OsStr::from_bytes(folder)).join(FILE),
+            None => return flag,
+        },
+    };
+    OsString::from_iter(["-fprofile-instr-generate=".as_ref(), path.as_os_str()])
 }
 
 impl Argument {

@@ -40,6 +40,7 @@ const UNRECORDED_OPTIONS: &[&str] = &[
 #[rustfmt::skip]
 const OPTIONS_WITH_KNOWN_FILES: &[&str] = &[
     "-main-file-name", "-dependency-file", "-MT", "-include", "-imacros", "-D*", "-U*", "-x", "-object-file-name*",
+    "-fsanitize-system-ignorelist=*", "-fprofile-instrument-path=*",
 ];
 
 pub struct Memo {

@@ -5,6 +5,7 @@
 //! 3. Clang parses it all (`source`).
 
 mod debug_info;
+mod instrumentation;
 mod memo;
 mod outputs;
 mod preamble;
@@ -137,6 +138,7 @@ impl FrontEnd {
         let attempt = history.as_mut().ok().map(|history| {
             // An object holds its bitcode then, whose bytes would show how it was parsed.
             ensure!(!asks_for_lto(&source.flags), "the flag `-flto` asks for the bitcode of a whole parse");
+            ensure!(!history.request.records_places(), "its checks or counters name places in headers");
             self.try_preamble(&memo, history, &outputs, &mut survey, meanwhile)
         });
 
@@ -272,8 +274,14 @@ impl Parsed {
             return;
         }
         // The assembler has inputs of its own, and these options hold the object's name or ask for other output.
-        const BEYOND_THE_OBJECT: &[&str] =
-            &["-record-command-line", "-dwarf-debug-flags", "-split-dwarf-file", "-stack-usage-file", "-Rpass*"];
+        const BEYOND_THE_OBJECT: &[&str] = &[
+            "-record-command-line",
+            "-dwarf-debug-flags",
+            "-split-dwarf-file",
+            "-stack-usage-file",
+            "-Rpass*",
+            "-coverage-*",
+        ];
         let is_self_contained = |build: &&Build| !build.is_assembled && request.find(BEYOND_THE_OBJECT).is_none();
         let build = build.filter(|_| matches!(wanted, Wanted::Object { .. })).filter(is_self_contained);
         let Ok(product) =

@@ -11,7 +11,9 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use weir_driver::Scratch;
+use weir_ir::debug_info::path_text;
 
+use super::instrumentation::OBJECT_STEM;
 use super::request::{Request, path_of};
 use crate::{output, toolchain};
 
@@ -88,6 +90,16 @@ impl Outputs {
 
     pub fn is_named_in(&self, word: &str) -> bool {
         self.folder.path().file_name().is_some_and(|folder| word.contains(&*folder.to_string_lossy()))
+    }
+
+    /// Clang names the files of gcov after its output. The temporary folder must not show in what is made of them.
+    pub fn forget_folder(&self, request: &mut Request, bitcode: &mut [u8]) {
+        let stem = self.bitcode().with_extension("");
+        request.substitute("-coverage-", &path_text(stem.as_os_str().as_encoded_bytes()), OBJECT_STEM);
+        let folder = self.folder.path().as_os_str().as_encoded_bytes();
+        for start in memchr::memmem::find_iter(bitcode, folder).collect::<Vec<_>>() {
+            bitcode[start..][..folder.len()].fill(b'/');
+        }
     }
 
     /// Runs `clang` to its end, and `meanwhile` once it has started.

@@ -73,6 +73,12 @@ impl Request {
         request
     }
 
+    /// Puts `new` in the place of `old` in the options that start with `prefix`.
+    pub(super) fn substitute(&mut self, prefix: &str, old: &str, new: &str) {
+        let options = self.options.iter_mut().map(|option| &mut option.0).filter(|name| name.starts_with(prefix));
+        options.for_each(|name| *name = name.replace(old, new));
+    }
+
     /// The program and its input, if there is one job with one input.
     pub fn single_job(&self) -> Option<(&str, &str)> {
         if let [program, input] = &self.operands[..] { Some((program, input)) } else { None }
@@ -152,6 +158,19 @@ impl Request {
                 ("-mllvm", Some("-x86-asm-syntax=intel")) if writes_text => {
                     Support::Refused { what: "assembler text in Intel's syntax" }
                 }
+                (name, None) if let Some(list) = name.strip_prefix("-fsanitize=") => {
+                    let (name, support) = list
+                        .split(',')
+                        .map(|it| (it, OPTIONS.get_with_value(&format!("-fsanitize={it}"), cpu)))
+                        .find(|it| !it.1.is_accepted())?;
+                    let what = if let Support::Refused { what } = support { what } else { "this sanitizer" };
+                    return Some(Refusal { option: format!("-fsanitize={name}"), what });
+                }
+                (name, _) if name.starts_with("-fprofile-instrument-use") && self.has_foreign_profile() => {
+                    Support::Refused {
+                        what: "a profile of LLVM's own code; make one with Weir, or with `-fprofile-instr-generate`",
+                    }
+                }
                 (name, value) => OPTIONS.get_with_value(name, value.unwrap_or(cpu)),
             };
             let what = match support {
@@ -193,6 +212,7 @@ impl Request {
             vectorize_loops: self.has("-vectorize-loops"),
             vectorize_blocks: self.has("-vectorize-slp"),
             debug_form: DebugForm { split_file, lists_names: self.has("-ggnu-pubnames") },
+            instrumentation: self.instrumentation(object),
             extracts_debug_info,
             debug_compression: compression
                 .map(|kind| kind.strip_prefix('=').unwrap_or("zlib").into())

@@ -122,9 +122,9 @@ impl Source {
     fn translation(&self, outputs: &Outputs, listed: Option<Request>, said: Said) -> Result<Translation> {
         let name = self.path.display();
         let bitcode = fs::read(outputs.bitcode()).ok().filter(|bytes| weir_llvm::is_bitcode(bytes));
-        let bitcode = bitcode.with_context(|| format!("{name}: with these flags, clang makes no code of it"))?;
+        let mut bitcode = bitcode.with_context(|| format!("{name}: with these flags, clang makes no code of it"))?;
         // A cache in the place of clang may have run no job.
-        let request =
+        let mut request =
             listed.map_or_else(|| self.request_without_parsing().and_then(|it| self.check(&it).map(|()| it)), Ok)?;
         let asks_for_bitcode = request.has("-cc1") && !request.has("-emit-obj") && !self.is_module_interface();
         if asks_for_bitcode {
@@ -132,6 +132,9 @@ impl Source {
         }
         let names_folder = request.values("-MT").any(|target| outputs.is_named_in(target));
         ensure!(!names_folder, "cannot honour `-MD` in a configuration file; give it on the command line");
+        if request.find(&["-coverage-*"]).is_some() {
+            outputs.forget_folder(&mut request, &mut bitcode);
+        }
         Ok(Translation { bitcode, request, said })
     }
 

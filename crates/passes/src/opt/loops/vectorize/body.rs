@@ -10,7 +10,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use weir_ir::{Block, Builder, Flags, Function, Traits, Type, Value, op};
+use weir_ir::{Block, Builder, Flags, Function, Traits, Type, Value, ValueData, op};
 
 use super::{
     Refusal,
@@ -131,7 +131,10 @@ impl Body {
     }
 
     fn carry(&mut self, f: &mut Function, nest: &Nest, id: LoopId, original: Value) {
-        let phi = f.add_phi(self.block, f[original].ty, &[f.arg(original, nest.entries[id])]);
+        // With its start alone, an analysis would take the phi for that in every iteration.
+        let anywhere = f.make_const(f.target.pointer, 0);
+        let unknown = f.create(ValueData::new(op::Load, f[original].ty), &[anywhere, f.entry()]);
+        let phi = f.add_phi(self.block, f[original].ty, &[f.arg(original, nest.entries[id]), unknown]);
         self.copies.insert(original, phi);
         self.carried.push(Carried { original, phi, next: Value::NONE });
         let Some((_, counter)) = nest.counter(f, original).filter(|_| is_countable(f[phi].ty)) else { return };

@@ -97,6 +97,14 @@ pub fn vectorize_loops(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     clean_cfg(f, facts)
 }
 
+/// Whether a loop was measured to end after about two iterations or fewer.
+fn is_short(f: &Function, blocks: &[Block]) -> bool {
+    f.preds(blocks[0]).iter().filter(|pred| blocks.contains(&pred.block)).any(|latch| {
+        let odds = crate::analysis::frequency::odds_of_edge(f, *latch);
+        f.attributes.heat != weir_ir::Heat::Unknown && odds.is_some_and(|odds| odds <= 1.0)
+    })
+}
+
 struct Vectorizer<'a> {
     nest: &'a Nest,
     facts: &'a dyn Facts,
@@ -116,6 +124,7 @@ impl Vectorizer<'_> {
             _ if chosen_bits(f) == 0 => return Err("the target has no vectors"),
             _ if !hint.is_forced && self.facts.options().keeps_loops_scalar => return Err("a flag forbids it"),
             _ if !hint.is_forced && f.attributes.optimize_size => return Err("its function is optimized for size"),
+            _ if !hint.is_forced && is_short(f, blocks) => return Err("the profile says that it repeats too seldom"),
             _ if f.preds(blocks[0]).len() != 2 => return Err("it repeats from several places"),
             _ => body::check_ops(f, blocks)?,
         }

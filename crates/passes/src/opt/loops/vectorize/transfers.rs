@@ -159,7 +159,8 @@ impl Transfers {
         let is_whole = || (0..stride).step_by(own.size as usize).all(|gap| is_stored(span.start() + gap));
         // A single stream out of many is cheaper lane by lane.
         let is_dense = stride / own.size <= 4 * group.len() as i64;
-        match group.first() == Some(&leader) && if own.is_store { is_whole() } else { is_dense } {
+        let must_be_whole = own.is_store || f.attributes.probes.watch_accesses();
+        match group.first() == Some(&leader) && if must_be_whole { is_whole() } else { is_dense } {
             true => (Shape::Streams((stride / own.size) as u32), group),
             false => (Shape::Scattered, alone),
         }
@@ -205,6 +206,9 @@ impl Transfers {
         let (ty, condition) =
             (accessed_type(f, leader.copy), (needed != body.paths.all).then(|| body.condition(f, needed)));
         let can_mask = shape == Shape::Streams(1) && f.target.isa.masked_access(f, ty, is_store).is_some();
+        if condition.is_some() && f.attributes.probes.watch_accesses() {
+            return Err("only some iterations make an access, which a sanitizer must see");
+        }
         if condition.is_some() && !can_mask {
             return Err("only some iterations make an access, and the CPU cannot mask it");
         }
