@@ -57,6 +57,9 @@ bitflags::bitflags! {
         /// The calls of `-finstrument-functions-after-inlining`.
         const HOOKS = 1 << 27;
         const BARE_HOOK = 1 << 28;
+
+        /// An access traps if it leaves an object of a known size.
+        const BOUNDS = 1 << 29;
     }
 }
 

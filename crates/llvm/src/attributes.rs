@@ -247,6 +247,7 @@ impl FunctionAttributes {
             "sanitize_address" => self.code.probes |= Probes::ADDRESSES,
             "sanitize_thread" => self.code.probes |= Probes::RACES,
             "nosanitize_coverage" => self.barred_probes |= Probes::OF_FUZZER,
+            "nosanitize_bounds" => self.barred_probes |= Probes::BOUNDS,
             "disable_sanitizer_instrumentation" => self.barred_probes = Probes::all(),
             "noprofile" | "skipprofile" => self.is_unprofiled = true,
             "naked" => self.is_naked = true,

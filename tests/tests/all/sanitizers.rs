@@ -163,6 +163,24 @@ fn undefined_behaviour_is_reported() {
 }
 
 #[test]
+fn bounds_and_pairs_of_pointers_are_checked() {
+    let source = "int main(int count, char **words) {
+        char *volatile other = __builtin_malloc(4);
+        volatile char *own = __builtin_calloc(count, 2);
+        int result = count == 2 ? own < other : own[count == 3 ? 6 : 1];
+        __builtin_free(other), __builtin_free((char *)own);
+        return result;
+    }";
+    let sandbox = Sandbox::new(&[("a.c", source)]);
+    sandbox.weir("cc -O2 -fsanitize=bounds a.c").succeeds();
+    sandbox.run("a.out");
+    assert!(!sandbox.start("a.out").args(["past", "end"]).status().unwrap().success());
+    sandbox.weir("cc -O2 -fsanitize=address,pointer-compare a.c").succeeds();
+    let report = sandbox.start("a.out").arg("pair").env("ASAN_OPTIONS", "detect_invalid_pointer_pairs=2").fails(1);
+    assert_mentions(&report, &["invalid-pointer-pair"]);
+}
+
+#[test]
 fn a_fuzzer_is_guided_to_a_crash() {
     let source = "#include <string.h>
         int LLVMFuzzerTestOneInput(const unsigned char *data, size_t size) {

@@ -1,10 +1,11 @@
-//! Passes that add the [`Probes`] of a function, once it is optimized. They call the runtimes that clang ships.
+//! Passes that add the [`Probes`] of a function, most of them once it is optimized. They call the runtimes that clang ships.
 //!
 //! What a probe needs besides code is [`OwnData`], so it is compiled and stored with its function and with no other.
 
 mod access;
 mod addresses;
 mod fuzzer;
+mod pointers;
 mod profiler;
 mod threads;
 
@@ -15,7 +16,13 @@ use weir_ir::{
     SymbolRef, Type, Value, ValueData, op,
 };
 
-pub use self::{addresses::check_addresses, fuzzer::guide_fuzzer, profiler::call_profiler, threads::watch_threads};
+pub use self::{
+    addresses::check_addresses,
+    fuzzer::guide_fuzzer,
+    pointers::{check_bounds, check_pairs},
+    profiler::call_profiler,
+    threads::watch_threads,
+};
 
 /// The CPUs whose runtimes Weir knows.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -132,7 +139,7 @@ fn when(b: &mut Builder, condition: Value, hint: Hint, build: impl FnOnce(&mut B
     b.switch_to(inside);
     build(b);
     let last = b.f.terminator(b.block());
-    if last.some().is_none_or(|last| b.f[last].op != op::Unreachable) {
+    if last.some().is_none_or(|last| !b.f.is(last, weir_ir::Traits::TERMINATOR)) {
         b.jump(after);
     }
     b.switch_to(after);

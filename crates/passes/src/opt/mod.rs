@@ -15,7 +15,7 @@ mod locals;
 mod loops;
 mod melt;
 mod merge_stores;
-mod object_size;
+pub(crate) mod object_size;
 mod prove;
 mod range_tests;
 mod reassociate;

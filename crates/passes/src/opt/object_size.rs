@@ -9,7 +9,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
-use weir_ir::{Builder, Cond, Facts, Function, Passing, Result, Value, ValueData, op};
+use weir_ir::{Builder, CallTraits, Cond, Facts, Function, Passing, Result, SymbolRef, Value, ValueData, op};
 
 /// How many pointers one question may look at. A loop that steps a pointer would give constant offsets without end.
 const MAX_POINTERS: usize = 256;
@@ -93,15 +93,25 @@ fn allocation(f: &Function, by: Value) -> Option<Source> {
     let factors: SmallVec<[Value; 2]> = match f[by].op {
         op::Alloca => smallvec![f.resolve(f.arg(by, 0))],
         op::Call | op::Invoke => {
-            let passed = f.call_signature(by).params.iter().zip(&f.data_args(by)[1..]);
-            passed
-                .filter(|(param, _)| param.sizes_result && param.ty.is_int())
-                .map(|(_, &arg)| f.resolve(arg))
-                .collect()
+            let (passed, known) =
+                (f.call_signature(by).params.iter().zip(&f.data_args(by)[1..]), library_factors(f, by));
+            let factors = passed.enumerate().filter(|(index, (param, _))| param.sizes_result || known.contains(index));
+            factors.map(|(_, (_, &arg))| f.resolve(arg)).filter(|&arg| f[arg].ty.is_int()).collect()
         }
         _ => return None,
     };
     (!factors.is_empty()).then_some(Source::Allocated { by, factors })
+}
+
+/// The arguments that size what the C library allocates. A call of `__builtin_malloc` has no attribute to say so.
+fn library_factors(f: &Function, call: Value) -> std::ops::Range<usize> {
+    let callee = f.direct_callee(call).filter(|_| !f.promises(call).contains(CallTraits::NO_BUILTIN));
+    match callee.map(|id| &f.symbols[id]) {
+        Some(SymbolRef::Named(name)) if &**name == "malloc" => 0..1,
+        Some(SymbolRef::Named(name)) if &**name == "calloc" => 0..2,
+        Some(SymbolRef::Named(name)) if matches!(&**name, "realloc" | "aligned_alloc") => 1..2,
+        _ => 0..0,
+    }
 }
 
 /// The bytes left in each object that `pointer` may point into, if all are constants.
@@ -126,7 +136,7 @@ fn constant_sizes(f: &Function, facts: &dyn Facts, pointer: Value) -> Option<Vec
 }
 
 /// Whether every object that `pointer` may point into has a size.
-fn is_traceable(f: &Function, facts: &dyn Facts, pointer: Value) -> bool {
+pub fn is_traceable(f: &Function, facts: &dyn Facts, pointer: Value) -> bool {
     let (mut pending, mut seen) = (vec![pointer], FxHashSet::default());
     while let Some(pointer) = pending.pop() {
         if !seen.insert(pointer) {

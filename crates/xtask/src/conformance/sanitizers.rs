@@ -62,22 +62,17 @@ struct Case {
 
 impl Case {
     fn judge(&self, weir: &Weir, levels: &[String]) -> Result<Verdict> {
-        let mut expected = Vec::new();
+        let ending = if self.text.contains("dg-shouldfail") { "fails" } else { "succeeds" };
+        let mut passed = Vec::new();
         for level in levels {
-            let record = kept_folder("torture/clang-sanitizers")?.join(self.name.replace('/', "-") + level);
-            let mut clang = CLANG.command();
-            clang.args(level.split(' '));
-            let outcome = fs::read_to_string(keep(record, |draft| {
-                Ok(fs::write(draft, self.outcome(clang)?.unwrap_or_default())?)
-            })?)?;
-            let ending = if self.text.contains("dg-shouldfail") { "fails" } else { "succeeds" };
-            expected.extend(outcome.starts_with(ending).then(|| (level.clone(), outcome)));
+            passed.extend(self.clangs_outcome(level)?.starts_with(ending).then(|| level.clone()));
         }
-        let levels: Vec<_> = expected.iter().map(|pair| pair.0.clone()).collect();
         let attempt = |level: &str| {
-            let theirs = expected.iter().find(|pair| pair.0 == level).map_or("", |pair| &pair.1);
+            let theirs = self.clangs_outcome(level)?;
             Ok(match self.outcome(verifying_cc(weir, level))? {
                 Ok(ours) if ours == theirs => None,
+                // LLVM's optimizer may lose a report or its line, as when it removes an access through null.
+                Ok(ours) if !ours.ends_with("[]") && ours == self.clangs_outcome("-O0")? => None,
                 Ok(ours) => Some(Failure {
                     fault: Fault::WrongResult,
                     detail: format!("it {ours:.300}; clang's {theirs:.300}"),
@@ -85,7 +80,14 @@ impl Case {
                 Err(failure) => Some(failure),
             })
         };
-        if levels.is_empty() { Ok(Verdict::Skipped) } else { judge(&levels, attempt) }
+        if passed.is_empty() { Ok(Verdict::Skipped) } else { judge(&passed, attempt) }
+    }
+
+    fn clangs_outcome(&self, level: &str) -> Result<String> {
+        let record = kept_folder("torture/clang-sanitizers")?.join(self.name.replace('/', "-") + level);
+        let mut clang = CLANG.command();
+        clang.args(level.split(' '));
+        Ok(fs::read_to_string(keep(record, |draft| Ok(fs::write(draft, self.outcome(clang)?.unwrap_or_default())?))?)?)
     }
 
     /// How the program ends, and the kind and the line of each report.

@@ -46,31 +46,12 @@ pub fn check_addresses(f: &mut Function, facts: &dyn Facts) -> Result<()> {
 }
 
 impl Sanitizer {
+    /// The frames that a call leaves without returning have no chance to clear their shadow.
     fn tell_runtime(&mut self, f: &mut Function) {
-        for value in f.placed_values().collect::<Vec<_>>() {
-            let pointer_in =
-                |arg: &Value| (f[*arg].op == op::Bitcast).then(|| f.arg(*arg, 0)).filter(|&it| f[it].ty.is_ptr());
-            let (name, args) = match (f[value].op, f.args(value)) {
-                // The frames that such a call leaves have no chance to clear their shadow.
-                _ if f.is(value, Traits::CALL) && f.promises(value).contains(CallTraits::NO_RETURN) => {
-                    ("__asan_handle_no_return", Vec::new())
-                }
-                (op::Cmp, &[a, b])
-                    if self.probes.contains(Probes::POINTER_COMPARISONS)
-                        && f[a].ty.is_ptr()
-                        && !Cond::from_aux(f[value].aux).is_equality() =>
-                {
-                    ("__sanitizer_ptr_cmp", vec![a, b])
-                }
-                (op::Sub, [a, b])
-                    if self.probes.contains(Probes::POINTER_DIFFERENCES)
-                        && let Some((a, b)) = pointer_in(a).zip(pointer_in(b)) =>
-                {
-                    ("__sanitizer_ptr_sub", vec![a, b])
-                }
-                _ => continue,
-            };
-            self.runtime.call(&mut Builder::before(f, value), name, &args);
+        let never_returns =
+            |&value: &Value| f.is(value, Traits::CALL) && f.promises(value).contains(CallTraits::NO_RETURN);
+        for call in f.placed_values().filter(never_returns).collect::<Vec<_>>() {
+            self.runtime.call(&mut Builder::before(f, call), "__asan_handle_no_return", &[]);
         }
     }
 

@@ -48,8 +48,9 @@ impl Request {
         let stem = std::path::absolute(object).unwrap_or_else(|_| object.into()).with_extension("");
         let arcs_path = last("-coverage-data-file=")
             .map(|it| it.replace(OBJECT_STEM, &path_text(stem.as_os_str().as_encoded_bytes())));
+        let bounds = if self.lists("-fsanitize=", "local-bounds") { Probes::BOUNDS } else { Probes::empty() };
         Instrumentation {
-            probes: self.address_probes() | self.thread_probes() | self.fuzzer_probes(),
+            probes: self.address_probes() | self.thread_probes() | self.fuzzer_probes() | bounds,
             omits_name_marks: self.has("-fno-sanitize-address-use-odr-indicator")
                 && self.lists("-fsanitize=", "address"),
             counts_atomically: matches!(last("-fprofile-update="), Some("atomic" | "prefer-atomic")),
