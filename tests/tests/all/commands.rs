@@ -77,7 +77,7 @@ fn bad_usage_and_bad_input_have_their_own_statuses() {
     sandbox.write("flagged.ll", format!("target triple = \"riscv64-unknown-linux-gnu\"\n{flag}"));
     assert_mentions(&sandbox.weir("build flagged.ll").fails(1), &["riscv64", "one of x86_64", ", aarch64"]);
     assert_mentions(&sandbox.weir("build a.c").env("WEIR_JOBS", "many").fails(1), &["WEIR_JOBS", "many"]);
-    assert_mentions(&sandbox.weir("build a.c --cflag -pg").fails(1), &["`-pg`"]);
+    assert_mentions(&sandbox.weir("build a.c --cflag -fxray-instrument").fails(1), &["`-fxray-instrument`"]);
 }
 
 #[test]

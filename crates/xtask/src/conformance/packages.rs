@@ -91,7 +91,8 @@ fn judge(weir: &Weir, package: &Package, source: &Path, level: &str) -> Result<(
     let mut shell = Command::new("sh");
     let files: Vec<_> = ours.iter().filter_map(|line| line.strip_prefix("FAIL: file ")).collect();
     shell.env("CC", CLANG.name).env("CXX", CLANG.name.replace('-', "++-")).env("TESTS", files.join(" "));
-    let theirs = build(shell, package, source, level, &log.with_extension("clang.log"))?;
+    // Some checks of `configure` cannot read clang's bitcode objects.
+    let theirs = build(shell, package, source, &level.replace(" -flto", ""), &log.with_extension("clang.log"))?;
     let only_ours: Vec<_> = ours.difference(&theirs).collect();
     ensure!(only_ours.is_empty(), "unlike with clang: {only_ours:#?}; see {}", log.display());
     println!("{} reports {} failures, and clang's build has them too; see {}", package.name, ours.len(), log.display());

@@ -145,6 +145,10 @@ pub fn check_corpus(weir: &Weir, selection: &Selection, levels: &[String]) -> Re
         for (level, kind) in
             levels.iter().flat_map(|level| ["address", "thread", "fuzzer-no-link,address"].map(|kind| (level, kind)))
         {
+            // The runtime crashes on Lua's workload, with clang's code too.
+            if (program.name, kind) == ("lua", "thread") {
+                continue;
+            }
             let (scratch, flags) = (tempfile::tempdir()?, format!("{level} -g -fsanitize={kind}"));
             let attempt = || {
                 let built = program.build(|| verifying_cc(weir, &flags), scratch.path())?;
