@@ -63,10 +63,15 @@ impl Database {
     /// Does `work`, unless another clone wants to edit, first or meanwhile.
     pub fn unless_cancelled<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
         let run = || {
-            salsa::Database::unwind_if_revision_cancelled(self);
+            self.unwind_if_cancelled();
             work()
         };
         salsa::Cancelled::catch(std::panic::AssertUnwindSafe(run)).ok()
+    }
+
+    /// Leaves for the nearest [`unless_cancelled`](Self::unless_cancelled), if another clone wants to edit.
+    pub fn unwind_if_cancelled(&self) {
+        salsa::Database::unwind_if_revision_cancelled(self);
     }
 
     /// The store is no input: results never depend on it.

@@ -24,6 +24,7 @@
 //! | Load bitcode or SSA text | [`Session::load`], [`Session::load_module`] |
 //! | Edit | [`Session::update`], [`Session::set_function`], [`Session::set_symbol`], [`Session::remove_symbol`] |
 //! | Ask | The methods behind the types of [`query`], or [`Session::ask`] |
+//! | Ask in SQL | [`Session::sql`], or [`sql::Connection`] for several modules |
 //! | Get an object file | [`Session::build`] |
 //! | Optimize the modules of a link together | [`Session::build_program`] |
 //! | Run the code in this process | [`Jit`] |
@@ -42,6 +43,7 @@ pub mod program;
 pub mod query;
 mod scratch;
 mod session;
+pub mod sql;
 
 pub use weir_db::diagnostics::{Diagnostic, Severities, Severity, Warning};
 pub use weir_db::queries::{bisect::steps as bisection_steps, pass_names};
@@ -49,6 +51,7 @@ pub use weir_db::{Query, Stats, Store, StoreStats, threads::spawn_worker};
 pub use weir_ir as ir;
 pub use weir_llvm::Instrumentation;
 pub use weir_object::demangle::{demangle, demangle_all, is_of_rust};
+pub use weir_tools::diff;
 pub use weir_tools::explain::{Cause, Explanation, FrontEnd, ManifestId, Recompiled, Way, explain};
 
 pub use self::{

@@ -20,16 +20,17 @@
 
 use weir_ir::{Function, Result};
 pub use weir_tools::answers::*;
+pub use weir_tools::explorer::{Overview, overview_page};
 
 use crate::Session;
 
 /// Makes each of these methods of the inspector a method of [`Session`].
 macro_rules! questions {
-    ($($(#[$doc:meta])* $name:ident($($parameter:ident: $ty:ty),+) -> $answer:ty;)+) => {
+    ($($(#[$doc:meta])* $name:ident($($parameter:ident: $ty:ty),*) -> $answer:ty;)+) => {
         impl Session {$(
             $(#[$doc])*
-            pub fn $name(&self, $($parameter: $ty),+) -> Result<$answer> {
-                self.inspector()?.$name($($parameter),+)
+            pub fn $name(&self, $($parameter: $ty),*) -> Result<$answer> {
+                self.inspector()?.$name($($parameter),*)
             }
         )+}
     };
@@ -68,7 +69,12 @@ questions! {
     stack_maps(function: &str) -> FrameMaps;
     /// The locations of a function's variables. A module without debug information has none.
     variables(function: &str) -> Variables;
+    /// Puts the module's code in the store for a [`Comparison`](crate::diff::Comparison), without recording a build.
+    store_code() -> crate::ManifestId;
     /// An HTML page that shows a function's source, its passes, its graphs and its machine code. It needs no network.
     /// The source is read from the files that the module's debug information names.
     explore(function: &str) -> String;
+    /// Makes the page of each function, with a link back to `overview`. `keep` gets the symbol and the page, and returns
+    /// the link to it. The answer is for [`overview_page`].
+    explore_all(overview: &str, keep: &(dyn Fn(&str, String) -> Result<String> + Sync)) -> Vec<Overview>;
 }

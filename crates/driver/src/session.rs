@@ -114,6 +114,17 @@ impl Session {
         Ok(())
     }
 
+    /// The name under which the module was loaded.
+    pub fn input(&self) -> &str {
+        &self.input
+    }
+
+    /// Gives up its threads for those of `other`, and its hold on the store's file, so that thousands can stay loaded.
+    pub fn rest_beside(&mut self, other: &Self) {
+        (self.threads, self.config.jobs) = (other.threads.clone(), other.config.jobs);
+        self.db.store().inspect(|store| store.flush());
+    }
+
     /// Has each build report how many of its steps are done, and how many there are.
     pub fn on_progress(&mut self, report: impl Fn(usize, usize) + Send + Sync + 'static) {
         self.progress = Arc::new(report);
@@ -232,7 +243,7 @@ impl Session {
             Ok(Build { object, split_debug_info, stats, ran, recompiled, warnings, included, is_assembled, manifest })
         });
         if build.is_err() {
-            self.db.log().take(self.unit);
+            self.take_log();
         }
         if let Some(store) = self.db.store() {
             store.flush();
@@ -250,10 +261,15 @@ impl Session {
 
     /// Sums up and explains the queries that ran since the last build.
     pub(crate) fn record_build(&self) -> (Stats, Vec<(Query, Name)>, Vec<Recompiled>, ManifestId) {
-        let ran = self.db.log().take(self.unit);
+        let ran = self.take_log();
         let stats = Stats::new(&self.db, self.unit, &ran);
         let (recompiled, manifest) = lock(&self.history).record(&self.db, self.unit, &self.input, stats, &ran);
         (stats, ran, recompiled, manifest)
+    }
+
+    /// The queries that ran since the last build or the last call, sorted by function. The next build does not count them.
+    pub fn take_log(&self) -> Vec<(Query, Name)> {
+        self.db.log().take(self.unit)
     }
 
     /// For each function of the object, a line with its place and name, its bytes of stack, and whether it takes more.
@@ -313,7 +329,7 @@ impl Clone for Snapshot {
 }
 
 /// Also says whether the assembler had a part in it.
-fn output(db: &Database, unit: Unit, config: &Config) -> Result<(Output, bool)> {
+pub(crate) fn output(db: &Database, unit: Unit, config: &Config) -> Result<(Output, bool)> {
     let file = queries::object(db, unit).as_ref().map_err(Error::clone)?;
     let written = (config.debug_form == Default::default()).then(|| file.bytes()).transpose()?;
     let is_assembled = config.assembler_text || file.contents.holds_assembly();

@@ -7,6 +7,9 @@ use crate::{
     assembly,
 };
 
+/// The variable that holds the stack protector's value, where that is not in the thread's block.
+pub const STACK_GUARD: &str = "__stack_chk_guard";
+
 /// The machine code of one function. Nothing in it depends on where the function or any symbol ends up.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Code {

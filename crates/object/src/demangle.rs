@@ -9,12 +9,43 @@ pub fn demangle(symbol: &str) -> Option<String> {
     spell(symbol, &DemangleOptions::new())
 }
 
+/// The name in the source, whether or not `symbol` is mangled.
+pub fn readable(symbol: &str) -> String {
+    demangle(symbol).unwrap_or_else(|| symbol.into())
+}
+
+/// The same without parameters.
+pub fn bare_name(symbol: &str) -> String {
+    spell(symbol, &DemangleOptions::new().no_params().no_return_type()).unwrap_or_else(|| symbol.into())
+}
+
+/// The name that all instances of a template share, if `symbol` may be one. Rust's usual mangling leaves the arguments out.
+pub fn without_type_arguments(symbol: &str) -> Option<String> {
+    let name = bare_name(symbol);
+    if symbol.starts_with("_ZN") && is_of_rust(symbol) {
+        return Some(name);
+    }
+    let (mut shared, mut depth) = (String::new(), 0_u32);
+    for (at, character) in name.char_indices() {
+        let before = &name[..at];
+        let is_operator = before.trim_end_matches(['<', '>', '-', '=']).ends_with("operator") || before.ends_with('-');
+        match character {
+            // Rust writes a method of a type as `<Type as Trait>::method`.
+            '<' if !is_operator && at > 0 => depth += 1,
+            '>' if !is_operator && depth > 0 => depth -= 1,
+            _ if depth == 0 => shared.push(character),
+            _ => {}
+        }
+    }
+    (shared != name).then(|| shared.trim_end_matches([':', ' ']).into())
+}
+
 /// `text` with each mangled name in it demangled.
 pub fn demangle_all(text: &str) -> String {
     let is_part = |character: char| character.is_ascii_alphanumeric() || matches!(character, '_' | '$' | '.');
     let demangle_word = |piece: &str| {
         let (word, rest) = piece.split_at(piece.trim_end_matches(|character| !is_part(character)).len());
-        demangle(word).unwrap_or_else(|| word.into()) + rest
+        readable(word) + rest
     };
     text.split_inclusive(|character| !is_part(character)).map(demangle_word).collect()
 }
@@ -36,15 +67,14 @@ pub fn at_line(error: Error, name: &str, source: Option<&FunctionSource>, info: 
 fn shortened(name: &str) -> String {
     /// The name of a template's instance may fill pages.
     const MOST_SHOWN: usize = 200;
-    let name = demangle(name).unwrap_or_else(|| name.into());
+    let name = readable(name);
     let (shown, rest) = name.split_at(name.floor_char_boundary(MOST_SHOWN));
     format!("{shown}{}", if rest.is_empty() { "" } else { "..." })
 }
 
 /// Whether `symbol` is mangled from `name`, which may leave out the parameters.
 pub fn is_called(symbol: &str, name: &str) -> bool {
-    let forms = [DemangleOptions::new(), DemangleOptions::new().no_params().no_return_type()];
-    forms.iter().any(|form| spell(symbol, form).is_some_and(|spelled| spelled == name))
+    readable(symbol) == name || bare_name(symbol) == name
 }
 
 /// Whether rustc mangled `symbol`. Its older scheme is that of C++, with a hash as the last part.

@@ -4,9 +4,12 @@ use std::{fmt, path::Path};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use weir_db::queries::{self, Aspect, Change, Variants};
-use weir_db::{Db, Global, Query, Stats, Store, Unit, fingerprint};
-use weir_ir::{Name, Options};
+use weir_db::queries::{self, Aspect, Change};
+use weir_db::{Db, Global, Query, Stats, Store, Unit};
+use weir_ir::Name;
+
+use crate::manifest::Manifest;
+pub use crate::manifest::ManifestId;
 
 /// What the last build of `input` compiled, and why. Without an input, the last build of any.
 pub fn explain(store_folder: &Path, input: Option<&str>) -> Option<Explanation> {
@@ -55,16 +58,12 @@ impl fmt::Display for Way {
     }
 }
 
-/// Names what a build was made from, for the next one to compare with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ManifestId(u128);
-
 impl Explanation {
     /// Makes it the last build of its input, and of any.
     pub fn record(&self, store: &Store, manifest: ManifestId) {
         store.update_note(&Record::LastInput, &self.input);
         store.update_note(&Record::Explanation(&self.input), self);
-        store.update_note(&Record::LastManifest(&self.input), &manifest);
+        manifest.make_last(store, &self.input);
     }
 }
 
@@ -93,6 +92,9 @@ pub enum Cause {
     Needed,
     /// No store holds the earlier code.
     NotStored,
+    /// Only a comparison of builds gives this and the next.
+    Removed,
+    Unneeded,
 }
 
 impl fmt::Display for Cause {
@@ -110,23 +112,10 @@ impl fmt::Display for Cause {
             Self::Compiler => write!(out, "Weir itself changed"),
             Self::Needed => write!(out, "the last build needed no code for it"),
             Self::NotStored => write!(out, "its earlier code is not in the store"),
+            Self::Removed => write!(out, "it was removed"),
+            Self::Unneeded => write!(out, "it is now unused, or inlined everywhere"),
         }
     }
-}
-
-/// The last build of a session.
-#[derive(Default)]
-pub struct History(Option<(String, Manifest)>);
-
-/// What a build was made from.
-#[derive(PartialEq, Serialize, Deserialize)]
-struct Manifest {
-    compiler: u128,
-    triple: String,
-    options: Options,
-    verify: bool,
-    /// Each function's name and fingerprint, and the entries that it used if it was emitted.
-    functions: Vec<(Name, u64, Option<Variants>)>,
 }
 
 /// The keys of the records in the store.
@@ -134,9 +123,11 @@ struct Manifest {
 enum Record<'a> {
     LastInput,
     Explanation(&'a str),
-    LastManifest(&'a str),
-    Manifest(ManifestId),
 }
+
+/// The last build of a session.
+#[derive(Default)]
+pub struct History(Option<(String, Manifest)>);
 
 impl History {
     /// Explains a build that succeeded, and remembers it.
@@ -150,11 +141,10 @@ impl History {
     ) -> (Vec<Recompiled>, ManifestId) {
         let _span = tracing::info_span!("explain").entered();
         let earlier = self.0.take().filter(|(earlier, _)| earlier == input).map(|(_, manifest)| manifest);
-        let earlier =
-            earlier.or_else(|| db.store()?.note(&Record::Manifest(db.store()?.note(&Record::LastManifest(input))?)));
+        let earlier = earlier.or_else(|| ManifestId::last(db.store()?, input).last()?.read(db.store()?));
         let manifest = Manifest::new(db, unit);
         let functions = earlier.iter().flat_map(|earlier| &earlier.functions);
-        let functions: FxHashMap<_, _> = functions.map(|(name, body, used)| (name, (*body, *used))).collect();
+        let functions: FxHashMap<_, _> = functions.map(|it| (&it.name, (it.body, it.variants))).collect();
         let setting = earlier.as_ref().and_then(|earlier| manifest.changed_setting(earlier));
 
         let cause = |f: Global| match functions.get(f.name(db)) {
@@ -169,45 +159,13 @@ impl History {
         let explained = |name: &Name| Some(Recompiled { function: name.clone(), cause: cause(unit.find(db, name)?) });
         let recompiled = compiled.into_iter().filter_map(explained).collect();
         let explanation = Explanation { input: input.into(), stats, recompiled, front_end: None };
-        let id = ManifestId(fingerprint(&manifest));
+        let id = manifest.save(db.store());
 
         if let Some(store) = db.store() {
-            store.set_note(&Record::Manifest(id), &manifest);
             explanation.record(store, id);
         }
         self.0 = Some((explanation.input, manifest));
         (explanation.recompiled, id)
-    }
-}
-
-impl Manifest {
-    fn new(db: &dyn Db, unit: Unit) -> Self {
-        let settings = unit.settings(db);
-        // Both lists are in the module's order.
-        let mut emitted = queries::reachable(db, unit).iter().peekable();
-        let functions = unit.symbols(db).iter().filter_map(|&f| {
-            let is_emitted = emitted.next_if_eq(&&f).is_some();
-            let used = || is_emitted.then(|| queries::variants(db, f)).flatten();
-            f.is_function(db).then(|| (f.name(db).clone(), f.fingerprint(db) as u64, used()))
-        });
-        Self {
-            compiler: settings.compiler,
-            triple: settings.target.triple.into(),
-            options: settings.options,
-            verify: settings.verify,
-            functions: functions.collect(),
-        }
-    }
-
-    fn changed_setting(&self, earlier: &Self) -> Option<Cause> {
-        let options = [
-            (self.triple != earlier.triple, "target"),
-            (self.options.optimize != earlier.options.optimize, "optimization"),
-            (self.options.relocation != earlier.options.relocation, "relocation model"),
-            (self.verify != earlier.verify, "verification"),
-        ];
-        let option = options.into_iter().find(|option| option.0).map(|option| Cause::Option(option.1.into()));
-        (self.compiler != earlier.compiler).then_some(Cause::Compiler).or(option)
     }
 }
 

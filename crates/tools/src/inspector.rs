@@ -40,15 +40,21 @@ impl Inspector {
         let namesakes: Vec<_> = self.unit.functions(db).filter(|f| demangle::is_called(f.name(db), name)).collect();
         match namesakes[..] {
             [only] => Ok(only),
-            [first, second, ..] => Err(Error::new(format!(
-                "{} functions are called `{name}`; name one by its symbol, such as {} or {}",
-                namesakes.len(),
-                first.name(db),
-                second.name(db)
-            ))),
+            [first, second, ..] => {
+                let [first, second] = [first, second].map(|f| {
+                    let symbol = f.name(db);
+                    format!("`{}` ({symbol})", demangle::readable(symbol))
+                });
+                let count = namesakes.len();
+                Err(Error::new(format!(
+                    "{count} functions are called `{name}`; name one in full or by its symbol, such as {first} or {second}"
+                )))
+            }
             [] => {
-                let defined = self.unit.functions(db).map(|f| &**f.name(db));
-                let hint = suggest(name, defined, "the query `functions` lists them");
+                let mut defined: Vec<_> = self.unit.functions(db).map(|f| demangle::bare_name(f.name(db))).collect();
+                defined.sort();
+                defined.dedup();
+                let hint = suggest(name, defined.iter().map(String::as_str), "the query `functions` lists them");
                 Err(Error::new(format!("the module defines no function `{name}`; {hint}")))
             }
         }
@@ -70,10 +76,35 @@ impl Inspector {
 
     /// Asks about each function, on all threads. Of several errors, it reports that of the first function.
     pub(crate) fn map_functions<T: Send>(&self, ask: impl Fn(&Self, &str) -> Result<T> + Sync) -> Result<Vec<T>> {
-        threads::summarize_all(&self.db, self.unit, &self.pool);
-        let (names, prepared) = (self.functions(), Self { is_summarized: true, ..self.clone() });
-        let ask = |inspector: &mut Self, name: &Name| ask(inspector, name);
-        let answers: Vec<_> = self.pool.install(|| names.par_iter().map_with(prepared, ask).collect());
+        self.summarized().map(&self.functions(), |inspector, name| ask(inspector, name))
+    }
+
+    /// Asks about each of `subjects`, on all threads.
+    pub(crate) fn map<S: Sync, T: Send>(
+        &self,
+        subjects: &[S],
+        ask: impl Fn(&Self, &S) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let (copy, ask) = (self.clone(), |inspector: &mut Self, subject: &S| ask(inspector, subject));
+        let answers: Vec<_> = self.pool.install(|| subjects.par_iter().map_with(copy, ask).collect());
         answers.into_iter().collect()
+    }
+
+    /// Prepares for questions about every function.
+    pub(crate) fn summarized(&self) -> Self {
+        if !self.is_summarized {
+            threads::summarize_all(&self.db, self.unit, &self.pool);
+        }
+        Self { is_summarized: true, ..self.clone() }
+    }
+
+    /// Makes the code of all that the object needs, on all threads, and returns the definitions in it.
+    pub(crate) fn compile(&self) -> Result<&[Global]> {
+        threads::compile(&self.db, self.unit, &self.pool, &|_, _| {});
+        let kept = queries::reachable(&self.db, self.unit);
+        for f in kept.iter().filter(|global| global.is_function(&self.db)) {
+            queries::machine_code(&self.db, *f).map_err(|error| in_function(error, f.name(&self.db)))?;
+        }
+        Ok(kept)
     }
 }

@@ -1,11 +1,14 @@
-//! What tools can learn from the database: answers about a module, why a build compiled what it did, and the explorer.
+//! What tools can learn from the database: answers and SQL about modules, what builds compiled and changed, and the explorer.
 
 #![warn(clippy::wildcard_imports)]
 
 pub mod answers;
+pub mod diff;
 pub mod explain;
-mod explorer;
+pub mod explorer;
 mod inspector;
+mod manifest;
+pub mod sql;
 mod suggest;
 
 pub use self::inspector::Inspector;

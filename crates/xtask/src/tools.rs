@@ -58,6 +58,7 @@ pub const FOR_TESTS: &[Tool] = &[
     Tool { name: "mlir-translate-22", package: "mlir-22-tools" },
     Tool { name: "flang-22", package: "flang-22" },
     Tool { name: "chromium", package: "chromium" },
+    Tool { name: "firefox-esr", package: "firefox-esr" },
     Tool { name: "python3", package: "python3" },
 ];
 

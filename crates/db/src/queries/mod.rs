@@ -19,6 +19,7 @@ mod replay;
 mod reuse;
 mod stage;
 mod stages;
+pub mod stored;
 mod work;
 
 pub use weir_object::Compiled;
@@ -26,10 +27,12 @@ pub use weir_object::Compiled;
 pub use self::{
     call_graph::{Graph, graph, links},
     facts::Aspect,
-    needed::{follow, is_emitted, needs, reachable},
+    needed::{follow, is_emitted, needs, reachable, users},
     object_file::{ObjectFile, object},
-    replay::{Inlining, after_pass, each_pass, inlining, notes, pass_names, placed_code},
-    reuse::{Change, Variants, changed_fact, machine_code, pending_work, store_key, summary, variants},
+    replay::{Inlining, after_pass, compile_time, each_pass, inlining, last_pass, notes, pass_names, placed_code},
+    reuse::{
+        Change, Variants, changed_fact, check_optimized, machine_code, pending_work, store_key, summary, variants,
+    },
     stages::{Query, after_phase, allocated},
 };
 

@@ -50,6 +50,19 @@ pub fn needs(db: &dyn Db, global: Global) -> Vec<Global> {
     needed
 }
 
+/// By symbol number, the symbols that name it in the input or share its comdat. Only through those can it be needed.
+#[salsa::tracked]
+pub fn users(db: &dyn Db, unit: Unit) -> Vec<Vec<Global>> {
+    let (symbols, graph) = (unit.symbols(db), graph(db, unit));
+    let mut users = vec![Vec::new(); symbols.len()];
+    for &user in symbols {
+        for used in links(db, user).iter().map(|link| link.0).chain(graph.companion(user)) {
+            users[graph.number(used)].push(user);
+        }
+    }
+    users
+}
+
 /// Whether the symbol is defined in the object, provided that something needs it.
 pub fn is_emitted(db: &dyn Db, global: Global) -> bool {
     !global.is_declaration(db) && global.info(db).linkage != Linkage::AvailableExternally

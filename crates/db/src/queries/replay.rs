@@ -1,6 +1,7 @@
 //! What tools want to know and a build does not keep. Each answer comes from running the passes again.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use weir_ir::{Binding, Block, Code, Decision, Error, Function, Name, Note, Pos, Result, SourceIds};
 use weir_passes::codegen::emit::Placement;
@@ -11,6 +12,8 @@ use super::work::{self, ALLOCATION, DECODING};
 use super::{call_graph::graph, stage::Run};
 use crate::{Db, Global};
 
+const PHASES: [Phase; 4] = [Phase::Simplify, Phase::Rewrite, Phase::Lower, Phase::Schedule];
+
 /// The names that [`after_pass`] takes, in order.
 pub fn pass_names() -> impl Iterator<Item = &'static str> {
     std::iter::once(DECODING).chain(PASSES.iter().map(|pass| pass.name)).chain([ALLOCATION])
@@ -18,12 +21,23 @@ pub fn pass_names() -> impl Iterator<Item = &'static str> {
 
 /// The function as the pass `name` leaves it.
 pub fn after_pass(db: &dyn Db, f: Global, name: &str) -> Result<Arc<Function>> {
-    match (name, PASSES.iter().find(|pass| pass.name == name)) {
+    match (name, PASSES.iter().position(|pass| pass.name == name)) {
         (DECODING, _) => work::decode(&Run::replay(db, f)),
         (ALLOCATION, _) => allocated(db, f),
-        (_, Some(pass)) => work::phase(&Run::replay(db, f), pass.phase, Some(name)),
+        (_, Some(index)) if last_pass(PASSES[index].phase) == name => after_phase(db, f, PASSES[index].phase),
+        (_, Some(index)) => within_phase(db, f, index).clone(),
         (_, None) => Err(Error::new(format!("there is no pass `{name}`"))),
     }
+}
+
+/// The name of the pass that ends `phase`.
+pub fn last_pass(phase: Phase) -> &'static str {
+    PASSES.iter().rfind(|pass| pass.phase == phase).expect("no phase is empty").name
+}
+
+#[salsa::tracked]
+fn within_phase(db: &dyn Db, f: Global, pass: usize) -> Result<Arc<Function>> {
+    work::phase(&Run::replay(db, f), PASSES[pass].phase, Some(PASSES[pass].name))
 }
 
 /// Shows `visit` the function as it is read and after each pass, with lasting names. Returns it once it is allocated.
@@ -36,7 +50,7 @@ pub fn each_pass(db: &dyn Db, f: Global, mut visit: impl FnMut(&'static str, &Fu
     let run = Run::replay(db, f);
     let mut body = work::decode(&run)?;
     show(DECODING, Arc::make_mut(&mut body))?;
-    for phase in [Phase::Simplify, Phase::Rewrite, Phase::Lower, Phase::Schedule] {
+    for phase in PHASES {
         body = work::passes(&run, phase, body, None, &mut show)?;
     }
     let live = work::live_values(&run, &body)?;
@@ -47,6 +61,17 @@ pub fn each_pass(db: &dyn Db, f: Global, mut visit: impl FnMut(&'static str, &Fu
     Ok(body)
 }
 
+/// How long `f` takes from its body to its code. What it asks of its callees should be known already.
+pub fn compile_time(db: &dyn Db, f: Global) -> Result<Duration> {
+    let (run, start) = (Run::replay(db, f), Instant::now());
+    let mut body = work::decode(&run)?;
+    for phase in PHASES {
+        body = work::passes(&run, phase, body, None, |_, _| Ok(()))?;
+    }
+    let live = work::live_values(&run, &body)?;
+    work::encode(&run, &*work::allocate(&run, body, &live)?).map(|_| start.elapsed())
+}
+
 /// The machine code, and which bytes each value became. `body` is `f` once it is allocated.
 pub fn placed_code(db: &dyn Db, f: Global, mut body: Function) -> Result<(Code, Placement)> {
     // Only a function with bindings gets a placement, and no binding changes the code.
@@ -55,6 +80,7 @@ pub fn placed_code(db: &dyn Db, f: Global, mut body: Function) -> Result<(Code, 
 }
 
 /// What became of one direct call.
+#[derive(Clone, PartialEq)]
 pub struct Inlining {
     pub callee: Name,
     pub call: Pos,
@@ -63,6 +89,7 @@ pub struct Inlining {
 }
 
 /// The inliner's decisions in `f`, and the ids that their positions refer to.
+#[salsa::tracked]
 pub fn inlining(db: &dyn Db, f: Global) -> Result<(Vec<Inlining>, SourceIds)> {
     let run = Run::replay(db, f);
     let input = work::decode(&run)?;
@@ -82,6 +109,7 @@ pub fn inlining(db: &dyn Db, f: Global) -> Result<(Vec<Inlining>, SourceIds)> {
 }
 
 /// What the passes up to instruction selection noted in `f`, and the ids that the positions refer to.
+#[salsa::tracked]
 pub fn notes(db: &dyn Db, f: Global) -> Result<(Vec<(Pos, Note)>, SourceIds)> {
     let run = Run::replay(db, f);
     let mut body = work::decode(&run)?;

@@ -19,11 +19,11 @@ use crate::{Db, Global, Query, Settings, decode, encode, fingerprint};
 /// How deeply inlined calls may nest. Building a body builds those inlined into it, on the native stack.
 const MAX_NESTING: u32 = 100;
 
-type Trace = Vec<(Question, Answer)>;
+pub(super) type Trace = Vec<(Question, Answer)>;
 
 /// What an entry holds. It comes first in the entry, then the trace, then the product.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-enum Kind {
+pub(super) enum Kind {
     Summary,
     /// The code of the simplified body with this identity.
     Code(u128),
@@ -113,6 +113,11 @@ pub fn machine_code(db: &dyn Db, f: Global) -> Result<&Arc<Compiled>> {
     compiled(db, f).as_ref().map(|(_, compiled)| compiled).map_err(Clone::clone)
 }
 
+/// Fails if the function cannot be optimized.
+pub fn check_optimized(db: &dyn Db, f: Global) -> Result<()> {
+    if stored_code(db, f).is_some() { Ok(()) } else { REWRITE.read(db, f).map(drop) }
+}
+
 /// A measure of the work between the optimized function and its code.
 pub fn pending_work(db: &dyn Db, f: Global) -> usize {
     if stored_code(db, f).is_some() { 0 } else { REWRITE.read(db, f).map_or(0, |optimized| optimized.value_count()) }
@@ -181,8 +186,7 @@ pub fn changed_fact(db: &dyn Db, f: Global, earlier: Variants) -> Option<Change>
 
 /// Follows inlined callees down to the change itself. An edited body has a new key, so the search ends there.
 fn change_since(db: &dyn Db, f: Global, variant: u64) -> Option<Change> {
-    let entries = db.store()?.entries(store_key(db, f));
-    let ((_, trace), _) = decode::<(Kind, Trace)>(entries.iter().find(|entry| entry.variant() == variant)?.payload())?;
+    let trace = super::stored::trace(db.store()?, store_key(db, f), variant)?;
     let first = &trace.iter().find(|fact| !holds(db, f, fact))?.0;
     let symbol = f.name_of(db, &first.symbol)?.clone();
     // An edit to an inlined callee may show first in its summary.

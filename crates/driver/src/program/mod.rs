@@ -29,7 +29,7 @@ pub use self::{
     member::{Flags, Member},
     resolve::identifiers,
 };
-use crate::{Explanation, Session};
+use crate::{Explanation, ManifestId, Session};
 
 /// What the rest of a link has to do with a symbol that the members define.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -65,6 +65,7 @@ pub struct ProgramBuild {
     pub members_read: usize,
     /// What [`Session::load_program`] needs to give the same module.
     pub interests: Vec<(Name, Interest)>,
+    pub manifest: ManifestId,
 }
 
 impl Session {
@@ -93,10 +94,16 @@ impl Session {
             }
             let store = db.store();
             let written = pool.install(|| parts.write(&program.references, store));
-            let explanations = self.explain_members(output, &members, &merged, contents);
+            let (explanations, manifest) = self.explain_members(output, &members, &merged, contents);
             store.inspect(|store| store.flush());
             let members_read = members.iter().filter(|member| member.was_read()).count();
-            return Ok(ProgramBuild { parts: written?, explanations, members_read, interests: resolution.interests() });
+            return Ok(ProgramBuild {
+                parts: written?,
+                explanations,
+                members_read,
+                interests: resolution.interests(),
+                manifest,
+            });
         }
     }
 
@@ -114,7 +121,7 @@ impl Session {
         members: &[Arc<Opened>],
         merged: &Merged,
         whole: &Contents,
-    ) -> Vec<Explanation> {
+    ) -> (Vec<Explanation>, ManifestId) {
         let (stats, ran, recompiled, manifest) = self.record_build();
         let empty = |input: &str| Explanation {
             input: input.into(),
@@ -143,7 +150,7 @@ impl Session {
                 .chain([&Explanation { stats, recompiled, ..empty(output) }])
                 .for_each(|it| it.record(store, manifest));
         }
-        shares
+        (shares, manifest)
     }
 
     fn open(&self, program: &Program) -> Result<Vec<Arc<Opened>>> {

@@ -189,7 +189,7 @@ fn machine_op(out: &mut Emitter, value: Value, encoding: Encoding) {
         Encoding::FrameAddress => asm.copy(to, X29),
         Encoding::ReturnAddress => hardening::load_return_address(asm, to),
         Encoding::StackGuard => {
-            asm.far_address(to, Destination::Runtime("__stack_chk_guard"));
+            asm.far_address(to, Destination::Runtime(weir_ir::STACK_GUARD));
             asm.load(8, to, to, 0);
         }
         Encoding::RoundingMode => {

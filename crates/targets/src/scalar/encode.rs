@@ -330,7 +330,7 @@ fn materialize<C: Cpu>(out: &mut Emitter, to: Reg, &ValueData { op, ty, aux, ref
 
 /// The secret of the stack protector, where the C library keeps it in a variable.
 pub fn global_guard<C: Cpu>(out: &mut Emitter, &Site { regs: [to, ..], .. }: &Site) {
-    C::far_address(out, to, Destination::Runtime("__stack_chk_guard"));
+    C::far_address(out, to, Destination::Runtime(weir_ir::STACK_GUARD));
     C::access(out, Access::load(out.f.target.pointer), to, Address::Offset(to, 0));
 }
 

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use serde::Serialize;
 use weir_db::queries;
 use weir_db::{Db, Global};
-use weir_ir::{Code, Name, RelocTarget, Result};
+use weir_ir::{Code, Name, RelocTarget, Result, SymbolRef, Target};
 
 use super::{Place, source::Sources};
 use crate::Inspector;
@@ -47,8 +47,18 @@ impl Inspector {
 
 /// The instructions of `code`, without their places.
 pub(crate) fn disassemble(db: &dyn Db, f: Global, code: &Code) -> Vec<Instruction> {
+    disassemble_as(f.settings(db).target, f.name(db), code, |symbol| f.name_of(db, symbol).map_or("?", |name| name))
+}
+
+/// The same for the function `name` of any module.
+pub(crate) fn disassemble_as<'a>(
+    target: &Target,
+    name: &'a str,
+    code: &'a Code,
+    name_of: impl Fn(&'a SymbolRef) -> &'a str,
+) -> Vec<Instruction> {
     let bytes = &code.text.bytes;
-    let mut decoded = f.settings(db).target.isa.disassemble(bytes).into_iter().peekable();
+    let mut decoded = target.isa.disassemble(bytes).into_iter().peekable();
     let mut relocs: Vec<_> = code.text.relocs.iter().collect();
     relocs.sort_by_key(|reloc| reloc.offset);
     let mut relocs = relocs.into_iter().peekable();
@@ -57,8 +67,8 @@ pub(crate) fn disassemble(db: &dyn Db, f: Global, code: &Code) -> Vec<Instructio
         let end = decoded.peek().map_or(bytes.len(), |next| next.0);
         let relocations = std::iter::from_fn(|| relocs.next_if(|reloc| (reloc.offset as usize) < end)).map(|reloc| {
             let target: &str = match reloc.target {
-                RelocTarget::Symbol(index) => f.name_of(db, &code.symbols[index as usize]).map_or("?", |name| name),
-                RelocTarget::Text => f.name(db),
+                RelocTarget::Symbol(index) => name_of(&code.symbols[index as usize]),
+                RelocTarget::Text => name,
                 RelocTarget::Constants => "constants",
             };
             format!("{target}{:+}", reloc.addend)

@@ -3,6 +3,7 @@
 
 mod assembly;
 mod flow;
+mod kept;
 mod module;
 mod registers;
 mod remarks;

@@ -8,9 +8,8 @@ use std::{
 use serde::Serialize;
 use weir_db::queries;
 use weir_db::{Db, Global};
-use weir_ir::{Name, Result, SourceIds, Traits};
+use weir_ir::{Name, Pos, Result, SourceIds, Traits};
 use weir_object::demangle::{demangle, demangle_all, in_function};
-use weir_passes::pipeline::Phase;
 
 use super::{Place, digraph, source::Sources};
 use crate::Inspector;
@@ -97,9 +96,12 @@ impl Inspector {
     pub fn reachable(&self, target: Option<&str>) -> Result<Reachable> {
         let target = target.map(|name| self.find_function(name)).transpose()?;
         // A function that cannot be optimized would seem to need nothing.
-        self.map_functions(|inspector, name| {
-            inspector.query(name, |db, f| queries::after_phase(db, f, Phase::Rewrite).map(drop))
-        })?;
+        self.map_functions(|inspector, name| inspector.query(name, queries::check_optimized))?;
+        Ok(self.paths_from_roots(target))
+    }
+
+    /// The same, once all that the object needs is optimized.
+    pub(crate) fn paths_from_roots(&self, target: Option<Global>) -> Reachable {
         let db = &self.db;
         let (symbols, graph) = (self.unit.symbols(db), queries::graph(db, self.unit));
         let mut order =
@@ -125,23 +127,32 @@ impl Inspector {
         let is_dropped = |global: &Global| {
             queries::is_emitted(db, *global) && user(*global).is_none() && target.is_none_or(|it| it == *global)
         };
-        Ok(Reachable {
+        Reachable {
             kept: order
                 .into_iter()
                 .map(|it| Kept { name: name(it), needed_by: user(it).flatten().map(name) })
                 .collect(),
             dropped: symbols.iter().copied().filter(is_dropped).map(name).collect(),
-        })
+        }
     }
 }
 
-fn calls(db: &dyn Db, f: Global) -> Result<Caller> {
+/// A call's callee, unless it goes through a pointer, and its position.
+pub(crate) type CallSite = (Option<Name>, Pos);
+
+/// The calls in the input of `f`, and the ids that their positions refer to.
+pub(crate) fn call_sites(db: &dyn Db, f: Global) -> Result<(Vec<CallSite>, SourceIds)> {
     let body = f.decode(db).map_err(|error| in_function(error, f.name(db)))?;
-    let (mut counts, mut indirect) = (BTreeMap::new(), 0);
     let is_call = |&value: &_| body.is(value, Traits::CALL) && body[value].reference.signature().is_some();
-    for call in body.placed_values().filter(is_call) {
-        match body.direct_callee(call).and_then(|id| f.name_of(db, &body.symbols[id])) {
-            Some(callee) => *counts.entry(callee.clone()).or_insert(0) += 1,
+    let callee = |call| body.direct_callee(call).and_then(|id| f.name_of(db, &body.symbols[id])).cloned();
+    Ok((body.placed_values().filter(is_call).map(|call| (callee(call), body[call].pos)).collect(), body.source))
+}
+
+fn calls(db: &dyn Db, f: Global) -> Result<Caller> {
+    let (mut counts, mut indirect) = (BTreeMap::new(), 0);
+    for (callee, _) in call_sites(db, f)?.0 {
+        match callee {
+            Some(callee) => *counts.entry(callee).or_insert(0) += 1,
             None => indirect += 1,
         }
     }

@@ -72,17 +72,17 @@ impl Inspector {
 }
 
 /// The value that `instruction` stores in a slot.
-pub(super) fn spilled_by(f: &Function, instruction: Value) -> Option<Value> {
+pub(crate) fn spilled_by(f: &Function, instruction: Value) -> Option<Value> {
     let is_store = f[instruction].op == op::Transfer && matches!(f.locations.result(instruction), Loc::Slot(_));
     is_store.then(|| f.arg(instruction, 0))
 }
 
 /// The value that `instruction` reads from a slot.
-pub(super) fn reloaded_by(f: &Function, instruction: Value) -> Option<Value> {
+pub(crate) fn reloaded_by(f: &Function, instruction: Value) -> Option<Value> {
     operands(f, instruction).find(|(loc, _)| matches!(loc, Loc::Slot(_))).map(|(_, value)| value)
 }
 
-fn operands(f: &Function, instruction: Value) -> impl Iterator<Item = (Loc, Value)> {
+pub(crate) fn operands(f: &Function, instruction: Value) -> impl Iterator<Item = (Loc, Value)> {
     let args = if f[instruction].op == op::Phi { &[] } else { f.args(instruction) };
     let located = args.iter().enumerate().map(move |(index, &arg)| (f.locations.arg(instruction, index), arg));
     located.filter(|(loc, _)| *loc != Loc::None)

@@ -6,8 +6,8 @@ use std::{
 };
 
 use serde::Serialize;
-use weir_db::queries;
-use weir_ir::{Cond, EntityRef, Function, Name, Note, Pos, Result, Traits, op};
+use weir_db::{Db, Global, queries};
+use weir_ir::{Cond, EntityRef, Function, Name, Note, Pos, Result, Traits, Value, op};
 use weir_passes::{
     analysis::{
         checks::passing_value,
@@ -67,30 +67,49 @@ pub enum Event {
     },
 }
 
+/// A remark, with the position that it is about and the value if it is about one.
+pub(crate) struct Anchored {
+    pub remark: Remark,
+    pub pos: Pos,
+    pub value: Option<Value>,
+}
+
 impl Inspector {
     /// The fate of each direct call in a function, then the checks that remain, then its spills in loops.
     pub fn remarks(&self, function: &str) -> Result<Remarks> {
         self.query(function, |db, f| {
-            let (calls, ids) = queries::inlining(db, f)?;
-            let sources = Sources::new(db, f, &ids);
-            let remark = |queries::Inlining { callee, call, is_inlined, reason }| {
-                let event = if is_inlined { Event::Inlined { callee } } else { Event::NotInlined { callee } };
-                Remark { event, reason, place: sources.place(call) }
-            };
-            let mut remarks: Vec<_> = calls.into_iter().map(remark).collect();
-            remarks.sort_by(|a, b| a.place.cmp(&b.place));
-            let (notes, ids) = queries::notes(db, f)?;
-            remarks.extend(noted(notes, &Sources::new(db, f, &ids)));
+            let mut remarks = decisions(db, f)?;
             let optimized = queries::after_phase(db, f, Phase::Rewrite)?;
             remarks.extend(checks(&optimized, &Sources::new(db, f, &optimized.source)));
             let allocated = queries::allocated(db, f)?;
             remarks.extend(spills(&allocated, &Sources::new(db, f, &allocated.source)));
-            Ok(Remarks { name: function.into(), remarks })
+            Ok(Remarks { name: function.into(), remarks: remarks.into_iter().map(|it| it.remark).collect() })
         })
     }
 }
 
-fn noted(mut notes: Vec<(Pos, Note)>, sources: &Sources) -> Vec<Remark> {
+impl Anchored {
+    fn new(event: Event, reason: &'static str, pos: Pos, sources: &Sources) -> Self {
+        Self { remark: Remark { event, reason, place: sources.place(pos) }, pos, value: None }
+    }
+}
+
+/// What the inliner decided, and then what other passes noted.
+pub(crate) fn decisions(db: &dyn Db, f: Global) -> Result<Vec<Anchored>> {
+    let (calls, ids) = queries::inlining(db, f).clone()?;
+    let sources = Sources::new(db, f, &ids);
+    let remark = |queries::Inlining { callee, call, is_inlined, reason }| {
+        let event = if is_inlined { Event::Inlined { callee } } else { Event::NotInlined { callee } };
+        Anchored::new(event, reason, call, &sources)
+    };
+    let mut remarks: Vec<_> = calls.into_iter().map(remark).collect();
+    remarks.sort_by(|a, b| a.remark.place.cmp(&b.remark.place));
+    let (notes, ids) = queries::notes(db, f).clone()?;
+    remarks.extend(noted(notes, &Sources::new(db, f, &ids)));
+    Ok(remarks)
+}
+
+fn noted(mut notes: Vec<(Pos, Note)>, sources: &Sources) -> Vec<Anchored> {
     // A pass that runs several times notes the same each time, and the last counts.
     notes.reverse();
     notes.dedup_by(
@@ -102,12 +121,13 @@ fn noted(mut notes: Vec<(Pos, Note)>, sources: &Sources) -> Vec<Remark> {
             Note::Vectorized { lanes } => (Event::Vectorized { lanes }, "its iterations are independent"),
             Note::NotVectorized { reason } => (Event::NotVectorized, reason),
         };
-        Remark { event, reason, place: sources.place(pos) }
+        Anchored::new(event, reason, pos, sources)
     };
     notes.into_iter().rev().map(remark).collect()
 }
 
-fn checks(f: &Function, sources: &Sources) -> Vec<Remark> {
+/// `f` is optimized.
+pub(crate) fn checks(f: &Function, sources: &Sources) -> Vec<Anchored> {
     let loops = Loops::new(f, &f.dominators());
     let remark = |block| {
         let branch = f.terminator(block);
@@ -120,26 +140,43 @@ fn checks(f: &Function, sources: &Sources) -> Vec<Remark> {
             Some((cond, _)) if !cond.is_equality() => ("bounds", "the number may be out of range"),
             _ => ("other", "the condition may fail"),
         };
-        let place = sources.place(f[branch].pos).or_else(|| sources.place(f[condition].pos));
-        Remark { event: Event::Check { of, depth: loops.depth(block) }, reason, place }
+        let pos = first_placed(f, sources, [branch, condition]);
+        Anchored {
+            value: Some(branch),
+            ..Anchored::new(Event::Check { of, depth: loops.depth(block) }, reason, pos, sources)
+        }
     };
     let mut remarks: Vec<_> = f.blocks().filter(|&block| passing_value(f, block).is_some()).map(remark).collect();
-    remarks.sort_by(|a, b| a.place.cmp(&b.place));
+    remarks.sort_by(|a, b| a.remark.place.cmp(&b.remark.place));
     remarks
 }
 
-fn spills(f: &Function, sources: &Sources) -> Vec<Remark> {
+/// The first position of `values` that has a place in the source.
+fn first_placed(f: &Function, sources: &Sources, values: impl IntoIterator<Item = Value>) -> Pos {
+    values.into_iter().map(|value| f[value].pos).find(|&pos| sources.place(pos).is_some()).unwrap_or(Pos::NONE)
+}
+
+/// What one loop does with the slot of one value.
+struct Traffic {
+    stores: usize,
+    loads: usize,
+    first: Value,
+}
+
+/// `f` is allocated.
+pub(crate) fn spills(f: &Function, sources: &Sources) -> Vec<Anchored> {
     let loops = Loops::new(f, &f.dominators());
     let mut makes_calls = vec![false; loops.all.len()];
-    // By loop and value: the stores, the loads, and the first of either.
     let mut traffic = BTreeMap::new();
     for instruction in f.placed_values() {
         let id = loops.of(f[instruction].block());
         makes_calls[id] |= f.is(instruction, Traits::CALL);
-        for (direction, value) in [spilled_by(f, instruction), reloaded_by(f, instruction)].into_iter().enumerate() {
-            if let Some(value) = value.filter(|_| id != ROOT) {
-                traffic.entry((id, value)).or_insert(([0; 2], instruction)).0[direction] += 1;
-            }
+        let none = || Traffic { stores: 0, loads: 0, first: instruction };
+        if let Some(value) = spilled_by(f, instruction).filter(|_| id != ROOT) {
+            traffic.entry((id, value)).or_insert_with(none).stores += 1;
+        }
+        if let Some(value) = reloaded_by(f, instruction).filter(|_| id != ROOT) {
+            traffic.entry((id, value)).or_insert_with(none).loads += 1;
         }
     }
     for id in (1..loops.all.len()).rev() {
@@ -147,16 +184,17 @@ fn spills(f: &Function, sources: &Sources) -> Vec<Remark> {
     }
 
     let variables = sources.variable_names(f);
-    let remarks = traffic.into_iter().map(|((id, value), ([stores, loads], first))| {
+    let remarks = traffic.into_iter().map(|((id, value), Traffic { stores, loads, first })| {
         let onwards = std::iter::successors(Some(first), |&instruction| f.next(instruction));
         let (variables, depth) = (variables[value.index()].clone(), loops.all[id].depth);
-        Remark {
-            event: Event::Spilled { value: f.display_operand(value).to_string(), variables, depth, stores, loads },
-            reason: match makes_calls[id] {
-                true => "the loop makes calls, and it got no register that survives them",
-                false => "other values took the registers that it can use",
-            },
-            place: onwards.chain([value]).find_map(|instruction| sources.place(f[instruction].pos)),
+        let event = Event::Spilled { value: f.display_operand(value).to_string(), variables, depth, stores, loads };
+        let reason = match makes_calls[id] {
+            true => "the loop makes calls, and it got no register that survives them",
+            false => "other values took the registers that it can use",
+        };
+        Anchored {
+            value: Some(value),
+            ..Anchored::new(event, reason, first_placed(f, sources, onwards.chain([value])), sources)
         }
     });
     remarks.collect()
@@ -169,6 +207,13 @@ impl Display for Remarks {
             writeln!(out, "in {}: {event}: {reason}", self.name)?;
         }
         Ok(())
+    }
+}
+
+impl Event {
+    /// As in JSON.
+    pub fn kind(&self) -> String {
+        serde_json::json!(self)["kind"].as_str().unwrap_or_default().into()
     }
 }
 

@@ -86,7 +86,7 @@ impl<'a> Sources<'a> {
         frame.source?.variables.get(Variable::from_u32(id.checked_sub(frame.first_variable)?))
     }
 
-    /// By value id, the names of the variables that the value is bound to. A phi without any takes an argument's.
+    /// By value id, the names of the variables that the value is bound to. A phi without any takes those that its named arguments share.
     pub fn variable_names(&self, f: &Function) -> Vec<Vec<Name>> {
         let mut names = vec![Vec::new(); f.value_count()];
         for binding in f.placed_values().flat_map(|value| f.bindings_before(value)) {
@@ -97,11 +97,18 @@ impl<'a> Sources<'a> {
                 names.push(name.clone());
             }
         }
-        for phi in f.blocks().flat_map(|block| f.phis(block)) {
-            let mut candidates = std::iter::once(&phi).chain(f.args(phi)).filter(|&&value| f.is_placed(value));
-            if let Some(named) = candidates.find(|value| !names[value.index()].is_empty()) {
-                names[phi.index()] = names[named.index()].clone();
-            }
+        for phi in
+            f.blocks().flat_map(|block| f.phis(block)).filter(|phi| names[phi.index()].is_empty()).collect::<Vec<_>>()
+        {
+            let mut named = f
+                .args(phi)
+                .iter()
+                .filter(|&&arg| f.is_placed(arg))
+                .map(|arg| &names[arg.index()])
+                .filter(|it| !it.is_empty());
+            let first = named.next().cloned().unwrap_or_default();
+            names[phi.index()] =
+                named.fold(first, |common, others| common.into_iter().filter(|it| others.contains(it)).collect());
         }
         names
     }

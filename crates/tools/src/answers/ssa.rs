@@ -8,7 +8,7 @@ use std::{
 use serde::Serialize;
 use weir_db::queries;
 use weir_db::{Db, Global};
-use weir_ir::{Error, Function, Name, Result, Stage, SymbolRef};
+use weir_ir::{Error, Function, Name, Result, Stage, SymbolRef, Value};
 use weir_passes::pipeline::Phase;
 
 use crate::Inspector;
@@ -52,7 +52,7 @@ impl Inspector {
 }
 
 /// The function after the pass `after`, or else after the phase `default`, as tools show it.
-pub(super) fn body(db: &dyn Db, f: Global, after: Option<&str>, default: Phase) -> Result<Function> {
+pub(crate) fn body(db: &dyn Db, f: Global, after: Option<&str>, default: Phase) -> Result<Function> {
     let body = match after {
         Some(pass) => queries::after_pass(db, f, check_pass(pass)?)?,
         None => queries::after_phase(db, f, default)?,
@@ -61,6 +61,13 @@ pub(super) fn body(db: &dyn Db, f: Global, after: Option<&str>, default: Phase) 
     let mut body = if body.stage == Stage::Generic { body.compacted() } else { Arc::unwrap_or_clone(body) };
     name_symbols(db, f, &mut body);
     Ok(body)
+}
+
+/// The line that defines `value`, without its position.
+pub(crate) fn definition(f: &Function, value: Value) -> String {
+    let mut text = f.display_value(value).to_string();
+    text.truncate(f[value].pos.some().and_then(|_| text.rfind(" !")).unwrap_or(text.len()));
+    text
 }
 
 /// Makes `body` call private symbols by their names.
@@ -72,7 +79,7 @@ pub(crate) fn name_symbols(db: &dyn Db, f: Global, body: &mut Function) {
     }
 }
 
-pub(super) fn check_pass(name: &str) -> Result<&str> {
+pub(crate) fn check_pass(name: &str) -> Result<&str> {
     if queries::pass_names().any(|known| known == name) {
         return Ok(name);
     }

@@ -2,18 +2,26 @@
 //!
 //! Most lines survive most passes, so the page holds each distinct line once, and a pass is a list of runs of them.
 
+mod lanes;
 mod names;
+mod overview;
+mod remarks;
 mod source_text;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use weir_db::queries;
 use weir_db::{Db, Global};
-use weir_ir::{Block, EntityRef, Function, Loc, Name, Result, Stage, Traits, Value};
+use weir_ir::{Block, Code, EntityRef, Function, Name, Result, Stage, SymbolRef, Value, op};
+use weir_object::demangle::{demangle, demangle_all, readable};
+use weir_passes::codegen::emit::Placement;
 use weir_passes::pipeline::{self, Phase};
 
+pub use self::overview::{Overview, overview_page};
 use self::{
+    lanes::Lanes,
     names::{block_name, definition, value_name},
+    remarks::{Anchors, PageRemark},
     source_text::SourceText,
 };
 use crate::{
@@ -21,11 +29,16 @@ use crate::{
     answers::{self, source::Sources},
 };
 
+const STYLE: &str = include_str!("page/style.css");
 const SCRIPT: &str = concat!(
+    include_str!("page/elements.js"),
     include_str!("page/model.js"),
     include_str!("page/listing.js"),
     include_str!("page/graph.js"),
     include_str!("page/ranges.js"),
+    include_str!("page/details.js"),
+    include_str!("page/search.js"),
+    include_str!("page/address.js"),
     include_str!("page/main.js"),
 );
 
@@ -33,6 +46,9 @@ const SCRIPT: &str = concat!(
 #[derive(Default, Serialize)]
 struct Page {
     name: String,
+    symbol: String,
+    /// The link to the page of all functions.
+    overview: Option<String>,
     target: &'static str,
     size: usize,
     #[serde(flatten)]
@@ -40,16 +56,14 @@ struct Page {
     lines: Vec<Line>,
     passes: Vec<Pass>,
     assembly: Vec<(Option<usize>, Line)>,
-    lanes: Vec<(String, bool)>,
-    /// The lane, the start, the end, the value and its label. Instruction 7 runs from 7 to 8.
-    ranges: Vec<(usize, f32, f32, String, String)>,
-    /// The instructions that are calls.
-    calls: Vec<usize>,
+    remarks: Vec<PageRemark>,
+    #[serde(flatten)]
+    lanes: Lanes,
 }
 
-/// The value or block, its text, its place, and its variables.
+/// The value or block, its text, its place, its variables, and whether it branches on a condition.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
-struct Line(String, String, usize, String);
+struct Line(String, String, usize, String, bool);
 
 #[derive(Serialize)]
 struct Pass {
@@ -64,38 +78,46 @@ impl Inspector {
     /// An HTML page that shows a function's source, its passes, its graphs and its machine code. It needs no network.
     /// The source is read from the files that the module's debug information names.
     pub fn explore(&self, function: &str) -> Result<String> {
-        let page = self.query(function, Page::new)?;
-        // With no `<`, nothing in the data can end its element.
-        let data = serde_json::to_string(&page).expect("all keys are strings").replace('<', "\\u003c");
-        Ok(format!(
-            include_str!("page/index.html"),
-            style = include_str!("page/style.css"),
-            data = data,
-            script = SCRIPT
-        ))
+        Ok(self.query(function, Page::new)?.html())
     }
+}
+
+/// With no `<`, nothing in the data can end its element.
+fn embedded(data: &impl Serialize) -> String {
+    serde_json::to_string(data).expect("all keys are strings").replace('<', "\\u003c")
 }
 
 impl Page {
     fn new(db: &dyn Db, f: Global) -> Result<Self> {
-        let target = f.settings(db).target.triple;
-        let mut page = Self { name: f.name(db).to_string(), target, ..Self::default() };
-        let (mut numbers, mut last_runs) = (FxHashMap::default(), Vec::new());
+        let (symbol, target) = (f.name(db), f.settings(db).target.triple);
+        let mut page = Self { name: readable(symbol), symbol: symbol.to_string(), target, ..Self::default() };
+        let (mut numbers, mut last_runs, mut last_body) = (FxHashMap::default(), Vec::new(), None);
+        let (mut anchors, mut spellings) = (Anchors::default(), Spellings::default());
         let mut allocated = queries::each_pass(db, f, |name, body| {
-            let mut body = body.clone();
-            answers::name_symbols(db, f, &mut body);
-            let lines = page.lines_of(&body, &Sources::new(db, f, &body.source));
-            let runs = page.runs(lines, &mut numbers);
             let is_lowering = |pass: &pipeline::Pass| pass.name == name && pass.phase >= Phase::Lower;
             let lowers = body.stage != Stage::Generic || pipeline::PASSES.iter().any(is_lowering);
-            page.passes.push(Pass { name, lowers, runs: if runs == last_runs { Vec::new() } else { runs.clone() } });
-            last_runs = runs;
+            anchors.look(db, f, name, body);
+            let mut runs = Vec::new();
+            if last_body.as_ref() != Some(body) {
+                let mut shown = last_body.insert(body.clone()).clone();
+                spellings.apply(db, f, &mut shown);
+                let lines = page.lines_of(&shown, &Sources::new(db, f, &shown.source));
+                runs = page.runs(lines, &mut numbers);
+                if runs == last_runs { runs.clear() } else { last_runs.clone_from(&runs) }
+            }
+            page.passes.push(Pass { name, lowers, runs });
         })?;
         let sources = Sources::new(db, f, &allocated.source);
-        page.add_assembly(db, f, &allocated, &sources)?;
-        answers::name_symbols(db, f, &mut allocated);
-        page.add_ranges(&allocated, &sources)?;
+        let (code, placement) = queries::placed_code(db, f, allocated.clone())?;
+        page.add_assembly(db, f, &allocated, (&code, &placement), &sources);
+        spellings.apply(db, f, &mut allocated);
+        page.lanes = Lanes::new(&allocated, &placement, &sources)?;
+        page.remarks = anchors.remarks(db, f, &allocated, &sources, &mut page.source)?;
         Ok(page)
+    }
+
+    fn html(&self) -> String {
+        format!(include_str!("page/index.html"), style = STYLE, data = embedded(self), script = SCRIPT)
     }
 
     fn lines_of(&mut self, f: &Function, sources: &Sources) -> Vec<Line> {
@@ -106,7 +128,8 @@ impl Page {
             lines.push(label(f, block));
             for value in f.values(block) {
                 let place = self.source.place(sources, f[value].pos);
-                lines.push(Line(value_name(f, value), definition(f, value), place, joined(&variables[value.index()])));
+                let names = joined(&variables[value.index()]);
+                lines.push(Line(value_name(f, value), definition(f, value), place, names, is_conditional(f, value)));
             }
         }
         lines
@@ -127,49 +150,60 @@ impl Page {
         runs
     }
 
-    fn add_assembly(&mut self, db: &dyn Db, global: Global, f: &Function, sources: &Sources) -> Result<()> {
-        let (code, placement) = queries::placed_code(db, global, f.clone())?;
+    fn add_assembly(
+        &mut self,
+        db: &dyn Db,
+        global: Global,
+        f: &Function,
+        (code, placement): (&Code, &Placement),
+        sources: &Sources,
+    ) {
         self.size = code.text.bytes.len();
         let mut block = Block::NONE;
-        for instruction in answers::disassemble(db, global, &code) {
+        for instruction in answers::disassemble(db, global, code) {
             let offset = instruction.offset as u32;
             let emitted = placement.instructions.get(placement.instructions.partition_point(|it| it.end <= offset));
             let value = emitted.filter(|it| it.start <= offset).map(|it| it.value);
             if let Some(value) = value.filter(|&value| f[value].block() != block) {
                 block = f[value].block();
-                self.assembly
-                    .push((None, Line(block_name(f, block), format!("{}:", block_name(f, block)), 0, String::new())));
+                self.assembly.push((None, Line::plain(block_name(f, block), format!("{}:", block_name(f, block)), 0)));
             }
             let place = value.map_or(0, |value| self.source.place(sources, f[value].pos));
             let id = value.map(|value| value_name(f, value)).unwrap_or_default();
-            self.assembly.push((Some(instruction.offset), Line(id, instruction.to_string(), place, String::new())));
+            self.assembly
+                .push((Some(instruction.offset), Line::plain(id, demangle_all(&instruction.to_string()), place)));
         }
-        Ok(())
     }
+}
 
-    fn add_ranges(&mut self, f: &Function, sources: &Sources) -> Result<()> {
-        let (ranges, variables) = (answers::live_ranges(f)?, sources.variable_names(f));
-        let mut lanes: Vec<Loc> = ranges.iter().map(|range| range.loc).collect();
-        lanes.sort_by_key(|&loc| answers::location_rank(loc));
-        lanes.dedup();
-        for range in ranges {
-            let lane = lanes.partition_point(|&loc| answers::location_rank(loc) < answers::location_rank(range.loc));
-            // A constant has no line of its own, so the instruction that loads it stands for it.
-            let is_leaf = !f.is_placed(range.value);
-            let id = value_name(f, if is_leaf { Value::new(range.start) } else { range.value });
-            let label = match &variables[range.value.index()][..] {
-                _ if is_leaf => f.display_operand(range.value).to_string(),
-                [] => id.clone(),
-                names => joined(names),
-            };
-            let start = range.start as f32 + if range.is_live_in { 0.0 } else { 0.5 };
-            let end = range.end as f32 + if range.is_live_out { 1.0 } else { 0.5 };
-            self.ranges.push((lane, start, end, id, label));
-        }
-        self.lanes = lanes.into_iter().map(|loc| (answers::location_name(f, loc), loc.reg().is_none())).collect();
-        self.calls = f.placed_values().filter(|&value| f.is(value, Traits::CALL)).map(Value::index).collect();
-        Ok(())
+impl Line {
+    fn plain(id: String, text: String, place: usize) -> Self {
+        Self(id, text, place, String::new(), false)
     }
+}
+
+/// The names that symbols have in the source, each worked out once.
+#[derive(Default)]
+struct Spellings(FxHashMap<Name, Option<Name>>);
+
+impl Spellings {
+    fn apply(&mut self, db: &dyn Db, f: Global, body: &mut Function) {
+        answers::name_symbols(db, f, body);
+        for symbol in body.symbols.values_mut() {
+            if let SymbolRef::Named(name) = symbol
+                && let Some(spelled) = self.0.entry(name.clone()).or_insert_with(|| demangle(name).map(Into::into))
+            {
+                *name = spelled.clone();
+            }
+        }
+    }
+}
+
+/// Whether the first successor is taken when a condition holds. Selection turns only an `If` into a target's own branch.
+fn is_conditional(f: &Function, value: Value) -> bool {
+    let block = f[value].block();
+    let is_lowered_if = !f[value].op.is_generic() && f.terminator(block) == value && f.succs(block).len() == 2;
+    f[value].op == op::If || is_lowered_if
 }
 
 fn label(f: &Function, block: Block) -> Line {
@@ -177,7 +211,7 @@ fn label(f: &Function, block: Block) -> Line {
         0 => String::new(),
         frequency => format!(" frequency={frequency}"),
     };
-    Line(block_name(f, block), format!("{}:{frequency}", block_name(f, block)), 0, String::new())
+    Line::plain(block_name(f, block), format!("{}:{frequency}", block_name(f, block)), 0)
 }
 
 /// The first few: a value that is copied into many inlined calls has a name in each.

@@ -12,8 +12,7 @@ pub fn block_name(f: &Function, block: Block) -> String {
 
 /// The line that defines `value`, with lasting names and without its position.
 pub fn definition(f: &Function, value: Value) -> String {
-    let text = f.display_value(value).to_string();
-    let text = f[value].pos.some().and_then(|_| text.rsplit_once(" !")).map_or(&*text, |(rest, _)| rest);
+    let text = &crate::answers::definition(f, value);
     let Some((head, _)) = text.split_once(" b").filter(|_| f[value].op == op::Phi) else { return rename(f, text) };
     // The printer sorts a phi's arguments by block numbers, which do not last.
     let mut pairs: Vec<_> = f.preds(f[value].block()).iter().map(|pred| pred.block).zip(f.args(value)).collect();

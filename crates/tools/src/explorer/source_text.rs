@@ -64,7 +64,7 @@ impl SourceText {
         let last = source.positions.values().filter(|it| it.file == id).map(|it| it.line).max().unwrap_or(first);
         let lines = first..last.max(first).min(text.len() as u32) + 1;
 
-        let title = source.subprogram.name.as_ref().unwrap_or(name);
+        let title = weir_object::demangle::bare_name(name);
         let trouble = if lines.is_empty() { ", which is missing or has changed" } else { "" };
         self.rows.push((0, format!("{title} in {}{trouble}", file.name)));
         self.sections.insert(name.clone(), Section { file: id, lines: lines.clone(), first_row: self.rows.len() });

@@ -1,9 +1,11 @@
-//! Queries, the server, profiles and the explorer.
+//! Queries, SQL, comparisons, the server, profiles and the explorer.
 
+mod diff;
 mod explorer;
 mod profile;
 mod queries;
 mod serve;
+mod sql;
 
 use weir_tests::sandbox::Sandbox;
 

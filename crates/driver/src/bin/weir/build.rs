@@ -17,6 +17,12 @@ use crate::{Status, output, store, toolchain, watch};
 pub struct FileOptions {
     /// A .c, .bc, .ll or .ssa file
     pub file: PathBuf,
+    #[command(flatten)]
+    pub compile: CompileOptions,
+}
+
+#[derive(clap::Args)]
+pub struct CompileOptions {
     /// Every level but 0 optimizes [default: 2]
     #[arg(short = 'O', value_parser = ["0", "1", "2", "3", "s", "z", "g"], overrides_with = "level")]
     level: Option<String>,
@@ -25,10 +31,10 @@ pub struct FileOptions {
     target: Option<String>,
     /// How many threads to use [default: all cores]
     #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
+    pub jobs: Option<NonZeroUsize>,
     /// Neither read nor write the store
     #[arg(long)]
-    no_cache: bool,
+    pub no_cache: bool,
     /// Verify the IR after each pass, and check each register allocation
     #[arg(long)]
     verify: bool,
@@ -94,7 +100,7 @@ pub fn run(options: &RunOptions) -> Result<Status> {
     compiler.build_as(&source, &object, &output::default_object(&source.path))?;
     let target = compiler.session().context("LLVM has compiled it for a target that Weir does not know")?.target();
     // An executable at a fixed address takes objects of every relocation model.
-    let arguments = [vec![object.into(), "-no-pie".into(), "-lm".into()], options.file.link_flags()].concat();
+    let arguments = [vec![object.into(), "-no-pie".into(), "-lm".into()], options.file.compile.link_flags()].concat();
     toolchain::link(toolchain::any_linker(target)?, &arguments, &executable)?;
     let status = toolchain::runner(target, &executable)?
         .args(&options.arguments)
@@ -115,18 +121,15 @@ impl FileOptions {
             "{}: expected a .c, .bc, .ll or .ssa file",
             self.file.display()
         );
-        self.prepare_with(Vec::new(), &[])
+        self.compile.prepare(Source { path: self.file.clone(), language: None, flags: Vec::new() }, &[])
     }
+}
 
-    /// The options override the compiler flags `before`, and the flags `after` override both.
-    pub fn prepare_with(&self, before: Vec<OsString>, after: &[OsString]) -> Result<(Compiler, Source)> {
-        let file = self.file.display();
-        std::fs::metadata(&self.file).with_context(|| format!("cannot read {file}"))?;
-        ensure!(
-            crate::cc::is_code(&self.file) || crate::linked::Linked::find(&self.file).is_some(),
-            "{file}: expected a .c, .bc, .ll or .ssa file, or a program that was optimized as a whole with this store"
-        );
-        let mut words = [vec!["-O2".into(), "-Qunused-arguments".into()], before].concat();
+impl CompileOptions {
+    /// The options override the flags of `source`, and the flags `after` override both.
+    pub fn prepare(&self, source: Source, after: &[OsString]) -> Result<(Compiler, Source)> {
+        std::fs::metadata(&source.path).with_context(|| format!("cannot read {}", source.path.display()))?;
+        let mut words = [vec!["-O2".into(), "-Qunused-arguments".into()], source.flags].concat();
         words.extend(self.level.iter().map(|level| format!("-O{level}").into()));
         words.extend(self.debug.then(|| "-g".into()));
         words.extend(self.target.iter().map(|triple| format!("--target={triple}").into()));
@@ -144,7 +147,7 @@ impl FileOptions {
             assembler_text: line.wants_text(),
             ..Config::default()
         };
-        let source = Source { path: self.file.clone(), language: None, flags: line.flags() };
+        let source = Source { flags: line.flags(), ..source };
         Ok((Compiler::new(config, self.jobs, self.trace.clone())?, source))
     }
 

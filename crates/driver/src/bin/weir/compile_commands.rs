@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::cc::{Argument, CommandLine};
+use crate::cc::{self, Argument, CommandLine};
+use crate::frontend::Source;
 
 const FILE_NAME: &str = "compile_commands.json";
 
@@ -33,27 +34,63 @@ pub fn flags(source: &Path, given: Option<&Path>) -> Result<Vec<OsString>> {
     Ok(found.unwrap_or_default())
 }
 
+/// Whether `path` is named like a database, or is a folder that has one.
+pub fn is_database(path: &Path) -> bool {
+    path.extension().is_some_and(|found| found == "json") || path.join(FILE_NAME).is_file()
+}
+
+/// Each file that a database has Weir compile, with the flags of its first entry.
+pub fn sources(path: &Path) -> Result<Vec<Source>> {
+    let database = if path.is_dir() { path.join(FILE_NAME) } else { path.into() };
+    let mut seen = rustc_hash::FxHashSet::default();
+    let mut list = || {
+        let entries =
+            read(&database)?.into_iter().filter(|entry| cc::is_code(&entry.file) && seen.insert(entry.file.clone()));
+        entries
+            .map(|entry| Ok(Source { path: entry.file.clone(), language: None, flags: entry.flags()? }))
+            .collect::<Result<_>>()
+    };
+    list().with_context(|| format!("cannot read {}", database.display()))
+}
+
 fn look_up(database: &Path, source: &Path) -> Result<Option<Vec<OsString>>> {
-    let entries: Vec<Entry> = serde_json::from_str(std::fs::read_to_string(database)?.trim_start_matches('\u{feff}'))?;
-    let folder = |entry: &Entry| database.with_file_name("").join(&entry.directory);
-    let is_wanted = |entry: &Entry| folder(entry).join(&entry.file).canonicalize().is_ok_and(|file| file == source);
-    let Some(entry) = entries.into_iter().find(is_wanted) else { return Ok(None) };
-    let folder = folder(&entry);
-    let words = entry.arguments.or_else(|| shlex::split(&entry.command?)).context("an entry has no valid command")?;
-    let rebased = |word: &String| match word.strip_prefix('@') {
+    let is_wanted = |entry: &Entry| entry.file.canonicalize().is_ok_and(|file| file == source);
+    read(database)?.into_iter().find(is_wanted).map(Entry::flags).transpose()
+}
+
+/// The entries, with their folders and files as seen from here.
+fn read(database: &Path) -> Result<Vec<Entry>> {
+    let mut entries: Vec<Entry> =
+        serde_json::from_str(std::fs::read_to_string(database)?.trim_start_matches('\u{feff}'))?;
+    for entry in &mut entries {
+        entry.directory = database.with_file_name("").join(&entry.directory);
+        entry.file = entry.directory.join(&entry.file);
+    }
+    Ok(entries)
+}
+
+impl Entry {
+    fn flags(self) -> Result<Vec<OsString>> {
+        let words = self.arguments.or_else(|| shlex::split(&self.command?)).context("an entry has no valid command")?;
+        // The compiler may come after a launcher, and may be a cross gcc.
+        let triples = words
+            .iter()
+            .take(2)
+            .filter_map(|program| Some(Path::new(program).file_name()?.to_str()?.rsplit_once("-g")?.0));
+        let targets =
+            triples.filter(|triple| weir_targets::lookup(triple).is_some()).map(|triple| format!("--target={triple}"));
+        rebased(&self.directory, targets.chain(words.iter().cloned()).map(Into::into).collect())
+    }
+}
+
+/// The flags among the words of a command that ran in `folder`, as they must be given here to ask a question.
+pub fn rebased(folder: &Path, words: Vec<OsString>) -> Result<Vec<OsString>> {
+    let rebased = |word: &OsString| match word.to_str().and_then(|word| word.strip_prefix('@')) {
         Some(path) => joined("@", &folder.join(path)),
         None => word.into(),
     };
-
     // The compiler and its launcher pass for inputs. A command without a level does not optimize.
     let mut flags = vec!["-O0".into()];
-    let triples =
-        words.iter().take(2).filter_map(|program| Some(Path::new(program).file_name()?.to_str()?.rsplit_once("-g")?.0));
-    flags.extend(
-        triples
-            .filter(|triple| weir_targets::lookup(triple).is_some())
-            .map(|triple| format!("--target={triple}").into()),
-    );
     for argument in CommandLine::parse(words.iter().map(rebased).collect())?.arguments {
         let Argument::Flag { name, value } = &argument else { continue };
         let text = name.to_string_lossy();
@@ -71,7 +108,7 @@ fn look_up(database: &Path, source: &Path) -> Result<Option<Vec<OsString>>> {
     }
     // The flags may be meant for another compiler, whose warnings differ.
     flags.extend(["-Wno-error".into(), "-Wno-unknown-warning-option".into()]);
-    Ok(Some(flags))
+    Ok(flags)
 }
 
 fn joined(flag: &str, path: &Path) -> OsString {

@@ -15,7 +15,7 @@ use crate::frontend::{FrontEnd, Parsed, PastBuild, Source, Wanted, asks_for_lto}
 use crate::progress::Progress;
 use crate::trace::Tracer;
 use crate::{fallback, jobs, output, store, toolchain, variable};
-use crate::{fat_objects::Appendix, linked::Linked};
+use crate::{fat_objects::Appendix, linked::Linked, provenance::Provenance};
 
 /// A smaller module is done before more threads would have started.
 const BYTES_WORTH_THREADS: usize = 16 << 10;
@@ -23,6 +23,7 @@ const BYTES_WORTH_THREADS: usize = 16 << 10;
 pub struct Compiler {
     config: Config,
     jobs: Option<NonZeroUsize>,
+    bytes_worth_threads: usize,
     tracer: Option<Rc<Tracer>>,
     front_end: FrontEnd,
     /// An object from the store will not do.
@@ -49,7 +50,17 @@ impl Compiler {
         let jobs = if jobs.is_some() { jobs } else { jobs::requested()? };
         let (front_end, tracer) = (FrontEnd::new(config.store.clone(), jobs), Tracer::install(trace).map(Rc::new));
         let needs_module = config.bisect.is_some() || variable("WEIR_BISECT_LOG").is_some();
-        Ok(Self { config, jobs, tracer, front_end, needs_module, session: None, finished: Vec::new() })
+        let bytes_worth_threads = BYTES_WORTH_THREADS;
+        Ok(Self {
+            config,
+            jobs,
+            bytes_worth_threads,
+            tracer,
+            front_end,
+            needs_module,
+            session: None,
+            finished: Vec::new(),
+        })
     }
 
     /// Makes later builds and queries of one module reuse the stages of earlier ones.
@@ -61,6 +72,11 @@ impl Compiler {
     /// Makes each build leave its module in the session, even if the store has the object.
     pub fn load_every_module(&mut self) {
         self.needs_module = true;
+    }
+
+    /// Gives even a small module all threads, for other modules to share.
+    pub fn use_all_threads(&mut self) {
+        self.bytes_worth_threads = 0;
     }
 
     /// Makes [`headers`](Self::headers) answer from now on.
@@ -117,11 +133,21 @@ impl Compiler {
         let mut parsed =
             self.parse(source, stated, if self.needs_module { Wanted::Module } else { Wanted::Object { settings } })?;
         let (input, front_end) = (store::key(&source.path), parsed.report.clone());
+        let folder = self.config.store.clone();
+        let record = |parsed: &Parsed, object: &[u8], explanation: Explanation, manifest| {
+            parsed.add_to_store(folder.as_deref(), |store| {
+                // The session's own explanation lacks the way that the file took.
+                if explanation.front_end.is_some() {
+                    explanation.record(store, manifest);
+                }
+                Provenance::note_object(store, object, source, manifest);
+            });
+        };
 
         if let Some(PastBuild { stats, manifest, warnings }) = parsed.past_build.take() {
             report(&source.path, &warnings, stats, front_end.as_ref())?;
             output::write(object, &parsed.bytes)?;
-            parsed.explain(Explanation { input, stats, recompiled: Vec::new(), front_end }, manifest, None);
+            record(&parsed, &parsed.bytes, Explanation { input, stats, recompiled: Vec::new(), front_end }, manifest);
             return Ok(Built { stats, included: Vec::new() });
         }
         let lists_stack_usage = parsed.request.as_ref().is_some_and(|request| request.has("-stack-usage-file"));
@@ -150,7 +176,7 @@ impl Compiler {
         output::write_beside(stated, "gcno", coverage_notes.as_deref())?;
         output::write(object, &bytes)?;
         if self.config.bisect.is_none() {
-            parsed.explain(Explanation { input, stats, recompiled, front_end }, manifest, self.config.store.as_deref());
+            record(&parsed, &bytes, Explanation { input, stats, recompiled, front_end }, manifest);
         }
         Ok(Built { stats, included })
     }
@@ -231,7 +257,7 @@ impl Compiler {
     pub fn with_module<T>(&mut self, source: &Source, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
         let tracer = self.tracer.clone();
         let _recording = tracer.as_ref().map(|tracer| tracer.record(&source.path)).transpose()?;
-        if let Some(linked) = (!crate::cc::is_code(&source.path)).then(|| Linked::find(&source.path)).flatten() {
+        if let Some(linked) = (!source.is_code()).then(|| Linked::find(&source.path)).flatten() {
             let session = self
                 .session
                 .insert(Session::new(Config { jobs: jobs::claim(self.jobs).threads, ..self.config.clone() })?);
@@ -265,7 +291,8 @@ impl Compiler {
     ) -> Result<T> {
         let session = self.session.take().map_or_else(|| Session::new(self.config.clone()), Ok)?;
         let (session, bytes) = (self.session.insert(session), std::mem::take(&mut parsed.bytes));
-        let allowance = jobs::claim(if bytes.len() < BYTES_WORTH_THREADS { NonZeroUsize::new(1) } else { self.jobs });
+        let allowance =
+            jobs::claim(if bytes.len() < self.bytes_worth_threads { NonZeroUsize::new(1) } else { self.jobs });
         let config = Config { jobs: allowance.threads, ..self.config.clone() };
         session.configure(parsed.request.iter().fold(config, |config, request| request.applied_to(config, object)))?;
         let (input, named) = (store::key(path), || path.display().to_string());
@@ -279,6 +306,10 @@ impl Compiler {
     /// Makes the next build start afresh, without the wait for freeing the last module.
     pub fn set_module_aside(&mut self) {
         self.finished.extend(self.session.take());
+    }
+
+    pub fn take_session(&mut self) -> Option<Session> {
+        self.session.take()
     }
 
     /// Frees the database, when the next module has nothing to do with the last.

@@ -1,23 +1,23 @@
 //! Programs that are optimized as a whole: the objects for their link, and what the store keeps for later questions.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use weir_driver::{
-    COMPILER, Scratch, Session, Store,
+    ManifestId, Scratch, Session, Store,
     ir::Name,
     program::{Interest, Part, Program, ProgramBuild},
 };
 
-use crate::{compiler::Compiler, store};
+use crate::{compiler::Compiler, provenance::Provenance, store};
 
 #[derive(Serialize, Deserialize)]
 pub struct Linked {
     /// What `weir explain` knows it by.
     pub name: String,
+    pub manifest: ManifestId,
     program: Program,
     interests: Vec<(Name, Interest)>,
 }
@@ -34,7 +34,7 @@ impl Linked {
         scratch: &Scratch,
     ) -> Result<(Self, Vec<PathBuf>)> {
         let name = store::key(output);
-        let ProgramBuild { parts, interests, .. } = compiler.build_program(&name, &program, interest)?;
+        let ProgramBuild { parts, interests, manifest, .. } = compiler.build_program(&name, &program, interest)?;
         let _span = tracing::info_span!("write output").entered();
         let copies = fleeting.iter().map(|&member| program.members[member].bitcode()).collect::<Result<Vec<_>, _>>()?;
         let written =
@@ -59,20 +59,11 @@ impl Linked {
             made.with_context(|| format!("cannot write {}", object.display()))?;
             objects.push(object);
         }
-        Ok((Self { name, program, interests }, objects))
-    }
-
-    /// Call it once the linker has written `output`.
-    pub fn remember(&self, output: &Path) {
-        if let Some((folder, key)) = store::folder().zip(key(output)) {
-            let store = Store::new(folder);
-            store.set_note(&key, self);
-            store.flush();
-        }
+        Ok((Self { name, manifest, program, interests }, objects))
     }
 
     pub fn find(output: &Path) -> Option<Self> {
-        Store::new(store::folder()?).note(&key(output)?)
+        if let Provenance::Whole(linked) = Provenance::of(output)? { Some(linked) } else { None }
     }
 
     pub fn load(&self, session: &mut Session) -> Result<()> {
@@ -84,10 +75,4 @@ impl Linked {
 
 fn link_to(file: &Path, link: &Path) -> std::io::Result<()> {
     std::os::unix::fs::symlink(std::path::absolute(file)?, link)
-}
-
-/// Cargo gives a program a second name, which this key does not depend on.
-fn key(output: &Path) -> Option<impl Serialize + use<>> {
-    let file = output.metadata().ok()?;
-    Some(("linked", COMPILER, file.dev(), file.ino(), file.len(), file.mtime(), file.mtime_nsec()))
 }

@@ -8,6 +8,7 @@ mod cargo;
 mod cc;
 mod compile_commands;
 mod compiler;
+mod diff;
 mod explore;
 mod fallback;
 mod fat_objects;
@@ -18,10 +19,13 @@ mod names;
 mod output;
 mod profile;
 mod progress;
+mod project;
+mod provenance;
 mod query;
 mod remarks;
 mod serve;
 mod signals;
+mod sql;
 mod store;
 mod toolchain;
 mod trace;
@@ -59,7 +63,13 @@ enum Command {
     /// Ask about a file: its SSA at any pass, graphs, registers, machine code and remarks
     #[command(after_help = query::EXAMPLES)]
     Query(query::Options),
-    /// Write a web page that follows one function through all its passes
+    /// Ask in SQL about files, a project or a program
+    #[command(after_help = sql::EXAMPLES)]
+    Sql(sql::Options),
+    /// List the functions whose code differs between two builds
+    #[command(after_help = diff::EXAMPLES)]
+    Diff(diff::Options),
+    /// Write a web page that follows a function through its passes, or pages for all functions
     Explore(explore::Options),
     /// Keep a file loaded, and take queries and edits as JSON-RPC on the standard input
     #[command(after_help = serve::METHODS)]
@@ -139,6 +149,8 @@ fn run(command: Command) -> Result<Status> {
         Command::Run(options) => return build::run(&options),
         Command::Explain(options) => store::explain(&options)?,
         Command::Query(options) => query::run(&options)?,
+        Command::Sql(options) => sql::run(&options)?,
+        Command::Diff(options) => diff::run(&options)?,
         Command::Explore(options) => explore::run(&options)?,
         Command::Serve => serve::run()?,
         Command::Profile(options) => profile::run(options)?,

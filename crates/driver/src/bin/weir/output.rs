@@ -77,20 +77,22 @@ fn cannot_write(path: &Path) -> String {
     format!("cannot write {}", path.display())
 }
 
-/// Prints an answer. A reader such as `head` may stop early, which is no error.
 pub fn print(text: &str) -> Result<()> {
-    match write(Path::new("-"), text.as_bytes()) {
-        Err(error)
-            if error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
-            Ok(())
-        }
-        result => result,
-    }
+    ignoring_early_end(write(Path::new("-"), text.as_bytes()))
+}
+
+/// A reader such as `head` may stop before the end of an answer, which is no error.
+pub fn ignoring_early_end(printed: Result<()>) -> Result<()> {
+    let is_early_end = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+    printed.or_else(|error| if error.downcast_ref().is_some_and(is_early_end) { Ok(()) } else { Err(error) })
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     print(&(serde_json::to_string_pretty(value)? + "\n"))
+}
+
+pub fn print_answer(answer: &(impl serde::Serialize + std::fmt::Display), as_json: bool) -> Result<()> {
+    if as_json { print_json(answer) } else { print(&answer.to_string()) }
 }
 
 /// Guards against a slip such as `-o main.c`.

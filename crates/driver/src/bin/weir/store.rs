@@ -59,6 +59,11 @@ pub fn key(file: &Path) -> String {
     file.canonicalize().or_else(|_| std::path::absolute(file)).as_deref().unwrap_or(file).display().to_string()
 }
 
+/// The same, or for a program that was optimized as a whole, the name that it was linked under.
+pub fn name_of_build(file: &Path) -> String {
+    crate::linked::Linked::find(file).map_or_else(|| key(file), |linked| linked.name)
+}
+
 pub fn run(command: &CacheCommand) -> Result<()> {
     let store = Store::new(required_folder()?);
     match command {
@@ -73,8 +78,7 @@ pub fn run(command: &CacheCommand) -> Result<()> {
 }
 
 pub fn explain(options: &ExplainOptions) -> Result<()> {
-    let name_of = |file: &Path| crate::linked::Linked::find(file).map_or_else(|| key(file), |linked| linked.name);
-    let (folder, key) = (required_folder()?, options.file.as_deref().map(name_of));
+    let (folder, key) = (required_folder()?, options.file.as_deref().map(name_of_build));
     let explanation = weir_driver::explain(&folder, key.as_deref()).with_context(|| {
         format!("the store in {} remembers no build of {}", folder.display(), key.as_deref().unwrap_or("any file"))
     })?;

@@ -27,7 +27,7 @@ function shape(tag, attributes, ...children) {
 function blocksOf(pass) {
   /** @type {Block[]} */
   const blocks = [];
-  for (const entry of linesOf(pass).map(entryOf)) {
+  for (const entry of entriesOf(linesOf(pass))) {
     if (isBlock(entry.id)) blocks.push({ id: entry.id, entries: [], successors: [], predecessors: [], order: 0 });
     blocks[blocks.length - 1].entries.push(entry);
   }
@@ -105,7 +105,8 @@ function layOut(blocks) {
         next.above.push(last);
         chain.push(next);
       }
-      routes.push({ spots: chain, kind: isBack ? "back" : index === 0 && block.successors.length === 2 ? "taken" : "" });
+      const isTaken = index === 0 && block.successors.length === 2 && block.entries[block.entries.length - 1].isConditional;
+      routes.push({ spots: chain, kind: isBack ? "back" : isTaken ? "taken" : "" });
     });
   }
   for (let sweep = 0; sweep < 9; sweep++) {
@@ -179,6 +180,7 @@ class Graph {
     const left = Math.min(...spots.map((spot) => spot.x - spot.width / 2)) - 12;
     const width = Math.max(...spots.map((spot) => spot.x + spot.width / 2)) + 24 - left;
     const height = layers.length * LAYER_HEIGHT;
+    const hadFocus = this.scroller.contains(document.activeElement);
     const arrow = { id: "arrow", viewBox: "0 0 6 6", refX: 6, refY: 3, markerWidth: 5, markerHeight: 5, orient: "auto" };
     this.scroller.replaceChildren(shape(
       "svg",
@@ -187,6 +189,7 @@ class Graph {
       ...routes.map((route) => shape("path", { class: `edge ${route.kind}`, d: pathOf(route), "marker-end": "url(#arrow)" })),
       ...spots.flatMap((spot) => (spot.block ? [this.node(spot, spot.block, shown, chosen)] : [])),
     ));
+    if (hadFocus) /** @type {SVGElement} */ (this.scroller.querySelector(`[data-id="${centre.id}"]`)).focus();
     const { x, layer } = spots.find((spot) => spot.block === centre) ?? spots[0];
     const { clientWidth, clientHeight } = this.scroller;
     this.scroller.scrollTo(x - left - clientWidth / 2, (layer + 0.5) * LAYER_HEIGHT - clientHeight / 2);
@@ -203,12 +206,13 @@ class Graph {
     const classes = `node ${chosen.includes(block) ? "chosen" : ""} ${isCut ? "cut" : ""}`;
     const node = shape(
       "g",
-      { class: classes, "data-id": block.id, transform: `translate(${x},${layer * LAYER_HEIGHT})` },
+      { class: classes, "data-id": block.id, tabindex: 0, role: "button", transform: `translate(${x},${layer * LAYER_HEIGHT})` },
       shape("title", {}, block.entries.slice(0, 30).map((entry) => entry.text).join("\n")),
       shape("rect", { x: -width / 2, y: -NODE_HEIGHT / 2, width, height: NODE_HEIGHT, rx: 5 }),
       shape("text", { y: 4 }, block.id, shape("tspan", {}, caption(block))),
     );
-    node.addEventListener("click", () => choose({ id: block.id, place: block.entries.find((entry) => entry.place.length > 0)?.place ?? [] }));
+    node.addEventListener("click", () => choose({ id: block.id, place: [] }));
+    node.addEventListener("keydown", ({ key }) => key === "Enter" && choose({ id: block.id, place: [] }));
     return node;
   }
 }

@@ -47,12 +47,17 @@ class Listing {
     this.section = make("section", "", this.heading, this.scroller);
     this.section.id = `column-${name}`;
     this.section.hidden = true;
+    /** The row that the keys move from. */
+    this.cursor = -1;
+    Object.assign(this.scroller, { tabIndex: 0, role: "listbox", ariaLabel: name });
+    this.sheet.role = "presentation";
+    this.scroller.addEventListener("keydown", (event) => this.onKey(event));
     this.scroller.addEventListener("scroll", () => this.draw());
     new ResizeObserver(() => this.draw()).observe(this.scroller);
   }
 
   reset() {
-    this.entries = [];
+    [this.entries, this.cursor] = [[], -1];
     if (!this.section.hidden) this.show();
   }
 
@@ -85,14 +90,28 @@ class Listing {
   /** @param {Entry} entry */
   relate(entry) {
     if (this.language !== "source") return relation(entry);
+    if (isBlock(choice.id)) return chosenRows.has(entry.place[0]) ? "related" : "";
     const depth = choice.place.indexOf(entry.place[0]);
     return depth < 0 ? "" : depth === 0 ? "chosen" : "related";
   }
 
   /** Brings what is selected into view. */
   reveal() {
-    this.scrollTo(bestMatch(this.entries, (entry) => this.relate(entry)));
+    this.cursor = bestMatch(this.entries, (entry) => this.relate(entry));
+    this.scrollTo(this.cursor);
     this.draw();
+  }
+
+  /** @param {KeyboardEvent} event */
+  onKey(event) {
+    const [page, all] = [Math.floor(this.scroller.clientHeight / ROW_HEIGHT), this.entries.length];
+    const step = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: all, Home: -all, Enter: 0 }[event.key];
+    if (step === undefined) return;
+    event.preventDefault();
+    const from = this.cursor < 0 ? Math.ceil(this.scroller.scrollTop / ROW_HEIGHT) - 1 : this.cursor;
+    this.cursor = Math.max(0, Math.min(all - 1, from + step));
+    this.scrollTo(this.cursor);
+    choose(this.entries[this.cursor], this);
   }
 
   /** @param {number} index */
@@ -108,6 +127,7 @@ class Listing {
     const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS);
     const visible = this.entries.slice(first, first + Math.ceil(clientHeight / ROW_HEIGHT) + 2 * SPARE_ROWS);
     this.sheet.replaceChildren(...visible.map((entry, index) => this.row(entry, first + index)));
+    this.scroller.setAttribute("aria-activedescendant", this.sheet.querySelector(".cursor")?.id ?? "");
   }
 
   /**
@@ -115,23 +135,32 @@ class Listing {
    * @param {number} index
    */
   row(entry, index) {
-    const isHeading = this.language === "source" && !entry.gutter;
-    const kind = isHeading ? "heading" : isBlock(entry.id) ? "label" : "";
-    const indent = this.language === "ssa" && !kind ? " " : "";
-    const row = make("div", `row ${kind} ${entry.change ?? ""} ${this.relate(entry)}`, make("span", "gutter", entry.gutter ?? ""));
-    row.append(make("span", "", indent, ...(isHeading ? [entry.text] : this.tokens(entry.text))));
+    const [kind, relation] = [this.kindOf(entry), this.relate(entry)];
+    const indent = entry.remark ? "  ↳ " : this.language === "ssa" && !kind ? " " : "";
+    const row = make("div", `row ${kind} ${entry.change ?? ""} ${entry.remark ? "" : relation}`, make("span", "gutter", entry.gutter ?? ""));
+    row.append(make("span", "", indent, ...(kind === "heading" || entry.remark ? [entry.text] : this.tokens(entry.text))));
+    Object.assign(row, { id: `row-${this.name}-${index}`, role: "option", ariaSelected: String(relation === "chosen") });
+    row.classList.toggle("cursor", index === this.cursor);
     if (entry.variables) row.append(make("span", "variables", entry.variables));
     row.style.top = `${index * ROW_HEIGHT}px`;
-    row.title = entry.hint ?? "";
+    row.title = entry.remark ? entry.text : (entry.hint ?? "");
     row.dataset.id = entry.id;
     row.addEventListener("click", ({ target }) => {
       // Dragging over text selects the text.
       if (getSelection()?.isCollapsed === false) return;
+      this.cursor = index;
       const operand = target instanceof HTMLElement && target.matches(".id") ? target.textContent : "";
       if (operand && operand !== entry.id) choose(this.entries.find(({ id }) => id === operand) ?? { id: operand, place: [] }, this);
       else choose(entry, this);
     });
     return row;
+  }
+
+  /** @param {Entry} entry */
+  kindOf(entry) {
+    if (entry.remark) return `remark ${entry.remark}`;
+    if (this.language === "source") return entry.gutter ? "" : "heading";
+    return isBlock(entry.id) ? "label" : "";
   }
 
   /** @param {string} text */

@@ -1,17 +1,20 @@
 // Puts the views on the page, and keeps them on one selection.
 
-let showsChanges = true;
-const source = new Listing("source", "source", () =>
-  data.rows.map(([number, text], row) => ({ id: "", text, place: number ? [row] : [], gutter: number ? String(number) : "" })),
-);
+let [showsChanges, showsRemarks] = [true, true];
+/** @type {typeof withRemarks} */
+const annotated = (entries, key) => (showsRemarks ? withRemarks(entries, key) : entries);
+const source = new Listing("source", "source", () => {
+  const rows = data.rows.map(([number, text], row) => ({ id: "", text, place: number ? [row] : [], gutter: number ? String(number) : "" }));
+  return annotated(rows, ({ place }) => place[0]);
+});
 const passColumns = passes.map(({ name }, pass) =>
-  new Listing(name, "ssa", () => (showsChanges ? changesOf(pass) : linesOf(pass).map(entryOf))),
+  new Listing(name, "ssa", () => annotated(showsChanges ? changesOf(pass) : entriesOf(linesOf(pass)), ({ id }) => id)),
 );
 const assembly = new Listing("assembly", "assembly", () =>
-  data.assembly.map(([offset, line]) => ({ ...entryOf(line), gutter: offset?.toString(16) ?? "" })),
+  entriesOf(data.assembly.map(([, line]) => line)).map((entry, index) => ({ ...entry, gutter: data.assembly[index][0]?.toString(16) ?? "" })),
 );
 const columns = [...(data.rows.length > 0 ? [source] : []), ...passColumns, assembly];
-const [graph, ranges] = [new Graph(), new Ranges()];
+const [graph, ranges, details] = [new Graph(), new Ranges(), new Details()];
 const chips = new Map(columns.map((column) => [column, make("button", "", column.name)]));
 
 /**
@@ -19,12 +22,13 @@ const chips = new Map(columns.map((column) => [column, make("button", "", column
  * @param {Choice} chosen
  * @param {Listing | Ranges} [origin]
  */
-function choose({ id, place }, origin) {
-  choice = { id, place };
+function choose(chosen, origin) {
   const pass = passColumns.findIndex((column) => column === origin);
   if (pass >= 0) graph.showPass(pass);
+  setChoice(chosen, origin === assembly || origin === ranges ? passes.length - 1 : graph.pass);
   origin?.draw();
-  [...columns, graph, ranges].filter((view) => view !== origin && !view.section.hidden).forEach((view) => view.reveal());
+  [...columns, graph, ranges, details].filter((view) => view !== origin && !view.section.hidden).forEach((view) => view.reveal());
+  writeAddress();
 }
 
 /**
@@ -40,9 +44,10 @@ function setShown(column, isShown) {
 /** @param {Listing} column */
 function bringForward(column) {
   setShown(column, true);
-  column.section.scrollIntoView({ inline: "nearest" });
+  column.section.scrollIntoView({ inline: "nearest", block: "nearest" });
   if (passColumns.includes(column)) graph.showPass(passColumns.indexOf(column));
   graph.reveal();
+  writeAddress();
 }
 
 /** @param {Listing} column */
@@ -51,6 +56,7 @@ function putAway(column) {
   const remaining = passColumns.findLastIndex((other) => !other.section.hidden);
   if (column === passColumns[graph.pass] && remaining >= 0) graph.showPass(remaining);
   graph.reveal();
+  writeAddress();
 }
 
 /**
@@ -65,62 +71,57 @@ function stepPass(direction) {
 }
 
 /**
- * Selects the next entry of the shown columns that is or holds `wanted`.
- * @param {string} wanted
- */
-function find(wanted) {
-  const entries = columns.flatMap((column) => (column.section.hidden ? [] : column.entries));
-  const named = entries.find(({ id }) => id === wanted);
-  const holding = entries.filter(({ id, place, text, variables }) => (id || place.length > 0) && `${text} ${variables ?? ""}`.includes(wanted));
-  const found = named ?? holding[(holding.indexOf(lastFound) + 1) % holding.length];
-  element("search").setAttribute("aria-invalid", String(!found));
-  if (found) choose((lastFound = found));
-}
-
-/** @type {Entry} */
-let lastFound = { id: "", text: "", place: [] };
-
-/**
- * @param {HTMLElement} button
+ * @param {HTMLElement} toggle
  * @param {(isOn: boolean) => void} apply
  */
-function onToggle(button, apply) {
-  button.addEventListener("click", () => {
-    const isOn = button.getAttribute("aria-pressed") !== "true";
-    button.setAttribute("aria-pressed", String(isOn));
+function onToggle(toggle, apply) {
+  toggle.addEventListener("click", () => {
+    const isOn = toggle.getAttribute("aria-pressed") !== "true";
+    toggle.setAttribute("aria-pressed", String(isOn));
     apply(isOn);
   });
 }
 
 function connectControls() {
   chips.forEach((chip, column) => onToggle(chip, (isOn) => (isOn ? bringForward(column) : putAway(column))));
-  onToggle(element("all-passes"), (isOn) => passColumns.forEach((column, pass) => setShown(column, isOn || pass === graph.pass)));
+  onToggle(element("all-passes"), (isOn) => {
+    passColumns.forEach((column, pass) => setShown(column, isOn || pass === graph.pass));
+    writeAddress();
+  });
   onToggle(element("toggle-changes"), (isOn) => {
     showsChanges = isOn;
     passColumns.forEach((column) => column.reset());
   });
-  for (const view of [graph, ranges]) {
+  onToggle(element("toggle-remarks"), (isOn) => {
+    showsRemarks = isOn;
+    columns.forEach((column) => column.reset());
+  });
+  for (const view of [graph, ranges, details]) {
     onToggle(element(`toggle-${view.section.id}`), (isOn) => {
       view.section.hidden = !isOn;
       view.reveal();
     });
   }
-  element("toggle-theme").addEventListener("click", () => {
-    const { style } = document.documentElement;
-    const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-    style.colorScheme = isDark ? "light" : "dark";
-  });
-  addEventListener("keydown", ({ key, target }) => {
-    if (target instanceof HTMLInputElement) {
+  addEventListener("hashchange", readAddress);
+  addEventListener("keydown", (event) => {
+    const { key, target } = event;
+    if (key === "Escape") {
+      clearSearch();
+      choose(NOTHING);
+    } else if (target instanceof HTMLInputElement) {
       if (key === "Enter" && target.value) find(target.value);
     } else if (key === "[" || key === "]") stepPass(key === "[" ? -1 : 1);
-    else if (key === "Escape") choose({ id: "", place: [] });
+    else if (key === "/") {
+      event.preventDefault();
+      element("search").focus();
+    }
   });
 }
 
 function start() {
   document.title = `${data.name} · Weir`;
-  element("name").append(data.name);
+  Object.assign(element("name"), { textContent: data.name, title: `${data.name}\n${data.symbol}` });
+  Object.assign(element("overview"), { href: data.overview ?? "", hidden: !data.overview });
   const advice = data.rows.length > 0 ? "" : " · no source: the input has no debug information";
   element("facts").append(`${data.target} · ${data.size} bytes of code${advice}`);
   element("columns").append(...columns.map((column) => column.section));
@@ -133,10 +134,7 @@ function start() {
   element("facts").append(Object.assign(make("span", "", ` · ${idle.length} passes changed nothing`), { title: idle.join(", ") }));
   element("chips").append(...chips.values(), all);
   connectControls();
-
-  const optimized = passes.findLastIndex((pass) => !pass.lowers);
-  columns.filter((column) => !passColumns.includes(column)).forEach((column) => setShown(column, true));
-  bringForward(passColumns[Math.max(0, optimized)]);
+  readAddress();
 }
 
 start();

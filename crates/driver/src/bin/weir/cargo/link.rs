@@ -18,7 +18,9 @@ use weir_driver::{Config, Scratch, ir::RelocationModel};
 
 use super::rlibs::{add_members, is_optimized, member, natives, objects_folder};
 use super::{CRATE_BY_CRATE, USERS_LINKER, WITHOUT_UNWINDING, after, archives::Archive, config};
-use crate::{Status, cc, compiler::Compiler, fallback, linked::Linked, output, toolchain, variable};
+use crate::{
+    Status, cc, compiler::Compiler, fallback, linked::Linked, output, provenance::Provenance, toolchain, variable,
+};
 
 pub fn run(words: Vec<OsString>) -> Result<Status> {
     let mut words = cc::expand_response_files(words)?;
@@ -48,7 +50,7 @@ pub fn run(words: Vec<OsString>) -> Result<Status> {
     let mut system = Command::new(variable(USERS_LINKER).unwrap_or("cc".into()));
     let _response_file = toolchain::add_arguments(&mut system, &arguments)?;
     toolchain::run(&mut system)?;
-    linked.zip(output).into_iter().for_each(|(linked, output)| linked.remember(&output));
+    linked.zip(output).into_iter().for_each(|(linked, output)| Provenance::Whole(linked).remember(&output));
     Ok(0)
 }
 

@@ -18,6 +18,7 @@ pub use self::response_files::expand as expand_response_files;
 use crate::compiler::Compiler;
 use crate::frontend::{LTO, Source, WITHOUT_LTO, asks_for_lto};
 use crate::output::{self, Draft};
+use crate::provenance::{Objects, Provenance};
 use crate::store;
 use crate::toolchain::{self, Reported};
 
@@ -119,8 +120,20 @@ fn link(line: &CommandLine) -> Result<()> {
     if asks_for_lto(&line.flags()) {
         lto::link(&arguments, executable, &scratch)
     } else {
-        toolchain::link(toolchain::clang()?, &arguments, executable)
+        link_plainly(&arguments, executable)
     }
+}
+
+/// Links the objects as they are, and notes which they were.
+fn link_plainly(arguments: &[OsString], executable: &Path) -> Result<()> {
+    let objects = std::thread::scope(|scope| {
+        let reader = scope.spawn(|| Objects::of_link(arguments));
+        toolchain::link(toolchain::clang()?, arguments, executable).map(|()| reader.join().unwrap_or_default())
+    })?;
+    if !objects.is_empty() {
+        Provenance::Objects(objects).remember(executable);
+    }
+    Ok(())
 }
 
 struct Job<'a> {

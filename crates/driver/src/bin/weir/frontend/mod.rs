@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use weir_db::checksum;
-use weir_driver::{Build, Explanation, FrontEnd as Report, ManifestId, Way, make::Rule};
+use weir_driver::{Build, FrontEnd as Report, Store, Way, make::Rule};
 use weir_ir::Module;
 
 use self::memo::{History, Memo, Record, check_recordable, rule_path, users_rule_path};
@@ -295,16 +295,16 @@ impl Parsed {
         memo.keep(wanted, &record, &product);
     }
 
-    /// Makes `explanation` that of the last build. The session's own lacks the way that the file took.
-    pub fn explain(&self, explanation: Explanation, manifest: ManifestId, store: Option<&Path>) {
-        match (&self.memo, store) {
-            (Some(memo), _) => explanation.record(&memo.store, manifest),
-            (None, Some(folder)) if self.report.is_some() => {
-                let store = weir_driver::Store::new(folder);
-                explanation.record(&store, manifest);
+    /// Lets `write` add to the store in `folder`, along with what the parse adds.
+    pub fn add_to_store(&self, folder: Option<&Path>, write: impl FnOnce(&Store)) {
+        match (&self.memo, folder) {
+            (Some(memo), _) => write(&memo.store),
+            (None, Some(folder)) => {
+                let store = Store::new(folder);
+                write(&store);
                 store.flush();
             }
-            _ => {}
+            (None, None) => {}
         }
     }
 }

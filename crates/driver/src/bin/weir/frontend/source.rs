@@ -52,6 +52,16 @@ pub struct Source {
 }
 
 impl Source {
+    /// Whether Weir takes it for something to compile.
+    pub fn is_code(&self) -> bool {
+        self.language.is_some() || crate::cc::is_code(&self.path)
+    }
+
+    /// Whether it is code that a front end has yet to parse.
+    pub fn is_source_text(&self) -> bool {
+        self.is_code() && !matches!(self.extension(), Some("bc" | "ll" | "ssa"))
+    }
+
     /// Fails for a flag that clang's driver would carry out on Weir's own command.
     pub(super) fn check_driver_flags(&self) -> Result<()> {
         let refuse = |flag: &OsString| Err(cannot_honour(flag.display(), "the outputs of clang's own steps"));

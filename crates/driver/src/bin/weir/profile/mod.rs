@@ -12,7 +12,7 @@ use serde::Serialize;
 use self::sums::{Sums, Tally};
 use crate::build::FileOptions;
 use crate::output;
-use crate::query::ProjectOptions;
+use crate::project::ProjectOptions;
 
 pub const EXAMPLES: &str = "\
 FILE may also be a trace, or a folder of traces to add up.
@@ -86,7 +86,7 @@ pub fn run(mut options: Options) -> Result<()> {
     } else if is_trace(&path) {
         vec![path.clone()]
     } else {
-        let trace = options.file.trace.get_or_insert(scratch.path().join("trace.json")).clone();
+        let trace = options.file.compile.trace.get_or_insert(scratch.path().join("trace.json")).clone();
         let (mut compiler, source) = options.project.prepare(&options.file, false)?;
         compiler.load_every_module();
         compiler.build(&source, &scratch.path().join("out.o"))?;

@@ -8,25 +8,29 @@ mod rpc;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, Weak};
 
 use anyhow::Result;
 use clap::Parser;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use weir_driver::query::{Answer, Kind, Request};
+use weir_driver::sql::{Connection, Interrupter};
 use weir_driver::{Session, Snapshot};
 
 use self::rpc::{Call, Code, Failure};
 use crate::build::FileOptions;
 use crate::compiler::Compiler;
 use crate::output;
-use crate::query::ProjectOptions;
+use crate::project::ProjectOptions;
 
 pub const METHODS: &str = r#"Each line is one JSON-RPC 2.0 message. The methods and their parameters:
   open     {"file": PATH, "options": ["-O0", ...]}
   replace  {"text": SSA}
   remove   {"name": SYMBOL}
   query    {"query": QUERY, "func": NAME, "after": PASS, "format": "json" | "text" | "dot"}
+  sql      {"query": SQL}
+  cancel   {"id": ID}
   build    {"output": PATH}
 
 Example:
@@ -71,6 +75,18 @@ struct Query {
     format: Format,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Sql {
+    query: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Cancel {
+    id: Value,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Format {
@@ -100,6 +116,8 @@ struct Server {
     /// The file that was last opened with success.
     file: Option<PathBuf>,
     jobs: Sender<Job>,
+    /// The requests for SQL by their ids. A job that has ended no longer holds its interrupter.
+    statements: Vec<(Option<Value>, Weak<Interrupter>)>,
 }
 
 /// Ends when the input does, once every request has its reply.
@@ -107,7 +125,7 @@ pub fn run() -> Result<()> {
     let (jobs, queue) = channel::<Job>();
     std::thread::scope(|scope| {
         scope.spawn(|| queue.into_iter().for_each(|job| job()));
-        let mut server = Server { compiler: None, file: None, jobs };
+        let mut server = Server { compiler: None, file: None, jobs, statements: Vec::new() };
         while let Some(calls) = rpc::read(&mut std::io::stdin().lock())? {
             calls.into_iter().for_each(|call| server.handle(call));
         }
@@ -119,6 +137,8 @@ impl Server {
     fn handle(&mut self, call: Call) {
         let outcome = match &*call.method {
             "query" => return self.start(call, query),
+            "sql" => return self.start_sql(call),
+            "cancel" => call.params().map(|Cancel { id }| json!({ "cancelled": self.cancel(&id) })),
             "build" => {
                 let input = self.file.clone().unwrap_or_default();
                 return self.start(call, move |session, params| build(session, &input, params));
@@ -131,7 +151,7 @@ impl Server {
                 call.params().and_then(|Remove { name }| Ok(json!({ "removed": self.session()?.remove_symbol(&name) })))
             }
             other => Err(Code::UnknownMethod
-                .with(format!("there is no method `{other}`; use open, replace, remove, query or build"))),
+                .with(format!("there is no method `{other}`; use open, replace, remove, query, sql, cancel or build"))),
         };
         call.reply(outcome);
     }
@@ -146,6 +166,23 @@ impl Server {
         let functions = self.compiler.insert(compiler).with_module(&source, |session| Ok(session.functions().len()))?;
         self.file = Some(source.path);
         Ok(json!({ "functions": functions }))
+    }
+
+    fn start_sql(&mut self, call: Call) {
+        let (name, interrupter) =
+            (self.file.clone().unwrap_or_default().display().to_string(), Arc::new(Interrupter::default()));
+        self.statements.retain(|(_, interrupter)| interrupter.strong_count() > 0);
+        self.statements.push((call.id.clone(), Arc::downgrade(&interrupter)));
+        self.start(call, move |session, Sql { query }| {
+            Ok(Connection::new([(&*name, session)], Interrupter::clone(&interrupter))?.query(&query)?)
+        });
+    }
+
+    /// Says whether a request for SQL with this id was still waiting or running.
+    fn cancel(&self, id: &Value) -> bool {
+        let named = self.statements.iter().filter(|(own, _)| own.as_ref() == Some(id));
+        named.filter_map(|(_, interrupter)| interrupter.upgrade()).map(|interrupter| interrupter.interrupt()).count()
+            > 0
     }
 
     fn session(&mut self) -> Result<&mut Session, Failure> {

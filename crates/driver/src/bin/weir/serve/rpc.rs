@@ -13,7 +13,7 @@ pub struct Call {
     pub method: String,
     params: Value,
     /// A notification has none, and gets no reply.
-    id: Option<Value>,
+    pub id: Option<Value>,
     replies: Arc<Replies>,
 }
 

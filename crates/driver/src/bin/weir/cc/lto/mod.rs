@@ -15,12 +15,12 @@ use rustc_hash::FxHashSet;
 use weir_driver::{Config, Scratch, program::Program};
 
 use self::{inputs::Inputs, trial::Trial, words::Words};
-use crate::{compiler::Compiler, linked::Linked, store, toolchain};
+use crate::{compiler::Compiler, linked::Linked, provenance::Provenance, store, toolchain};
 
 /// The objects in `scratch` are gone after the link.
 pub fn link(arguments: &[OsString], executable: &Path, scratch: &Scratch) -> Result<()> {
     let words = Words::new(arguments)?;
-    let plainly = || toolchain::link(toolchain::clang()?, arguments, executable);
+    let plainly = || super::link_plainly(arguments, executable);
     // The output of `-r` is not yet a program. If the trial fails, the real link says why.
     let Some(trial) = (!words.is_partial()).then(|| Trial::run(arguments, scratch)).transpose()?.flatten() else {
         return plainly();
@@ -38,7 +38,7 @@ pub fn link(arguments: &[OsString], executable: &Path, scratch: &Scratch) -> Res
         Linked::build(&mut compiler, executable, program, &|name| inputs.interest(name), &fleeting, scratch)?;
     let arguments = words.with_objects(&inputs, objects, scratch)?;
     toolchain::link_checking(toolchain::clang()?, &arguments, executable, |output| check_replaced(output, &inputs))?;
-    linked.remember(executable);
+    Provenance::Whole(linked).remember(executable);
     Ok(())
 }
 
