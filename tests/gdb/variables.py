@@ -1,39 +1,60 @@
-"""Has gdb read a program's integer variables, for the debugger tests and the benchmark.
+"""Has gdb read a program's variables, for the debugger tests and the benchmark.
 
-Each stop becomes a line of JSON: a list of frames, outermost first. A frame has a function, a line, whether that line
-opens the function, and its variables, which are keyed by name and line of declaration. A value is a string of digits,
-or null if gdb has none.
+Each stop becomes a line of JSON: a list of frames, outermost first. A frame has a function, its file, a line, whether that
+line opens the function, and its values. They are keyed by a variable's name and line of declaration, and then by the
+way to a member. A value is the text of a number, or null if gdb has none.
 """
 
 import json
+import linecache
+import re
 from typing import Any, Iterator, Optional
 
 import gdb
 
 INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_BOOL, gdb.TYPE_CODE_ENUM)
+POINTERS = (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
+MAX_MEMBERS = 4
+MAX_DEPTH = 2
 
 
-def read_at_calls(functions: list[str], limit: int, output: str) -> None:
-    """Reads the callers' frames at the first `limit` calls of any of `functions`."""
+def read_at_calls(functions: list[str], limit: int, steps: int, output: str) -> None:
+    """Reads the callers' frames at the first `limit` calls of any of `functions`, and then the inner frame at `steps` lines.
+
+    It also writes the first argument of each call, by which two runs show that they stop alike.
+    """
     start()
-    for function in functions:
-        gdb.Breakpoint(f"*{function}", internal=True).silent = True
-    with open(output, "w") as lines:
-        for _ in range(limit):
-            gdb.execute("continue", to_string=True)
-            if not gdb.selected_inferior().pid:
-                break
-            callee = gdb.newest_frame()
-            while callee.type() == gdb.INLINE_FRAME:
-                callee = callee.older()
-            print(json.dumps(read_stack(callee.older())), file=lines)
+    gdb.execute("set language c", to_string=True)
+    breakpoints = [gdb.Breakpoint(f"*{function}", internal=True) for function in functions]
+    gdb.execute("set language auto")
+    stops, arguments = [], []
+    for breakpoint in breakpoints:
+        breakpoint.silent = True
+    while len(stops) < limit:
+        gdb.execute("continue", to_string=True)
+        if not gdb.selected_inferior().pid:
+            break
+        callee = gdb.newest_frame()
+        arguments.append(int(callee.read_register("rdi")))
+        while callee.type() == gdb.INLINE_FRAME:
+            callee = callee.older()
+        stops.append(read_stack(callee.older(), True))
+    for breakpoint in breakpoints:
+        breakpoint.delete()
+    stepped = []
+    while gdb.selected_inferior().pid and len(stepped) < steps:
+        gdb.execute("step", to_string=True)
+        if gdb.selected_inferior().pid and gdb.newest_frame().function() is not None:
+            stepped.append(read_frame(gdb.newest_frame(), True))
+    with open(output, "w") as file:
+        json.dump({"arguments": arguments, "stops": stops, "stepped": stepped}, file)
 
 
-def read_by_stepping(output: str) -> None:
+def read_by_stepping(output: str, all_kinds: bool = False) -> None:
     """Reads all frames at each line, until `main` returns."""
     start()
     with open(output, "w") as lines:
-        while gdb.selected_inferior().pid and (stack := read_stack(gdb.newest_frame())):
+        while gdb.selected_inferior().pid and (stack := read_stack(gdb.newest_frame(), all_kinds)):
             print(json.dumps(stack), file=lines)
             gdb.execute("step", to_string=True)
 
@@ -53,39 +74,72 @@ def start() -> None:
     gdb.execute("start", to_string=True)
 
 
-def read_stack(frame: Optional[gdb.Frame]) -> list[dict[str, Any]]:
+def read_stack(frame: Optional[gdb.Frame], all_kinds: bool) -> list[dict[str, Any]]:
     stack = []
     while frame is not None:
         if frame.function() is not None:
-            line = frame.find_sal().line
-            # A variable has no value before its declaration has run.
-            declared = (symbol for symbol in integers(frame) if symbol.is_argument or is_before(symbol.line, line))
-            values = {f"{symbol.name}:{symbol.line}": read(symbol, frame) for symbol in declared}
-            function = frame.function()
-            stack.append({"function": function.name, "line": line, "opens": line == function.line, "values": values})
+            stack.append(read_frame(frame, all_kinds))
         frame = frame.older()
     return stack[::-1]
 
 
-def is_before(declared: int, line: int) -> bool:
-    """gdb keeps only 16 bits of a declaration's line."""
-    return 0 < (line - declared) % 65536 < 32768
+def read_frame(frame: gdb.Frame, all_kinds: bool) -> dict[str, Any]:
+    function, line = frame.function(), frame.find_sal().line
+    file = function.symtab.fullname() if function.symtab else ""
+    values: dict[str, Optional[str]] = {}
+    # A variable has no value before its declaration has run.
+    for symbol in variables(frame):
+        if (symbol.is_argument or is_before(file, symbol.line, line)) and (all_kinds or is_integer(symbol.type)):
+            values.update(parts(f"{symbol.name}:{symbol.line}", symbol.type, attempt(lambda: symbol.value(frame)), 0))
+    # gdb leaves out the parameters of a C++ function only where it is inlined.
+    name = re.split(r"\[abi:|(?<=[\w>])\(", function.name)[0]
+    return {"function": name, "file": file, "line": line, "opens": line == function.line, "values": values}
 
 
-def integers(frame: gdb.Frame) -> Iterator[gdb.Symbol]:
+def is_before(file: str, declared: int, line: int) -> bool:
+    """Whether a declaration has ended before `line`. gdb keeps only 16 bits of the line where it starts."""
+    distance = (line - declared) % 65536
+    between = (linecache.getline(file, number) or ";" for number in range(line - distance, line))
+    return distance < 32768 and any(";" in text or "{" in text or ":" in text for text in between)
+
+
+def is_integer(type: gdb.Type) -> bool:
+    return type.strip_typedefs().code in INTEGERS
+
+
+def variables(frame: gdb.Frame) -> Iterator[gdb.Symbol]:
     block = frame.block()
     while True:
-        for symbol in block:
-            if (symbol.is_variable or symbol.is_argument) and symbol.type.strip_typedefs().code in INTEGERS:
-                yield symbol
+        yield from (symbol for symbol in block if symbol.is_variable or symbol.is_argument)
         if block.function is not None:
             return
         block = block.superblock
 
 
-def read(symbol: gdb.Symbol, frame: gdb.Frame) -> Optional[str]:
+def attempt(read: Any) -> Any:
     try:
-        value = symbol.value(frame)
-        return None if value.is_optimized_out else str(int(value))
-    except gdb.error:
+        return read()
+    except (gdb.error, OverflowError, ValueError):
         return None
+
+
+def parts(key: str, type: gdb.Type, value: Optional[gdb.Value], depth: int) -> Iterator[tuple[str, Optional[str]]]:
+    """Addresses differ between builds, so a pointer stands for whether it is null."""
+    type = type.strip_typedefs()
+    if type.code == gdb.TYPE_CODE_STRUCT:
+        # Which members a Rust enum has depends on its value.
+        fields = [] if type.dynamic or depth == MAX_DEPTH else [it for it in type.fields() if hasattr(it, "bitpos")]
+        for field in fields[:MAX_MEMBERS]:
+            member = None if value is None else attempt(lambda: value[field])
+            yield from parts(f"{key}.{field.name}", field.type, member, depth + 1)
+    elif type.code in (*INTEGERS, *POINTERS, gdb.TYPE_CODE_FLT):
+        yield key, None if value is None else attempt(lambda: None if value.is_optimized_out else text(type, value))
+
+
+def text(type: gdb.Type, value: gdb.Value) -> str:
+    if type.code == gdb.TYPE_CODE_FLT:
+        return repr(float(value))
+    if type.code in POINTERS:
+        address = value if type.code == gdb.TYPE_CODE_PTR else value.referenced_value().address
+        return "set" if int(address) else "null"
+    return str(int(value))

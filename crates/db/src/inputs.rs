@@ -86,6 +86,8 @@ pub struct Origin {
     /// Tells its module from the others.
     pub module: usize,
     pub travel: Travel,
+    /// How many bytes the merge has added to its name.
+    pub suffix: usize,
 }
 
 /// Whether a function may be inlined into another module.
@@ -121,6 +123,12 @@ impl Global {
     pub fn settings(self, db: &dyn Db) -> Settings {
         let settings = self.unit(db).settings(db);
         Settings { options: self.origin(db).options.unwrap_or(settings.options), ..settings }
+    }
+
+    /// The name that it had in its own module.
+    pub fn original_name(self, db: &dyn Db) -> &str {
+        let name = self.name(db);
+        &name[..name.len().saturating_sub(self.origin(db).suffix)]
     }
 
     pub fn is_declaration(self, db: &dyn Db) -> bool {

@@ -49,7 +49,7 @@ pub use weir_db::diagnostics::{Diagnostic, Severities, Severity, Warning};
 pub use weir_db::queries::{bisect::steps as bisection_steps, pass_names};
 pub use weir_db::{Query, Stats, Store, StoreStats, threads::spawn_worker};
 pub use weir_ir as ir;
-pub use weir_llvm::Instrumentation;
+pub use weir_llvm::{Instrumentation, Watch, Watched};
 pub use weir_object::demangle::{demangle, demangle_all, is_of_rust};
 pub use weir_tools::diff;
 pub use weir_tools::explain::{Cause, Explanation, FrontEnd, ManifestId, Recompiled, Way, explain};

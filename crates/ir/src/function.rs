@@ -67,11 +67,13 @@ pub struct SlotData {
     pub align: Align,
     pub kind: SlotKind,
     pub arrays: Arrays,
+    /// A debugger reads it, so each write to it stays, and stays in its place.
+    pub is_watched: bool,
 }
 
 impl SlotData {
     pub const fn new(size: u64, align: Align, kind: SlotKind) -> Self {
-        Self { size, align, kind, arrays: Arrays::None }
+        Self { size, align, kind, arrays: Arrays::None, is_watched: false }
     }
 }
 
@@ -473,6 +475,10 @@ impl Function {
     #[inline]
     pub fn memory_arg(&self, value: Value) -> Option<Value> {
         if self.is(value, Traits::READS_MEMORY) { self.args(value).last().copied() } else { None }
+    }
+
+    pub fn has_watched_slots(&self) -> bool {
+        self.slots.values().any(|slot| slot.is_watched)
     }
 
     /// The memory that a `Call`, `TailCall` or `Invoke` takes comes after these: the callee and the arguments.

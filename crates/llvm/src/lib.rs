@@ -36,6 +36,7 @@ mod types;
 use weir_ir::{Error, Module};
 
 pub use self::instrument::Instrumentation;
+pub use self::parse::{Watch, Watched};
 
 /// Reads a bitcode file. What a function needs that Weir lacks is reported only when that function is decoded.
 pub fn read(bytes: Vec<u8>) -> Result<Module, Error> {

@@ -203,6 +203,8 @@ pub struct DebugEvents {
     /// In the order of their instructions.
     pub bindings: Vec<Binding>,
     pub variable_count: u32,
+    /// The locals of the watched slots, ascending.
+    pub watched: Vec<u32>,
 }
 
 /// From `instruction` on, `piece` equals `subject + offset`, or has its home there. Without a subject it is unknown.
@@ -272,5 +274,16 @@ impl Listing<'_> {
 
     pub fn successors(&self, block: usize) -> &[u64] {
         self.inputs(self.block_ends[block] as usize - 1).1
+    }
+}
+
+impl Listing<'_> {
+    /// The index of the instruction that defines `local`. A parameter has none.
+    pub fn definition(&self, local: u32) -> Option<usize> {
+        self.instructions.partition_point(|instruction| instruction.local <= local).checked_sub(1)
+    }
+
+    pub fn slot_name(&self, local: u32) -> Option<&Name> {
+        self.slot_names.binary_search_by_key(&local, |it| it.0).ok().map(|at| &self.slot_names[at].1)
     }
 }

@@ -59,6 +59,7 @@ pub fn in_function(error: Error, name: &str) -> Error {
 pub fn at_line(error: Error, name: &str, source: Option<&FunctionSource>, info: Option<&DebugInfo>) -> Error {
     let Some((source, info)) = source.zip(info) else { return in_function(error, name) };
     let blamed = error.pos().and_then(|pos| source.position(pos)).filter(|position| position.line != 0);
+    let blamed = blamed.map(|it| source.calls_around(it.scope).last().map_or(it, |outermost| outermost.call));
     let (file, line) = blamed.map_or((source.subprogram.file, source.subprogram.line), |it| (it.file, it.line));
     let place = info.files.get(file).map(|file| format!(" at {}:{line}", file.name)).unwrap_or_default();
     error.within(format_args!("in function `{}`{place}", shortened(name)))

@@ -24,6 +24,8 @@ pub enum Phase {
 pub enum When {
     Always,
     Optimizing,
+    /// The same, unless the function has watched slots. The pass moves or merges writes, or takes the frame away.
+    Unwatched,
 }
 
 const fn pass(name: &'static str, phase: Phase, when: When, run: fn(&mut Function, &dyn Facts) -> Result<()>) -> Pass {
@@ -70,16 +72,16 @@ pub static PASSES: &[Pass] = &[
     pass("hoist", Rewrite, Optimizing, opt::hoist_invariants),
     pass("unswitch", Rewrite, Optimizing, opt::unswitch_loops),
     pass("counters", Rewrite, Optimizing, opt::widen_counters),
-    pass("idioms", Rewrite, Optimizing, opt::replace_loop_idioms),
-    pass("vectorize", Rewrite, Optimizing, opt::vectorize_loops),
+    pass("idioms", Rewrite, Unwatched, opt::replace_loop_idioms),
+    pass("vectorize", Rewrite, Unwatched, opt::vectorize_loops),
     pass("unroll-partly", Rewrite, Optimizing, opt::unroll_partly),
     pass("hints", Rewrite, Always, opt::drop_loop_hints),
     pass("strength", Rewrite, Optimizing, opt::reduce_strength),
     pass("cse", Rewrite, Optimizing, opt::remove_redundancy),
     pass("dead-stores", Rewrite, Optimizing, opt::remove_dead_stores),
-    pass("merge-stores", Rewrite, Optimizing, opt::merge_stores),
+    pass("merge-stores", Rewrite, Unwatched, opt::merge_stores),
     pass("late-rules", Rewrite, Optimizing, opt::rules::rewrite),
-    pass("gather", Rewrite, Optimizing, opt::gather_stores),
+    pass("gather", Rewrite, Unwatched, opt::gather_stores),
     pass("reassociate", Rewrite, Optimizing, opt::reassociate),
     pass("dead-code", Rewrite, Optimizing, opt::remove_dead_code),
     pass("late-cfg", Rewrite, Optimizing, opt::clean_cfg),
@@ -102,7 +104,7 @@ pub static PASSES: &[Pass] = &[
     pass("align", Lower, Always, crate::legalize::align_accesses),
     pass("split", Lower, Always, crate::legalize::split_integers),
     pass("expand-ops", Lower, Always, crate::legalize::expand_ops),
-    pass("tail-calls", Lower, Optimizing, crate::legalize::make_tail_calls),
+    pass("tail-calls", Lower, Unwatched, crate::legalize::make_tail_calls),
     pass("expand-calls", Lower, Always, crate::legalize::expand_calls),
     pass("roots", Lower, Always, crate::legalize::save_roots),
     pass("shrink-wrap", Lower, Optimizing, crate::codegen::shrink_wrap::run),
@@ -114,7 +116,7 @@ pub static PASSES: &[Pass] = &[
     // Schedule: the final order of values.
     pass("schedule", Schedule, Optimizing, crate::codegen::schedule::run),
     pass("keep-leaves", Schedule, Optimizing, crate::codegen::keep_leaves::run),
-    pass("arrange", Schedule, Optimizing, arrange),
+    pass("arrange", Schedule, Unwatched, arrange),
     pass("flags", Schedule, Always, crate::codegen::flags::run),
 ];
 

@@ -22,7 +22,13 @@ pub fn passes(phase: Phase, f: &Function, facts: &dyn Facts, last: Option<&str>)
     };
     let end = PASSES.iter().position(|pass| Some(pass.name) == last).map_or(PASSES.len(), |index| index + 1);
     let optimize = facts.options().optimize;
-    let applies = |pass: &&Pass| !is_behind && pass.phase == phase && (optimize || pass.when == When::Always);
+    let is_watched = f.has_watched_slots();
+    let is_wanted = |when| match when {
+        When::Always => true,
+        When::Optimizing => optimize,
+        When::Unwatched => optimize && !is_watched,
+    };
+    let applies = |pass: &&Pass| !is_behind && pass.phase == phase && is_wanted(pass.when);
     PASSES[..end].iter().filter(applies).collect()
 }
 
@@ -35,8 +41,8 @@ pub fn run(
 ) -> Result<Function> {
     for pass in passes {
         // Asking `enabled!` instead would make layers with filters of their own lose the next span.
-        let is_watched = !tracing::trace_span!(target: CHANGE_EVENTS, "outline").is_disabled();
-        let before = is_watched.then(|| outline(&f));
+        let is_traced = !tracing::trace_span!(target: CHANGE_EVENTS, "outline").is_disabled();
+        let before = is_traced.then(|| outline(&f));
         step(pass.name, || (pass.run)(&mut f, facts))?;
         if let Some(before) = before {
             tracing::trace!(target: CHANGE_EVENTS, pass = pass.name, changed = outline(&f) != before);

@@ -37,7 +37,8 @@ impl Inspector {
         if let Some(found) = self.unit.find(db, name).filter(|global| global.is_function(db)) {
             return Ok(found);
         }
-        let namesakes: Vec<_> = self.unit.functions(db).filter(|f| demangle::is_called(f.name(db), name)).collect();
+        let namesakes: Vec<_> =
+            self.unit.functions(db).filter(|f| demangle::is_called(f.original_name(db), name)).collect();
         match namesakes[..] {
             [only] => Ok(only),
             [first, second, ..] => {
@@ -51,7 +52,8 @@ impl Inspector {
                 )))
             }
             [] => {
-                let mut defined: Vec<_> = self.unit.functions(db).map(|f| demangle::bare_name(f.name(db))).collect();
+                let mut defined: Vec<_> =
+                    self.unit.functions(db).map(|f| demangle::bare_name(f.original_name(db))).collect();
                 defined.sort();
                 defined.dedup();
                 let hint = suggest(name, defined.iter().map(String::as_str), "the query `functions` lists them");

@@ -38,6 +38,8 @@ pub const Z3: Tool = Tool { name: "z3", package: "z3" };
 pub const CVC5: Tool = Tool { name: "cvc5", package: "cvc5" };
 pub const RUNTIMES: Tool =
     Tool { name: "/usr/lib/llvm-22/lib/clang/22/include/sanitizer", package: "libclang-rt-22-dev" };
+pub const UNICODE: Tool = Tool { name: "/usr/share/unicode/Scripts.txt", package: "unicode-data" };
+pub const PYTHON: Tool = Tool { name: "python3", package: "python3" };
 pub const GCC_SOURCE: Tool = Tool { name: "/usr/src/gcc-12/gcc-12.2.0-dfsg.tar.xz", package: "gcc-12-source" };
 
 pub const FOR_TESTS: &[Tool] = &[
@@ -59,7 +61,7 @@ pub const FOR_TESTS: &[Tool] = &[
     Tool { name: "flang-22", package: "flang-22" },
     Tool { name: "chromium", package: "chromium" },
     Tool { name: "firefox-esr", package: "firefox-esr" },
-    Tool { name: "python3", package: "python3" },
+    PYTHON,
 ];
 
 /// Installs those of `tools` that are missing.

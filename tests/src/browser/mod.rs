@@ -82,7 +82,10 @@ impl Browser {
         self.eval(&format!("{found}.scrollIntoView({{block: 'nearest', inline: 'nearest'}})"));
         let bounds = self.eval(&format!("{found}.getBoundingClientRect().toJSON()"));
         let [left, top, height] = ["left", "top", "height"].map(|side| bounds[side].as_f64().unwrap());
-        self.0.click_at(left + 3.0, top + height / 2.0);
+        // A long row may start to the left of what its column shows.
+        let edge =
+            self.eval(&format!("{found}.closest('section')?.getBoundingClientRect().left ?? 0")).as_f64().unwrap();
+        self.0.click_at(left.max(edge) + 3.0, top + height / 2.0);
     }
 
     pub fn press(&mut self, key: &str) {

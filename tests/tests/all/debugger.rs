@@ -170,6 +170,13 @@ fn shows_the_truth_at_each_line(source: &str) {
         if !sandbox.is_thorough() {
             continue;
         }
+        let for_debugger = read(sandbox.weir("cc -Og"));
+        assert!(
+            for_debugger.iter().all(|stop| stop.unavailable == 0 || stop.place.ends_with(':')),
+            "-Og loses variables: {for_debugger:#?}"
+        );
+        let (_, wrong) = follow(for_debugger, &truth);
+        assert!(wrong.is_empty(), "at -Og these stops never happen in the source: {wrong:#?}");
         let unoptimized = read(sandbox.weir("cc -O0"));
         // On Arm, gdb also stops before a prologue that it cannot read.
         let is_complete =

@@ -10,6 +10,7 @@ mod cc;
 mod collected;
 mod commands;
 mod coroutines;
+mod debug_builds;
 mod debug_import;
 mod debugger;
 mod diagnostics;

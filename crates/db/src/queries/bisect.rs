@@ -12,7 +12,7 @@ const PASS_BITS: u64 = 0xfff;
 /// The optimizing passes with their numbers for the function `name`, ascending.
 pub fn steps(name: &str) -> impl Iterator<Item = (u64, &'static Pass)> + use<> {
     let first = fingerprint(&name) as u64 & !PASS_BITS;
-    (first..).zip(PASSES.iter().filter(|pass| pass.when == When::Optimizing))
+    (first..).zip(PASSES.iter().filter(|pass| pass.when != When::Always))
 }
 
 /// Leaves out the passes whose number is not below the limit of the settings.

@@ -176,13 +176,15 @@ impl Session {
         let unusual = |member: &Member| Some(member.flags.options(program.relocation)).filter(|it| *it != usual);
         let options: Vec<_> = program.members.iter().map(unusual).collect();
         for (global, &(member, index)) in self.unit.symbols(&self.db).clone().into_iter().zip(&merged.homes) {
-            let travel = match members[member].outline.symbols[index as usize].info.linkage {
+            let original = &members[member].outline.symbols[index as usize];
+            let suffix = global.name(&self.db).len() - original.name.len();
+            let travel = match original.info.linkage {
                 _ if merged.sealed[member] => Travel::Never,
                 // Each caller had a copy of its own.
                 Linkage::LinkOnceOdr | Linkage::WeakOdr | Linkage::AvailableExternally => Travel::Free,
                 _ => Travel::WithoutAssembly,
             };
-            self.db.set_origin(global, Origin { options: options[member], module: member, travel });
+            self.db.set_origin(global, Origin { options: options[member], module: member, travel, suffix });
         }
         Ok(merged)
     }

@@ -36,11 +36,8 @@ impl<'a> Importer<'a> {
         let Some(original) = source_of(self.members, home)? else { return Ok(None) };
         let (member, mut source) = (home.0, FunctionSource::clone(original));
         self.relink(member, &mut source.subprogram);
-        for variable in source.variables.values_mut() {
-            (variable.ty, variable.file) = (self.node(member, variable.ty), self.file(member, variable.file));
-        }
-        source.labels.iter_mut().for_each(|label| label.file = self.file(member, label.file));
-        source.positions.values_mut().for_each(|position| position.file = self.file(member, position.file));
+        source.nodes_mut().for_each(|id| *id = self.node(member, *id));
+        source.files_mut().for_each(|id| *id = self.file(member, *id));
         self.mask_namesakes(home, &source);
         Ok(Some(source.into()))
     }

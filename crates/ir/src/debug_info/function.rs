@@ -12,11 +12,22 @@ pub struct FunctionSource {
     pub body_line: u32,
     /// The parent of each scope, which comes before it. The first is [`ScopeId::FUNCTION`], and has none.
     pub scopes: PrimaryMap<ScopeId, ScopeId>,
+    /// The scopes that are the bodies of calls which the front end has inlined, ascending.
+    pub inlined: Vec<InlinedScope>,
     /// Also those that no binding names. Parameters may be in any order.
     pub variables: PrimaryMap<Variable, LocalVariable>,
     pub labels: Vec<SourceLabel>,
     /// It may end before the function's last position. Read it with [`position`](Self::position).
     pub positions: PrimaryMap<Pos, Position>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct InlinedScope {
+    pub scope: ScopeId,
+    /// A `subprogram`.
+    pub callee: NodeId,
+    /// Its scope is the parent of `scope`.
+    pub call: Position,
 }
 
 impl ScopeId {
@@ -63,10 +74,37 @@ impl FunctionSource {
             body_line: subprogram.line,
             subprogram,
             scopes: [ScopeId::NONE].into_iter().collect(),
+            inlined: Vec::new(),
             variables: PrimaryMap::new(),
             labels: Vec::new(),
             positions: PrimaryMap::new(),
         }
+    }
+
+    /// The call whose body `scope` is.
+    pub fn inlined_as(&self, scope: ScopeId) -> Option<&InlinedScope> {
+        self.inlined.binary_search_by_key(&scope, |it| it.scope).ok().map(|index| &self.inlined[index])
+    }
+
+    /// The calls that the front end has inlined around `scope`, the innermost first.
+    pub fn calls_around(&self, scope: ScopeId) -> impl Iterator<Item = &InlinedScope> {
+        let parent = |scope: &ScopeId| self.scopes.get(*scope).copied().filter(|parent| parent < scope);
+        std::iter::successors(Some(scope).filter(|_| !self.inlined.is_empty()), parent)
+            .filter_map(|scope| self.inlined_as(scope))
+    }
+
+    /// The nodes that it refers to, besides those of its subprogram.
+    pub fn nodes_mut(&mut self) -> impl Iterator<Item = &mut NodeId> {
+        self.variables.values_mut().map(|it| &mut it.ty).chain(self.inlined.iter_mut().map(|it| &mut it.callee))
+    }
+
+    /// The same for files.
+    pub fn files_mut(&mut self) -> impl Iterator<Item = &mut FileId> {
+        let declared =
+            self.variables.values_mut().map(|it| &mut it.file).chain(self.labels.iter_mut().map(|it| &mut it.file));
+        declared.chain(
+            self.positions.values_mut().chain(self.inlined.iter_mut().map(|it| &mut it.call)).map(|it| &mut it.file),
+        )
     }
 
     /// Nothing for code that belongs to no place in the source.

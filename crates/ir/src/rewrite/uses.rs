@@ -114,6 +114,8 @@ fn is_removable(f: &Function, value: Value) -> bool {
     match f[value].op {
         // The result of a volatile or atomic load is the only record of its width.
         op::Result => f[f.arg(value, 0)].op != op::LoadOrdered,
+        // An unused one makes no code, and a debugger can still show it.
+        op::Param => false,
         _ => f[value].ty != Type::MEM && !f.is(value, Traits::EFFECT),
     }
 }

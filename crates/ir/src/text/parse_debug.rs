@@ -208,7 +208,16 @@ impl Parser<'_, '_> {
                 return fail(at, format!("expected `scope {} in=`", source.scopes.len()));
             }
             let parent = scope(s, source)?;
-            source.scopes.push(parent);
+            let scope = source.scopes.push(parent);
+            if s.eat_key("inlines") {
+                let callee = self.node(s)?;
+                while self.place(s, &mut place, source)? {}
+                source.inlined.push(crate::debug_info::InlinedScope {
+                    scope,
+                    callee,
+                    call: Position { scope: parent, ..place },
+                });
+            }
         } else if s.eat_word("label") {
             let (name, pos) = (s.string()?.into(), position(s, ids)?);
             while self.place(s, &mut place, source)? {}

@@ -245,7 +245,7 @@ impl<'a, 'm> Parser<'a, 'm> {
         let size = if s.eat_key("size") { s.size()? } else { s.expected("`size=`")? };
         let align = if s.eat_key("align") { s.align()? } else { Align::of(size | 16).min(self.f.target.stack_align) };
         let (kind, arrays) = (s.try_keyword().unwrap_or(SlotKind::Local), s.try_keyword().unwrap_or_default());
-        let slot = self.f.slots.push(SlotData { size, align, kind, arrays });
+        let slot = self.f.slots.push(SlotData { size, align, kind, arrays, is_watched: s.eat_word("watched") });
         if s.eat_key("name") {
             self.f.slot_names.insert(slot, s.string()?.into());
         }

@@ -101,12 +101,13 @@ fn declarations(out: &mut Formatter, f: &Function) -> Result {
         let fields = list(fields, |out, (ty, offset)| write!(out, "{ty} at {offset}"));
         writeln!(out, "    type {id} = {{{fields}}} size={size} align={}", align.bytes())?;
     }
-    for (id, SlotData { size, align, kind, arrays }) in f.slots.iter() {
+    for (id, SlotData { size, align, kind, arrays, is_watched }) in f.slots.iter() {
         let kind = if *kind == SlotKind::Local { String::new() } else { format!(" {}", kind.word()) };
         write!(out, "    slot {id} size={size} align={}{kind}", align.bytes())?;
         if *arrays != Arrays::None {
             write!(out, " {}", arrays.word())?;
         }
+        out.write_str(if *is_watched { " watched" } else { "" })?;
         f.slot_names.get(&id).iter().try_for_each(|name| write!(out, " name={}", quoted(name.as_bytes())))?;
         match f.stack_objects.get(&id) {
             Some(refs) => writeln!(out, " refs=({})", list(refs, |out, offset| write!(out, "{offset}")))?,

@@ -44,6 +44,10 @@ pub(super) fn function(out: &mut Formatter, name: &str, source: &FunctionSource,
     write!(out, " body_line={} {{", source.body_line)?;
     for (scope, parent) in source.scopes.iter().skip(1) {
         write!(out, "\n    scope {} in={}", scope.index(), parent.index())?;
+        if let Some(inlined) = source.inlined_as(scope) {
+            write!(out, " inlines={}", id(inlined.callee))?;
+            place(out, Position { scope: crate::debug_info::ScopeId::FUNCTION, ..inlined.call }, file)?;
+        }
     }
     for (id, it) in &source.variables {
         write!(out, "\n    {id}")?;

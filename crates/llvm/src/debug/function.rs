@@ -1,13 +1,12 @@
 //! A function's debug information, split in two: the bindings and statement marks, which go into its listing, and the
 //! lines, names and types, which stay out of it.
 //!
-//! Code that was inlined before Weir saw it counts as part of the statement that made the call. Its variables are
-//! left out.
+//! Code that was inlined before Weir saw it has scopes and variables of its own for each call.
 
 use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
-use weir_ir::debug_info::{FileId, FunctionSource, LocalVariable, Position, ScopeId, SourceLabel};
+use weir_ir::debug_info::{FileId, FunctionSource, InlinedScope, LocalVariable, Position, ScopeId, SourceLabel};
 use weir_ir::{Name, Pos, PrimaryMap, Variable};
 
 use super::nodes::{self, Converter, Numbering};
@@ -43,11 +42,16 @@ pub struct Location {
 pub struct Draft {
     subprogram: DebugRecord,
     locations: Vec<Location>,
-    variables: PrimaryMap<Variable, u64>,
-    variable_ids: FxHashMap<u64, Variable>,
+    variables: PrimaryMap<Variable, Instance>,
+    variable_ids: FxHashMap<Instance, Variable>,
+    /// How many variables come before those of inlined code.
+    pub own_variables: u32,
     labels: Vec<(u64, Pos)>,
     imports: Vec<u64>,
 }
+
+/// A scope or a variable, and the location of the inlined call that it is in, or zero.
+type Instance = (u64, u32);
 
 /// Inlining nests no deeper than this, so that a cycle is soon found.
 const MAX_INLINING: usize = 4096;
@@ -69,34 +73,42 @@ impl Trace {
             locations: self.locations,
             variables: PrimaryMap::with_capacity(self.records.len()),
             variable_ids: FxHashMap::with_capacity_and_hasher(self.records.len(), Default::default()),
+            own_variables: 0,
             labels: Vec::new(),
             imports: Vec::new(),
         };
         draft.locations.resize(listing.instructions.len(), Location::default());
-        draft.leave_inlined_code(metadata)?;
         let statements = statements::find(listing, &draft.locations);
 
-        let mut bindings = Vec::with_capacity(self.records.len());
+        let mut subjects = Vec::with_capacity(self.records.len());
         for record in &self.records {
             let [location, subject, ..] = record.fields.map(|id| id.wrapping_add(1));
-            if read_location(metadata, location)?.inlined_at != 0 {
-                continue;
-            }
-            if record.code == function_code::DEBUG_LABEL {
+            let call = read_location(metadata, location)?.inlined_at;
+            if record.code != function_code::DEBUG_LABEL {
+                subjects.push((record, (subject, call)));
+            } else if call == 0 {
                 let next = statements.get(statements.partition_point(|&start| start < record.instruction));
                 draft.labels.push((subject, next.map_or(Pos::NONE, |&start| Pos::from_u32(start))));
-            } else {
-                bindings.push(record.binding(draft.variable(subject), metadata, &values, listing)?);
             }
         }
+        subjects.iter().filter(|(_, (_, call))| *call == 0).for_each(|&(_, own)| _ = draft.variable(own));
         for retained in metadata.list(draft.subprogram.get(15))? {
             match metadata.code(retained) {
-                Some(code::LOCAL_VARIABLE) => _ = draft.variable(retained),
+                Some(code::LOCAL_VARIABLE) => _ = draft.variable((retained, 0)),
                 Some(code::IMPORT) => draft.imports.push(retained),
                 _ => {}
             }
         }
-        listing.debug = Cow::Owned(DebugEvents { statements, bindings, variable_count: draft.variables.len() as u32 });
+        draft.own_variables = draft.variables.len() as u32;
+        let bind =
+            |(record, variable): (&Record, _)| record.binding(draft.variable(variable), metadata, &values, listing);
+        let bindings = subjects.into_iter().map(bind).collect::<Result<_>>()?;
+        listing.debug = Cow::Owned(DebugEvents {
+            statements,
+            bindings,
+            variable_count: draft.variables.len() as u32,
+            watched: Vec::new(),
+        });
         Ok(Some(draft))
     }
 }
@@ -108,30 +120,8 @@ fn read_location(metadata: &Metadata, operand: u64) -> Result<Location> {
 }
 
 impl Draft {
-    fn variable(&mut self, operand: u64) -> Variable {
-        *self.variable_ids.entry(operand).or_insert_with(|| self.variables.push(operand))
-    }
-
-    /// Moves each instruction of inlined code to the outermost call.
-    fn leave_inlined_code(&mut self, metadata: &Metadata) -> Result<()> {
-        let mut outermost: FxHashMap<u32, Location> = FxHashMap::default();
-        let mut calls = Vec::new();
-        for run in self.locations.chunk_by_mut(|a, b| a.inlined_at == b.inlined_at).filter(|run| run[0].inlined_at != 0)
-        {
-            let mut location = run[0];
-            while let call @ 1.. = location.inlined_at {
-                if calls.len() == MAX_INLINING {
-                    return Err(corrupt("inlined calls nest without end"));
-                }
-                location = match outermost.get(&call) {
-                    Some(&known) => known,
-                    None => read_location(metadata, call.into()).inspect(|_| calls.push(call))?,
-                };
-            }
-            outermost.extend(calls.drain(..).map(|call| (call, location)));
-            run.fill(location);
-        }
-        Ok(())
+    fn variable(&mut self, variable: Instance) -> Variable {
+        *self.variable_ids.entry(variable).or_insert_with(|| self.variables.push(variable))
     }
 
     /// Reads the rest of the source of the function `name`.
@@ -140,24 +130,33 @@ impl Draft {
         let converter = Converter { metadata, module, local, owner: &|_| None };
         let mut source = FunctionSource::new(converter.convert(&self.subprogram)?);
         source.body_line = self.subprogram.get(7) as u32;
-        let mut scopes = Scopes { converter: &converter, parents: &mut source.scopes, known: FxHashMap::default() };
-        scopes.known.insert(self.subprogram.operand, (ScopeId::FUNCTION, source.subprogram.file));
+        let mut scopes = Scopes {
+            converter: &converter,
+            parents: &mut source.scopes,
+            inlined: &mut source.inlined,
+            known: FxHashMap::default(),
+        };
+        scopes.known.insert((self.subprogram.operand, 0), (ScopeId::FUNCTION, source.subprogram.file));
 
         let mut positions = Vec::with_capacity(self.locations.len());
-        for run in self.locations.chunk_by(|a, b| a.scope == b.scope) {
-            let (scope, file) = if run[0].scope == 0 { Default::default() } else { scopes.get(run[0].scope.into())? };
+        for run in self.locations.chunk_by(|a, b| (a.scope, a.inlined_at) == (b.scope, b.inlined_at)) {
+            let (scope, file) = if run[0].scope == 0 {
+                Default::default()
+            } else {
+                scopes.get((run[0].scope.into(), run[0].inlined_at), 0)?
+            };
             positions.extend(run.iter().map(|&Location { line, column, .. }| Position { file, line, column, scope }));
         }
         positions.truncate(positions.iter().rposition(|position| !position.scope.is_none()).map_or(0, |last| last + 1));
         source.positions = positions.into();
         source.variables.reserve(self.variables.len());
-        for &variable in self.variables.values() {
+        for &(variable, call) in self.variables.values() {
             let [_, scope, name, file, line, ty, argument, flags] =
                 metadata.debug_record(variable, code::LOCAL_VARIABLE)?.first();
             source.variables.push(LocalVariable {
                 name: converter.name(name)?,
                 ty: converter.node(ty)?,
-                scope: scopes.get(scope)?.0,
+                scope: scopes.get((scope, call), 0)?.0,
                 file: converter.file(file)?,
                 line: line as u32,
                 argument: argument as u32,
@@ -166,17 +165,18 @@ impl Draft {
         }
         for &(label, pos) in &self.labels {
             let [_, scope, name, file, line] = metadata.debug_record(label, code::LABEL)?.first();
-            let (name, scope) = (converter.string(name)?.into(), scopes.get(scope)?.0);
+            let (name, scope) = (converter.string(name)?.into(), scopes.get((scope, 0), 0)?.0);
             source.labels.push(SourceLabel { name, scope, file: converter.file(file)?, line: line as u32, pos });
         }
 
         let scopes = scopes.known;
-        let id_of = |operand| match scopes.get(&operand) {
+        let id_of = |operand| match scopes.get(&(operand, 0)) {
             Some((scope, _)) => Some(scope.as_u32()),
-            None => self.variable_ids.get(&operand).map(|variable| variable.as_u32()),
+            None => self.variable_ids.get(&(operand, 0)).map(|variable| variable.as_u32()),
         };
         let is_shared = |&operand: &u64| operand <= metadata.module.len() as u64;
-        let owned = scopes.keys().chain(self.variables.values()).copied().filter(is_shared);
+        let owned =
+            scopes.keys().chain(self.variables.values()).filter(|it| it.1 == 0).map(|it| it.0).filter(is_shared);
         let converter = Converter { owner: &|operand| Some((name.clone(), id_of(operand)?)), ..converter };
         Ok(Imported {
             source,
@@ -191,20 +191,24 @@ impl Draft {
 struct Scopes<'a> {
     converter: &'a Converter<'a>,
     parents: &'a mut PrimaryMap<ScopeId, ScopeId>,
+    inlined: &'a mut Vec<InlinedScope>,
     /// A block that only changes the file has the id of its parent.
-    known: FxHashMap<u64, (ScopeId, FileId)>,
+    known: FxHashMap<Instance, (ScopeId, FileId)>,
 }
 
 impl Scopes<'_> {
-    /// Numbers a scope, and before it those around it.
-    fn get(&mut self, mut operand: u64) -> Result<(ScopeId, FileId)> {
+    /// Numbers a scope, and before it those around it. `depth` counts the inlined calls that have led here.
+    fn get(&mut self, (mut operand, call): Instance, depth: usize) -> Result<(ScopeId, FileId)> {
         let metadata = &self.converter.metadata;
         let mut unknown = Vec::new();
         let mut found = loop {
-            if let Some(&found) = self.known.get(&operand) {
+            if let Some(&found) = self.known.get(&(operand, call)) {
                 break found;
             }
             let block = metadata.any_record(operand)?;
+            if block.code == code::SUBPROGRAM && call != 0 {
+                break self.add_inlined(&block, call, depth)?;
+            }
             let is_cycle = unknown.len() > metadata.module.len() + metadata.local.len();
             if is_cycle || !matches!(block.code, code::LEXICAL_BLOCK | code::LEXICAL_BLOCK_FILE) {
                 return Err(corrupt("a scope lies outside its function"));
@@ -215,8 +219,22 @@ impl Scopes<'_> {
         for (operand, kind, file) in unknown.into_iter().rev() {
             let scope = if kind == code::LEXICAL_BLOCK { self.parents.push(found.0) } else { found.0 };
             found = (scope, self.converter.file(file)?.some().unwrap_or(found.1));
-            self.known.insert(operand, found);
+            self.known.insert((operand, call), found);
         }
+        Ok(found)
+    }
+
+    fn add_inlined(&mut self, callee: &DebugRecord, call: u32, depth: usize) -> Result<(ScopeId, FileId)> {
+        const FILE: usize = 4;
+        if depth == MAX_INLINING {
+            return Err(corrupt("inlined calls nest without end"));
+        }
+        let Location { line, column, scope, inlined_at } = read_location(&self.converter.metadata, call.into())?;
+        let (parent, file) = self.get((scope.into(), inlined_at), depth + 1)?;
+        let (scope, place) = (self.parents.push(parent), Position { file, line, column, scope: parent });
+        self.inlined.push(InlinedScope { scope, callee: self.converter.node(callee.operand)?, call: place });
+        let found = (scope, self.converter.file(callee.get(FILE))?);
+        self.known.insert((callee.operand, call), found);
         Ok(found)
     }
 }

@@ -154,6 +154,14 @@ fn add_global(converter: &Converter, entry: u64, holder: Option<&Name>, info: &m
 }
 
 impl Imported {
+    /// The file that the function is defined in.
+    pub fn file(&self, file: &File, shared: &Shared) -> Option<SourceFile> {
+        let (id, no_nodes, module) = (self.source.subprogram.file.some()?.index(), Index::default(), &shared.numbering);
+        let Some(&operand) = module.files.get(id) else { return self.files.get(id - module.files.len()).cloned() };
+        let metadata = file.metadata(&no_nodes, file.constants());
+        Converter { metadata, module, local: &Numbering::default(), owner: &|_| None }.source_file(operand).ok()
+    }
+
     /// Makes it the source of another symbol that has the same code.
     pub fn rename(&mut self, symbol: &Name) {
         self.source.subprogram.linkage_name = Some(symbol.clone());
@@ -178,11 +186,9 @@ impl Imported {
                 shift_node(parent);
             }
         }
-        source.variables.values_mut().map(|variable| &mut variable.ty).chain(&mut retained).for_each(shift_node);
+        source.nodes_mut().chain(&mut retained).for_each(shift_node);
         if !files.is_empty() {
-            source.variables.values_mut().for_each(|variable| shift_file(&mut variable.file));
-            source.labels.iter_mut().for_each(|label| shift_file(&mut label.file));
-            source.positions.values_mut().for_each(|position| shift_file(&mut position.file));
+            source.files_mut().for_each(shift_file);
         }
         files.into_iter().for_each(|file| _ = info.files.push(file));
         nodes.into_iter().for_each(|node| _ = info.nodes.push(node));

@@ -141,8 +141,7 @@ impl Expression {
 }
 
 fn slot_size(listing: &Listing, local: u32) -> Option<u64> {
-    let definition = listing.instructions.partition_point(|instruction| instruction.local <= local).checked_sub(1)?;
-    match listing.instructions[definition].action {
+    match listing.instructions[listing.definition(local)?].action {
         Action::Slot { size, .. } => Some(size),
         _ => None,
     }

@@ -17,6 +17,7 @@ use crate::attributes::FunctionAttributes;
 use crate::error::Result;
 use crate::file::File;
 use crate::globals::Global;
+use crate::parse::{FAKE_USE, Watch, Watched};
 
 // Constructors of a lower priority run first.
 const BEFORE_ALL: u32 = 0;
@@ -48,6 +49,7 @@ pub struct Instrumentation {
     /// Regular expressions between semicolons. If there are any, gcov covers only the files that match one.
     pub covered_files: String,
     pub excluded_files: String,
+    pub watch: Watch,
 }
 
 impl Instrumentation {
@@ -69,6 +71,9 @@ impl Instrumentation {
             {
                 self.probes -= probes;
             }
+        }
+        if self.watch.variables == Watched::None && file.globals.iter().any(|global| &*global.name == FAKE_USE) {
+            self.watch.variables = Watched::Marked;
         }
         self
     }

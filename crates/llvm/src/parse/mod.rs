@@ -5,6 +5,7 @@
 mod instructions;
 mod operands;
 mod probes;
+mod watched;
 
 use std::borrow::Cow;
 use std::sync::OnceLock;
@@ -12,6 +13,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 use weir_ir::{Name, Probes};
 
+pub use self::watched::{FAKE_USE, Watch, Watched};
 use crate::bitstream::{Entry, Record, Span};
 use crate::codes::{block_id, metadata_kind};
 use crate::constants::{self, Constant, Constants};
@@ -19,7 +21,7 @@ use crate::coroutines::Part;
 use crate::error::{Result, corrupt};
 use crate::file::File;
 use crate::globals::GlobalKind;
-use crate::instrument::Needs;
+use crate::instrument::{Instrumentation, Needs};
 use crate::listing::{Action, DebugEvents, Listing, Operand};
 use crate::{annotations, debug, metadata};
 
@@ -46,6 +48,7 @@ struct Parser<'a> {
     dropped: Vec<usize>,
     /// How many instructions came before the last of those.
     dropped_after: usize,
+    is_scan: bool,
     reads_debug_info: bool,
     trace: debug::Trace,
     has_bundle: bool,
@@ -83,20 +86,30 @@ pub struct Findings {
 
 /// The same, with the names behind its private symbols.
 pub fn scan(file: &File, id: usize, part: Part) -> Result<(Listing<'_>, Vec<Name>, Findings)> {
-    let mut parser = parse(file, id, part, file.debug.is_some())?;
+    let mut parser = parse(file, id, part, true)?;
     let Parser { first_parameter, first_constant, first_result, .. } = parser;
     let constants = Constants { local: &parser.constants, first_local: first_constant as usize, ..file.constants() };
     let values = debug::Values { first_parameter, first_constant, first_result };
     let metadata = file.metadata(parser.own_metadata.index(file)?, constants);
     let draft = parser.trace.finish(&metadata, values, &mut parser.listing)?;
+    let own_variables = draft.as_ref().map_or(0, |draft| draft.own_variables);
     let source = draft.zip(file.debug.as_ref());
     let source = source
         .map(|(draft, shared)| draft.import(&part.symbol(&file.globals[id].name), metadata, shared))
         .transpose()?;
+    let Instrumentation { watch, probes, .. } = &file.instrumentation;
+    let defined_in = || source.as_ref()?.file(file, file.debug.as_ref()?);
+    if watch.variables != Watched::None && !watch.is_foreign(defined_in().as_ref()) {
+        parser.listing.debug.to_mut().watched = watch.slots(&parser.listing, own_variables);
+    }
+    if !probes.contains(Probes::ADDRESSES) {
+        parser.listing.slot_names.clear();
+    }
     Ok((parser.listing, parser.privates, Findings { source: source.map(Box::new), needs: parser.needs }))
 }
 
-fn parse(file: &File, id: usize, part: Part, reads_debug_info: bool) -> Result<Parser<'_>> {
+fn parse(file: &File, id: usize, part: Part, is_scan: bool) -> Result<Parser<'_>> {
+    let reads_debug_info = is_scan && file.debug.is_some();
     let global = &file.globals[id];
     let GlobalKind::Function { body: Some(span), attributes, convention, .. } = global.kind else {
         return Err(corrupt("a function's body is missing"));
@@ -149,6 +162,7 @@ fn parse(file: &File, id: usize, part: Part, reads_debug_info: bool) -> Result<P
         block_count: 0,
         dropped: Vec::new(),
         dropped_after: 0,
+        is_scan,
         reads_debug_info,
         trace: debug::Trace::default(),
         has_bundle: false,
@@ -177,9 +191,7 @@ impl Parser<'_> {
                     }
                     block_id::METADATA => self.own_metadata.span = Some(span),
                     block_id::ATTACHMENTS => self.attachments(span, &mut record)?,
-                    block_id::VALUE_NAMES if self.file.instrumentation.probes.contains(Probes::ADDRESSES) => {
-                        self.name_slots(span, &mut record)?;
-                    }
+                    block_id::VALUE_NAMES if self.needs_slot_names() => self.name_slots(span, &mut record)?,
                     id => crate::tables::BLOCKS.check(id)?,
                 },
                 Entry::End => break,
@@ -190,6 +202,11 @@ impl Parser<'_> {
             return Err(corrupt("a function does not have the blocks that it declares"));
         }
         Ok(())
+    }
+
+    fn needs_slot_names(&self) -> bool {
+        let Instrumentation { probes, watch, .. } = &self.file.instrumentation;
+        probes.contains(Probes::ADDRESSES) || self.is_scan && watch.variables == Watched::All
     }
 
     fn attachments(&mut self, span: Span, record: &mut Record) -> Result<()> {

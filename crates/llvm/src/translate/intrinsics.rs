@@ -45,6 +45,20 @@ impl<'a> Translator<'a> {
         require(self.type_of(value) == ty).map(|()| value)
     }
 
+    /// A variable in a slot is watched there. A value that an optimizer has taken out of its slot gets one of its own.
+    fn keep_until_here(&mut self) -> Result<()> {
+        let is_watched = |local: usize| self.listing.debug.watched.binary_search(&(local as u32)).is_ok();
+        if self.operands.first().and_then(|used| used.index().ok()).is_some_and(is_watched) {
+            let value = self.operand(0)?;
+            let size = u64::from(self.b.f.size_of(self.type_of(value)));
+            let slot = self.b.f.add_slot(size, Align::BYTE);
+            self.b.f.slots[slot].is_watched = true;
+            let address = self.b.f.slot_addr(slot, 0);
+            self.b.store(address, 0, value, Align::BYTE);
+        }
+        Ok(())
+    }
+
     /// Translates an intrinsic that has no result, if it is known.
     fn effect(&mut self, name: &str, parameters: &Parameters) -> Result<bool> {
         match name {
@@ -75,7 +89,8 @@ impl<'a> Translator<'a> {
                 self.call_library("__clear_cache", &range, &[], CallTraits::empty());
             }
             // These make no code.
-            "va_end" | "assume" | "donothing" | "sideeffect" | "fake.use" | "invariant.end" => {}
+            "va_end" | "assume" | "donothing" | "sideeffect" | "invariant.end" => {}
+            "fake.use" => self.keep_until_here()?,
             "experimental.noalias.scope.decl" | "var.annotation" => {}
             _ => return name.strip_prefix("instrprof.").map_or(Ok(false), |name| self.profile_intrinsic(name)),
         }

@@ -234,9 +234,9 @@ impl<'a> Translator<'a> {
             Action::Slot { size, align, arrays, outside_frame } => {
                 let slot = self.b.f.add_slot(size, align);
                 self.b.f.slots[slot].arrays = arrays;
-                let (names, local) = (&self.listing.slot_names, self.listing.instructions[index].local);
-                let name = names.binary_search_by_key(&local, |it| it.0).ok().map(|at| names[at].1.clone());
-                self.b.f.slot_names.extend(name.map(|name| (slot, name)));
+                let local = self.listing.instructions[index].local;
+                self.b.f.slots[slot].is_watched = self.listing.debug.watched.binary_search(&local).is_ok();
+                self.b.f.slot_names.extend(self.listing.slot_name(local).map(|name| (slot, name.clone())));
                 self.coroutine.outside_frame.extend(outside_frame.then_some(slot));
                 self.b.f.slot_addr(slot, 0)
             }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use weir_ir::{
     CallSite, Callee, EntityRef, PrimaryMap, Step, VarLocs, Variable,
-    debug_info::{FunctionSource, LocalVariable, NodeFlags, ScopeId, SourceLabel, dw},
+    debug_info::{FunctionSource, LocalVariable, Node, NodeFlags, NodeId, Position, ScopeId, SourceLabel, dw},
 };
 
 use super::{
@@ -52,7 +52,7 @@ impl<'a> Writer<'a> {
             self.set(entry, dw::DW_AT_frame_base, AttributeValue::Exprloc(frame_base));
             let mut code = Code { encoder, scopes, entries: vec![entry; scopes.all.len()] };
             for (instance, source) in with_code(scopes) {
-                self.add_scopes(&mut code, instance, &homes[source.symbol]);
+                self.add_scopes(&mut code, instance, source.source, &homes[source.symbol]);
                 self.add_variables(&code, instance, source.source, &homes[source.symbol], &mut locations);
             }
             if self.info.unit.is_optimized && !self.info.unit.line_tables_only {
@@ -77,16 +77,16 @@ impl<'a> Writer<'a> {
         let mut entries: PrimaryMap<ScopeId, _> = [function].into_iter().collect();
         for scope in scopes.all[first..].iter().take(source.scopes.len()).skip(1) {
             let parent = entries[ScopeId::new(scope.parent - first)];
-            entries.push(if scope.is_kept { self.add(parent, dw::DW_TAG_lexical_block) } else { parent });
+            entries.push(if scope.is_kept && !scope.is_inlined_early {
+                self.add(parent, dw::DW_TAG_lexical_block)
+            } else {
+                parent
+            });
         }
         let scope_entry = |scope| entries.get(scope).copied().unwrap_or(function);
         let mut variables: PrimaryMap<Variable, _> = source.variables.keys().map(|_| function).collect();
-        for (id, variable) in in_order(source) {
-            let entry = self.add(scope_entry(variable.scope), tag_of(variable));
-            self.set_string(entry, dw::DW_AT_name, variable.name.as_deref().unwrap_or_default());
-            self.set_declared_at(entry, variable.file, variable.line);
-            self.set_type(entry, variable.ty);
-            self.set_flags(entry, variable.flags);
+        for (id, variable) in in_order(source).filter(|(_, it)| !scopes.all[of.scope(it.scope)].is_inlined_early) {
+            let entry = self.declare(scope_entry(variable.scope), variable);
             variables[id] = entry;
             if variable.flags.contains(NodeFlags::OBJECT_POINTER) {
                 self.set_reference(function, dw::DW_AT_object_pointer, entry);
@@ -103,39 +103,63 @@ impl<'a> Writer<'a> {
         self.homes.insert(symbol, Home { is_abstract, scopes: entries, variables, labels });
     }
 
+    fn declare(&mut self, scope: UnitEntryId, variable: &LocalVariable) -> UnitEntryId {
+        let entry = self.add(scope, tag_of(variable));
+        self.set_string(entry, dw::DW_AT_name, variable.name.as_deref().unwrap_or_default());
+        self.set_declared_at(entry, variable.file, variable.line);
+        self.set_type(entry, variable.ty);
+        self.set_flags(entry, variable.flags);
+        entry
+    }
+
+    /// The abstract entry of a function that the front end has inlined.
+    fn early_origin(&mut self, callee: NodeId) -> Option<UnitEntryId> {
+        let node = self.info.nodes.get(callee)?;
+        if !self.early_origins.contains_key(&callee) {
+            let entry = self.add_subprogram(&Node { flags: node.flags - NodeFlags::DECLARATION, ..node.clone() });
+            self.set(entry, dw::DW_AT_inline, AttributeValue::Inline(dw::DW_INL_inlined));
+            self.early_origins.insert(callee, entry);
+        }
+        Some(self.early_origins[&callee])
+    }
+
     fn add_copy(&mut self, parent: UnitEntryId, tag: dw::DwTag, origin: UnitEntryId) -> UnitEntryId {
         let entry = self.add(parent, tag);
         self.set_reference(entry, dw::DW_AT_abstract_origin, origin);
         entry
     }
 
-    fn add_scopes(&mut self, code: &mut Code, instance: &Instance, home: &Home) {
+    fn add_scopes(&mut self, code: &mut Code, instance: &Instance, source: &FunctionSource, home: &Home) {
         for (id, &origin) in &home.scopes {
             let index = instance.scope(id);
             let scope = &code.scopes.all[index];
             let parent = code.entries[scope.parent];
+            let early_call = source.inlined_as(id);
             // A block without code is listed too, or gdb would put its variables into the scope around it.
             code.entries[index] = match id {
                 _ if index == 0 => parent,
                 _ if !scope.is_kept => continue,
+                _ if scope.is_inlined_early && scope.spans.is_empty() => continue,
+                _ if let Some(early) = early_call
+                    && let Some(origin) = self.early_origin(early.callee) =>
+                {
+                    self.add_inlined_call(parent, origin, Some(early.call))
+                }
+                _ if scope.is_inlined_early => self.add(parent, dw::DW_TAG_lexical_block),
                 _ if !home.is_abstract => origin,
                 _ if code.scopes.all[scope.parent].spans.is_empty() => continue,
-                ScopeId::FUNCTION => self.add_inlined_call(parent, origin, code.scopes, instance),
+                ScopeId::FUNCTION => {
+                    self.add_inlined_call(parent, origin, code.scopes.resolve(instance.call).map(|it| it.1))
+                }
                 _ => self.add_copy(parent, dw::DW_TAG_lexical_block, origin),
             };
-            self.set_extent(code.entries[index], code.encoder, scope, id == ScopeId::FUNCTION);
+            self.set_extent(code.entries[index], code.encoder, scope, id == ScopeId::FUNCTION || early_call.is_some());
         }
     }
 
-    fn add_inlined_call(
-        &mut self,
-        parent: UnitEntryId,
-        origin: UnitEntryId,
-        scopes: &Scopes,
-        instance: &Instance,
-    ) -> UnitEntryId {
+    fn add_inlined_call(&mut self, parent: UnitEntryId, origin: UnitEntryId, call: Option<Position>) -> UnitEntryId {
         let entry = self.add_copy(parent, dw::DW_TAG_inlined_subroutine, origin);
-        if let Some((_, call)) = scopes.resolve(instance.call) {
+        if let Some(call) = call {
             self.set_file(entry, dw::DW_AT_call_file, call.file);
             self.set_number(entry, dw::DW_AT_call_line, call.line);
             self.set_number(entry, dw::DW_AT_call_column, call.column);
@@ -173,7 +197,14 @@ impl<'a> Writer<'a> {
             _ => Some(origin),
         };
         for (id, variable) in in_order(source) {
-            let Some(entry) = entry_for(self, variable.scope, tag_of(variable), home.variables[id]) else { continue };
+            let index = instance.scope(variable.scope);
+            let entry = match &code.scopes.all[index] {
+                Scope { is_inlined_early: true, spans, .. } => {
+                    (!spans.is_empty()).then(|| self.declare(code.entries[index], variable))
+                }
+                _ => entry_for(self, variable.scope, tag_of(variable), home.variables[id]),
+            };
+            let Some(entry) = entry else { continue };
             let location = match locations.get_mut(instance.variable(id)).map(std::mem::take).unwrap_or_default() {
                 Whereabouts::Unknown => continue,
                 Whereabouts::Single(expression) => AttributeValue::Exprloc(expression),
@@ -197,7 +228,10 @@ impl<'a> Writer<'a> {
             _ => None,
         };
         let is_needed = |argument: &&(u16, _)| needs.is_none_or(|needs| needs.entry_values.contains(&argument.0));
-        let mut arguments = site.arguments.iter().filter(is_needed).peekable();
+        let is_inlined =
+            || code.scopes.resolve(site.pos).is_some_and(|(scope, _)| code.scopes.all[scope].is_inlined_early);
+        let is_misread = |&&(_, steps): &&(_, _)| encoder.needs_entry_value(steps) && is_inlined();
+        let mut arguments = site.arguments.iter().filter(|it| is_needed(it) && !is_misread(it)).peekable();
         if !site.is_tail && arguments.peek().is_none() && needs.is_some_and(|needs| !needs.makes_tail_calls) {
             return;
         }

@@ -53,7 +53,7 @@ impl Encoder<'_> {
             let scope = instance.scope(declared.scope);
             Some((
                 (info.size_of(declared.ty), info.is_float(declared.ty)),
-                &scopes.all[scope].spans,
+                &scopes.all[scope],
                 scope == 0 && declared.argument != 0,
             ))
         };
@@ -62,11 +62,11 @@ impl Encoder<'_> {
             let variable = known[0].0.variable;
             if let (Some((size, scope, is_parameter)), Some(found)) =
                 (declaration(variable), all.get_mut(variable.index()))
-                && !scope.is_empty()
+                && !scope.spans.is_empty()
             {
                 // A debugger may stop in the prologue, before a parameter has been stored.
                 let start = if is_parameter { body_start } else { 0 };
-                *found = self.whereabouts(&[((start, self.function.size), known.into())], scope, size);
+                *found = self.whereabouts(&[((start, self.function.size), known.into())], &scope.spans, size);
             }
         }
         let mut stretches = Vec::new();
@@ -74,11 +74,24 @@ impl Encoder<'_> {
             let variable = ranges[0].piece.variable;
             if let (Some((size, scope, _)), Some(found)) = (declaration(variable), all.get_mut(variable.index())) {
                 stretches.clear();
-                join_pieces(ranges, |span, known| add_stretch(&mut stretches, scope, span, known));
-                *found = self.whereabouts(&stretches, scope, size);
+                let is_misread = |&(_, location): &(Piece, VarLocation)| match location {
+                    VarLocation::At(steps) | VarLocation::Value(steps) => self.needs_entry_value(steps),
+                    VarLocation::Reg(_) => false,
+                };
+                join_pieces(ranges, |span, known| {
+                    if !(scope.is_inlined_early && known.iter().any(is_misread)) {
+                        add_stretch(&mut stretches, &scope.spans, span, known);
+                    }
+                });
+                *found = self.whereabouts(&stretches, &scope.spans, size);
             }
         }
         all
+    }
+
+    /// In the frame of an inlined call, gdb takes such a value from the wrong frame.
+    pub fn needs_entry_value(&self, steps: Steps) -> bool {
+        self.function.var_locs.steps(steps).iter().any(|step| matches!(step, Step::EntryValue(_)))
     }
 
     fn whereabouts(&self, stretches: &[(Span, Known)], scope: &[Span], size: Shape) -> Whereabouts {

@@ -104,6 +104,7 @@ pub fn write(input: &Input, endian: RunTimeEndian) -> Result<Named, Box<dyn std:
         files: files.clone(),
         homes: FxHashMap::default(),
         callees: FxHashMap::default(),
+        early_origins: FxHashMap::default(),
         nodes: NodeEntries::new(info),
     };
     let add_rows = || described.iter().for_each(|(at, scopes)| lines::add(&mut program, &files, at.function, scopes));
@@ -142,6 +143,7 @@ struct Writer<'a> {
     homes: FxHashMap<&'a str, Home>,
     /// By symbol: the entry that a call site refers to.
     callees: FxHashMap<&'a str, UnitEntryId>,
+    early_origins: FxHashMap<NodeId, UnitEntryId>,
     nodes: NodeEntries,
 }
 

@@ -51,6 +51,8 @@ pub struct Scope {
     pub parent: usize,
     /// A block that declares nothing is left out, and its code belongs to its parent.
     pub is_kept: bool,
+    /// It is, or is within, a call that the front end has inlined. Its entries then stand alone.
+    pub is_inlined_early: bool,
     /// Ascending.
     pub spans: SmallVec<[Span; 2]>,
     /// Where its first statement is.
@@ -95,13 +97,16 @@ impl<'a> Scopes<'a> {
         self.all.resize_with(first_scope + source.scopes.len().max(1), Scope::default);
         self.all[first_scope] = Scope { parent: caller, is_kept: true, ..Scope::default() };
         let declaring = source.variables.values().map(|variable| variable.scope);
-        for scope in declaring.chain(source.labels.iter().map(|label| label.scope)) {
+        let calls = source.inlined.iter().map(|inlined| inlined.scope);
+        for scope in declaring.chain(source.labels.iter().map(|label| label.scope)).chain(calls) {
             let index = self.instances[self.instances.len() - 1].scope(scope);
             self.all[index].is_kept = true;
         }
         for (scope, parent) in source.scopes.iter().skip(1) {
             let parent = self.kept(first_scope + if *parent < scope { parent.index() } else { 0 });
+            let is_inlined_early = self.all[parent].is_inlined_early || source.inlined_as(scope).is_some();
             let own = &mut self.all[first_scope + scope.index()];
+            own.is_inlined_early = is_inlined_early;
             (own.parent, own.is_kept) = (parent, own.is_kept || statics.contains(&(symbol, scope)));
         }
     }
@@ -151,7 +156,7 @@ impl<'a> Scopes<'a> {
     /// gdb forgets a statement whose address goes on in another file, as when it starts with an inline function of a
     /// header. Such a statement begins again with the first code of its own.
     fn repeat_hidden_statements(&mut self) {
-        if self.instances.len() == 1 {
+        if self.instances.len() == 1 && !self.all.iter().any(|scope| scope.is_inlined_early) {
             return;
         }
         // The scope and the line of the latest.

@@ -1,6 +1,6 @@
 //! Checks of pointers that go by the source's own arithmetic, and so come before the optimizer adds any.
 
-use weir_ir::{Builder, Cond, Facts, Function, Hint, Probes, Result, Type, Value, ValueData, op};
+use weir_ir::{Builder, Cond, Facts, Function, Hint, Order, Probes, Result, Type, Value, ValueData, op};
 
 use super::{Runtime, access::Access, finish, insert_before, take_probes, when};
 use crate::analysis::alias::Aliases;
@@ -38,6 +38,8 @@ pub fn check_bounds(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     let (aliases, all) = (Aliases::new(facts), f.placed_values().flat_map(|value| Access::of(f, value)));
     let may_leave =
         |it: &Access| !aliases.is_within_object(f, &it.location(f)) && is_traceable(f, facts, it.pointer(f));
+    // As with clang, a volatile access may go anywhere.
+    let all = all.filter(|it| it.order != Some(Order::Volatile));
     for access in all.filter(may_leave).collect::<Vec<_>>().into_iter().rev() {
         insert_before(f, access.user, |b| {
             let address = access.address(b, 0);

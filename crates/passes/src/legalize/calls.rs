@@ -276,7 +276,7 @@ fn expand_own_signature(
     let entry = f.entry();
     let mut params: SmallVec<[Value; 8]> = SmallVec::from_elem(Value::NONE, original.params.len());
     f.results(entry).for_each(|param| params[f[param].aux as usize] = param);
-    let mut preserved = Vec::new();
+    let (mut preserved, mut in_memory) = (Vec::new(), Vec::new());
     let saved = after_results(f, entry, |b| {
         if let Some((index, _)) = hidden.filter(|&(index, _)| params[index].is_none()) {
             params[index] = b.op(op::Param, target.pointer, &[]);
@@ -287,9 +287,10 @@ fn expand_own_signature(
             expanded.params.push(in_register(ty, reg));
         }
         preserved = receive_preserved(b, assignment, &mut params, &mut expanded);
-        receive_params(b, &original, assignment, &params, incoming);
+        in_memory = receive_params(b, &original, assignment, &params, incoming);
         (!va_starts.is_empty()).then(|| variadic::save(b, assignment, &arriving, incoming))
     });
+    bind_to_stack(f, &in_memory, incoming);
 
     expanded.results.extend(hidden.map(|(_, reg)| in_register(target.pointer, reg)));
     expanded.results.extend(assignment.preserved.iter().map(|&(reg, ty)| in_register(ty, reg)));
@@ -344,8 +345,9 @@ fn receive_preserved(
     values
 }
 
-/// Numbers the parameters that arrive in registers, and reads the others from `incoming`.
-fn receive_params(b: &mut Builder, signature: &Signature, assignment: &Assignment, values: &[Value], incoming: Slot) {
+/// Numbers the parameters that arrive in registers, and reads the others from `incoming`. It returns those, with
+/// their offsets.
+fn receive_params(b: &mut Builder, signature: &Signature, assignment: &Assignment, values: &[Value], incoming: Slot) -> Vec<(Value, i64)> {
     let (mut registers, mut in_memory, mut replacements) = (0, Vec::new(), Vec::new());
     for ((param, &place), &value) in signature.params.iter().zip(&assignment.params).zip(values) {
         match (place, value.some()) {
@@ -369,8 +371,8 @@ fn receive_params(b: &mut Builder, signature: &Signature, assignment: &Assignmen
         }
         registers += i64::from(matches!(place, ArgLoc::Reg(_)));
     }
-    bind_to_stack(b.f, &in_memory, incoming);
     replacements.into_iter().for_each(|(value, received)| b.f.replace(value, received));
+    in_memory
 }
 
 /// A parameter that came on the stack stays there, even if it is never loaded. Only a tail call may overwrite it.
@@ -382,7 +384,8 @@ fn bind_to_stack(f: &mut Function, params: &[(Value, i64)], incoming: Slot) {
     for id in f.binding_ids() {
         let Binding { piece, bound: Bound::Value(value) } = f.binding(id).to_owned() else { continue };
         let is_whole = |param: &&(Value, i64)| {
-            param.0 == f.resolve(value) && piece.size <= f[param.0].ty.bytes() && f[param.0].ty != Type::BOOL
+            let (received, ty) = (f.resolve(param.0), f[f.resolve(value)].ty);
+            received == f.resolve(value) && piece.size <= ty.bytes() && ty != Type::BOOL
         };
         if let Some(&(_, offset)) = params.iter().find(is_whole).filter(|_| !piece.variable.is_none()) {
             f.binding_mut(id).bound = Bound::At(f.slot_addr(incoming, offset));

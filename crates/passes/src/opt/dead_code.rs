@@ -35,6 +35,8 @@ pub fn remove_dead_code(f: &mut Function, _: &dyn Facts) -> Result<()> {
 
 fn is_root(f: &Function, value: Value) -> bool {
     match f[value].op {
+        // An unused one makes no code, and a debugger can still show it.
+        op::Param => true,
         op::Call | op::Asm => !has_no_effect(f.promises(value)),
         // Only its result says how wide an ordered load is.
         op::Result if f[f.arg(value, 0)].op == op::Asm => is_root(f, f.arg(value, 0)),

@@ -13,6 +13,9 @@ pub fn remove_dead_stores(f: &mut Function, facts: &dyn Facts) -> Result<()> {
     let aliases = Aliases::new(facts);
     let unread = unread_slots(f, &aliases);
     let is_unread = |object| matches!(object, Object::Slot(slot) if unread[slot.index()]);
+    // A debugger also follows the pointers in watched slots.
+    let is_debugged = f.has_watched_slots();
+    let may_go = |object| !is_debugged || matches!(object, Object::Slot(slot) if !f.slots[slot].is_watched);
     let mut dead = Vec::new();
     // What will be overwritten or gone before it is read.
     let mut doomed: Vec<Location> = Vec::new();
@@ -23,7 +26,8 @@ pub fn remove_dead_stores(f: &mut Function, facts: &dyn Facts) -> Result<()> {
             match f[value].op {
                 op::Store | op::Move | op::Zero => {
                     let written = Location::of(f, value);
-                    if is_unread(written.object) || doomed.iter().any(|later| later.covers(&written)) {
+                    let is_dead = is_unread(written.object) || doomed.iter().any(|later| later.covers(&written));
+                    if is_dead && may_go(written.object) {
                         dead.push(value);
                         continue;
                     }
@@ -79,7 +83,9 @@ fn homes(f: &Function) -> Vec<(Location, Piece)> {
 }
 
 fn unread_slots(f: &Function, aliases: &Aliases) -> Vec<bool> {
-    let is_candidate = |(slot, data): (Slot, &SlotData)| data.size != 0 && aliases.is_private(f, Object::Slot(slot));
+    let is_candidate = |(slot, data): (Slot, &SlotData)| {
+        data.size != 0 && !data.is_watched && aliases.is_private(f, Object::Slot(slot))
+    };
     let mut unread: Vec<bool> = f.slots.iter().map(is_candidate).collect();
     if !unread.contains(&true) {
         return unread;

@@ -4,8 +4,13 @@
 //! that variable by the original value. So blocks and edges can be copied in any order, with no renaming. `finish`
 //! then restores SSA form for all of them in one sweep.
 
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use weir_ir::{Binding, Block, CallTraits, Edge, Function, SecondaryMap, Traits, Value, ValueData, op};
+use weir_ir::{
+    Binding, Block, Bound, CallTraits, Edge, Function, Piece, SecondaryMap, Traits, Value, ValueData, Variable, op,
+};
 
 use super::{ssa::SsaUpdater, summary::cost};
 use crate::analysis::{dominators::Dominators, groups::Groups};
@@ -120,6 +125,7 @@ impl Duplicator {
         }
         unused.into_iter().for_each(|value| f.remove(value));
         f.remove_trivial_phis(&mut phis);
+        bind_to_phis(f, &mut phis);
         f.thread_memory();
         true
     }
@@ -182,6 +188,46 @@ impl Duplicator {
         let new: SmallVec<[Value; 4]> = new.collect::<Option<_>>()?;
         Some(if new == old { value } else { f.create(f[value], &new) })
     }
+}
+
+/// Binds to each of `phis` the pieces that every predecessor has just bound to its argument. A rotated loop's counter
+/// would otherwise be known only while it stays in one register.
+fn bind_to_phis(f: &mut Function, phis: &mut Vec<Value>) {
+    phis.retain(|&phi| f.has_bindings() && f.is_placed(phi));
+    phis.sort_by_key(|&phi| f[phi].block());
+    for same_block in phis.chunk_by(|&a, &b| f[a].block() == f[b].block()).map(<[Value]>::to_vec).collect::<Vec<_>>() {
+        let block = f[same_block[0]].block();
+        let mut found: Vec<(Piece, Value)> = Vec::new();
+        for (index, pred) in f.preds(block).iter().enumerate() {
+            let last = last_values(f, pred.block);
+            let brings = |value: Value, phi: Value| value == f.resolve(f.arg(phi, index));
+            if index == 0 {
+                let phi_of: FxHashMap<Value, Value> =
+                    same_block.iter().map(|&phi| (f.resolve(f.arg(phi, 0)), phi)).collect();
+                found.extend(last.values().filter_map(|(piece, value)| Some((*piece, *phi_of.get(value)?))));
+            }
+            found
+                .retain(|&(piece, phi)| last.get(&piece.variable).is_some_and(|it| it.0 == piece && brings(it.1, phi)));
+            if found.is_empty() {
+                break;
+            }
+        }
+        f.bind_at_head(block, found.into_iter().map(|(piece, phi)| Binding { piece, bound: Bound::Value(phi) }));
+    }
+}
+
+/// The variables whose last binding in `block` gives a piece a value.
+fn last_values(f: &Function, block: Block) -> BTreeMap<Variable, (Piece, Value)> {
+    let mut last = BTreeMap::new();
+    for Binding { piece, bound } in f.values(block).flat_map(|point| f.bindings_before(point)) {
+        match bound {
+            Bound::Value(value) if !piece.variable.is_none() => {
+                _ = last.insert(piece.variable, (piece, f.resolve(value)))
+            }
+            _ => _ = last.remove(&piece.variable),
+        }
+    }
+    last
 }
 
 /// Gives `from` an edge to `to` that carries what `model`, an edge into `to` or into its original, does.

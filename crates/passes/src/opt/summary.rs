@@ -30,6 +30,10 @@ pub fn summarize(f: &Function, facts: &dyn Facts) -> Summary {
     }
     let verdict = verdict(f).unwrap_or(Verdict::Never);
     let mut summary = Summary { traits: declared | infer_traits(f), verdict, ..Summary::default() };
+    if f.has_watched_slots() {
+        // A call that is sure to return may be dropped, and a breakpoint in it would never stop.
+        summary.traits -= CallTraits::WILL_RETURN;
+    }
     if (Verdict::SoleCall..=Verdict::Small).contains(&verdict) {
         let (field_params, saved) = field_params(f);
         let on_locals = verdict_by_size(f, own_size(f).saturating_sub(saved));

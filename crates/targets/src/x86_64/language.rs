@@ -211,6 +211,9 @@ impl Language for Gnu {
                         text.push_str(".byte 0x66\n\t");
                     } else if is_branch && instruction.len() == 8 {
                         text.push_str(".byte 0x66, 0x66, 0x48\n\t");
+                    } else if is_branch && instruction.mnemonic() != Mnemonic::Call {
+                        // An assembler would shorten a jump to a local function, which moves aligned loops.
+                        text.push_str("{disp32} ");
                     }
                     Some(Reference::Relocation(index, suffix, if is_relative { (end - at).into() } else { 0 }))
                 }

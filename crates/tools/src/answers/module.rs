@@ -67,7 +67,7 @@ impl Inspector {
         let place = declared.and_then(|it| Sources::new(db, f, &SourceIds::default()).place_in(it.file, it.line, 0));
         Ok(FunctionInfo {
             name: f.name(db).clone(),
-            demangled: demangle(f.name(db)),
+            demangled: demangle(f.original_name(db)),
             local: f.info(db).linkage.is_local(),
             place,
         })

@@ -61,10 +61,12 @@ impl<'a> Sources<'a> {
             pos.some().map(|pos| (pos, &self.frames[count - 1]))
         };
         let chain = std::iter::successors(with_frame(pos), move |(_, frame)| with_frame(frame.call));
-        chain.take(self.frames.len()).filter_map(|(pos, frame)| {
+        let within = chain.take(self.frames.len()).filter_map(|(pos, frame)| {
             let position = frame.source?.position(Pos::from_u32(pos.as_u32().checked_sub(frame.first_pos)?))?;
-            (position.line != 0).then_some((frame, position))
-        })
+            let calls = frame.source?.calls_around(position.scope).map(|inlined| inlined.call);
+            Some(std::iter::once(position).chain(calls).map(move |position| (frame, position)))
+        });
+        within.flatten().filter(|(_, position)| position.line != 0)
     }
 
     pub fn place(&self, pos: Pos) -> Option<Place> {
@@ -78,6 +80,12 @@ impl<'a> Sources<'a> {
 
     pub fn file(&self, file: FileId) -> Option<&'a SourceFile> {
         self.debug_info?.files.get(file)
+    }
+
+    /// The function that the front end has inlined into that of `frame`, if `variable` is of one.
+    pub fn early_callee(&self, frame: &Frame<'a>, variable: &LocalVariable) -> Option<Name> {
+        let callee = self.debug_info?.nodes.get(frame.source?.calls_around(variable.scope).next()?.callee)?;
+        callee.linkage_name.clone().or(callee.name.clone())
     }
 
     pub fn variable(&self, variable: Variable) -> Option<&'a LocalVariable> {

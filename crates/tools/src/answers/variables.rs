@@ -52,7 +52,8 @@ impl Inspector {
                 for (id, declared) in frame.source.iter().flat_map(|source| &source.variables) {
                     let id = Variable::from_u32(frame.first_variable + id.as_u32());
                     let name = declared.name.as_ref().map_or_else(|| id.to_string(), |name| name.to_string());
-                    let inlined_from = frame.function.filter(|_| index > 0).cloned();
+                    let inlined_from =
+                        sources.early_callee(frame, declared).or(frame.function.filter(|_| index > 0).cloned());
                     let place = sources.place_in(declared.file, declared.line, 0);
                     found.insert(id, VariableLocations { name, inlined_from, place, ranges: Vec::new() });
                 }

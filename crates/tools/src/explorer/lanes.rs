@@ -57,10 +57,17 @@ impl Lanes {
             .rev()
             .filter(|it| it.start < it.end)
             .for_each(|it| offsets[it.value.index()] = Some(it.start));
-        for range in &held {
-            all.add_range(f, range, numbers[&rank(range.loc)], |instruction| {
-                Some(occupants.at(spot(range.loc)?, offsets[instruction]?))
-            });
+        for of_value in held.chunk_by(|a, b| a.value == b.value) {
+            // A debugger is told of one location, but each copy of the value is the variable too.
+            let mut names = FxHashMap::<usize, Vec<Name>>::default();
+            for (range, instruction) in of_value.iter().flat_map(|range| readers(range).map(move |at| (range, at))) {
+                let Some((spot, offset)) = spot(range.loc).zip(offsets[instruction]) else { continue };
+                let known = names.entry(instruction).or_default();
+                known.extend_from_slice(occupants.at(spot, offset));
+                known.sort();
+                known.dedup();
+            }
+            of_value.iter().for_each(|range| all.add_range(f, range, numbers[&rank(range.loc)], &names));
         }
         for instruction in f.placed_values() {
             let store = answers::spilled_by(f, instruction).map(|value| (f.locations.result(instruction), value, true));
@@ -82,13 +89,7 @@ impl Lanes {
     }
 
     /// Adds a bar for each stretch of `range` with the same variables. `names_before` knows those of an instruction that has code.
-    fn add_range<'a>(
-        &mut self,
-        f: &Function,
-        range: &Held,
-        lane: usize,
-        names_before: impl Fn(usize) -> Option<&'a [Name]>,
-    ) {
+    fn add_range(&mut self, f: &Function, range: &Held, lane: usize, names_before: &FxHashMap<usize, Vec<Name>>) {
         // A constant has no line of its own, so the instruction that loads it stands for it.
         let is_leaf = !f.is_placed(range.value);
         let id = value_name(f, if is_leaf { Value::new(range.start) } else { range.value });
@@ -103,8 +104,8 @@ impl Lanes {
         // An instruction reads in its first half and writes in its second.
         let mut start = range.start as f32 + if range.is_live_in { 0.0 } else { 0.5 };
         let mut last: Option<(usize, &[Name])> = None;
-        for instruction in range.start + usize::from(!range.is_live_in)..=range.end {
-            let Some(names) = names_before(instruction) else { continue };
+        for instruction in readers(range) {
+            let Some(names) = names_before.get(&instruction).map(Vec::as_slice) else { continue };
             if let Some((before, earlier)) = last.filter(|(_, earlier)| *earlier != names) {
                 let end = before as f32 + 0.5;
                 add(std::mem::replace(&mut start, end), end, earlier);
@@ -113,6 +114,11 @@ impl Lanes {
         }
         add(start, range.end as f32 + if range.is_live_out { 1.0 } else { 0.5 }, last.map_or(&[], |(_, names)| names));
     }
+}
+
+/// The instructions that find the value in place.
+fn readers(range: &Held) -> std::ops::RangeInclusive<usize> {
+    range.start + usize::from(!range.is_live_in)..=range.end
 }
 
 /// A slot is named by its address, as the assembly writes it.

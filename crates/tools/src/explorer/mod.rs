@@ -90,7 +90,8 @@ fn embedded(data: &impl Serialize) -> String {
 impl Page {
     fn new(db: &dyn Db, f: Global) -> Result<Self> {
         let (symbol, target) = (f.name(db), f.settings(db).target.triple);
-        let mut page = Self { name: readable(symbol), symbol: symbol.to_string(), target, ..Self::default() };
+        let mut page =
+            Self { name: readable(f.original_name(db)), symbol: symbol.to_string(), target, ..Self::default() };
         let (mut numbers, mut last_runs, mut last_body) = (FxHashMap::default(), Vec::new(), None);
         let (mut anchors, mut spellings) = (Anchors::default(), Spellings::default());
         let mut allocated = queries::each_pass(db, f, |name, body| {

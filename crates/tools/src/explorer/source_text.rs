@@ -4,7 +4,10 @@ use std::path::Path;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use weir_ir::{Name, Pos, debug_info::FileId};
+use weir_ir::{
+    Name, Pos,
+    debug_info::{FileId, Position},
+};
 
 use crate::answers::source::{Frame, Sources};
 
@@ -61,7 +64,8 @@ impl SourceText {
         let (id, first) = (source.subprogram.file, source.subprogram.line.max(1));
         let Some(file) = sources.file(id).filter(|_| !self.sections.contains_key(name)) else { return };
         let text = self.files.entry(id).or_insert_with(|| read_lines(&file.path()));
-        let last = source.positions.values().filter(|it| it.file == id).map(|it| it.line).max().unwrap_or(first);
+        let is_own = |it: &&Position| it.file == id && source.calls_around(it.scope).next().is_none();
+        let last = source.positions.values().filter(is_own).map(|it| it.line).max().unwrap_or(first);
         let lines = first..last.max(first).min(text.len() as u32) + 1;
 
         let title = weir_object::demangle::bare_name(name);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use weir_db::{Content, Db, Global, queries};
 use weir_ir::{Error, Name, Result};
-use weir_object::demangle::demangle;
+use weir_object::demangle::readable;
 
 use super::catalog::{INTERRUPTED, Selection};
 use super::schema::{Cover, Relation, Role, Row, Subject};
@@ -30,7 +30,7 @@ pub struct Module {
     searches: Counter<u32>,
 }
 
-/// The symbols whose names are mangled.
+/// The symbols that the source calls by another name.
 pub struct Names {
     in_source: FxHashMap<Name, Arc<str>>,
     symbols: FxHashMap<Arc<str>, Vec<Name>>,
@@ -185,11 +185,16 @@ impl Module {
     fn names(&self) -> Result<&Names> {
         let Inspector { db, unit, .. } = &self.inspector;
         let demangle_all = || {
-            let mangled: Vec<Name> =
-                unit.symbols(db).iter().map(|it| it.name(db)).filter(|it| it.starts_with('_')).cloned().collect();
-            let spelled = self.inspector.map(&mangled, |_, symbol| Ok(demangle(symbol).map(Arc::<str>::from)))?;
+            let may_differ = |global: &&Global| global.name(db).starts_with('_') || global.origin(db).suffix > 0;
+            let (mangled, originals): (Vec<Name>, Vec<&str>) = unit
+                .symbols(db)
+                .iter()
+                .filter(may_differ)
+                .map(|it| (it.name(db).clone(), it.original_name(db)))
+                .unzip();
+            let spelled = self.inspector.map(&originals, |_, symbol| Ok(Arc::<str>::from(readable(symbol))))?;
             let mut names = Names { in_source: FxHashMap::default(), symbols: FxHashMap::default() };
-            for (symbol, name) in mangled.into_iter().zip(spelled).filter_map(|(symbol, name)| Some((symbol, name?))) {
+            for (symbol, name) in mangled.into_iter().zip(spelled).filter(|(symbol, name)| symbol != name) {
                 names.symbols.entry(name.clone()).or_default().push(symbol.clone());
                 names.in_source.insert(symbol, name);
             }

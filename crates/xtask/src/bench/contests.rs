@@ -35,6 +35,8 @@ pub enum Level {
     Address,
     /// `-O2`, and for Weir alone a profile from other data
     Profile,
+    /// `-O2` for LLVM, and `-Og` for Weir
+    Debugger,
 }
 
 /// Nobody tunes for these or reads their profiles, so their figures say what to expect of other programs.
@@ -73,7 +75,7 @@ impl Group {
 impl Level {
     pub fn flags(self) -> &'static [&'static str] {
         match self {
-            Self::Usual | Self::Profile => &["-O2"],
+            Self::Usual | Self::Profile | Self::Debugger => &["-O2"],
             Self::Address => &["-O2", "-fsanitize=address"],
             Self::Avx2 => &["-O3", "-march=x86-64-v3"],
             Self::Small => &["-Os"],
@@ -87,7 +89,7 @@ impl Level {
 }
 
 pub fn contests(weir: &Weir, level: Level, names: &[Name]) -> Result<Vec<Contest>> {
-    crate::tools::install([("/usr/share/unicode/Scripts.txt", "unicode-data"), ("python3", "python3")].into_iter())?;
+    crate::tools::require(&[crate::tools::UNICODE, crate::tools::PYTHON])?;
     let mut contests = Vec::new();
     for &name in names {
         let program = Program { machine: weir.machine, level: level.flags(), ..Program::fetch(name)? };
@@ -97,6 +99,7 @@ pub fn contests(weir: &Weir, level: Level, names: &[Name]) -> Result<Vec<Contest
         let cc = || {
             let mut command = weir.command("cc");
             command.args(level.flags()).args(profile.iter().map(|path| format!("-fprofile-use={}", path.display())));
+            command.args((level == Level::Debugger).then_some("-Og"));
             command
         };
         let executables = [theirs.executable, program.build(cc, &folder)?.executable];
@@ -135,6 +138,19 @@ fn train(weir: &Weir, program: &Program, folder: &Path) -> Result<PathBuf> {
     Ok(profile)
 }
 
+/// The options with which cargo takes the dependencies of the Rust programs from copies.
+pub fn vendored_crates() -> Result<[String; 2]> {
+    let folder = crate::keep(kept_folder("downloads")?.join("vendored"), |draft| {
+        let mut cargo = crate::cargo();
+        cargo.current_dir(checkout().join("benches/programs")).args(["vendor", "--locked", "--respect-source-config"]);
+        cargo.arg(draft).run().map(drop)
+    })?;
+    Ok([
+        "--config=source.crates-io.replace-with='vendored'".into(),
+        format!("--config=source.vendored.directory={folder:?}"),
+    ])
+}
+
 fn rust_contests(weir: &Weir, level: Level) -> Result<Vec<Contest>> {
     let (source, folder) = (checkout().join("benches/programs"), level.folder(weir)?.join("rust"));
     let triple = weir.machine.0.triple;
@@ -144,7 +160,7 @@ fn rust_contests(weir: &Weir, level: Level) -> Result<Vec<Contest>> {
             .env("CARGO_TARGET_DIR", &folder)
             .env("WORK_DIVISOR", weir.machine.work_divisor().to_string());
         match level {
-            Level::Usual => &mut cargo,
+            Level::Usual | Level::Debugger => &mut cargo,
             Level::Address | Level::Profile => anyhow::bail!("that level is for C and C++"),
             Level::Whole => {
                 cargo.envs([("CARGO_PROFILE_RELEASE_LTO", "fat"), ("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1")])
@@ -159,9 +175,14 @@ fn rust_contests(weir: &Weir, level: Level) -> Result<Vec<Contest>> {
     build({
         let mut cargo = Command::new(&weir.path);
         weir.configure(&mut cargo).arg("cargo");
+        if level == Level::Debugger {
+            // A vendored crate counts as the user's own.
+            cargo.arg("-Og").args(vendored_crates()?);
+        }
         cargo
     })?;
-    let built = |name: &str| [&folder, &folder.join("weir")].map(|root| root.join(triple).join("release").join(name));
+    let ours = if level == Level::Debugger { "weir-Og" } else { "weir" };
+    let built = |name: &str| [&folder, &folder.join(ours)].map(|root| root.join(triple).join("release").join(name));
     let shared = text_bytes(&built("empty")[0])?;
     let contest = |name: &str| {
         let executables = built(name);

@@ -39,9 +39,12 @@ pub struct Options {
     /// The targets of `instructions` and `targets`, besides this machine's [default: all]
     #[arg(long, value_delimiter = ',', value_name = "TRIPLES", value_parser = Machine::parse)]
     target: Vec<Machine>,
-    /// The programs of `links`: ripgrep, weir, cpython or cryptopp [default: all]
+    /// The programs of `debugger`, or of `links`: ripgrep, weir, cpython or cryptopp [default: all]
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     only: Vec<String>,
+    /// Have `debugger` use lldb in the place of gdb
+    #[arg(long)]
+    lldb: bool,
     /// Skip timing the peers' compiles, and take fewer samples
     #[arg(long)]
     quick: bool,
@@ -68,7 +71,7 @@ enum Part {
     Edits,
     /// A ten-line file
     Small,
-    /// How many variables gdb shows, and whether it shows them right
+    /// How many variables a debugger shows, and whether it shows them right
     Debugger,
     /// Inputs of ten times the size
     Scaling,

@@ -10,7 +10,7 @@ const OLD: &str = "int sink(int);
     int untouched(int x) { return sink(x) + 2; }
     int removed(void) { return limit; }
     int main(void) { return 0; }
-    int sink(int x) __attribute__((weak));";
+    __attribute__((weak)) int sink(int x) { return x; }";
 
 fn new() -> String {
     OLD.replace("x * 3", "x * 1234567")
@@ -42,7 +42,7 @@ fn any_two_builds_give_the_same_causes() {
     assert_eq!(causes(&sandbox, "a.c a.c"), json!({}));
     assert_mentions(
         &sandbox.weir("diff old new").succeeds(),
-        &["inlines: it inlines `inner`, which changed", "the same: 2"],
+        &["inlines: it inlines `inner`, which changed", "the same: 3"],
     );
 }
 

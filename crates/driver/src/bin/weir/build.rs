@@ -23,7 +23,7 @@ pub struct FileOptions {
 
 #[derive(clap::Args)]
 pub struct CompileOptions {
-    /// Every level but 0 optimizes [default: 2]
+    /// Every level but 0 optimizes, and g keeps each variable in sight [default: 2]
     #[arg(short = 'O', value_parser = ["0", "1", "2", "3", "s", "z", "g"], overrides_with = "level")]
     level: Option<String>,
     /// The CPU and system to compile for [default: the file's, or else this machine's]

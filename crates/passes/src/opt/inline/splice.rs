@@ -167,6 +167,7 @@ impl Splicer {
             let mut arg = b.f.resolve(b.f.arg(call, index + 1));
             if let Passing::ByVal { size, align } = callee.signature.params[index].passing {
                 let slot = b.f.add_slot(size.into(), align);
+                b.f.slots[slot].is_watched = callee.has_watched_slots();
                 let source = std::mem::replace(&mut arg, b.f.slot_addr(slot, 0));
                 b.add(ValueData::new(op::LifetimeStart, Type::MEM).with_ref(slot), &[]);
                 b.op_with(op::Move, Type::MEM, size.into(), &[arg, source]);

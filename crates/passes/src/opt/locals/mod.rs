@@ -2,8 +2,9 @@
 //!
 //! A scan lists each slot's accesses. A slot that is always accessed in one place with one type is *scalar*, and
 //! `promote` replaces its loads by the values that were stored. `split` first cuts any other slot into scalar ones.
-//! A slot that is gone keeps its id, with size 0.
+//! `mirror` lets the same be done to the reads of a watched slot. A slot that is gone keeps its id, with size 0.
 
+mod mirror;
 mod promote;
 mod split;
 
@@ -23,7 +24,10 @@ pub fn promote_locals(f: &mut Function, facts: &dyn Facts) -> Result<()> {
         return Ok(());
     }
     for _ in 0..MAX_ROUNDS {
-        let scan = Scan::new(f);
+        let mut scan = Scan::new(f);
+        while f.has_watched_slots() && mirror::add_twins(f, &mut scan) {
+            scan = Scan::new(f);
+        }
         let mut again = false;
         if scan.shapes.iter().any(|shape| matches!(shape, Shape::Unused | Shape::Scalar { .. })) {
             let promoted = promote::promote(f, &scan);

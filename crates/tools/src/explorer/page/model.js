@@ -193,6 +193,6 @@ function relation({ id, place, block }) {
  * @param {(entry: Entry) => string} relate
  */
 function bestMatch(entries, relate = relation) {
-  const found = ["chosen", "traffic", "related"].map((wanted) => entries.findIndex((entry) => relate(entry) === wanted));
+  const found = ["chosen", "traffic", "related"].map((wanted) => entries.findIndex((entry) => !entry.remark && relate(entry) === wanted));
   return found.find((index) => index >= 0) ?? -1;
 }

@@ -35,7 +35,8 @@ pub static FUNCTIONS: Relation = Relation {
         let compiled =
             subject.is_kept.then(|| queries::machine_code(&subject.inspector.db, subject.global)).transpose()?;
         let (code, [file, line, _]) = (compiled.map(|it| &it.code), place(info.place));
-        let template = info.demangled.and_then(|_| without_type_arguments(subject.symbol));
+        let template =
+            info.demangled.and_then(|_| without_type_arguments(subject.global.original_name(&subject.inspector.db)));
         let size = subject.assembled_size.or(code.map(|code| code.text.bytes.len() as u64));
         Ok(vec![row![
             file,

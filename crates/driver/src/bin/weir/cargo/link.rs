@@ -24,7 +24,7 @@ use crate::{
 
 pub fn run(words: Vec<OsString>) -> Result<Status> {
     let mut words = cc::expand_response_files(words)?;
-    let optimize = !words.iter().any(|word| after(word, "-Wl,-plugin-opt=O0").is_some());
+    let optimize = super::is_for_debugger() || !words.iter().any(|word| after(word, "-Wl,-plugin-opt=O0").is_some());
     words.retain(|word| after(word, "-Wl,-plugin-opt=").is_none());
     let has = |flag: &str| words.iter().any(|word| word == flag);
     let is_shared = has("-shared");

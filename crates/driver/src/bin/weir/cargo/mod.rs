@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use weir_driver::{Instrumentation, Watch, Watched};
 
 use crate::{Status, toolchain, variable};
 
@@ -32,6 +33,8 @@ const USERS_LINKER: &str = "WEIR_CARGO_SYSTEM_LINKER";
 const WITHOUT_UNWINDING: &str = "WEIR_CARGO_WITHOUT_UNWINDING";
 /// The crate asks for no link-time optimization at all.
 const CRATE_BY_CRATE: &str = "WEIR_CARGO_CRATE_BY_CRATE";
+/// The command was `weir cargo -Og`.
+const FOR_DEBUGGER: &str = "WEIR_CARGO_FOR_DEBUGGER";
 /// Cargo links again what was linked under another value.
 const COMPILER: &str = "WEIR_CARGO_COMPILER";
 
@@ -41,10 +44,12 @@ pub fn run(mut words: Vec<OsString>) -> Result<Status> {
     let mut rest = words.split_off(words.iter().position(|word| word == "--").unwrap_or(words.len()));
     let chosen = take_values(&mut words, "--target-dir").pop().map(PathBuf::from);
     let mut cargo = Command::new("cargo");
+    let is_for_debugger = words.extract_if(.., |word| word == "-Og").count() > 0 || is_for_debugger();
+    cargo.envs(is_for_debugger.then_some((FOR_DEBUGGER, "1")));
 
     let folder = match chosen.or_else(|| target_folder(&words)) {
         Some(target) => {
-            let folder = std::path::absolute(target)?.join("weir");
+            let folder = std::path::absolute(target)?.join(if is_for_debugger { "weir-Og" } else { "weir" });
             cargo.env("CARGO_TARGET_DIR", &folder).env("CARGO_BUILD_BUILD_DIR", &folder);
             folder
         }
@@ -130,10 +135,24 @@ fn finish_with(command: &mut Command) -> Result<Status> {
     Err(command.exec()).with_context(|| toolchain::cannot_run(command))
 }
 
+fn is_for_debugger() -> bool {
+    variable(FOR_DEBUGGER).is_some()
+}
+
+/// Where the sources of the standard library and of downloaded crates are, by their debug information.
+fn foreign_folders() -> Vec<String> {
+    let homes = [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")].into_iter();
+    let homes = homes
+        .filter_map(|(name, usual)| variable(name).map(PathBuf::from).or_else(|| Some(dirs::home_dir()?.join(usual))));
+    homes.map(|home| home.display().to_string()).chain(["/rustc", "/rust/deps"].map(String::from)).collect()
+}
+
 fn config(optimize: bool) -> weir_driver::Config {
+    let watch = is_for_debugger().then(|| Watch { variables: Watched::Declared, foreign_folders: foreign_folders() });
     // As with rustc, the linker drops each function and object that turns out unused, and with it what that refers to.
     weir_driver::Config {
         optimize,
+        instrumentation: Instrumentation { watch: watch.unwrap_or_default(), ..Default::default() },
         function_sections: true,
         data_sections: true,
         store: crate::store::folder(),

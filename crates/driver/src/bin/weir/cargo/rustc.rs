@@ -80,7 +80,10 @@ fn values(words: &[OsString], flag: &str) -> Vec<OsString> {
 
 /// Rewrites the options of code generation, and returns those of the user.
 fn only_parse(words: &mut Vec<OsString>, command: &mut Command) -> Result<Options> {
-    let options = Options([take_values(words, "-C"), take_values(words, "--codegen")].concat());
+    let mut options = Options([take_values(words, "-C"), take_values(words, "--codegen")].concat());
+    if super::is_for_debugger() {
+        options.suit_debugger();
+    }
     let name = |option: &OsString| option.to_string_lossy().split('=').next().unwrap_or_default().replace('_', "-");
     let unstable = values(words, "-Z");
     for (prefix, option) in
@@ -106,6 +109,20 @@ fn only_parse(words: &mut Vec<OsString>, command: &mut Command) -> Result<Option
 struct Options(Vec<OsString>);
 
 impl Options {
+    /// Rustc's own optimizations would merge the user's variables. Downloaded crates lose nothing by them.
+    fn suit_debugger(&mut self) {
+        let is_foreign =
+            |folder: OsString| super::foreign_folders().iter().any(|it| Path::new(&folder).starts_with(it));
+        // The checks that the profile asks for would otherwise change with the level.
+        let usual_checks = if self.get("opt-level").is_none_or(|level| level == "0") { "on" } else { "off" };
+        self.0.insert(0, format!("debug-assertions={usual_checks}").into());
+        let added: &[&str] = match variable("CARGO_MANIFEST_DIR").is_some_and(is_foreign) {
+            true => &["opt-level=2"],
+            false => &["opt-level=0", "debuginfo=2", "strip=none"],
+        };
+        self.0.extend(added.iter().map(OsString::from));
+    }
+
     fn get(&self, name: &str) -> Option<&OsStr> {
         self.0.iter().rev().find_map(|option| after(option, &format!("{name}=")))
     }
@@ -127,7 +144,8 @@ impl Product {
             folder: values(words, "--out-dir").pop()?.into(),
             stem: format!("{}{}", name.display(), suffix.display()),
             kinds: values(words, "--crate-type"),
-            optimize: options.get("opt-level").map_or(words.iter().any(|word| word == "-O"), |level| level != "0"),
+            optimize: super::is_for_debugger()
+                || options.get("opt-level").map_or(words.iter().any(|word| word == "-O"), |level| level != "0"),
         })
     }
 

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use weir_driver::Instrumentation;
+use weir_driver::{Instrumentation, Watch, Watched};
 use weir_ir::Probes;
 use weir_ir::debug_info::path_text;
 
@@ -11,6 +11,10 @@ use super::request::{Request, path_of};
 
 /// Stands for the object's path, without its extension, in the names of gcov's files.
 pub const OBJECT_STEM: &str = "\0";
+
+pub const EXTENDS_LIVENESS: &str = "-fextend-variable-liveness*";
+/// With these options of `clang -cc1`, bitcode tells which file each function is from even without `-g`.
+pub const NOTES_PLACES: [&str; 2] = ["-opt-record-format", "yaml"];
 
 /// The sanitizers whose checks are all made after the front end, and so hold no place in the source.
 const WITHOUT_PLACES: [&str; 5] = ["address", "thread", "leak", "fuzzer", "fuzzer-no-link"];
@@ -59,7 +63,20 @@ impl Request {
             describes_arcs: last("-coverage-notes-file=").is_some(),
             covered_files: last("-fprofile-filter-files=").unwrap_or_default().into(),
             excluded_files: last("-fprofile-exclude-files=").unwrap_or_default().into(),
+            watch: self.watch(),
         }
+    }
+
+    fn watch(&self) -> Watch {
+        let level = self.options().map(|(name, _)| name).rfind(|name| name.starts_with("-O"));
+        let variables = match level {
+            Some("-Og") => Watched::All,
+            _ if self.find(&[EXTENDS_LIVENESS]).is_some() => Watched::Marked,
+            _ => return Watch::default(),
+        };
+        // Bitcode may or may not name its files, and `-g` must not change the code.
+        let folders = self.system_folders().filter(|_| self.has(NOTES_PLACES[0]));
+        Watch { variables, foreign_folders: folders.map(|folder| self.debug_name(folder)).collect() }
     }
 
     /// Whether the front end writes data that names places in the source.

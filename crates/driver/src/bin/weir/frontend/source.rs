@@ -10,6 +10,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use weir_ir::Module;
 
+use super::instrumentation::{EXTENDS_LIVENESS, NOTES_PLACES};
 use super::outputs::{List, Outputs, Said, Translation};
 use super::request::{Refusal, Request, matches};
 use crate::fallback::RefusedFlag;
@@ -187,6 +188,10 @@ impl Source {
         } else {
             AS_IF_TO_OBJECT
         });
+        if self.flag(&["-Og", EXTENDS_LIVENESS]).is_some() && self.is_text_of_c() {
+            // The names of slots tell variables from temporaries.
+            clang.arg("-fno-discard-value-names").args(NOTES_PLACES.into_iter().flat_map(|word| ["-Xclang", word]));
+        }
         clang.args(lists.iter().flat_map(|&list| outputs.options_for(list)).flat_map(|word| ["-Xclang".into(), word]));
         // The driver lists its jobs in the same run, which saves starting it twice.
         clang.env("CC_PRINT_OPTIONS", "1").env("CC_PRINT_OPTIONS_FILE", outputs.jobs());
