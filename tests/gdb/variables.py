@@ -100,7 +100,7 @@ def is_before(file: str, declared: int, line: int) -> bool:
     """Whether a declaration has ended before `line`. gdb keeps only 16 bits of the line where it starts."""
     distance = (line - declared) % 65536
     between = (linecache.getline(file, number) or ";" for number in range(line - distance, line))
-    return distance < 32768 and any(";" in text or "{" in text or ":" in text for text in between)
+    return distance < 32768 and any(";" in text or text.rstrip().endswith("{") for text in between)
 
 
 def is_integer(type: gdb.Type) -> bool:

@@ -20,5 +20,5 @@ pub use self::{
     log::{Log, lock},
     queries::Query,
     stats::Stats,
-    store::{Entry, Files, Store, StoreStats, checksum, decode, encode, file_stamp, fingerprint},
+    store::{Counts, Entry, Files, Store, StoreStats, checksum, decode, encode, file_stamp, fingerprint},
 };

@@ -267,6 +267,11 @@ impl Session {
         (stats, ran, recompiled, manifest)
     }
 
+    /// Adds a build that took `time` to the hits and misses of the store.
+    pub fn count(&self, stats: Stats, time: std::time::Duration) {
+        self.db.store().inspect(|store| store.count(weir_db::Counts::of_build(stats, time)));
+    }
+
     /// The queries that ran since the last build or the last call, sorted by function. The next build does not count them.
     pub fn take_log(&self) -> Vec<(Query, Name)> {
         self.db.log().take(self.unit)

@@ -21,7 +21,7 @@ impl WeirChoice {
     pub fn get(&self) -> Result<Weir> {
         Weir::at(match &self.weir {
             Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?,
-            None => build(&["--release"])?,
+            None => crate::package::build(Machine::host(), &[])?,
         })
     }
 }

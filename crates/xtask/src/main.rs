@@ -15,6 +15,7 @@ mod fuzz;
 mod gdb;
 mod generate;
 mod machine;
+mod package;
 mod process;
 mod prove;
 mod recipes;
@@ -26,6 +27,7 @@ use std::process::Command;
 use anyhow::Result;
 use clap::Parser;
 
+use crate::machine::Machine;
 use crate::process::Run;
 
 #[derive(Parser)]
@@ -43,6 +45,8 @@ enum Task {
     Bench(bench::Options),
     /// Check Weir on other people's programs and suites
     Conformance(conformance::Options),
+    /// Make a Debian package and a tarball
+    Package(package::Options),
     /// Prove the generic rewrite rules with an SMT solver
     Prove(prove::Options),
     /// Look for crashes with damaged input, and for wrong code with random programs
@@ -55,13 +59,18 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo(weir) => demo::run(&weir),
         Task::Test { arguments } => {
-            tools::require(tools::FOR_TESTS)?;
-            machine::Machine::all().try_for_each(machine::Machine::require)?;
+            // Installing waits for the network and the disk, so the tests are built meanwhile.
+            let install =
+                || tools::require(tools::FOR_TESTS).and_then(|()| Machine::all().try_for_each(Machine::require));
+            let (installed, built) =
+                rayon::join(install, || cargo().args(["test", "--workspace", "--no-run"]).run_visibly());
+            installed.and(built)?;
             cargo().args(["test", "--workspace"]).args(&arguments).run_visibly()?;
             if arguments.is_empty() { conformance::run_samples() } else { Ok(()) }
         }
         Task::Bench(options) => bench::run(&options),
         Task::Conformance(options) => conformance::run(&options),
+        Task::Package(options) => package::run(&options).map(drop),
         Task::Prove(options) => prove::run(&options),
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Bisect(options) => bisect::run(&options),

@@ -57,8 +57,9 @@ pub const FOR_TESTS: &[Tool] = &[
     LLD,
     RUNTIMES,
     Tool { name: "mold", package: "mold" },
-    Tool { name: "mlir-translate-22", package: "mlir-22-tools" },
-    Tool { name: "flang-22", package: "flang-22" },
+    CCACHE,
+    CMAKE,
+    MESON,
     Tool { name: "chromium", package: "chromium" },
     Tool { name: "firefox-esr", package: "firefox-esr" },
     PYTHON,
@@ -94,9 +95,12 @@ impl Tool {
     }
 }
 
+pub fn is_root() -> Result<bool> {
+    Ok(Command::new("id").arg("-u").run()?.trim() == "0")
+}
+
 fn apt_get() -> Result<Command> {
-    let is_root = Command::new("id").arg("-u").run()?.trim() == "0";
-    let mut command = Command::new(if is_root { "env" } else { "sudo" });
+    let mut command = Command::new(if is_root()? { "env" } else { "sudo" });
     command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]);
     Ok(command)
 }

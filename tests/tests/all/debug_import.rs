@@ -160,7 +160,10 @@ fn records_become_bindings() {
     let module = with_records(&(records.concat() + "#dbg_value(i64 %x, !10, !DIExpression(), !9)"));
     let (f, source) = first_function(&module);
     assert_eq!((source.variables.len(), statement_lines(&module)), (2, vec![50, 5]));
-    assert_eq!(Vec::from_iter(source.calls_around(source.variables.values().last().unwrap().scope).map(|it| it.call.line)), [5]);
+    assert_eq!(
+        Vec::from_iter(source.calls_around(source.variables.values().last().unwrap().scope).map(|it| it.call.line)),
+        [5]
+    );
     expect_test::expect![[r#"
         func (i64, i32, ptr) -> i64 llvm {
             slot s0 size=8 align=8

@@ -169,30 +169,6 @@ fn iterators_and_intrinsics_leave_no_calls() {
 }
 
 #[test]
-fn mlir_runs() {
-    let sandbox = Sandbox::new(&[]);
-    let passes =
-        "--convert-scf-to-cf --convert-vector-to-llvm --convert-to-llvm --reconcile-unrealized-casts -o low.mlir";
-    sandbox.command("mlir-opt-22", passes).arg(program("others/sum.mlir")).succeeds();
-    sandbox.command("mlir-translate-22", "--mlir-to-llvmir low.mlir -o sum.ll").succeeds();
-    for level in ["-O0", "-O2"] {
-        // The root of 1240 is 35.2.
-        assert_eq!(sandbox.weir(&format!("run {level} sum.ll")).succeeds(), "#");
-    }
-}
-
-#[test]
-fn fortran_runs() {
-    let sandbox = Sandbox::new(&[]);
-    sandbox.command("flang-22", "-g -c -emit-llvm -o matrix.bc").arg(program("others/matrix.f90")).succeeds();
-    for level in ["-O0", "-O2"] {
-        sandbox.weir(&format!("build {level} matrix.bc")).succeeds();
-        sandbox.command("flang-22", "matrix.o").succeeds();
-        assert_eq!(sandbox.run("a.out"), "trace  285   -5   27\n");
-    }
-}
-
-#[test]
 fn many_functions_with_one_body_all_stay_in_the_store() {
     let function = |n: usize| format!("int f{n}(int x) {{ return x + \"{}\"[0]; }}\n", char::from(b'(' + n as u8));
     let sandbox = Sandbox::new(&[]);

@@ -38,6 +38,7 @@ mod selection;
 mod systems;
 mod tables;
 mod targets;
+mod teams;
 mod text;
 mod tools;
 mod vectors;

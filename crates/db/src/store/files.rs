@@ -2,7 +2,7 @@
 //!
 //! They have a share of the store's limit to themselves, so they never push out an entry.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
 
@@ -55,11 +55,8 @@ impl Files {
     }
 
     fn write(&self, contents: &[u8]) -> io::Result<(u128, PathBuf)> {
-        // Another process may have a file of this name mapped, so it must not be written in place.
         let checksum = xxh3_128(contents);
-        let draft = self.path(checksum).with_extension(std::process::id().to_string());
-        let written = fs::write(&draft, contents).and_then(|()| fs::rename(&draft, self.path(checksum)));
-        written.inspect_err(|_| _ = fs::remove_file(&draft)).map(|()| (checksum, self.path(checksum)))
+        write_whole(&self.path(checksum), contents).map(|()| (checksum, self.path(checksum)))
     }
 
     /// The file with this checksum, if it is there and sound.
@@ -93,6 +90,12 @@ impl Files {
         };
         self.folder.read_dir().into_iter().flatten().flatten().filter_map(describe).collect()
     }
+}
+
+/// Another process may be reading a file of this name, so it must not be written in place.
+pub(super) fn write_whole(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let draft = path.with_extension(std::process::id().to_string());
+    fs::write(&draft, contents).and_then(|()| fs::rename(&draft, path)).inspect_err(|_| _ = fs::remove_file(&draft))
 }
 
 const NAME_LENGTH: usize = 32;

@@ -3,8 +3,14 @@
 //! A key has several entries, told apart by their variants. Rows are numbered as they are written, and eviction
 //! takes the lowest numbers. Reads and writes come in batches, each one short transaction. No fault of the store
 //! reaches a build: a damaged entry is dropped, a damaged file is deleted, and anything else counts as a miss.
+//!
+//! A build does not wait long for another that holds the file. It reads without a lock, which the checksums make safe, and
+//! leaves what it writes in the `spool`.
 
+mod counts;
+mod entry;
 mod files;
+mod spool;
 
 use std::{
     fs, io,
@@ -14,14 +20,16 @@ use std::{
 };
 
 use dashmap::DashMap;
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, ffi};
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior, ffi};
 use rustc_hash::FxBuildHasher;
 use rustix::process::{Resource, getrlimit};
 use serde::Serialize;
 use weir_ir::{Error, Result};
 use xxhash_rust::xxh3::xxh3_128;
 
-pub use self::files::Files;
+use self::spool::Spool;
+pub use self::{counts::Counts, entry::Entry, files::Files};
 use crate::lock;
 
 const VARIANTS_PER_KEY: i64 = 32;
@@ -30,12 +38,14 @@ const SHARE_OF_FILES: u64 = 4;
 const PAGE_BYTES: u64 = 4096;
 /// The size of a store without entries, with room to spare.
 const EMPTY_BYTES: u64 = 4 * PAGE_BYTES;
-/// How long another process may hold the file before a build goes on without it.
-const PATIENCE: Duration = Duration::from_secs(2);
+/// How long another process may hold the file before a build goes on without its lock.
+const PATIENCE: Duration = Duration::from_millis(50);
 
-/// Checksums stand in for syncing: a file that a power cut damages is found out and replaced.
+/// Checksums stand in for syncing: a file that a power cut damages is found out and replaced. Without spills, a
+/// writer keeps readers out only while it commits.
 const SETUP: &str = "
     PRAGMA synchronous = OFF;
+    PRAGMA cache_spill = OFF;
     CREATE TABLE IF NOT EXISTS entries (id INTEGER PRIMARY KEY, key INTEGER, variant INTEGER, data BLOB);
     CREATE UNIQUE INDEX IF NOT EXISTS by_key ON entries (key, variant);";
 
@@ -50,6 +60,8 @@ pub struct Store {
     pending: Mutex<Vec<Entry>>,
     /// The rows that failed their check, for the next write to drop.
     damaged: Mutex<Vec<i64>>,
+    /// Read once between two flushes.
+    spool: Mutex<Option<Arc<Spool>>>,
 }
 
 #[derive(Default)]
@@ -59,14 +71,8 @@ enum File {
     Open(Connection),
     /// Not to be tried again before the next flush is over.
     Unavailable,
-}
-
-#[derive(Clone)]
-pub struct Entry {
-    /// A checksum of all that follows it, the key, the variant and the payload.
-    data: Vec<u8>,
-    /// Eviction may take it soon.
-    is_old: bool,
+    /// The same, because another process held it.
+    Busy,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -75,6 +81,11 @@ pub struct StoreStats {
     pub entries: u64,
     pub bytes: u64,
     pub limit: u64,
+    /// Counts of functions whose code was reused, and was generated.
+    pub hits: u64,
+    pub misses: u64,
+    /// An estimate.
+    pub seconds_saved: f64,
 }
 
 impl Store {
@@ -90,6 +101,7 @@ impl Store {
             sharers: Default::default(),
             pending: Default::default(),
             damaged: Default::default(),
+            spool: Default::default(),
         }
     }
 
@@ -128,12 +140,28 @@ impl Store {
             self.sharers.insert(same[0], same.len() as i64);
         }
         keys.dedup();
-        let found = self.transact(TransactionBehavior::Deferred, |file| self.read(file, &keys));
-        for (key, entries) in
-            keys.into_iter().zip(found.unwrap_or_default().into_iter().chain(std::iter::repeat(vec![])))
-        {
-            self.fetched.insert(key, entries.into());
+        let found = self.transact(TransactionBehavior::Deferred, |file| self.read(file, &keys, &self.damaged));
+        let peek = || self.read(&self.without_lock()?, &keys, &Mutex::default()).ok();
+        let mut found = found.ok().or_else(peek).unwrap_or_default().into_iter();
+        let spool = self.spool();
+        for key in keys {
+            self.fetched.insert(key, spool.entries(key).cloned().chain(found.next().unwrap_or_default()).collect());
         }
+    }
+
+    /// The file, if another process holds it. What that tears meanwhile is no damage.
+    fn without_lock(&self) -> Option<Connection> {
+        let path = self.is_busy().then(|| std::path::absolute(&self.path).ok())??;
+        let uri = format!("file:{}?immutable=1", percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC));
+        Connection::open_with_flags(uri, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI).ok()
+    }
+
+    fn is_busy(&self) -> bool {
+        matches!(*lock(&self.file), File::Busy)
+    }
+
+    fn spool(&self) -> Arc<Spool> {
+        lock(&self.spool).get_or_insert_with(|| Spool::read(self.path.with_file_name("spool")).into()).clone()
     }
 
     /// The bytes that are queued.
@@ -178,18 +206,25 @@ impl Store {
 
     /// Writes the queued entries.
     pub fn save(&self) {
-        let mut pending = std::mem::take(&mut *lock(&self.pending));
-        pending.sort_by_cached_key(|entry| file_order(entry.key()));
-        let _span = tracing::info_span!("store write", entries = pending.len()).entered();
+        let (spool, own) = (self.spool(), std::mem::take(&mut *lock(&self.pending)));
+        let mut all: Vec<&Entry> = spool.all().chain(&own).collect();
+        all.sort_by_cached_key(|entry| file_order(entry.key()));
+        let _span = tracing::info_span!("store write", entries = all.len()).entered();
         let damaged = std::mem::take(&mut *lock(&self.damaged));
-        if (!pending.is_empty() || !damaged.is_empty()) && self.may_grow_by(&pending) {
-            let write = |file: &Transaction| mend(file, &damaged).and_then(|()| self.write(file, &pending));
-            _ = self.transact(TransactionBehavior::Immediate, write);
+        if all.is_empty() && damaged.is_empty() || !self.may_grow_by(&all) {
+            return;
         }
+        let write = |file: &Transaction| mend(file, &damaged).and_then(|()| self.write(file, &all));
+        match self.transact(TransactionBehavior::Immediate, write) {
+            Ok(()) => spool.remove(),
+            Err(_) if self.is_busy() && !own.is_empty() => _ = spool.add(&own),
+            Err(_) => {}
+        }
+        *lock(&self.spool) = None;
     }
 
     /// Writing past the limit of `ulimit -f` would not fail, but kill the process.
-    fn may_grow_by(&self, entries: &[Entry]) -> bool {
+    fn may_grow_by(&self, entries: &[&Entry]) -> bool {
         // An entry may leave a page nearly empty in the table, and split one of the index.
         let needed: u64 = entries.iter().map(|entry| entry.data.len() as u64 + 3 * PAGE_BYTES).sum();
         let size = fs::metadata(&self.path).map_or(0, |file| file.len());
@@ -203,23 +238,54 @@ impl Store {
         self.save();
         self.fetched.clear();
         self.sharers.clear();
+        *lock(&self.spool) = None;
         *lock(&self.file) = File::Closed;
     }
 
     pub fn stats(&self) -> Result<StoreStats> {
-        let count = |file: &Transaction| file.query_row("SELECT count(*) FROM entries", [], |row| row.get::<_, i64>(0));
-        let entries = if self.path.exists() { self.transact(TransactionBehavior::Deferred, count)? } else { 0 };
+        let count_in =
+            |file: &Connection| file.query_row("SELECT count(*) FROM entries", [], |row| row.get::<_, i64>(0));
+        let count = |file: &Transaction| count_in(file);
+        let entries = if self.path.exists() { self.transact(TransactionBehavior::Deferred, count) } else { Ok(0) };
+        let entries =
+            entries.or_else(|error| self.without_lock().and_then(|file| count_in(&file).ok()).ok_or(error))?;
         let bytes = fs::metadata(&self.path).map_or(0, |file| file.len()) + self.files().bytes();
-        Ok(StoreStats { path: self.path.clone(), entries: entries as u64, bytes, limit: self.limit })
+        let counts = Counts::total(&self.counts_folder());
+        let (hits, misses, seconds_saved) = (counts.hits, counts.misses, counts.saved().as_secs_f64());
+        Ok(StoreStats {
+            path: self.path.clone(),
+            entries: entries as u64,
+            bytes,
+            limit: self.limit,
+            hits,
+            misses,
+            seconds_saved,
+        })
+    }
+
+    /// Adds to what [`stats`](Self::stats) reports.
+    pub fn count(&self, counts: Counts) {
+        _ = counts.add_to(&self.counts_folder());
+    }
+
+    pub fn reset_counts(&self) -> Result<()> {
+        Counts::reset(&self.counts_folder()).map_err(|error| self.fault(error))
+    }
+
+    fn counts_folder(&self) -> PathBuf {
+        self.path.with_file_name("counts")
     }
 
     pub fn clear(&self) -> Result<()> {
         *lock(&self.file) = File::Closed;
         self.fetched.clear();
-        self.delete().and_then(|()| self.files().clear()).map_err(|error| self.fault(error))
+        self.spool().remove();
+        *lock(&self.spool) = None;
+        self.delete().and_then(|()| self.files().clear()).map_err(|error| self.fault(error))?;
+        self.reset_counts()
     }
 
-    fn read(&self, file: &Transaction, keys: &[u128]) -> rusqlite::Result<Vec<Vec<Entry>>> {
+    fn read(&self, file: &Connection, keys: &[u128], damaged: &Mutex<Vec<i64>>) -> rusqlite::Result<Vec<Vec<Entry>>> {
         // Until the store is half full nothing is near eviction, and a hit costs no write.
         let old_below =
             if used_bytes(file)? > self.limit_of_entries() / 2 { id_at_fraction(file, 4)? } else { i64::MIN };
@@ -232,7 +298,7 @@ impl Store {
                 let entry =
                     Entry { data: row.get_ref(1)?.as_blob().unwrap_or_default().into(), is_old: id < old_below };
                 if !entry.is_sound() || entry.key() as i64 != key as i64 {
-                    lock(&self.damaged).push(id);
+                    lock(damaged).push(id);
                 } else if entry.key() == key {
                     found.push((id, entry));
                 }
@@ -243,7 +309,7 @@ impl Store {
         keys.iter().map(read_key).collect()
     }
 
-    fn write(&self, file: &Transaction, entries: &[Entry]) -> rusqlite::Result<()> {
+    fn write(&self, file: &Transaction, entries: &[&Entry]) -> rusqlite::Result<()> {
         let mut insert = file.prepare("REPLACE INTO entries (key, variant, data) VALUES (?, ?, ?)")?;
         for entry in entries {
             let key = entry.key();
@@ -277,7 +343,10 @@ impl Store {
             Ok((connection, result))
         };
         let outcome = match std::mem::replace(&mut *file, File::Unavailable) {
-            File::Unavailable => return Err(self.fault("the store is unavailable")),
+            state @ (File::Unavailable | File::Busy) => {
+                *file = state;
+                return Err(self.fault("the store is unavailable"));
+            }
             state => attempt(state),
         };
         let (connection, result) = outcome
@@ -285,7 +354,12 @@ impl Store {
                 let retry = was_replaced(&error) || is_damage(&error) && self.delete().is_ok();
                 if retry { attempt(File::Closed) } else { Err(error) }
             })
-            .map_err(|error| self.fault(error))?;
+            .map_err(|error| {
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) {
+                    *file = File::Busy;
+                }
+                self.fault(error)
+            })?;
         *file = File::Open(connection);
         Ok(result)
     }
@@ -332,13 +406,13 @@ fn file_order(key: u128) -> (i64, u128) {
     (key as i64, key)
 }
 
-fn used_bytes(file: &Transaction) -> rusqlite::Result<u64> {
+fn used_bytes(file: &Connection) -> rusqlite::Result<u64> {
     let pragma = |name| file.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
     Ok(((pragma("page_count")? - pragma("freelist_count")?) * pragma("page_size")?) as u64)
 }
 
 /// The id that lies one `parts`th of the way from the oldest row to the newest.
-fn id_at_fraction(file: &Transaction, parts: i64) -> rusqlite::Result<i64> {
+fn id_at_fraction(file: &Connection, parts: i64) -> rusqlite::Result<i64> {
     let bounds = "SELECT ifnull((SELECT min(id) FROM entries), 0), ifnull((SELECT max(id) FROM entries), 0)";
     let (first, last): (i64, i64) = file.query_row(bounds, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
     Ok(first.saturating_add(last.saturating_sub(first) / parts))
@@ -360,39 +434,6 @@ fn is_damage(error: &rusqlite::Error) -> bool {
 /// Whether another process cleared or mended the store while this one had it open.
 fn was_replaced(error: &rusqlite::Error) -> bool {
     error.sqlite_error().is_some_and(|error| error.extended_code.get() == ffi::SQLITE_READONLY_DBMOVED)
-}
-
-impl Entry {
-    const KEY: usize = 16;
-    const VARIANT: usize = 32;
-    const PAYLOAD: usize = 40;
-
-    fn new(key: u128, variant: u64, payload: &[u8]) -> Self {
-        let mut data = [&[0; Self::KEY][..], &key.to_le_bytes(), &variant.to_le_bytes(), payload].concat();
-        let checksum = xxh3_128(&data[Self::KEY..]);
-        data[..Self::KEY].copy_from_slice(&checksum.to_le_bytes());
-        Self { data, is_old: false }
-    }
-
-    fn is_sound(&self) -> bool {
-        self.data.len() >= Self::PAYLOAD && xxh3_128(&self.data[Self::KEY..]).to_le_bytes() == self.field(0)
-    }
-
-    fn field<const N: usize>(&self, at: usize) -> [u8; N] {
-        std::array::from_fn(|index| self.data[at + index])
-    }
-
-    fn key(&self) -> u128 {
-        u128::from_le_bytes(self.field(Self::KEY))
-    }
-
-    pub fn variant(&self) -> u64 {
-        u64::from_le_bytes(self.field(Self::VARIANT))
-    }
-
-    pub fn payload(&self) -> &[u8] {
-        &self.data[Self::PAYLOAD..]
-    }
 }
 
 /// The bytes that the store keeps of `value`.

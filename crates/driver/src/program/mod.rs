@@ -66,6 +66,7 @@ pub struct ProgramBuild {
     /// What [`Session::load_program`] needs to give the same module.
     pub interests: Vec<(Name, Interest)>,
     pub manifest: ManifestId,
+    pub stats: Stats,
 }
 
 impl Session {
@@ -94,7 +95,7 @@ impl Session {
             }
             let store = db.store();
             let written = pool.install(|| parts.write(&program.references, store));
-            let (explanations, manifest) = self.explain_members(output, &members, &merged, contents);
+            let (explanations, stats, manifest) = self.explain_members(output, &members, &merged, contents);
             store.inspect(|store| store.flush());
             let members_read = members.iter().filter(|member| member.was_read()).count();
             return Ok(ProgramBuild {
@@ -103,6 +104,7 @@ impl Session {
                 members_read,
                 interests: resolution.interests(),
                 manifest,
+                stats,
             });
         }
     }
@@ -121,7 +123,7 @@ impl Session {
         members: &[Arc<Opened>],
         merged: &Merged,
         whole: &Contents,
-    ) -> (Vec<Explanation>, ManifestId) {
+    ) -> (Vec<Explanation>, Stats, ManifestId) {
         let (stats, ran, recompiled, manifest) = self.record_build();
         let empty = |input: &str| Explanation {
             input: input.into(),
@@ -150,7 +152,7 @@ impl Session {
                 .chain([&Explanation { stats, recompiled, ..empty(output) }])
                 .for_each(|it| it.record(store, manifest));
         }
-        (shares, manifest)
+        (shares, stats, manifest)
     }
 
     fn open(&self, program: &Program) -> Result<Vec<Arc<Opened>>> {

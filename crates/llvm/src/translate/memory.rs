@@ -163,7 +163,8 @@ impl<'a> Translator<'a> {
     pub(super) fn lifetime(&mut self, op: Op) -> Result<()> {
         let place = self.place(self.operands.len().wrapping_sub(1))?;
         let pointer = self.b.f[place.value];
-        let is_lasting = |slot| self.b.f.slots[slot].is_watched && !self.listing.probes.contains(weir_ir::Probes::SCOPES);
+        let is_lasting =
+            |slot| self.b.f.slots[slot].is_watched && !self.listing.probes.contains(weir_ir::Probes::SCOPES);
         match pointer.op {
             // A debugger shows a variable at the end of its block too.
             op::StackAddr if pointer.reference.slot().is_some_and(is_lasting) => {}

@@ -347,7 +347,13 @@ fn receive_preserved(
 
 /// Numbers the parameters that arrive in registers, and reads the others from `incoming`. It returns those, with
 /// their offsets.
-fn receive_params(b: &mut Builder, signature: &Signature, assignment: &Assignment, values: &[Value], incoming: Slot) -> Vec<(Value, i64)> {
+fn receive_params(
+    b: &mut Builder,
+    signature: &Signature,
+    assignment: &Assignment,
+    values: &[Value],
+    incoming: Slot,
+) -> Vec<(Value, i64)> {
     let (mut registers, mut in_memory, mut replacements) = (0, Vec::new(), Vec::new());
     for ((param, &place), &value) in signature.params.iter().zip(&assignment.params).zip(values) {
         match (place, value.some()) {

@@ -7,9 +7,11 @@ mod cxx;
 mod debug_info;
 mod edits;
 mod flags;
+mod front_ends;
 mod generated;
 mod guality;
 mod hashes;
+mod hosts;
 mod install;
 mod intrinsics;
 mod links;
@@ -17,6 +19,7 @@ mod mutants;
 mod packages;
 mod programs;
 mod sanitizers;
+mod team;
 mod text;
 mod torture;
 pub mod verdict;
@@ -140,6 +143,23 @@ enum Part {
     },
     /// Weir installs from git and from packaged crates, and works outside the checkout
     Install,
+    /// The Debian package works in a bare root
+    Deb,
+    /// A Weir for arm64 builds the corpus under QEMU, with the same bytes, and runs its JIT
+    Arm64 {
+        #[command(flatten)]
+        selection: Selection,
+        /// That Weir, with `examples/brook` beside it [default: build them]
+        #[arg(long, value_name = "PATH")]
+        built: Option<std::path::PathBuf>,
+    },
+    /// Weir works under ccache, sccache, distcc and Bazel, and none of them serves a stale object
+    Team {
+        /// Some of ccache, sccache, cargo, distcc and bazel
+        filters: Vec<String>,
+    },
+    /// Programs from MLIR and Flang run
+    FrontEnds,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -191,6 +211,10 @@ pub fn run(options: &Options) -> Result<()> {
         Part::Hashes => hashes::check(&weir()?, &levels),
         Part::Tests { filters } => run_tests_in_full(options.target, filters),
         Part::Install => install::check(),
+        Part::Deb => hosts::check_deb(&weir()?),
+        Part::Arm64 { selection, built } => hosts::check_arm64(&weir()?, selection, built.as_deref()),
+        Part::Team { filters } => team::check(&weir()?, filters),
+        Part::FrontEnds => front_ends::check(&weir()?, &levels),
     }
 }
 

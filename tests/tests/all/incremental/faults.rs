@@ -168,14 +168,21 @@ fn a_read_only_store_still_serves() {
 }
 
 #[test]
-fn a_store_that_another_process_keeps_locked_is_left_out() {
-    let (folder, expected) = (tempdir().unwrap(), clean_object(0));
-    compiled_with(folder.path(), &expected);
-    let holder = rusqlite::Connection::open(Store::new(folder.path()).stats().unwrap().path).unwrap();
-    holder.execute_batch("BEGIN EXCLUSIVE").unwrap();
-    assert_eq!(compiled_with(folder.path(), &expected), FUNCTIONS);
+fn a_store_that_another_process_keeps_locked_still_serves_and_shares() {
+    let sandbox = project(2);
+    weir_build(&sandbox, 0, "0.o").succeeds();
+    let holder = rusqlite::Connection::open(sandbox.path("store/store.sqlite")).unwrap();
+    holder.execute_batch("BEGIN EXCLUSIVE; DELETE FROM entries WHERE id = 1").unwrap();
+    let check = |version, compiled: usize| {
+        weir_build(&sandbox, version, "out.o").succeeds();
+        assert_eq!(last_compiled(&sandbox), compiled as u64);
+        assert!(sandbox.bytes("out.o") == clean_named(&sandbox, version));
+    };
+    [(0, 0), (1, FUNCTIONS), (1, 0)].into_iter().for_each(|(version, compiled)| check(version, compiled));
     drop(holder);
-    assert_eq!(compiled_with(folder.path(), &expected), 0);
+    check(0, 0);
+    assert_eq!(fs::read_dir(sandbox.path("store/spool")).unwrap().count(), 0);
+    check(1, 0);
 }
 
 #[test]

@@ -6,8 +6,10 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use weir_db::Counts;
 use weir_driver::program::{Flags, Interest, Part, Program, ProgramBuild};
 use weir_driver::{Build, Config, Explanation, Scratch, Session, Stats, ir::Module};
 
@@ -46,7 +48,7 @@ impl Compiler {
         config.verify |= variable("WEIR_VERIFY").is_some_and(|value| value != "0");
         let limit = variable("WEIR_BISECT").map(|limit| limit.to_string_lossy().parse());
         config.bisect = limit.transpose().context("WEIR_BISECT must be a number")?;
-        (config.jobs, config.keep_stages) = (1, false);
+        (config.jobs, config.keep_stages, config.store_limit) = (1, false, store::limit()?);
         let jobs = if jobs.is_some() { jobs } else { jobs::requested()? };
         let (front_end, tracer) = (FrontEnd::new(config.store.clone(), jobs), Tracer::install(trace).map(Rc::new));
         let needs_module = config.bisect.is_some() || variable("WEIR_BISECT_LOG").is_some();
@@ -129,7 +131,8 @@ impl Compiler {
     fn build_itself(&mut self, source: &Source, object: &Path, stated: &Path) -> Result<Built> {
         let tracer = self.tracer.clone();
         let _recording = tracer.as_ref().map(|tracer| tracer.record(&source.path)).transpose()?;
-        let settings = weir_db::fingerprint(&format!("{:?}", self.config));
+        let settings =
+            weir_db::fingerprint(&format!("{:?}", Config { store: None, store_limit: 0, ..self.config.clone() }));
         let mut parsed =
             self.parse(source, stated, if self.needs_module { Wanted::Module } else { Wanted::Object { settings } })?;
         let (input, front_end) = (store::key(&source.path), parsed.report.clone());
@@ -147,6 +150,7 @@ impl Compiler {
         if let Some(PastBuild { stats, manifest, warnings }) = parsed.past_build.take() {
             report(&source.path, &warnings, stats, front_end.as_ref())?;
             output::write(object, &parsed.bytes)?;
+            folder.iter().for_each(|folder| store::at(folder).count(Counts::of_build(stats, Duration::ZERO)));
             record(&parsed, &parsed.bytes, Explanation { input, stats, recompiled: Vec::new(), front_end }, manifest);
             return Ok(Built { stats, included: Vec::new() });
         }
@@ -201,7 +205,9 @@ impl Compiler {
         let allowance = jobs::claim(self.jobs);
         let session = self.session.insert(Session::new(Config { jobs: allowance.threads, ..self.config.clone() })?);
         let progress = Progress::show(session, name);
+        let start = Instant::now();
         let built = session.build_program(name, program, interest)?;
+        session.count(built.stats, start.elapsed());
         drop(progress);
         append_bisection_steps(session)?;
         tracing::info!(name: "program", members = program.members.len(), read = built.members_read);
@@ -333,7 +339,9 @@ fn build(session: &mut Session, input: &Path, front_end: Option<&weir_driver::Fr
     let name = input.display().to_string();
     append_bisection_steps(session)?;
     let progress = Progress::show(session, &name);
+    let start = Instant::now();
     let build = session.build().context(name)?;
+    session.count(build.stats, start.elapsed());
     drop(progress);
     report(input, &build.warnings, build.stats, front_end)?;
     Ok(build)

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use weir_driver::{COMPILER, ManifestId, Store, diff::Comparison};
+use weir_driver::{COMPILER, ManifestId, diff::Comparison};
 
 use crate::build::CompileOptions;
 use crate::project::{ProjectOptions, Wants};
@@ -35,7 +35,7 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     ensure!(!options.compile.no_cache, "cannot honour `--no-cache`: builds are compared in the store");
-    let store = Store::new(store::required_folder()?);
+    let store = store::at(store::required_folder()?);
     let (old, new) = match &options.new {
         Some(new) => (options.build(&options.old)?, options.build(new)?),
         None => match ManifestId::last(&store, &store::name_of_build(&options.old))[..] {

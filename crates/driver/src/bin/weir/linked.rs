@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use weir_driver::{
-    ManifestId, Scratch, Session, Store,
+    ManifestId, Scratch, Session,
     ir::Name,
     program::{Interest, Part, Program, ProgramBuild},
 };
@@ -40,7 +40,7 @@ impl Linked {
         let written =
             parts.iter().filter_map(|part| if let Part::Written(bytes) = part { Some(&bytes[..]) } else { None });
         let all: Vec<&[u8]> = copies.iter().map(Vec::as_slice).chain(written).collect();
-        let stored = store::folder().and_then(|folder| Store::new(folder).files().insert_all(&all).ok());
+        let stored = store::folder().and_then(|folder| store::at(folder).files().insert_all(&all).ok());
         let mut stored = stored.into_iter().flatten();
         for ((&member, copy), file) in fleeting.iter().zip(&copies).zip(&mut stored) {
             (program.members[member].file, program.members[member].bytes) = (file, 0..copy.len() as u64);

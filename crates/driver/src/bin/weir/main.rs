@@ -9,10 +9,12 @@ mod cc;
 mod compile_commands;
 mod compiler;
 mod diff;
+mod doctor;
 mod explore;
 mod fallback;
 mod fat_objects;
 mod frontend;
+mod identity;
 mod jobs;
 mod linked;
 mod names;
@@ -80,8 +82,13 @@ enum Command {
     /// Inspect or empty the store
     #[command(subcommand)]
     Cache(store::CacheCommand),
+    /// Say which clang, assembler, linker, rustc and store Weir would use, and what is missing
+    Doctor(doctor::Options),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder
+    #[command(hide = true)]
+    Manual { folder: std::path::PathBuf },
 }
 
 #[derive(clap::Args)]
@@ -92,14 +99,15 @@ struct Verbatim {
 
 const ENVIRONMENT: &str = "\
 Environment:
-  WEIR_CACHE_DIR  The store's folder
-  WEIR_CLANG      The clang that parses source files
-  WEIR_FALLBACK=1 Let LLVM compile a file or a crate that Weir refuses
-  WEIR_JOBS       How many threads to use
-  WEIR_VERIFY=1   Verify the IR after each pass, and check each register allocation
-  WEIR_TRACE      A folder that gets a Chrome trace of each compiled module
-  WEIR_LOG        A filter for the log of spans, such as `info`; by default RUST_LOG
-  WEIR_STATS      A file that gets a line of JSON for each compiled module";
+  WEIR_CACHE_DIR    The store's folder
+  WEIR_CACHE_LIMIT  The store's size, such as 5G
+  WEIR_CLANG        The clang that parses source files
+  WEIR_FALLBACK=1   Let LLVM compile a file or a crate that Weir refuses
+  WEIR_JOBS         How many threads to use
+  WEIR_VERIFY=1     Verify the IR after each pass, and check each register allocation
+  WEIR_TRACE        A folder that gets a Chrome trace of each compiled module
+  WEIR_LOG          A filter for the log of spans, such as `info`; by default RUST_LOG
+  WEIR_STATS        A file that gets a line of JSON for each compiled module";
 
 fn main() -> ExitCode {
     jobs::adopt_jobserver();
@@ -155,6 +163,8 @@ fn run(command: Command) -> Result<Status> {
         Command::Serve => serve::run()?,
         Command::Profile(options) => profile::run(options)?,
         Command::Cache(command) => store::run(&command)?,
+        Command::Doctor(options) => doctor::run(&options)?,
+        Command::Manual { folder } => clap_mangen::generate_to(Command::command(), folder)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "weir", &mut script);
@@ -180,6 +190,10 @@ fn variable(name: &str) -> Option<OsString> {
 
 /// The first word of a field of the kernel's report on this process.
 fn process_status(field: &str) -> Option<String> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    status_of_process("self", field)
+}
+
+fn status_of_process(process: &str, field: &str) -> Option<String> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     status.lines().find_map(|line| Some(line.strip_prefix(field)?.strip_prefix(':')?.split_whitespace().next()?.into()))
 }

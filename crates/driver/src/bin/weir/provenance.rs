@@ -40,13 +40,13 @@ pub struct Objects {
 impl Provenance {
     pub fn of(file: &Path) -> Option<Self> {
         let bytes = file.is_file().then(|| std::fs::read(file).ok())??;
-        Store::new(store::folder()?).note(&key(checksum(&bytes)))
+        store::at(store::folder()?).note(&key(checksum(&bytes)))
     }
 
     /// Call it once the linker has written `output`.
     pub fn remember(&self, output: &Path) {
         if let Some((folder, bytes)) = store::folder().filter(|_| output.is_file()).zip(std::fs::read(output).ok()) {
-            let store = Store::new(folder);
+            let store = store::at(folder);
             store.set_note(&key(checksum(&bytes)), self);
             store.flush();
         }
@@ -88,7 +88,7 @@ impl Provenance {
                 file.display()
             );
         }
-        let store = Store::new(store::required_folder()?);
+        let store = store::at(store::required_folder()?);
         let origin = |&checksum: &u128| match store.note(&key(checksum)) {
             Some(Self::Object(origin)) => Some(origin),
             _ => None,
@@ -121,7 +121,7 @@ impl Objects {
     /// Those among the arguments of a link, and in the static libraries that these name.
     pub fn of_link(arguments: &[OsString]) -> Self {
         let mut objects = Self::default();
-        let Some(store) = store::folder().map(Store::new) else { return objects };
+        let Some(store) = store::folder().map(store::at) else { return objects };
         for path in linked_files(arguments) {
             let Objects { checksums, foreign } = match path.extension().and_then(|it| it.to_str()) {
                 Some("o" | "obj") => Self::among(&store, std::fs::read(&path).iter().map(Vec::as_slice)),

@@ -6,17 +6,20 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use indicatif::HumanBytes;
-use weir_driver::{Explanation, FrontEnd, Store};
+use weir_driver::{Explanation, FrontEnd, Store, StoreStats};
 
 use crate::output;
 
 #[derive(clap::Subcommand)]
 pub enum CacheCommand {
-    /// Show where the store is and how much it holds
+    /// Show where the store is, how much it holds and what it has saved
     Stats {
         /// Print one JSON document
         #[arg(long)]
         json: bool,
+        /// Then count hits and misses from zero
+        #[arg(long)]
+        reset: bool,
     },
     /// Remove every entry
     Clear,
@@ -50,6 +53,19 @@ fn private_folder() -> Option<PathBuf> {
     Some(folder)
 }
 
+pub fn at(folder: impl AsRef<Path>) -> Store {
+    Store::new(folder).with_limit(limit().unwrap_or(Store::DEFAULT_LIMIT))
+}
+
+/// A command that compiles reports a bad value first.
+pub fn limit() -> Result<u64> {
+    let Some(text) = crate::variable("WEIR_CACHE_LIMIT") else { return Ok(Store::DEFAULT_LIMIT) };
+    let bytes = parse_size::Config::new().with_binary().parse_size(text.as_encoded_bytes());
+    bytes
+        .ok()
+        .with_context(|| format!("WEIR_CACHE_LIMIT must be a size such as 500M or 5G, and is `{}`", text.display()))
+}
+
 pub fn required_folder() -> Result<PathBuf> {
     folder().context("there is no cache folder for the store; set WEIR_CACHE_DIR")
 }
@@ -65,16 +81,28 @@ pub fn name_of_build(file: &Path) -> String {
 }
 
 pub fn run(command: &CacheCommand) -> Result<()> {
-    let store = Store::new(required_folder()?);
+    let store = at(required_folder()?);
     match command {
-        CacheCommand::Stats { json: true } => output::print_json(&store.stats()?),
-        CacheCommand::Stats { json: false } => {
+        CacheCommand::Stats { json, reset } => {
+            limit()?;
             let stats = store.stats()?;
-            let (path, size, limit) = (stats.path.display(), HumanBytes(stats.bytes), HumanBytes(stats.limit));
-            output::print(&format!("store    {path}\nentries  {}\nsize     {size} of {limit}\n", stats.entries))
+            if *json {
+                output::print_json(&stats)?
+            } else {
+                output::print(&describe_store(&stats))?
+            }
+            Ok(reset.then(|| store.reset_counts()).unwrap_or(Ok(()))?)
         }
         CacheCommand::Clear => Ok(store.clear()?),
     }
+}
+
+fn describe_store(StoreStats { path, entries, bytes, limit, hits, misses, seconds_saved }: &StoreStats) -> String {
+    let (path, size, limit) = (path.display(), HumanBytes(*bytes), HumanBytes(*limit));
+    format!(
+        "store    {path}\nentries  {entries}\nsize     {size} of {limit}\n\
+         hits     {hits} functions\nmisses   {misses} functions\nsaved    about {seconds_saved:.1} s\n"
+    )
 }
 
 pub fn explain(options: &ExplainOptions) -> Result<()> {

@@ -49,6 +49,12 @@ pub fn find_clang() -> Result<PathBuf> {
     }
 }
 
+/// The first line of what `program` says of its version.
+pub fn version_line(program: &Path) -> Option<String> {
+    let answer = Command::new(program).arg("--version").output().ok().filter(|answer| answer.status.success())?;
+    Some(String::from_utf8_lossy(&answer.stdout).lines().next()?.into())
+}
+
 /// Runs `command` to its end, with this process's standard streams.
 pub fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| cannot_run(command))?;

@@ -60,7 +60,9 @@ pub fn run(mut words: Vec<OsString>) -> Result<Status> {
     for (name, users, program) in [("RUSTC_WRAPPER", USERS_WRAPPER, WRAPPER), ("RUSTDOC", USERS_DOCUMENTER, DOCUMENTER)]
     {
         // This command may itself run under `weir cargo`.
-        let theirs = variable(name).filter(|path| Path::new(path).file_name() != Some(program.as_ref()));
+        let theirs = variable(name)
+            .or_else(|| variable(&format!("CARGO_BUILD_{name}")))
+            .filter(|path| Path::new(path).file_name() != Some(program.as_ref()));
         cargo.envs(theirs.map(|path| (users, path))).env(name, programs.join(program));
     }
     cargo.env(LINKER_PATH, programs.join(LINKER)).env(COMPILER, format!("{:x}", weir_driver::COMPILER));

@@ -36,6 +36,10 @@ pub fn compile(mut words: Vec<OsString>) -> Result<Status> {
     let (first, others) = program.split_first().context("the compiler to run is missing")?;
     let mut rustc = Command::new(first);
     rustc.args(others);
+    if variable(USERS_WRAPPER).is_some() {
+        // A cache such as sccache hashes these, and they differ between checkouts.
+        rustc.env_remove("CARGO_TARGET_DIR").env_remove("CARGO_BUILD_BUILD_DIR");
+    }
     let mut words = expand_files(words)?;
     let mut emitted = Emitted::take(&mut words);
     if !emitted.has_code() {
@@ -96,7 +100,13 @@ fn only_parse(words: &mut Vec<OsString>, command: &mut Command) -> Result<Option
     }
     let linker = variable(LINKER_PATH).context("this program is for `weir cargo` to run")?;
     let kept = options.0.iter().filter(|option| !REPLACED.contains(&&*name(option))).cloned();
-    let added = ONLY_PARSE.map(OsString::from).into_iter().chain([OsString::from_iter(["linker=".as_ref(), &*linker])]);
+    // The linker's path differs between checkouts, and would keep a cache from sharing a library.
+    let kinds = values(words, "--crate-type");
+    let links = kinds.is_empty()
+        || kinds.iter().any(|kind| kind != "lib" && kind != "rlib")
+        || words.iter().any(|word| word == "--test");
+    let linker = links.then(|| OsString::from_iter(["linker=".as_ref(), &*linker]));
+    let added = ONLY_PARSE.map(OsString::from).into_iter().chain(linker);
     words.extend(kept.chain(added).flat_map(|option| ["-C".into(), option]));
     command.envs(options.get("linker").map(|linker| (USERS_LINKER, linker)));
     let is_off = |value: &OsStr| ["off", "no", "n", "false"].iter().any(|word| value == *word);

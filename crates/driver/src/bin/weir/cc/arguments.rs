@@ -175,6 +175,11 @@ impl CommandLine {
         self.flag_names().any(|flag| matches(patterns, flag))
     }
 
+    /// Whether the output is preprocessed source.
+    pub fn only_preprocesses(&self) -> bool {
+        self.has(&["-E", "--preprocess"]) && !self.has(&["-M", "-MM", "-dM", "-###"])
+    }
+
     pub fn wants_text(&self) -> bool {
         self.has(&["-S", "--assemble"])
     }

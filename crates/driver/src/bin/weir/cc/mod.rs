@@ -19,8 +19,8 @@ use crate::compiler::Compiler;
 use crate::frontend::{LTO, Source, WITHOUT_LTO, asks_for_lto};
 use crate::output::{self, Draft};
 use crate::provenance::{Objects, Provenance};
-use crate::store;
 use crate::toolchain::{self, Reported};
+use crate::{identity, store};
 
 /// When one command compiles and links, each step sees the other's flags.
 const QUIET_ABOUT_OTHER_STEPS: &str = "-Qunused-arguments";
@@ -29,11 +29,21 @@ pub fn run(words: Vec<OsString>) -> Result<()> {
     let line = CommandLine::parse(words)?;
     match line.goal() {
         Goal::Answer => return answer(&line),
+        Goal::NoCode if line.only_preprocesses() && identity::is_marker_wanted() => return preprocess_for_cache(&line),
         Goal::NoCode => return toolchain::run(&mut as_given(&line)?),
         Goal::Objects => make_objects(&line)?,
         Goal::Link => link(&line)?,
     }
     line.database_entry.as_ref().map_or(Ok(()), |path| record_command(&line, path))
+}
+
+fn preprocess_for_cache(line: &CommandLine) -> Result<()> {
+    let toolchain = std::thread::scope(|scope| {
+        let asker = scope.spawn(identity::of_toolchain);
+        toolchain::run(&mut as_given(line)?)?;
+        asker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })?;
+    identity::append_marker(line.output.as_deref(), &toolchain)
 }
 
 /// Has clang's driver write the entry of `-MJ`, and run nothing.
@@ -69,11 +79,7 @@ pub fn is_code(path: &Path) -> bool {
 fn answer(line: &CommandLine) -> Result<()> {
     toolchain::run(toolchain::clang()?.args(line.flags()))?;
     // Build systems take the first version that they see for the dialect's, so clang's comes first.
-    if line.has(&["--version"]) {
-        output::print(concat!("Back end: weir ", env!("CARGO_PKG_VERSION"), "\n"))
-    } else {
-        Ok(())
-    }
+    if line.has(&["--version"]) { output::print(&format!("Back end: weir {}\n", identity::of_weir())) } else { Ok(()) }
 }
 
 fn make_objects(line: &CommandLine) -> Result<()> {
@@ -152,6 +158,7 @@ fn translate<'a>(line: &CommandLine, jobs: impl Iterator<Item = Job<'a>>, extra_
     )?;
     let mut failed = false;
     for Job { input, object, stated } in jobs {
+        identity::check_marker(&input.path)?;
         let flags = [&line.flags(), &line.dependency_flags(input), extra_flags].concat();
         let result = if input.kind() == Kind::Code {
             compiler.forget_module();

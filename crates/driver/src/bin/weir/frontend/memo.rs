@@ -6,6 +6,7 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -75,6 +76,7 @@ pub struct Record {
     pub product: u128,
     /// There is one if the product is the object.
     pub build: Option<PastBuild>,
+    pub parse_time: Duration,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -109,7 +111,7 @@ enum Key {
 impl Memo {
     /// Fails if nothing can be remembered of `source`.
     pub fn open(folder: Option<&Path>, source: &Source) -> Result<Self> {
-        let store = Store::new(folder.context("there is no store")?);
+        let store = crate::store::at(folder.context("there is no store")?);
         ensure!(source.is_text_of_c(), "it is a module's interface, or no C or C++");
         if let Some(flag) = source.flag(UNRECORDED_FLAGS) {
             bail!("the flag `{}` reads or writes files of its own", flag.display());
@@ -151,8 +153,8 @@ impl Memo {
 
     pub fn keep(&self, wanted: Wanted, record: &Record, product: &[u8]) {
         self.store.insert(fingerprint(&Key::Product(record.product)), 0, product);
-        let payload = encode(record);
-        self.store.insert(self.records(wanted), checksum(&payload) as u64, &payload);
+        let variant = fingerprint(&(&record.reads, record.product));
+        self.store.insert(self.records(wanted), variant as u64, &encode(record));
     }
 
     fn records(&self, wanted: Wanted) -> u128 {

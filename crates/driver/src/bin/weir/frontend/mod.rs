@@ -16,9 +16,10 @@ mod source;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use weir_db::checksum;
+use weir_db::{Counts, checksum};
 use weir_driver::{Build, FrontEnd as Report, Store, Way, make::Rule};
 use weir_ir::Module;
 
@@ -64,6 +65,7 @@ struct Lesson {
     history: History,
     said: Said,
     rule: Vec<u8>,
+    parse_time: Duration,
 }
 
 enum Attempt<'a> {
@@ -112,7 +114,8 @@ impl FrontEnd {
     }
 
     fn replay(&mut self, memo: Memo, record: Record, bytes: Vec<u8>) -> Result<Parsed> {
-        let Record { reads, request, said, rule, build, .. } = record;
+        let Record { reads, request, said, rule, build, parse_time, .. } = record;
+        memo.store.count(Counts::of_spared_parse(parse_time));
         self.note_headers(reads.paths());
         self.write_outputs(&said, &request, rule.as_deref())?;
         let report = Report { way: Way::Stored, why_not_stored: None, why_no_preamble: None };
@@ -128,7 +131,7 @@ impl FrontEnd {
         mut survey: Survey,
         meanwhile: &mut dyn FnMut(),
     ) -> Result<Parsed> {
-        let mut history = memo.history();
+        let (start, mut history) = (Instant::now(), memo.history());
         let why_not_stored = match &history {
             Ok(history) => history.difference(memo.text_checksum, &mut survey),
             Err(reason) => reason.to_string(),
@@ -173,7 +176,7 @@ impl FrontEnd {
             let mut experience = history.map_or_else(|_| Experience::default(), |history| history.experience);
             experience.update(&memo.text, &said);
             let history = History { text: memo.text_checksum, request: request.clone(), reads, experience };
-            Lesson { wanted, history, said, rule }
+            Lesson { wanted, history, said, rule, parse_time: start.elapsed() }
         });
         let (report, outputs, memo) = (Some(report), Some(outputs), Some(memo));
         Ok(Parsed { report, outputs, memo, lesson, ..Parsed::module(bitcode, Some(request)) })
@@ -269,7 +272,7 @@ impl Parsed {
         let (Some(memo), Some(outputs), Some(lesson)) = (&self.memo, &self.outputs, self.lesson.take()) else { return };
         let _span = tracing::info_span!("remember").entered();
         memo.set_history(&lesson.history);
-        let Lesson { wanted, history: History { request, reads, .. }, said, rule } = lesson;
+        let Lesson { wanted, history: History { request, reads, .. }, said, rule, parse_time } = lesson;
         if reads.check_complete(&request).is_err() {
             return;
         }
@@ -290,8 +293,15 @@ impl Parsed {
             return;
         };
         let rule = users_rule_path(&request).map(|_| rule);
-        let record =
-            Record { reads, request, said, rule, product: checksum(&product), build: build.map(PastBuild::of) };
+        let record = Record {
+            reads,
+            request,
+            said,
+            rule,
+            product: checksum(&product),
+            build: build.map(PastBuild::of),
+            parse_time,
+        };
         memo.keep(wanted, &record, &product);
     }
 
@@ -300,7 +310,7 @@ impl Parsed {
         match (&self.memo, folder) {
             (Some(memo), _) => write(&memo.store),
             (None, Some(folder)) => {
-                let store = Store::new(folder);
+                let store = crate::store::at(folder);
                 write(&store);
                 store.flush();
             }

@@ -1,0 +1,4 @@
+cc_binary(
+    name = "hello",
+    srcs = ["answer.c", "hello.cc"],
+)

@@ -1,0 +1,2 @@
+hello: hello.o answer.o
+	$(CXX) $^ -o $@

@@ -1,0 +1,5 @@
+#include <iostream>
+
+extern "C" int answer();
+
+int main() { std::cout << "hello " << answer() << std::endl; }

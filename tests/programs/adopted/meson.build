@@ -1,0 +1,2 @@
+project('hello', 'c', 'cpp')
+executable('hello', 'hello.cc', 'answer.c')
