@@ -16,6 +16,8 @@ INTEGERS = (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_CHAR, gdb.TYPE_CODE_BOOL, gdb.TYPE_
 POINTERS = (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
 MAX_MEMBERS = 4
 MAX_DEPTH = 2
+# gdb keeps only 16 bits of the line of a declaration or of an inlined call.
+LINES = 65536
 
 
 def read_at_calls(functions: list[str], limit: int, steps: int, output: str) -> None:
@@ -84,8 +86,9 @@ def read_stack(frame: Optional[gdb.Frame], all_kinds: bool) -> list[dict[str, An
 
 
 def read_frame(frame: gdb.Frame, all_kinds: bool) -> dict[str, Any]:
-    function, line = frame.function(), frame.find_sal().line
+    function = frame.function()
     file = function.symtab.fullname() if function.symtab else ""
+    line = whole_line(file, function, frame.find_sal().line)
     values: dict[str, Optional[str]] = {}
     # A variable has no value before its declaration has run.
     for symbol in variables(frame):
@@ -93,14 +96,21 @@ def read_frame(frame: gdb.Frame, all_kinds: bool) -> dict[str, Any]:
             values.update(parts(f"{symbol.name}:{symbol.line}", symbol.type, attempt(lambda: symbol.value(frame)), 0))
     # gdb leaves out the parameters of a C++ function only where it is inlined.
     name = re.split(r"\[abi:|(?<=[\w>])\(", function.name)[0]
-    return {"function": name, "file": file, "line": line, "opens": line == function.line, "values": values}
+    return {"function": name, "file": file, "line": line, "opens": line % LINES == function.line, "values": values}
+
+
+def whole_line(file: str, function: gdb.Symbol, line: int) -> int:
+    """In a long file, the function's name tells which of the lines with the same low bits is meant."""
+    starts = range(function.line % LINES, len(linecache.getlines(file)), LINES)
+    start = next((start for start in starts if function.name in linecache.getline(file, start)), None)
+    return line if start is None or len(starts) == 1 else start + (line - start) % LINES
 
 
 def is_before(file: str, declared: int, line: int) -> bool:
-    """Whether a declaration has ended before `line`. gdb keeps only 16 bits of the line where it starts."""
-    distance = (line - declared) % 65536
+    """Whether a declaration has ended before `line`."""
+    distance = (line - declared) % LINES
     between = (linecache.getline(file, number) or ";" for number in range(line - distance, line))
-    return distance < 32768 and any(";" in text or text.rstrip().endswith("{") for text in between)
+    return distance < LINES // 2 and any(";" in text or text.rstrip().endswith("{") for text in between)
 
 
 def is_integer(type: gdb.Type) -> bool:

@@ -205,6 +205,15 @@ pub struct DebugEvents {
     pub variable_count: u32,
     /// The locals of the watched slots, ascending.
     pub watched: Vec<u32>,
+    /// The addresses of variables that the code keeps in watched slots of their own.
+    pub kept: Vec<KeptAddress>,
+}
+
+/// A parameter, or the pointer that is `field` bytes after where it points.
+#[derive(Clone, Copy, Hash)]
+pub struct KeptAddress {
+    pub parameter: u32,
+    pub field: Option<u32>,
 }
 
 /// From `instruction` on, `piece` equals `subject + offset`, or has its home there. Without a subject it is unknown.
@@ -223,6 +232,14 @@ pub enum Subject {
     Local(u32),
     /// What the slot that is this local holds.
     HeldBy(u32),
+    /// The pointer that is `field` bytes after where the local points, or where what it holds points. A closure has those.
+    Captured {
+        local: u32,
+        is_held: bool,
+        field: u32,
+    },
+    /// One of [`DebugEvents::kept`].
+    Kept(u32),
     Constant {
         bits: u64,
         bytes: u8,

@@ -106,7 +106,7 @@ fn main() {
     let pair = (early + 1, 2.5);
     early += 4;
     mark();
-    let sum: u32 = (0..count).map(|index| pick(&[1, 2], index + early)).sum();
+    let sum: u32 = (0..count).map(|index| { mark(); pick(&[1, 2], index + early + pair.0) }).sum();
     println!("{sum} {}", pair.0);
 }"#;
 
@@ -142,6 +142,9 @@ fn cargo_has_the_mode_too() {
         ("print count", "= 1\n"),
         ("print early", "= 7\n"),
         ("print pair", "= (4, 2.5)"),
+        ("continue", ""),
+        ("up", "{closure#0}"),
+        ("print early", "= 7\n"),
     ];
     session(&sandbox, &script);
     // The iterator's layers are inlined.

@@ -167,7 +167,7 @@ fn records_become_bindings() {
     expect_test::expect![[r#"
         func (i64, i32, ptr) -> i64 llvm {
             slot s0 size=8 align=8
-            source positions=4 variables=1
+            source positions=4 variables=2
         b0:
             v0 = Entry
             v1 = Param <i64> [0]
@@ -186,8 +186,10 @@ fn records_become_bindings() {
             bind var0 [0, 8] at &s0
             bind var0 [0, 8] at v3
             bind var0 [0, 8] at v13
+            bind var1 [0, 8] = v1
             statement !2
             v7 = Add <i64> v1 1 !2
+            statement !3
             Return v7 v6 !3
             removed v11 = Add <i64> v1 2
             removed v13 = PtrAdd v3 16

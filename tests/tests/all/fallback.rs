@@ -19,9 +19,12 @@ fn llvm_compiles_only_what_is_refused_and_only_when_asked() {
     assert_eq!([&stats[1]["fallback"], &stats[2]["fallback"]], [&true.into(), &serde_json::Value::Null]);
 
     sandbox.weir("cc -O2 -c refused.c").fails(1);
-    let said = sandbox.weir("cc -fxray-instrument -c plain.c").env("WEIR_FALLBACK", "1").fails(0);
-    assert_mentions(&said, &["`-fxray-instrument`"]);
-    assert_mentions(&sandbox.tool("nm", "plain.o").succeeds(), &["mcount"]);
+    let said = sandbox
+        .weir("cc -fxray-instrument -fxray-instruction-threshold=1 -c plain.c")
+        .env("WEIR_FALLBACK", "1")
+        .fails(0);
+    assert_mentions(&said, &["`-fxray-instr"]);
+    assert_mentions(&sandbox.tool("objdump", "-h plain.o").succeeds(), &["xray_instr_map"]);
     assert!(!sandbox.weir("cc -c broken.c").env("WEIR_FALLBACK", "1").fails(1).contains("LLVM"));
 }
 

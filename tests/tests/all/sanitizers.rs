@@ -166,9 +166,9 @@ fn undefined_behaviour_is_reported() {
 fn bounds_and_pairs_of_pointers_are_checked() {
     let source = "int main(int count, char **words) {
         char *volatile other = __builtin_malloc(4);
-        volatile char *own = __builtin_calloc(count, 2);
+        char *own = __builtin_calloc(count, 2), *volatile escaped = own;
         int result = count == 2 ? own < other : own[count == 3 ? 6 : 1];
-        __builtin_free(other), __builtin_free((char *)own);
+        __builtin_free(other), __builtin_free(own);
         return result;
     }";
     let sandbox = Sandbox::new(&[("a.c", source)]);

@@ -44,8 +44,6 @@ pub struct Draft {
     locations: Vec<Location>,
     variables: PrimaryMap<Variable, Instance>,
     variable_ids: FxHashMap<Instance, Variable>,
-    /// How many variables come before those of inlined code.
-    pub own_variables: u32,
     labels: Vec<(u64, Pos)>,
     imports: Vec<u64>,
 }
@@ -73,7 +71,6 @@ impl Trace {
             locations: self.locations,
             variables: PrimaryMap::with_capacity(self.records.len()),
             variable_ids: FxHashMap::with_capacity_and_hasher(self.records.len(), Default::default()),
-            own_variables: 0,
             labels: Vec::new(),
             imports: Vec::new(),
         };
@@ -99,7 +96,6 @@ impl Trace {
                 _ => {}
             }
         }
-        draft.own_variables = draft.variables.len() as u32;
         let bind =
             |(record, variable): (&Record, _)| record.binding(draft.variable(variable), metadata, &values, listing);
         let bindings = subjects.into_iter().map(bind).collect::<Result<_>>()?;
@@ -107,7 +103,7 @@ impl Trace {
             statements,
             bindings,
             variable_count: draft.variables.len() as u32,
-            watched: Vec::new(),
+            ..Default::default()
         });
         Ok(Some(draft))
     }

@@ -35,7 +35,7 @@ pub struct Shared {
 
 /// A function's source, with the files and nodes that only it uses.
 pub struct Imported {
-    source: FunctionSource,
+    pub source: FunctionSource,
     files: Vec<SourceFile>,
     nodes: Vec<Node>,
     retained: Vec<NodeId>,
@@ -154,9 +154,9 @@ fn add_global(converter: &Converter, entry: u64, holder: Option<&Name>, info: &m
 }
 
 impl Imported {
-    /// The file that the function is defined in.
-    pub fn file(&self, file: &File, shared: &Shared) -> Option<SourceFile> {
-        let (id, no_nodes, module) = (self.source.subprogram.file.some()?.index(), Index::default(), &shared.numbering);
+    /// One of the files that the function names.
+    pub fn file(&self, id: weir_ir::debug_info::FileId, file: &File, shared: &Shared) -> Option<SourceFile> {
+        let (id, no_nodes, module) = (id.some()?.index(), Index::default(), &shared.numbering);
         let Some(&operand) = module.files.get(id) else { return self.files.get(id - module.files.len()).cloned() };
         let metadata = file.metadata(&no_nodes, file.constants());
         Converter { metadata, module, local: &Numbering::default(), owner: &|_| None }.source_file(operand).ok()

@@ -26,9 +26,10 @@ pub struct Values {
     pub first_result: u32,
 }
 
-/// An expression of the form `*(value + before) + after`, or a part of that.
+/// An expression of the form `*(value + before) + after`, or a part of that. With `is_held`, `*value` stands for `value`.
 #[derive(Default)]
 struct Expression {
+    is_held: bool,
     before: u64,
     loads: bool,
     after: u64,
@@ -63,12 +64,13 @@ impl Record {
             is_declaration = true;
         }
 
-        let Expression { before, loads, after, is_computed, is_opaque, fragment } = expression;
+        let Expression { is_held, before, loads, after, is_computed, is_opaque, fragment } = expression;
         let (subject, offset, is_home) = match subject.filter(|_| !is_opaque) {
-            Some(Subject::Local(slot)) if is_declaration && loads && before == 0 && !is_computed => {
-                (Some(Subject::HeldBy(slot)), after, true)
-            }
-            _ if is_opaque || after != 0 || loads && (is_declaration || is_computed) => (None, 0, false),
+            Some(Subject::Local(local)) if is_declaration && loads && !is_computed => match (is_held, before) {
+                (false, 0) => (Some(Subject::HeldBy(local)), after, true),
+                _ => (u32::try_from(before).ok().map(|field| Subject::Captured { local, is_held, field }), after, true),
+            },
+            _ if is_opaque || is_held || after != 0 || loads && (is_declaration || is_computed) => (None, 0, false),
             _ if is_declaration || loads => (subject.filter(|_| !is_computed), before, true),
             // Without `stack_value`, arithmetic gives an address.
             _ => (subject, before, before != 0 && !is_computed),
@@ -126,6 +128,10 @@ impl Expression {
                 }
                 [dwarf_op::DEREF, ..] if !expression.loads => {
                     expression.loads = true;
+                    1
+                }
+                [dwarf_op::DEREF, ..] if !expression.is_held && expression.before == 0 => {
+                    expression = Self { is_held: true, before: expression.after, after: 0, ..expression };
                     1
                 }
                 [dwarf_op::STACK_VALUE] => {

@@ -92,16 +92,14 @@ pub fn scan(file: &File, id: usize, part: Part) -> Result<(Listing<'_>, Vec<Name
     let values = debug::Values { first_parameter, first_constant, first_result };
     let metadata = file.metadata(parser.own_metadata.index(file)?, constants);
     let draft = parser.trace.finish(&metadata, values, &mut parser.listing)?;
-    let own_variables = draft.as_ref().map_or(0, |draft| draft.own_variables);
     let source = draft.zip(file.debug.as_ref());
     let source = source
         .map(|(draft, shared)| draft.import(&part.symbol(&file.globals[id].name), metadata, shared))
         .transpose()?;
     let Instrumentation { watch, probes, .. } = &file.instrumentation;
-    let defined_in = || source.as_ref()?.file(file, file.debug.as_ref()?);
-    if watch.variables != Watched::None && !watch.is_foreign(defined_in().as_ref()) {
-        parser.listing.debug.to_mut().watched = watch.slots(&parser.listing, own_variables);
-    }
+    watch.choose(&mut parser.listing, source.as_ref().map(|it| &it.source), |id| {
+        source.as_ref()?.file(id, file, file.debug.as_ref()?)
+    });
     if !probes.contains(Probes::ADDRESSES) {
         parser.listing.slot_names.clear();
     }

@@ -4,11 +4,12 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashMap;
 use weir_ir::dominators::Dominators;
-use weir_ir::{Binding, Block, Bound, Pos, Type, Value, ValueData, op};
+use weir_ir::{Align, Binding, Block, Bound, Pos, Type, Value, ValueData, op};
 
-use super::Translator;
 use super::values::Local;
-use crate::listing::{self, Action, Subject};
+use super::{Translator, require};
+use crate::error::Result;
+use crate::listing::{self, Action, KeptAddress, Subject};
 
 /// Where an instruction's code starts: in this block, after this value.
 pub(super) type Start = (Block, Value);
@@ -21,6 +22,22 @@ struct Analyses {
 }
 
 impl Translator<'_> {
+    /// Stores the addresses that a debugger needs, at the start of the function.
+    pub(super) fn keep_addresses(&mut self) -> Result<()> {
+        let bytes = self.pointer.bytes().into();
+        for &KeptAddress { parameter, field } in &self.listing.debug.kept {
+            let base = self.locals[parameter as usize].value;
+            require(!base.is_none() && self.type_of(base) == self.pointer)?;
+            let address = field.map_or(base, |field| self.b.load(self.pointer, base, field.into(), Align::BYTE));
+            let slot = self.b.f.add_slot(bytes, Align::of(bytes));
+            self.b.f.slots[slot].is_watched = true;
+            let place = self.b.f.slot_addr(slot, 0);
+            self.b.store(place, 0, address, Align::of(bytes));
+            self.kept_addresses.push(address);
+        }
+        Ok(())
+    }
+
     pub(super) fn add_bindings(&mut self) {
         let events = &self.listing.debug;
         self.b.f.source.variables = events.variable_count;
@@ -55,6 +72,8 @@ impl Translator<'_> {
         let Local { value, offset } = match binding.subject? {
             Subject::Constant { bits, bytes } => self.b.constant(Type::int(u32::from(bytes) * 8), bits as i64).into(),
             Subject::Local(local) => self.available(local as usize, binding.instruction, analyses)?,
+            Subject::Kept(index) => self.kept_addresses[index as usize].into(),
+            Subject::Captured { .. } => return None,
             Subject::HeldBy(slot) => {
                 let held = analyses.held.get_or_init(|| self.held_values());
                 self.available((*held.get(&(slot as usize))?)?, binding.instruction, analyses)?

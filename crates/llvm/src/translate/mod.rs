@@ -69,6 +69,8 @@ struct Translator<'a> {
     library: FxHashMap<(Name, Signature), (SignatureId, SymbolId)>,
     /// For each instruction, if there are bindings or statement marks.
     starts: Vec<bindings::Start>,
+    /// For each of [`crate::listing::DebugEvents::kept`].
+    kept_addresses: Vec<Value>,
     /// The block with the one `IndirectJump`, if the listing has several that share it, and the phi of their addresses.
     dispatch: Option<(Block, Value)>,
     non_null_stores: Vec<u32>,
@@ -145,6 +147,7 @@ pub fn function(listing: &Listing, target: &'static Target) -> Result<Function> 
         signatures: FxHashMap::default(),
         library: FxHashMap::default(),
         starts: vec![Default::default(); if has_events { listing.instructions.len() } else { 0 }],
+        kept_addresses: Vec::new(),
         dispatch: None,
         non_null_stores: non_null::stores(listing),
         pinned: Vec::new(),
@@ -170,6 +173,7 @@ impl<'a> Translator<'a> {
         if self.listing.part == Part::Start {
             self.call_hook("__cyg_profile_func_enter")?;
         }
+        self.keep_addresses()?;
         for block in self.add_blocks() {
             self.b.switch_to(self.blocks[block]);
             let mut at_head = block != 0;

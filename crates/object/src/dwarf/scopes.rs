@@ -73,7 +73,8 @@ impl<'a> Scopes<'a> {
             scopes.add_instance(callee, call.call, (call.first_pos, call.first_variable), statics);
         }
         scopes.rows = scopes.lines(&function.var_locs.rows);
-        scopes.repeat_hidden_statements();
+        let lost = scopes.repeat_hidden_statements();
+        lost.into_iter().for_each(|statement| scopes.uncover(statement, function));
         scopes.cover(function);
         if scopes.instances.iter().filter_map(|instance| instance.source).any(|own| !own.source.labels.is_empty()) {
             let statements = function.var_locs.rows.iter().filter(|row| row.is_statement);
@@ -154,29 +155,52 @@ impl<'a> Scopes<'a> {
     }
 
     /// gdb forgets a statement whose address goes on in another file, as when it starts with an inline function of a
-    /// header. Such a statement begins again with the first code of its own.
-    fn repeat_hidden_statements(&mut self) {
+    /// header. Such a statement begins again with the first code of its own. Returns the rows of those that have none.
+    fn repeat_hidden_statements(&mut self) -> Vec<usize> {
         if self.instances.len() == 1 && !self.all.iter().any(|scope| scope.is_inlined_early) {
-            return;
+            return Vec::new();
         }
-        // The scope and the line of the latest.
-        let mut hidden: SmallVec<[(u32, u32); 8]> = SmallVec::new();
+        // The scope, the line and the row of the latest.
+        let mut hidden: SmallVec<[(u32, u32, usize); 8]> = SmallVec::new();
+        let (mut lost, mut index) = (Vec::new(), 0);
         for group in self.rows.chunk_by_mut(|a, b| a.offset == b.offset) {
             let last_file = group.last().map(|last| last.position.file);
             for row in group {
                 let Line { scope, position, .. } = *row;
-                if !row.is_statement && hidden.contains(&(scope, position.line)) {
+                if !row.is_statement && hidden.iter().any(|it| (it.0, it.1) == (scope, position.line)) {
                     // A breakpoint must be at the start of an instruction.
                     (row.offset, row.is_statement) = (row.instruction, true);
+                    hidden.retain(|other| other.0 != scope);
                 }
                 if row.is_statement {
-                    hidden.retain(|other| other.0 != scope);
+                    lost.extend(hidden.iter().position(|other| other.0 == scope).map(|at| hidden.remove(at).2));
                     if last_file != Some(position.file) {
-                        hidden.truncate(hidden.inline_size() - 1);
-                        hidden.insert(0, (scope, position.line));
+                        lost.extend(hidden.drain(hidden.len().min(hidden.inline_size() - 1)..).map(|it| it.2));
+                        hidden.insert(0, (scope, position.line, index));
                     }
                 }
+                index += 1;
             }
+        }
+        lost.extend(hidden.iter().map(|it| it.2));
+        lost
+    }
+
+    /// Lets a breakpoint find a statement whose only code the front end has inlined, by giving it the first of that code.
+    /// Code with a call stays the callee's, for backtraces.
+    fn uncover(&mut self, statement: usize, function: &Function) {
+        let own @ Line { offset, scope, .. } = self.rows[statement];
+        let count = self.rows[statement + 1..].iter().take_while(|row| row.offset == offset).count();
+        let (covering, rest) = self.rows[statement + 1..].split_at_mut(count);
+        let end = rest.first().map_or(function.size, |next| next.offset);
+        let calls = &function.var_locs.call_sites;
+        let next_call = calls.get(calls.partition_point(|call| call.return_offset <= offset));
+        let is_early = |scope: u32| self.all[scope as usize].is_inlined_early;
+        if !is_early(scope)
+            && covering.iter().all(|row| is_early(row.scope))
+            && next_call.is_none_or(|call| call.return_offset > end)
+        {
+            covering.fill(Line { is_statement: false, describes_code: true, ..own });
         }
     }
 

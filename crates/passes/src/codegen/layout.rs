@@ -10,7 +10,9 @@ pub fn order(f: &Function) -> Vec<Block> {
     let targets = jump_targets(f);
     let is_real = |block: &Block| targets[block.index()] == *block;
     let mut edges = Vec::new();
-    for block in f.blocks().filter(is_real) {
+    // For a debugger the blocks keep their order. gdb takes a jump into a distant part of an inlined call for a new call.
+    let is_debugged = f.has_watched_slots();
+    for block in f.blocks().filter(|block| is_real(block) && !is_debugged) {
         let succs = f.succs(block);
         for succ in succs.iter().filter(|_| succs.len() <= 2) {
             let frequency = u64::from(f.frequency(block).min(f.frequency(succ.block)));

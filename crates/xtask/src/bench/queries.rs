@@ -59,7 +59,38 @@ pub fn measure(weir: &Weir, options: &Options) -> Result<()> {
             clang_plain.map(|usage| usage.wall_seconds),
         );
     }
+    measure_sql(weir, &plain, &functions, |name, seconds| row(name, seconds, clang_plain.map(|it| it.cpu_seconds)))?;
     measure_tracing(weir, options, &plain, scratch.path())
+}
+
+/// Each SQL query follows the command that it is to be compared with.
+fn measure_sql(weir: &Weir, bitcode: &Path, functions: &[(String, String)], row: impl Fn(&str, &[f64])) -> Result<()> {
+    const SCAN: &str = "SELECT count(*), sum(size) FROM functions";
+    const RUNS: usize = 5;
+    let ask =
+        |store: &Weir, query: &str| anyhow::Ok(store.command("sql").arg(query).arg(bitcode).measure()?.cpu_seconds);
+    let (mut queries, mut selections) = (Vec::new(), Vec::new());
+    for (name, _) in functions {
+        let store = weir.with_empty_store()?;
+        queries.push(store.command("query").arg(bitcode).args(["asm", "--func", name]).measure()?.cpu_seconds);
+        selections.push(ask(&store, &format!("SELECT * FROM instructions WHERE function = '{name}'"))?);
+    }
+    row("CPU time of `query asm --func`, empty store", &queries);
+    row("CPU time of SQL for the same instructions", &selections);
+
+    let (mut builds, mut cold, mut warm) = (Vec::new(), Vec::new(), Vec::new());
+    for _ in 0..RUNS {
+        let (store, empty) = (weir.with_empty_store()?, weir.with_empty_store()?);
+        builds.push(
+            store.command("build").arg(bitcode).arg("-o").arg(bitcode.with_extension("o")).measure()?.cpu_seconds,
+        );
+        cold.push(ask(&empty, SCAN)?);
+        warm.push(ask(&store, SCAN)?);
+    }
+    row("CPU time of a cold build", &builds);
+    row("CPU time of SQL for the sizes of all functions, empty store", &cold);
+    row("The same after a build", &warm);
+    Ok(())
 }
 
 /// Names with their input text.

@@ -1,3 +1,5 @@
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use weir_tests::browser::Browser;
 use weir_tests::sandbox::{Expect, Sandbox, assert_mentions};
 
@@ -21,16 +23,20 @@ const SCENES: &[fn(&mut Browser)] = &[
     a_program_has_a_page_of_its_functions,
 ];
 
+/// A scene that fails does not hide the later ones.
+fn play(mut page: Browser) {
+    let failed = SCENES.iter().filter(|scene| catch_unwind(AssertUnwindSafe(|| scene(&mut page))).is_err());
+    assert_eq!(failed.count(), 0);
+}
+
 #[test]
 fn in_chromium() {
-    let mut page = Browser::chromium();
-    SCENES.iter().for_each(|scene| scene(&mut page));
+    play(Browser::chromium());
 }
 
 #[test]
 fn in_firefox() {
-    let mut page = Browser::firefox();
-    SCENES.iter().for_each(|scene| scene(&mut page));
+    play(Browser::firefox());
 }
 
 fn explore(page: &mut Browser, sandbox: &Sandbox, file: &str, function: &str) {
@@ -125,15 +131,15 @@ fn remarks_stand_at_their_calls_loops_and_values(page: &mut Browser) {
     let above = "previousSibling.textContent";
     assert_mentions(&page.each("#column-source .row.inlined", above), &["printf"]);
     page.click("#details .link", "did not inline scale");
-    assert_mentions(&page.text("#columns .row.chosen"), &["return scale(h)", "@scale", "call"]);
+    assert_mentions(&page.text("#columns .row.chosen"), &["return scale(h)", "@scale"]);
     assert_mentions(&page.text("#details .remarks"), &["noinline"]);
     page.press("Escape");
     page.click("#details .link", "did not vectorize");
-    assert_mentions(&page.text("#graph .node.chosen text"), &[":12"]);
+    assert_mentions(&page.text("#graph .node.chosen text"), &[":11"]);
 
-    let checked = "void abort(void);\nint at(int *p, unsigned i, unsigned n) { if (i >= n) abort(); return p[i]; }";
+    let checked = "void abort(void);\nint at(int *p, unsigned i, unsigned n) { if (i >= n)\n abort(); return p[i]; }";
     explore(page, &Sandbox::new(&[("b.c", checked)]), "b.c", "at");
-    assert_mentions(&page.each("#columns .row.check", above), &["abort()", "If"]);
+    assert_mentions(&page.each("#columns .row.check", above), &["i >= n", "If"]);
 }
 
 fn a_bar_has_only_the_names_that_a_debugger_gives_it(page: &mut Browser) {

@@ -18,7 +18,7 @@ pub(super) struct Splicer {
     values: Vec<Value>,
     references: FxHashMap<Ref, Ref>,
     tag_numbers: Vec<u16>,
-    /// The new slots whose lifetimes the callee does not mark.
+    /// The new slots whose lifetimes the callee does not mark. A watched slot lasts as long as the frame.
     unmarked_slots: Vec<Slot>,
     args: Vec<Value>,
 }
@@ -131,7 +131,7 @@ impl Splicer {
                 let new = f.slots.push(callee.slots[slot]);
                 f.stack_objects.extend(callee.stack_objects.get(&slot).map(|refs| (new, refs.clone())));
                 f.slot_names.extend(callee.slot_names.get(&slot).map(|name| (new, name.clone())));
-                self.unmarked_slots.push(new);
+                self.unmarked_slots.extend((!callee.slots[slot].is_watched).then_some(new));
                 new.into()
             } else if let Some(symbol) = old.symbol() {
                 let symbol = owned_by(&callee.symbols[symbol], name);
@@ -169,9 +169,11 @@ impl Splicer {
                 let slot = b.f.add_slot(size.into(), align);
                 b.f.slots[slot].is_watched = callee.has_watched_slots();
                 let source = std::mem::replace(&mut arg, b.f.slot_addr(slot, 0));
-                b.add(ValueData::new(op::LifetimeStart, Type::MEM).with_ref(slot), &[]);
+                if !b.f.slots[slot].is_watched {
+                    b.add(ValueData::new(op::LifetimeStart, Type::MEM).with_ref(slot), &[]);
+                    self.unmarked_slots.push(slot);
+                }
                 b.op_with(op::Move, Type::MEM, size.into(), &[arg, source]);
-                self.unmarked_slots.push(slot);
             }
             self.values[param.index()] = arg;
         }

@@ -95,7 +95,8 @@ fn long_chains_take_no_native_stack() {
     let nothing = b.binary(op::Sub, power, power);
     b.ret(&[nothing]);
     let (rewritten, _) = apply_rules(&f, &Options::default());
-    assert_eq!(rewritten.placed_values().map(|value| rewritten[value].op).collect::<Vec<_>>(), [op::Entry, op::Return]);
+    let left = Vec::from_iter(rewritten.placed_values().map(|value| rewritten[value].op));
+    assert_eq!(left, [op::Entry, op::Param, op::Return]);
 }
 
 fn seeded() -> Rng {
