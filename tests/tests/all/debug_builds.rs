@@ -93,6 +93,21 @@ fn optimized_code_shows_counters_and_unused_parameters() {
     session(&sandbox, &script);
 }
 
+#[test]
+fn the_variables_of_an_inlined_call_survive_a_loop_that_comes_last() {
+    let source = "__attribute__((noinline)) void mark(void) { __asm__ volatile(\"\" ::: \"memory\"); }
+        volatile int is_done;
+        static int digits(int value) {
+            for (int n = 1;; n += 2, value /= 100) { if (is_done) return n; if (value < 100) return n + 1; }
+        }
+        static void each(int count) { for (int i = 0; i < count; i++) { digits(i); mark(); } }
+        int main(void) { each(20000); return 0; }";
+    let sandbox = Sandbox::new(&[("a.c", source)]);
+    sandbox.weir("cc -O2 -g a.c -o program").succeeds();
+    let next = ("continue", "");
+    session(&sandbox, &[("break mark", ""), next, next, ("up", "count=20000"), ("print i", "= 1\n")]);
+}
+
 const PANICS: &str = r#"
 #[inline(always)]
 fn pick(numbers: &[u32], wanted: usize) -> u32 {

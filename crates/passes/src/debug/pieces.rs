@@ -21,7 +21,7 @@ impl Pieces {
         let mut bindings = Vec::new();
         let mut always_has_frame = true;
         let mut has_lifetime = vec![false; f.slots.len()];
-        // By inlined call, plus one: the rank of its last code.
+        // By inlined call, plus one: the rank of its last code, or of the end of its last loop.
         let mut last_code = vec![0; f.source.inlined.len() + 1];
         let call_of = |pos: weir_ir::Pos| f.source.inlined.partition_point(|call| call.first_pos <= pos.as_u32());
         for (rank, value) in (0..).zip(order.iter().flat_map(|&block| f.values(block))) {
@@ -39,6 +39,14 @@ impl Pieces {
                     _ if binding.piece == Piece::TRUTH => {}
                     _ => bindings.push(binding),
                 }
+            }
+        }
+        // A variable must survive the way back to the start of its call's loop, though no code on that way is the call's.
+        for &header in order {
+            let ends = f.preds(header).iter().map(|pred| ranks[f.terminator(pred.block).index()]);
+            let Some(end) = ends.max().filter(|&end| end >= ranks[f.head(header).index()]) else { continue };
+            for call in f.values(header).filter_map(|value| f[value].pos.some()).map(call_of) {
+                last_code[call] = last_code[call].max(end);
             }
         }
         for (index, call) in f.source.inlined.iter().enumerate().rev() {

@@ -69,6 +69,8 @@ enum Part {
     Rebuild,
     /// Files of six C++ projects, from source to object: cold, unchanged and after edits
     Edits,
+    /// SQLite with ASan: cold, and after an edit
+    Sanitized,
     /// A ten-line file
     Small,
     /// How many variables a debugger shows, and whether it shows them right
@@ -113,6 +115,7 @@ pub fn run(options: &Options) -> Result<()> {
             Part::Instructions => run_time::count_instructions(&weir()?, options)?,
             Part::Targets => targets::compare_compile_times(&weir()?, options)?,
             Part::Scaling => scaling::measure(&weir()?, options)?,
+            Part::Sanitized => rebuild::measure_sanitized(&weir()?, options)?,
             Part::Small => rebuild::measure_small_file(&weir()?, options)?,
         }
     }

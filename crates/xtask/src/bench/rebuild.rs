@@ -94,6 +94,37 @@ fn print_samples(label: String, samples: &[(Sample, &str)], clang: Option<f64>) 
     ]);
 }
 
+pub fn measure_sanitized(weir: &Weir, options: &Options) -> Result<()> {
+    const FLAGS: [&str; 3] = ["-O2", "-c", "-fsanitize=address"];
+    let sqlite = Program::fetch(Name::Sqlite)?;
+    let (text, scratch) = (fs::read_to_string(&sqlite.library[0])?, tempfile::tempdir()?);
+    let [source, bitcode, object] = ["sqlite3.c", "sqlite3.bc", "sqlite3.o"].map(|name| scratch.path().join(name));
+    let parse = |text: &str| {
+        fs::write(&source, text).map_err(Into::into).and_then(|()| front_end(&source, &bitcode).args(FLAGS).run())
+    };
+    let compile = |mut compiler: Command| compiler.args(FLAGS).arg(&bitcode).arg("-o").arg(&object).measure();
+    parse(&text)?;
+    let (weir, mut rebuilds) = (weir.with_empty_store()?, Vec::new());
+    let (clang, cold) = (compile(CLANG.command())?, compile(weir.command("cc"))?);
+    for (serial, site) in shuffled_sites(&sqlite.library[0], &text)?.iter().enumerate() {
+        parse(&site.edit(&text, serial, false))?;
+        let seconds = compile(weir.command("cc"))?.wall_seconds;
+        rebuilds.extend((weir.last_stats()?.compiled > 0).then_some(seconds));
+        if rebuilds.len() == options.samples() {
+            break;
+        }
+    }
+    print_header("SQLite from bitcode, with ASan", &["Build", "clang -O2, s", "`weir cc`, s", "Faster"]);
+    let rows = [
+        ("Cold, CPU time", clang.cpu_seconds, cold.cpu_seconds),
+        ("After an edit, wall time", clang.wall_seconds, median(rebuilds)),
+    ];
+    for (name, theirs, ours) in rows {
+        print_row(&[name.into(), format!("{theirs:.1}"), format!("{ours:.3}"), ratio(Some(theirs), ours)]);
+    }
+    Ok(())
+}
+
 pub fn measure_small_file(weir: &Weir, options: &Options) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let [source, bitcode, object] = ["small.c", "small.bc", "small.o"].map(|name| scratch.path().join(name));

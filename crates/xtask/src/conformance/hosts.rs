@@ -19,12 +19,11 @@ pub fn check_deb(weir: &Weir) -> Result<()> {
     let script = "set -e; cd /adopted; weir doctor; weir-cc -O2 -c answer.c; weir-cxx -O2 hello.cc answer.o -o hello
         test \"$(./hello)\" = 'hello 42'; echo 'int main(void) { return 0; }' > empty.c; weir run empty.c";
     let mut bootstrap = Command::new("mmdebstrap");
-    bootstrap.args([
-        "--variant=apt",
-        "--format=null",
-        "--aptopt=/etc/apt/apt.conf.d",
-        "--hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount",
-    ]);
+    bootstrap.args(["--variant=apt", "--format=null", "--hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount"]);
+    // The sources may need this machine's settings, such as a proxy.
+    for settings in fs::read_dir("/etc/apt/apt.conf.d")? {
+        bootstrap.arg("--aptopt").arg(settings?.path());
+    }
     bootstrap
         .arg("--include")
         .arg(&deb)

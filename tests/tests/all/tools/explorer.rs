@@ -149,7 +149,7 @@ fn a_bar_has_only_the_names_that_a_debugger_gives_it(page: &mut Browser) {
     let sandbox = Sandbox::new(&[("a.c", source)]);
     let names_at_call = "[...document.querySelectorAll('#ranges .range.variable')].filter(bar => {
         const [own, call] = [bar, document.querySelector('#registers .call')].map(it => it.getBoundingClientRect());
-        return own.left < call.left && call.right < own.right;
+        return own.left < call.left && call.left < own.right;
     }).map(bar => bar.title.split(' in ')[0]).sort().join(';')";
     explore(page, &sandbox, "a.c", "span");
     assert_eq!(page.eval(names_at_call), "s;start");
@@ -279,7 +279,7 @@ fn only_a_condition_makes_an_edge_green_and_a_block_shades_only_its_code(page: &
     assert!(!page.each("#graph .edge", "tagName").is_empty() && page.each("#graph .edge.taken", "tagName").is_empty());
     explore(page, &sandbox, "a.c", "either");
     assert_eq!(page.each("#graph .edge.taken", "tagName"), "path");
-    page.click("#graph .node", "b1");
+    page.click("#graph .node text", "b1");
     let shaded = page.text("#columns .row.related:not(#column-source *)");
     assert!(shaded.contains("one") && !shaded.contains("two"), "{shaded}");
 }

@@ -32,7 +32,7 @@ pub fn of_weir() -> String {
 pub fn of_toolchain() -> Result<String> {
     let clang = toolchain::find_clang()?;
     let program = fs::read(&clang).with_context(|| format!("cannot read {}", clang.display()))?;
-    Ok(format!("{:032x}", fingerprint(&(COMPILER, toolchain::version_line(&clang), checksum(&program)))))
+    Ok(format!("{:032x}", fingerprint(&(of_weir(), toolchain::version_line(&clang), checksum(&program)))))
 }
 
 /// Whether a cache or a farm is waiting for preprocessed text.

@@ -1,6 +1,7 @@
 //! Caches of whole objects: a second user compiles nothing, and a new Weir or clang compiles all again.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -80,20 +81,41 @@ pub fn check_cargo(team: &Team) -> Result<()> {
     Ok(())
 }
 
+/// Bazel would download these. Each has its name, and its folder in a package of Debian.
+const BAZEL_REPOSITORIES: [(&str, &str, &str); 2] = [
+    ("rules_java", "/usr/share/bazel/rules/java", "bazel-rules-java"),
+    ("bazel_skylib", "/usr/share/bazel/tools/skylib", "bazel-skylib"),
+];
+
+/// Debian's `rules_cc` is too new for its Bazel, which has those rules built in and needs only their names.
+fn write_rules_of_cxx(folder: &Path) -> Result<()> {
+    const RULES: [&str; 6] = ["binary", "library", "import", "test", "toolchain", "toolchain_suite"];
+    let rules = RULES.map(|rule| format!("def cc_{rule}(**attributes):\n    native.cc_{rule}(**attributes)\n"));
+    fs::create_dir_all(folder.join("cc"))?;
+    let files = [("WORKSPACE", ""), ("cc/BUILD", ""), ("cc/defs.bzl", &rules.concat())];
+    Ok(files.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))?)
+}
+
 /// Runs the commands of the manual, with a cache on disk that two workspaces share.
 pub fn check_bazel(team: &Team) -> Result<()> {
-    tools::install([("bazel", "bazel-bootstrap")].into_iter())?;
+    let repositories = BAZEL_REPOSITORIES.map(|(_, folder, package)| (folder, package));
+    tools::install([("bazel", "bazel-bootstrap")].into_iter().chain(repositories))?;
+    let overrides =
+        BAZEL_REPOSITORIES.map(|(name, folder, _)| format!("--override_repository={name}={folder}")).join(" ");
     let manual = fs::read_to_string(checkout().join("docs/teams.md"))?;
     let section = manual.split_once("### Bazel").and_then(|(_, rest)| rest.split("```").nth(1)?.strip_prefix("sh"));
     let commands = section.context("the manual has no commands for Bazel")?;
     let users = [team.user("first", false)?, team.user("second", false)?];
     let (cache, log) = (team.root.path().join("bazel-cache"), team.root.path().join("log"));
+    let rules = team.root.path().join("rules_cc");
+    write_rules_of_cxx(&rules)?;
     for user in &users {
         copy_folder(&checkout().join("tests/programs/adopted"), &user.home.join("workspace"))?;
         let options = format!(
-            "startup --batch\nbuild --disk_cache={} --execution_log_json_file={}\n",
+            "startup --batch\nbuild --disk_cache={} --execution_log_json_file={} {overrides} --override_repository=rules_cc={}\n",
             cache.display(),
-            log.display()
+            log.display(),
+            rules.display()
         );
         fs::write(user.home.join(".bazelrc"), options)?;
     }

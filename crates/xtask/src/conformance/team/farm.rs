@@ -20,7 +20,18 @@ pub fn check_distcc(team: &Team) -> Result<()> {
                 "--no-detach",
                 "--log-stderr",
             ]);
-            daemon.args(["--listen", "127.0.0.1", "--allow", "127.0.0.1", "--jobs", "2", "--port", port]);
+            daemon.args([
+                "--listen",
+                "127.0.0.1",
+                "--allow",
+                "127.0.0.1",
+                "--jobs",
+                "2",
+                "--nice",
+                "0",
+                "--port",
+                port,
+            ]);
             daemon
         })
     };
@@ -28,12 +39,7 @@ pub fn check_distcc(team: &Team) -> Result<()> {
     let (first, second) = (start(&workers[0], tools::CLANG.name)?, start(&workers[1], tools::CLANG.name)?);
     let hosts =
         |servers: &[&Server]| Vec::from_iter(servers.iter().map(|it| format!("127.0.0.1:{}/2", it.port))).join(" ");
-    let build_on = |hosts: &str| {
-        team.build(
-            &client,
-            &mut team.make(&client, "distcc", &[("DISTCC_HOSTS", hosts), ("DISTCC_BACKOFF_PERIOD", "0")]),
-        )
-    };
+    let build_on = |hosts: &str| team.build(&client, &mut team.make(&client, "distcc", &[("DISTCC_HOSTS", hosts)]));
 
     let both = hosts(&[&first, &second]);
     let counts = [build_on(&both)?, workers[0].take_compiled(), workers[1].take_compiled()];
