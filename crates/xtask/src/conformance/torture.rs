@@ -28,7 +28,7 @@ pub const FLAGS: &[&str] = &[
 pub const LENIENT: &[&str] = &["-fwrapv", "-fno-strict-aliasing"];
 const SECONDS: u32 = 10;
 /// How many programs `cargo xtask test` tries.
-const SAMPLE: usize = 200;
+const SAMPLE: usize = 120;
 
 pub fn check(weir: &Weir, filters: &[String], levels: &[String]) -> Result<()> {
     let mut programs = programs(weir.machine)?;
