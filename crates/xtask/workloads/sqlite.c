@@ -116,6 +116,7 @@ static const struct {
 
 int main(void) {
   printf("SQLite %s\n", sqlite3_libversion());
+  sqlite3_test_control(SQLITE_TESTCTRL_PRNG_SEED, WORK_SEED, NULL); /* so that two runs have the same coverage */
   expect(sqlite3_open(":memory:", &db), SQLITE_OK);
   expect(sqlite3_create_function(db, "below", 1, SQLITE_UTF8, NULL, sql_below, NULL, NULL), SQLITE_OK);
   run("PRAGMA temp_store = MEMORY;"
