@@ -190,10 +190,10 @@ fn a_damaged_entry_costs_only_itself() {
     let (folder, expected) = (tempdir().unwrap(), clean_object(0));
     compiled_with(folder.path(), &expected);
     let file = rusqlite::Connection::open(Store::new(folder.path()).stats().unwrap().path).unwrap();
-    file.execute_batch(
-        "UPDATE entries SET data = zeroblob(99) WHERE id IN (SELECT id FROM entries ORDER BY key LIMIT 2)",
-    )
-    .unwrap();
+    // Keys differ between builds of Weir. A function's has its summary and its code, and any other has one entry.
+    let of_function = "SELECT key FROM entries GROUP BY key HAVING count(*) = 2 LIMIT 1";
+    let damaged = file.execute(&format!("UPDATE entries SET data = zeroblob(99) WHERE key = ({of_function})"), []);
+    assert_eq!(damaged.unwrap(), 2);
     assert_eq!([(); 2].map(|()| compiled_with(folder.path(), &expected)), [1, 0]);
 }
 
