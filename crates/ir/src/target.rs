@@ -48,10 +48,23 @@ pub struct Target {
     pub indexed_unwinding: Option<IndexedUnwinding>,
     /// The relocation for an entry of a jump table: four bytes that hold an address less their own.
     pub table_relocation: u32,
+    /// Without it, the probes of sanitizers, fuzzers and profilers are refused.
+    pub probe_runtimes: Option<ProbeRuntimes>,
 
     pub abi: &'static dyn Abi,
     pub register_abi: RegisterAbi,
     pub isa: &'static dyn Isa,
+}
+
+/// What the runtimes that probes call expect on a target.
+#[derive(Clone, Copy)]
+pub struct ProbeRuntimes {
+    /// Where AddressSanitizer's shadow memory starts.
+    pub shadow_start: i64,
+    /// The routine that counts calls for gprof.
+    pub mcount: &'static str,
+    /// Whether that is given the return address. Otherwise it finds that through the frame pointer.
+    pub mcount_takes_caller: bool,
 }
 
 /// Gives the words that come before a function's table of handlers, from its [`Code::unwind_opcodes`].

@@ -12,8 +12,8 @@ mod threads;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use weir_ir::{
-    Align, Block, Builder, CallTraits, Error, Function, Hint, OwnData, Passing, Probes, Result, Signature, SignatureId,
-    SymbolRef, Type, Value, ValueData, op,
+    Align, Block, Builder, CallTraits, Error, Function, Hint, OwnData, Passing, ProbeRuntimes, Probes, Result,
+    Signature, SignatureId, SymbolRef, Type, Value, ValueData, op,
 };
 
 pub use self::{
@@ -24,25 +24,16 @@ pub use self::{
     threads::watch_threads,
 };
 
-/// The CPUs whose runtimes Weir knows.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Cpu {
-    X86_64,
-    Aarch64,
-}
-
 /// Takes those of `kind` from the probes of `f`, if it has any.
-fn take_probes(f: &mut Function, kind: Probes, what: &str) -> Result<Option<(Probes, Cpu)>> {
+fn take_probes(f: &mut Function, kind: Probes, what: &str) -> Result<Option<(Probes, ProbeRuntimes)>> {
     let probes = f.attributes.probes & kind;
-    let cpu = match f.target.triple.split('-').next() {
-        _ if probes.is_empty() => return Ok(None),
-        Some("x86_64") => Cpu::X86_64,
-        Some("aarch64") => Cpu::Aarch64,
-        _ => return Err(Error::unsupported(format_args!("{what} on this target"))),
-    };
+    if probes.is_empty() {
+        return Ok(None);
+    }
+    let runtimes = f.target.probe_runtimes.ok_or_else(|| Error::unsupported(format_args!("{what} on this target")))?;
     f.attributes.probes -= kind;
     *f = f.compacted();
-    Ok(Some((probes, cpu)))
+    Ok(Some((probes, runtimes)))
 }
 
 /// The routines that a pass has called so far.

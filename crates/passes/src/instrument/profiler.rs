@@ -2,10 +2,10 @@
 
 use weir_ir::{Block, Builder, Facts, Function, Probes, Result, op};
 
-use super::{Cpu, Runtime, exits, finish, insert_ahead, own_address_with, start_of, take_probes};
+use super::{Runtime, exits, finish, insert_ahead, own_address_with, start_of, take_probes};
 
 pub fn call_profiler(f: &mut Function, _: &dyn Facts) -> Result<()> {
-    let Some((probes, cpu)) = take_probes(f, Probes::OF_PROFILER, "a profiler's calls")? else { return Ok(()) };
+    let Some((probes, runtimes)) = take_probes(f, Probes::OF_PROFILER, "a profiler's calls")? else { return Ok(()) };
     let (mut runtime, pointer) = (Runtime::default(), f.target.pointer);
     let hook = |runtime: &mut Runtime, b: &mut Builder, name: &str| {
         let args = [own_address_with(b, &[])[0], b.op(op::ReturnAddr, pointer, &[])];
@@ -18,17 +18,10 @@ pub fn call_profiler(f: &mut Function, _: &dyn Facts) -> Result<()> {
     }
     let start = start_of(f, Block::ENTRY);
     insert_ahead(f, start, |b| {
-        match cpu {
-            _ if !probes.contains(Probes::MCOUNT) => {}
-            // It finds the caller through the frame pointer.
-            Cpu::X86_64 => {
-                b.f.attributes.frame_pointer = true;
-                runtime.call(b, "mcount", &[]);
-            }
-            Cpu::Aarch64 => {
-                let caller = b.op(op::ReturnAddr, pointer, &[]);
-                runtime.call(b, "_mcount", &[caller]);
-            }
+        if probes.contains(Probes::MCOUNT) {
+            let caller = runtimes.mcount_takes_caller.then(|| b.op(op::ReturnAddr, pointer, &[]));
+            b.f.attributes.frame_pointer |= caller.is_none();
+            runtime.call(b, runtimes.mcount, caller.as_slice());
         }
         if probes.contains(Probes::HOOKS) {
             hook(&mut runtime, b, "__cyg_profile_func_enter");

@@ -21,8 +21,9 @@ mod vectors;
 
 use object::elf;
 use weir_ir::{
-    Align, Arrival, BranchForm, Emitter, Facts, Frame, FrameNeeds, Function, IntrinsicKind, Isa, Label, Op, Protection,
-    RegSet, RegisterAbi, Result, Rmw, Target, Type, Unwind, Value, ValueData, assembly, op as generic, support,
+    Align, Arrival, BranchForm, Emitter, Facts, Frame, FrameNeeds, Function, IntrinsicKind, Isa, Label, Op,
+    ProbeRuntimes, Protection, RegSet, RegisterAbi, Result, Rmw, Target, Type, Unwind, Value, ValueData, assembly,
+    op as generic, support,
 };
 
 use self::table::{
@@ -69,6 +70,7 @@ pub static TARGET: Target = Target {
     dwarf_return_address: DWARF_REGISTERS[X30.index()],
     indexed_unwinding: None,
     table_relocation: elf::R_AARCH64_PREL32.0,
+    probe_runtimes: Some(ProbeRuntimes { shadow_start: 1 << 36, mcount: "_mcount", mcount_takes_caller: true }),
     abi: &abi::Aapcs,
     register_abi: RegisterAbi {
         words: &[X0, X1, X2, X3, X4, X5, X6, X7],

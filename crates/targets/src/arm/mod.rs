@@ -87,6 +87,7 @@ const SOFT: Target = Target {
     dwarf_return_address: 14,
     indexed_unwinding: Some(|opcodes| ehabi::indexed_words(&[], opcodes)),
     table_relocation: elf::R_ARM_REL32.0,
+    probe_runtimes: None,
     abi: &abi::Aapcs { has_floats: false },
     register_abi: RegisterAbi { words: &[R0, R1, R2], floats: &[], context: R3 },
     isa: &Scalar::<Arm>::new(".syntax unified\n.arm\n.eabi_attribute 24, 1\n.eabi_attribute 25, 1"),

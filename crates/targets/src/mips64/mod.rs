@@ -66,6 +66,7 @@ pub static TARGET: Target = Target {
     dwarf_return_address: 31,
     indexed_unwinding: None,
     table_relocation: language::RELATIVE_WORD.0,
+    probe_runtimes: None,
     abi: &abi::N64,
     register_abi: RegisterAbi {
         words: &[A0, A1, A2, A3, A4, A5, A6, A7],

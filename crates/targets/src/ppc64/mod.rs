@@ -72,6 +72,7 @@ pub static TARGET: Target = Target {
     dwarf_return_address: 65,
     indexed_unwinding: None,
     table_relocation: elf::R_PPC64_REL32.0,
+    probe_runtimes: None,
     abi: &abi::ElfV2,
     register_abi: RegisterAbi {
         words: &[R3, R4, R5, R6, R7, R8, R9, R10],

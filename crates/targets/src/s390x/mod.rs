@@ -68,6 +68,7 @@ pub static TARGET: Target = Target {
     dwarf_return_address: 14,
     indexed_unwinding: None,
     table_relocation: elf::R_390_PC32.0,
+    probe_runtimes: None,
     abi: &abi::Elf,
     register_abi: RegisterAbi { words: &[R2, R3, R4], floats: &[F0, F2, F4, F6], context: R5 },
     isa: &Scalar::<Z>::new(".machinemode zarch"),

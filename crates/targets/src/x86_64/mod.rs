@@ -21,8 +21,9 @@ mod x87;
 use iced_x86::Formatter;
 use object::elf;
 use weir_ir::{
-    Align, Arrival, BranchForm, Emitter, Facts, Frame, FrameNeeds, Function, IntrinsicKind, Isa, Label, Op, Protection,
-    RegSet, RegisterAbi, Result, Rmw, Target, Type, Unwind, Value, ValueData, assembly, op as generic, support,
+    Align, Arrival, BranchForm, Emitter, Facts, Frame, FrameNeeds, Function, IntrinsicKind, Isa, Label, Op,
+    ProbeRuntimes, Protection, RegSet, RegisterAbi, Result, Rmw, Target, Type, Unwind, Value, ValueData, assembly,
+    op as generic, support,
 };
 
 use self::table::{
@@ -69,6 +70,7 @@ pub static TARGET: Target = Target {
     dwarf_return_address: DWARF_RETURN_ADDRESS,
     indexed_unwinding: None,
     table_relocation: elf::R_X86_64_PC32.0,
+    probe_runtimes: Some(ProbeRuntimes { shadow_start: 0x7fff_8000, mcount: "mcount", mcount_takes_caller: false }),
     abi: &abi::SystemV,
     register_abi: RegisterAbi {
         words: &[RAX, RDI, RSI, RDX, RCX, R8, R9],

@@ -15,7 +15,7 @@ use weir_ir::{
     Align, Builder, CallTraits, Cond, Facts, Function, Hint, Probes, Result, Traits, Type, Value, ValueData, op,
 };
 
-use super::{Cpu, Runtime, access::Access, finish, insert_before, take_probes, when};
+use super::{Runtime, access::Access, finish, insert_before, take_probes, when};
 
 /// How many bytes one byte of shadow stands for.
 const GRANULE: u64 = 8;
@@ -26,13 +26,15 @@ const MAX_INLINE_BYTES: u64 = 64;
 
 struct Sanitizer {
     probes: Probes,
-    cpu: Cpu,
+    shadow_start: i64,
     runtime: Runtime,
 }
 
 pub fn check_addresses(f: &mut Function, facts: &dyn Facts) -> Result<()> {
-    let Some((probes, cpu)) = take_probes(f, Probes::OF_ADDRESS_SANITIZER, "AddressSanitizer")? else { return Ok(()) };
-    let mut sanitizer = Sanitizer { probes, cpu, runtime: Runtime::default() };
+    let Some((probes, runtimes)) = take_probes(f, Probes::OF_ADDRESS_SANITIZER, "AddressSanitizer")? else {
+        return Ok(());
+    };
+    let mut sanitizer = Sanitizer { probes, shadow_start: runtimes.shadow_start, runtime: Runtime::default() };
     frame::copy_parameters(f);
     let (accesses, exposed) = needed::find(f, facts, probes);
     sanitizer.tell_runtime(f);
@@ -117,13 +119,9 @@ impl Sanitizer {
     }
 
     fn shadow_of(&self, b: &mut Builder, address: Value) -> Value {
-        let start = match self.cpu {
-            Cpu::X86_64 => 0x7fff_8000,
-            Cpu::Aarch64 => 1 << 36,
-        };
         let number = b.bitcast(address, b.f.target.word());
         let index = b.binary_const(op::Shr, number, GRANULE.ilog2().into());
         let from_zero = b.bitcast(index, b.f.target.pointer);
-        b.offset(from_zero, start)
+        b.offset(from_zero, self.shadow_start)
     }
 }
