@@ -40,6 +40,10 @@ impl Emitted {
         self.links() || self.has("asm") || self.has("obj")
     }
 
+    pub fn needs_one_unit(&self) -> bool {
+        ["asm", "obj", "llvm-bc", "llvm-ir"].iter().any(|kind| self.has(kind))
+    }
+
     pub fn flag(&self) -> Option<String> {
         let entry = |(kind, path): &(String, Option<PathBuf>)| {
             path.iter().fold(kind.clone(), |kind, path| format!("{kind}={}", path.display()))

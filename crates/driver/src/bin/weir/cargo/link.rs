@@ -4,6 +4,7 @@
 //! Rustc lists a crate before those that it depends on. So when a crate's turn comes, the objects so far name all
 //! that is needed of it, and only that is compiled. The object is kept beside the rlib, under a hash of those names:
 //! an rlib that is unchanged and used as before costs a look at its index.
+//! A crate that is being edited comes in many `units`, which are kept one by one.
 
 use std::ffi::OsString;
 use std::fs;
@@ -13,11 +14,11 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use object::{Object, ObjectSymbol, ReadCache};
 use rustc_hash::FxHashSet;
-use weir_driver::program::{Interest, Program};
+use weir_driver::program::{Interest, Member, Program};
 use weir_driver::{Config, Scratch, ir::RelocationModel};
 
 use super::rlibs::{add_members, is_optimized, member, natives, objects_folder};
-use super::{CRATE_BY_CRATE, USERS_LINKER, WITHOUT_UNWINDING, after, archives::Archive, config};
+use super::{CRATE_BY_CRATE, USERS_LINKER, WITHOUT_UNWINDING, after, archives::Archive, config, units::Units};
 use crate::{
     Status, cc, compiler::Compiler, fallback, linked::Linked, output, provenance::Provenance, toolchain, variable,
 };
@@ -42,7 +43,7 @@ pub fn run(words: Vec<OsString>) -> Result<Status> {
         Some(Ok((linked, arguments))) => (Some(linked), arguments),
         Some(Err(error)) if !(fallback::is_on() && fallback::is_refusal(&error)) => return Err(error),
         // The fallback takes a crate at a time.
-        _ => (None, linker.crate_by_crate(words, optimize)?),
+        _ => (None, linker.crate_by_crate(words, output.as_deref(), optimize)?),
     };
     if variable(WITHOUT_UNWINDING).is_some() {
         arguments.push(linker.unwinding_stand_ins()?.into());
@@ -75,17 +76,20 @@ struct Needs {
 }
 
 impl Linker {
-    fn crate_by_crate(&mut self, words: Vec<OsString>, optimize: bool) -> Result<Vec<OsString>> {
+    fn crate_by_crate(&mut self, words: Vec<OsString>, output: Option<&Path>, optimize: bool) -> Result<Vec<OsString>> {
+        let product = output.filter(|path| !output::is_special(path));
+        let mut own = Units::new(product.unwrap_or(&self.scratch.path().join("product")), self.needs.is_shared)?;
         let mut arguments = Vec::new();
         for word in words {
             let path = Path::new(&word);
             let replacements = match kind_of(path) {
-                Some("o") => vec![self.object(path, optimize)?],
+                Some("o") => vec![self.object(path, optimize, &mut own)?],
                 Some("rlib") => self.library(path).with_context(|| path.display().to_string())?,
                 _ => vec![word.into()],
             };
             arguments.extend(replacements.into_iter().map(OsString::from));
         }
+        own.drop_unused();
         Ok(arguments)
     }
 
@@ -129,11 +133,17 @@ impl Linker {
         Ok(Some(bytes).filter(|bytes| weir_llvm::is_bitcode(bytes)))
     }
 
-    fn object(&mut self, path: &Path, optimize: bool) -> Result<PathBuf> {
-        let mut object = path.to_owned();
-        if let Some(bytes) = self.bitcode_in(path)? {
-            object = self.scratch.path().join(path.file_name().unwrap_or_default());
-            self.compile(path, bytes, optimize, &object)?;
+    fn object(&mut self, path: &Path, optimize: bool, units: &mut Units) -> Result<PathBuf> {
+        let Some(bytes) = self.bitcode_in(path)? else { return self.needs.add(path).map(|()| path.into()) };
+        self.unit(&member(path, 0..bytes.len() as u64, weir_db::checksum(&bytes), optimize), optimize, units)
+    }
+
+    /// The units of a crate need each other, so each exports all that it can.
+    fn unit(&mut self, unit: &Member, optimize: bool, units: &mut Units) -> Result<PathBuf> {
+        let object = units.object(weir_db::fingerprint(&(settings(), optimize, unit.checksum)));
+        if !object.exists() {
+            self.compiler.optimize(optimize);
+            output::write(&object, &self.compiler.build_needed(Path::new(&unit.name), unit.bitcode()?, |_| true)?)?;
         }
         self.needs.add(&object)?;
         Ok(object)
@@ -158,36 +168,42 @@ impl Linker {
     fn library(&mut self, rlib: &Path) -> Result<Vec<PathBuf>> {
         let file = ReadCache::new(fs::File::open(rlib)?);
         let archive = Archive::read(&file)?;
-        if archive.bitcode.is_empty() {
-            return Ok(vec![rlib.into()]);
-        }
-        let folder = objects_folder(rlib);
-        fs::create_dir_all(&folder)?;
-        let (optimize, stamp) = (is_optimized(rlib), weir_db::file_stamp(&rlib.metadata()?));
-        let needed: Vec<_> = archive.symbols.iter().filter(|name| self.needs.include(name)).collect();
-        let debugging = ["WEIR_VERIFY", "WEIR_BISECT", "WEIR_FALLBACK"].map(variable);
-        let key = weir_db::fingerprint(&(weir_driver::COMPILER, stamp, self.needs.is_shared, debugging, needed));
-        let mut inputs = Vec::new();
-        for (index, member) in archive.bitcode.iter().enumerate() {
-            let object = folder.join(format!("{key:032x}-{index}.o"));
-            if !object.exists() {
-                // The members of an rlib that was not made with one unit need each other.
-                self.needs
-                    .undefined
-                    .extend(archive.symbols.iter().filter(|_| archive.bitcode.len() > 1).map(|&name| name.into()));
-                self.compile(rlib, member.data(&file)?.into(), optimize, &object)?;
-            }
-            self.needs.add(&object)?;
-            inputs.push(object);
-        }
+        let mut inputs = match &archive.bitcode[..] {
+            [] => return Ok(vec![rlib.into()]),
+            [only] => vec![self.needed_part(rlib, &archive.symbols, || Ok(only.data(&file)?.into()))?],
+            _ => self.units_of(rlib)?,
+        };
         inputs.extend(natives(rlib, &archive, &file)?);
         Ok(inputs)
     }
 
-    fn compile(&mut self, input: &Path, bitcode: Vec<u8>, optimize: bool, object: &Path) -> Result<()> {
-        self.compiler.optimize(optimize);
-        output::write(object, &self.compiler.build_needed(input, bitcode, |name| self.needs.include(name))?)
+    /// The object of a crate that is one unit, with those of its `symbols` that are needed.
+    fn needed_part(&mut self, rlib: &Path, symbols: &[&str], bitcode: impl Fn() -> Result<Vec<u8>>) -> Result<PathBuf> {
+        let needed: Vec<_> = symbols.iter().filter(|name| self.needs.include(name)).collect();
+        let stamp = weir_db::file_stamp(&rlib.metadata()?);
+        let key = weir_db::fingerprint(&(settings(), stamp, self.needs.is_shared, needed));
+        let object = objects_folder(rlib).join(format!("{key:032x}.o"));
+        if !object.exists() {
+            fs::create_dir_all(objects_folder(rlib))?;
+            self.compiler.optimize(is_optimized(rlib));
+            output::write(&object, &self.compiler.build_needed(rlib, bitcode()?, |name| self.needs.include(name))?)?;
+        }
+        self.needs.add(&object)?;
+        Ok(object)
     }
+
+    fn units_of(&mut self, rlib: &Path) -> Result<Vec<PathBuf>> {
+        let (mut members, mut units) = (Vec::new(), Units::new(rlib, self.needs.is_shared)?);
+        add_members(rlib, &mut members)?;
+        let objects = members.iter().map(|it| self.unit(it, is_optimized(rlib), &mut units)).collect::<Result<_>>()?;
+        units.drop_unused();
+        Ok(objects)
+    }
+}
+
+/// What an object depends on besides its bitcode.
+fn settings() -> impl serde::Serialize {
+    (weir_driver::COMPILER, ["WEIR_VERIFY", "WEIR_BISECT", "WEIR_FALLBACK"].map(variable))
 }
 
 impl Needs {

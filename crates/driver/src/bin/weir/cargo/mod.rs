@@ -9,6 +9,7 @@ mod link;
 mod refusals;
 mod rlibs;
 mod rustc;
+mod units;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;

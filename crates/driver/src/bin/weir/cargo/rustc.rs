@@ -16,8 +16,11 @@ use super::{
 };
 use crate::{Status, variable};
 
+const ONLY_PARSE: [&str; 2] = ["linker-plugin-lto", "no-prepopulate-passes"];
 /// With one unit, a crate is one module: each generic function is in it once, and any function can be inlined.
-const ONLY_PARSE: [&str; 4] = ["linker-plugin-lto", "no-prepopulate-passes", "codegen-units=1", "linker-flavor=gcc"];
+const ONE_UNIT: &str = "codegen-units=1";
+/// The only kind of linker's arguments that Weir reads. It is rustc's default, with or without its own lld.
+const FLAVOR: &str = "linker-flavor=gcc";
 /// Options that these replace, or that would have LLVM optimize.
 const REPLACED: [&str; 7] =
     ["linker", "linker-flavor", "linker-plugin-lto", "codegen-units", "lto", "embed-bitcode", "split-debuginfo"];
@@ -45,7 +48,7 @@ pub fn compile(mut words: Vec<OsString>) -> Result<Status> {
     if !emitted.has_code() {
         return super::finish_with(rustc.args(words).args(emitted.flag()));
     }
-    let options = only_parse(&mut words, &mut rustc)?;
+    let options = only_parse(&mut words, &mut rustc, emitted.needs_one_unit())?;
     let product = Product::new(&words, &options);
     let own_outputs = emitted.take_own(product.as_ref().map(|product| product.folder.join(&product.stem)))?;
     let status = super::refusals::run(rustc.args(&words).args(emitted.flag()))?;
@@ -63,7 +66,7 @@ pub fn document(words: Vec<OsString>) -> Result<Status> {
     let mut rustdoc = Command::new(variable(USERS_DOCUMENTER).unwrap_or("rustdoc".into()));
     let mut words = expand_files(words)?;
     if words.iter().any(|word| word == "--test") {
-        only_parse(&mut words, &mut rustdoc)?;
+        only_parse(&mut words, &mut rustdoc, true)?;
     }
     super::finish_with(rustdoc.args(words))
 }
@@ -83,7 +86,7 @@ fn values(words: &[OsString], flag: &str) -> Vec<OsString> {
 }
 
 /// Rewrites the options of code generation, and returns those of the user.
-fn only_parse(words: &mut Vec<OsString>, command: &mut Command) -> Result<Options> {
+fn only_parse(words: &mut Vec<OsString>, command: &mut Command, needs_one_unit: bool) -> Result<Options> {
     let mut options = Options([take_values(words, "-C"), take_values(words, "--codegen")].concat());
     if super::is_for_debugger() {
         options.suit_debugger();
@@ -106,7 +109,10 @@ fn only_parse(words: &mut Vec<OsString>, command: &mut Command) -> Result<Option
         || kinds.iter().any(|kind| kind != "lib" && kind != "rlib")
         || words.iter().any(|word| word == "--test");
     let linker = links.then(|| OsString::from_iter(["linker=".as_ref(), &*linker]));
-    let added = ONLY_PARSE.map(OsString::from).into_iter().chain(linker);
+    // Rustc then keeps the units that an edit leaves as they were, and the link keeps their objects.
+    let is_edited = options.get("incremental").is_some() && !options.optimize(words) && !needs_one_unit;
+    let chosen = [(!is_edited).then_some(ONE_UNIT), options.get("linker-flavor").map(|_| FLAVOR)];
+    let added = ONLY_PARSE.into_iter().chain(chosen.into_iter().flatten()).map(OsString::from).chain(linker);
     words.extend(kept.chain(added).flat_map(|option| ["-C".into(), option]));
     command.envs(options.get("linker").map(|linker| (USERS_LINKER, linker)));
     let is_off = |value: &OsStr| ["off", "no", "n", "false"].iter().any(|word| value == *word);
@@ -133,6 +139,11 @@ impl Options {
         self.0.extend(added.iter().map(OsString::from));
     }
 
+    fn optimize(&self, words: &[OsString]) -> bool {
+        let is_asked = self.get("opt-level").map_or(words.iter().any(|word| word == "-O"), |level| level != "0");
+        is_asked || super::is_for_debugger()
+    }
+
     fn get(&self, name: &str) -> Option<&OsStr> {
         self.0.iter().rev().find_map(|option| after(option, &format!("{name}=")))
     }
@@ -154,8 +165,7 @@ impl Product {
             folder: values(words, "--out-dir").pop()?.into(),
             stem: format!("{}{}", name.display(), suffix.display()),
             kinds: values(words, "--crate-type"),
-            optimize: super::is_for_debugger()
-                || options.get("opt-level").map_or(words.iter().any(|word| word == "-O"), |level| level != "0"),
+            optimize: options.optimize(words),
         })
     }
 
