@@ -204,4 +204,4 @@ impl Function {
 }
 
 /// How many removed values may lie between a binding and values that still exist.
-const MAX_RECOMPUTED_DEPTH: u32 = 4;
+const MAX_RECOMPUTED_DEPTH: u32 = 5;

@@ -46,7 +46,7 @@ pub struct Steps {
     pub end: u32,
 }
 
-/// An instruction for a machine with a stack of pointer-wide words.
+/// An instruction for a machine with a stack of pointer-wide words and of floats. A `u8` is the size of a float.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Step {
     /// Pushes a register's contents plus an offset.
@@ -58,9 +58,17 @@ pub enum Step {
     Symbol(u32),
     /// Replaces an address by the word there.
     Load,
+    /// Pushes the float in a register.
+    FloatReg(u16, u8),
+    /// Converts a signed word or another float.
+    ToFloat(u8),
+    /// Drops the fraction of a float.
+    ToWord,
     Add,
     Sub,
     Mul,
+    /// Words are signed.
+    Div,
     And,
     Or,
     Xor,
@@ -76,6 +84,16 @@ pub enum Step {
     Ge,
     Gt,
     Le,
+}
+
+impl Step {
+    pub fn reads_register(self) -> bool {
+        matches!(self, Self::Reg(..) | Self::FloatReg(..))
+    }
+
+    pub fn makes_float(self) -> bool {
+        matches!(self, Self::FloatReg(..) | Self::ToFloat(_))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

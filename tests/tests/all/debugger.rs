@@ -11,7 +11,11 @@ const BUILDS: [&str; 4] = ["-O2", "-O0", "-O2 -gdwarf-4", "-O2 -ffunction-sectio
 
 /// The line of the tour that has this comment.
 fn line(comment: &str) -> usize {
-    1 + TOUR.lines().position(|line| line.ends_with(&format!("/* {comment} */"))).expect("the comment exists")
+    line_in(TOUR, comment)
+}
+
+fn line_in(source: &str, comment: &str) -> usize {
+    1 + source.lines().position(|line| line.ends_with(&format!("/* {comment} */"))).expect("the comment exists")
 }
 
 /// For each target, but for those under emulation, which usually get only the first of the builds.
@@ -103,6 +107,27 @@ fn an_overwritten_argument_comes_from_the_call_site() {
     for flags in &BUILDS[..3] {
         let script = [("break forget", ""), ("run", ""), ("break leaf", ""), ("continue", ""), ("up", "=21)")];
         build_tour(flags).for_each(|sandbox| session(&sandbox, &script));
+    }
+}
+
+#[test]
+fn removed_values_are_worked_out() {
+    let source = include_str!("../../gdb/programs/derived.c");
+    let [computed, round, stale, whole] =
+        ["computed", "round", "stale", "whole"].map(|comment| format!("tbreak {}", line_in(source, comment)));
+    for sandbox in Sandbox::for_each_target(&[("derived.c", source)]) {
+        sandbox.weir("cc -O2 -g derived.c -o program").succeeds();
+        let mut script = vec![(&*computed, ""), ("run", ""), ("print share", "= -3\n"), ("print rest", "= -2\n")];
+        if sandbox.target.pointer.bits() == 64 {
+            script.extend([("print small", "= 858993455\n"), ("print whole", "= 1\n"), ("print area", "= 2.75\n")]);
+            script.extend([("print counted", "= -17\n"), ("print third", "= 0.333333343\n")]);
+        }
+        script.extend([(&*round, ""), ("continue", ""), ("print i", "= 3\n"), (&*round, ""), ("continue", "")]);
+        script.push(("print to[i - 1] == 2 && to[i] == 0", "= 1\n"));
+        script.extend([(&*stale, ""), ("continue", ""), ("print pair", "<optimized out>")]);
+        script.extend([(&*whole, ""), ("continue", ""), ("print pair", "{first = 9, second = 42}")]);
+        session(&sandbox, &script);
+        assert_mentions(&sandbox.command("llvm-dwarfdump-22", "--verify program").succeeds(), &["No errors."]);
     }
 }
 

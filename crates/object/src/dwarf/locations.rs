@@ -2,7 +2,7 @@
 
 use gimli::{
     Register,
-    write::{Address, Expression, Location, LocationList, Range, RangeList},
+    write::{Address, Expression, Location, LocationList, Range, RangeList, UnitEntryId},
 };
 use smallvec::SmallVec;
 use weir_ir::{
@@ -39,6 +39,14 @@ pub struct Encoder<'a> {
     pub unit_start: Option<u64>,
     /// The registers from which a debugger reads a piece of four bytes only as a whole `float`.
     pub converting: &'static std::ops::Range<u16>,
+    pub floats: Option<FloatTypes>,
+}
+
+/// What expressions need to compute with floats.
+#[derive(Clone, Copy)]
+pub struct FloatTypes {
+    pub single: UnitEntryId,
+    pub double: UnitEntryId,
 }
 
 impl Encoder<'_> {
@@ -189,6 +197,7 @@ impl Encoder<'_> {
     }
 
     fn compute(&self, steps: Steps, out: &mut Expression) -> Option<()> {
+        let float = |size: u8| self.floats.map(|types| if size == 4 { types.single } else { types.double });
         for &step in self.function.var_locs.steps(steps) {
             match step {
                 Step::Reg(register, offset) => out.op_breg(Register(register), offset.into()),
@@ -199,9 +208,13 @@ impl Encoder<'_> {
                     out.op_addr(Address::Symbol { symbol: self.function.symbols[index as usize].1?, addend: 0 });
                 }
                 Step::Load => out.op_deref(),
+                Step::FloatReg(register, size) => out.op_regval_type(Register(register), float(size)?),
+                Step::ToFloat(size) => out.op_convert(Some(float(size)?)),
+                Step::ToWord => out.op_convert(None),
                 Step::Add => out.op(dw::DW_OP_plus),
                 Step::Sub => out.op(dw::DW_OP_minus),
                 Step::Mul => out.op(dw::DW_OP_mul),
+                Step::Div => out.op(dw::DW_OP_div),
                 Step::And => out.op(dw::DW_OP_and),
                 Step::Or => out.op(dw::DW_OP_or),
                 Step::Xor => out.op(dw::DW_OP_xor),

@@ -23,7 +23,13 @@ use weir_ir::{
     debug_info::{DebugInfo, FileId, FunctionSource, NodeId, dw},
 };
 
-use self::{functions::Home, lines::Files, locations::Encoder, nodes::NodeEntries, scopes::Scopes};
+use self::{
+    functions::Home,
+    lines::Files,
+    locations::{Encoder, FloatTypes},
+    nodes::NodeEntries,
+    scopes::Scopes,
+};
 use crate::{DebugForm, relocatable::Relocatable};
 
 /// Each with its name.
@@ -80,12 +86,19 @@ pub fn write(input: &Input, endian: RunTimeEndian) -> Result<Named, Box<dyn std:
     let is_split = form.split_file.is_some();
     let unit_start = unit_start.map(|first| first.start).filter(|_| !is_split);
     let statics = nodes::scopes_with_statics(info);
+    let mut dwarf = DwarfUnit::new(encoding);
+    let needs_floats = functions.iter().any(|f| f.var_locs.steps.iter().any(|step| step.makes_float()));
+    let floats = needs_floats.then(|| {
+        let [single, double] = [("float", 4), ("double", 8)].map(|(name, size)| add_float(&mut dwarf.unit, name, size));
+        FloatTypes { single, double }
+    });
     let prepare = |function| {
         let encoder = Encoder {
             function,
             unit_start,
             is_split,
             converting: &weir_targets::platform(target).dwarf.converting_registers,
+            floats,
         };
         let scopes = Scopes::new(function, &statics);
         let locations = encoder.variables(info, &scopes);
@@ -94,7 +107,6 @@ pub fn write(input: &Input, endian: RunTimeEndian) -> Result<Named, Box<dyn std:
     let (described, locations): (Vec<_>, Vec<_>) =
         functions.par_iter().map(prepare).map(|(encoder, scopes, locations)| ((encoder, scopes), locations)).unzip();
 
-    let mut dwarf = DwarfUnit::new(encoding);
     let mut files = Files::new(info, encoding, &mut dwarf.line_strings);
     described.iter().for_each(|(at, scopes)| files.number_rows(at.function, scopes, &mut dwarf.line_strings));
     let mut program = files.begin();
@@ -133,6 +145,16 @@ pub fn write(input: &Input, endian: RunTimeEndian) -> Result<Named, Box<dyn std:
         Ok::<_, write::Error>(())
     })?;
     Ok(named)
+}
+
+/// The name is a debugger's hint to the format.
+fn add_float(unit: &mut write::Unit, name: &str, size: u8) -> UnitEntryId {
+    let id = unit.add(unit.root(), dw::DW_TAG_base_type);
+    let entry = unit.get_mut(id);
+    entry.set(dw::DW_AT_name, AttributeValue::String(name.into()));
+    entry.set(dw::DW_AT_encoding, AttributeValue::Encoding(dw::DW_ATE_float));
+    entry.set(dw::DW_AT_byte_size, AttributeValue::Data1(size));
+    id
 }
 
 struct Writer<'a> {

@@ -4,8 +4,9 @@ use weir_ir::{Function, Step, Value, op};
 
 /// Whether a description can compute this integer or pointer from its operands.
 pub fn is_computable(f: &Function, value: Value) -> bool {
-    use op::{Bitcast, Cmp, Freeze, Sar, Select, Sext, Shl, Shr, Trunc, Zext};
-    let is_special = [Trunc, Bitcast, Freeze, Zext, Sext, Shl, Shr, Sar, Cmp, Select].contains(&f[value].op);
+    use op::{Bitcast, Cmp, Div, DivU, Freeze, Rem, RemU, Sar, Select, Sext, Shl, Shr, Trunc, Zext};
+    let is_special =
+        [Trunc, Bitcast, Freeze, Zext, Sext, Shl, Shr, Sar, Cmp, Select, Div, DivU, Rem, RemU].contains(&f[value].op);
     f[value].ty.is_word() && (is_special || wrapping_step(f[value].op).is_some())
 }
 

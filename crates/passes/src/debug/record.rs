@@ -170,7 +170,7 @@ impl Recorder<'_, '_> {
         let mut describe = |value: Value| {
             let steps = self.describer.program(self.state, value)?;
             // After a tail call there is no frame for a stack address to be in.
-            let reads_frame = self.describer.out.steps(steps).iter().any(|step| matches!(step, weir_ir::Step::Reg(..)));
+            let reads_frame = self.describer.out.steps(steps).iter().any(|step| step.reads_register());
             (!(is_tail && reads_frame)).then_some(steps)
         };
         let mut arguments = Vec::new();

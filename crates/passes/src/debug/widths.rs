@@ -27,5 +27,5 @@ impl OperandWidths {
 }
 
 fn depends_on_width(f: &Function, value: Value) -> bool {
-    matches!(f[value].op, op::Zext | op::Sext | op::Cmp)
+    matches!(f[value].op, op::Zext | op::Sext | op::Cmp | op::IntToF)
 }

@@ -129,11 +129,15 @@ impl Describer<'_> {
                     (format!("&{}", name.map_or("?", |name| name)), false)
                 }
                 Step::Load => (format!("[{}]", stack.pop().unwrap_or_default().0), false),
+                Step::FloatReg(number, _) => (self.register(number), false),
+                Step::ToFloat(size) => (format!("f{}({})", 8 * size, stack.pop().unwrap_or_default().0), false),
+                Step::ToWord => (format!("int({})", stack.pop().unwrap_or_default().0), false),
                 Step::Neg => (format!("-{}", pop()), true),
                 Step::Not => (format!("~{}", pop()), false),
                 Step::Add => infix("+"),
                 Step::Sub => infix("-"),
                 Step::Mul => infix("*"),
+                Step::Div => infix("/"),
                 Step::And => infix("&"),
                 Step::Or => infix("|"),
                 Step::Xor => infix("^"),

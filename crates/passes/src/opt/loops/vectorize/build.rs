@@ -7,6 +7,7 @@ use super::{
     body::Exit,
     counting::Guard,
     stage::{self, Blocks, Size, State},
+    stops,
     transfers::Transfers,
 };
 use crate::{legalize::Fold, opt::duplicate::Duplicator};
@@ -38,7 +39,7 @@ pub fn run(
     let (mut block, mut state, mut done) = (first, plan.first_state(f), f.make_const(f.target.word(), 0));
     for &size in sizes {
         let to = Builder::at_end(f, block).calc_const(op::And, site.count, -i64::from(size.iterations()));
-        block = add_stage(f, plan, transfers, (block, size, sizes.len() > 1), [done, to], &mut state);
+        block = add_stage(f, plan, (transfers, site), (block, size, sizes.len() > 1), [done, to], &mut state);
         done = to;
     }
     let mut finals = Vec::new();
@@ -67,7 +68,7 @@ pub fn run(
 fn add_stage(
     f: &mut Function,
     plan: &mut Plan,
-    transfers: &Transfers,
+    (transfers, site): (&Transfers, &Site),
     (block, size, may_be_skipped): (Block, Size, bool),
     range: [Value; 2],
     state: &mut State,
@@ -76,8 +77,9 @@ fn add_stage(
     let before = state.clone();
     // The edge from the setup must come before that of the loop, as the arguments of its phis do.
     f.add_edge(setup, round);
-    stage::build(f, plan, transfers, (size, Blocks { setup, round, end }), range, state)
+    let progress = stage::build(f, plan, transfers, (size, Blocks { setup, round, end }), range, state)
         .expect("a round was built to price it");
+    stops::add(f, &plan.body, site.blocks, round, progress);
     Builder::at_end(f, setup).op(op::Jump, Type::VOID, &[]);
     let b = &mut Builder::at_end(f, block);
     if !may_be_skipped {

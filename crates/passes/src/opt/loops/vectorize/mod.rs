@@ -30,6 +30,7 @@ mod paths;
 mod reductions;
 mod sizing;
 mod stage;
+mod stops;
 mod transfers;
 
 use std::cell::OnceCell;

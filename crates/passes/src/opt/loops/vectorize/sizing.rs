@@ -7,7 +7,7 @@ use super::{
     Plan, Refusal,
     dependences::Dependences,
     stage::{self, Blocks, Size},
-    transfers::Transfers,
+    transfers::{Shape, Transfers},
 };
 use crate::legalize::{chosen_bits, instruction_cost};
 
@@ -34,6 +34,9 @@ pub fn sizes(
 ) -> Result<Vec<Size>, Refusal> {
     let types = transfers.all.iter().map(|it| it.ty).chain(plan.reductions.iter().map(|it| f[it.term].ty));
     let widest = chosen_bits(f) / types.map(Type::bits).min().ok_or("it computes nothing that vectors could hold")?;
+    // Lanes that are accessed one by one each need a register until they are joined.
+    let scattered = transfers.all.iter().filter(|it| it.shape == Shape::Scattered);
+    let widest = scattered.map(|it| chosen_bits(f) / it.ty.bits()).fold(widest, u32::min);
     let mut candidates: Vec<u32> = (1..=widest.ilog2()).rev().map(|log| 1 << log).collect();
     if let Some(asked) = plan.hint.lanes.filter(|&it| dependences.allow(it)) {
         candidates = vec![asked];
@@ -92,7 +95,7 @@ fn price(f: &mut Function, plan: &mut Plan, transfers: &Transfers, lanes: u32) -
     };
     let cost = f.values_rev(round).filter(is_needed).map(|value| instruction_cost(f, value)).sum::<u32>();
     [setup, round, end].into_iter().for_each(|block| f.remove_block(block));
-    built.map(|()| if parts > MAX_PARTS { cost + cost / 2 } else { cost })
+    built.map(|_| if parts > MAX_PARTS { cost + cost / 2 } else { cost })
 }
 
 /// What an iteration of the loop costs as it is. A block that only some iterations run counts half.

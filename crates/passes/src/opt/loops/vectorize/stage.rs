@@ -61,6 +61,13 @@ pub struct Stage<'a> {
     repeats: bool,
 }
 
+/// How far a round is from the first iteration: `distance` is `stride` times the number of its own first one.
+#[derive(Clone, Copy)]
+pub struct Progress {
+    pub distance: Value,
+    pub stride: i64,
+}
+
 /// Runs the iterations from `range[0]` to `range[1]`, which are at least one round. `state` is brought up to date.
 pub fn build(
     f: &mut Function,
@@ -69,7 +76,7 @@ pub fn build(
     (size, blocks): (Size, Blocks),
     range: [Value; 2],
     state: &mut State,
-) -> Result<(), Refusal> {
+) -> Result<Progress, Refusal> {
     let (vectors, has_stored, pointers, distances, ramps, latest, open) = Default::default();
     let (Size { lanes, repeats, .. }, setup, from, copy) = (size, blocks.setup, range[0], 0);
     let b = Builder::at_end(f, blocks.round);
@@ -90,7 +97,9 @@ pub fn build(
         open,
         repeats,
     };
-    stage.build(size, blocks, range[1], state)
+    stage.build(size, blocks, range[1], state)?;
+    let (stride, distance) = stage.distances.first().copied().unwrap_or((1, from));
+    Ok(Progress { distance, stride })
 }
 
 impl Stage<'_> {

@@ -1,5 +1,7 @@
 //! Saying where a piece is, or how to compute a value from what is still in registers and slots.
 
+mod floats;
+
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use weir_ir::{
@@ -15,10 +17,13 @@ use super::{
 use crate::codegen::emit::Placement;
 
 /// Longer programs cost more space than they are worth.
-const MAX_STEPS: usize = 24;
+const MAX_STEPS: usize = 32;
 
 /// How many equalities one description may try.
 const MAX_DETOURS: u32 = 8;
+
+/// Lldb shifts and compares a word as unsigned, unless it is a quotient.
+const AS_SIGNED: [Step; 2] = [Step::Const(1), Step::Div];
 
 type Program = SmallVec<[Step; 4]>;
 
@@ -72,7 +77,9 @@ impl<'a> Describer<'a> {
             if !var.indirect && !var.is_nowhere() {
                 return self.own_place(var, size);
             }
-            if self.read(var.regs, var.slot, &mut program).is_none() {
+            if !var.indirect && var.value.some().is_some_and(|value| self.is_float_result(value, size)) {
+                self.compute_float(state, var.value, &mut program)?;
+            } else if self.read(var.regs, var.slot, &mut program).is_none() {
                 let computable = var.value.some().filter(|_| fits_word && !is_constant)?;
                 self.compute(state, computable, &mut program)?;
             }
@@ -243,6 +250,7 @@ impl<'a> Describer<'a> {
             op::Zext | op::Sext => self.extended(state, f.arg(value, 0), None, data.op == op::Sext, program)?,
             op::Shr | op::Sar => {
                 self.extended(state, f.arg(value, 0), Some(data.ty), data.op == op::Sar, program)?;
+                program.extend(AS_SIGNED.into_iter().filter(|_| data.op == op::Sar));
                 self.extended(state, f.arg(value, 1), Some(data.ty), false, program)?;
                 program.push(if data.op == op::Sar { Step::Sar } else { Step::Shr });
             }
@@ -250,6 +258,11 @@ impl<'a> Describer<'a> {
                 self.compute(state, f.arg(value, 0), program)?;
                 self.extended(state, f.arg(value, 1), Some(data.ty), false, program)?;
                 program.push(Step::Shl);
+            }
+            op::Div | op::DivU | op::Rem | op::RemU => self.divide(state, value, program)?,
+            op::FToInt => {
+                self.compute_float(state, f.arg(value, 0), program)?;
+                program.push(Step::ToWord);
             }
             op::Cmp => self.compare(state, value, program)?,
             op::Select => {
@@ -269,6 +282,24 @@ impl<'a> Describer<'a> {
         Some(())
     }
 
+    fn divide(&mut self, state: &State, value: Value, program: &mut Program) -> Option<()> {
+        let (f, ty) = (self.f, self.f[value].ty);
+        let is_signed = matches!(f[value].op, op::Div | op::Rem);
+        // A debugger divides signed words, so an unsigned number needs a bit to spare.
+        (is_signed || ty.bits() < f.target.pointer.bits()).then_some(())?;
+        let mut push = |index: usize, program: &mut Program| {
+            self.extended(state, f.arg(value, index), Some(ty), is_signed, program)
+        };
+        let is_remainder = matches!(f[value].op, op::Rem | op::RemU);
+        [0, 0, 1][usize::from(!is_remainder)..].iter().try_for_each(|&index| push(index, program))?;
+        program.push(Step::Div);
+        if is_remainder {
+            push(1, program)?;
+            program.extend([Step::Mul, Step::Sub]);
+        }
+        Some(())
+    }
+
     fn compare(&mut self, state: &State, value: Value, program: &mut Program) -> Option<()> {
         let f = self.f;
         let cond = Cond::from_aux(f[value].aux);
@@ -278,6 +309,8 @@ impl<'a> Describer<'a> {
             if !cond.is_signed() && !cond.is_equality() && f[arg].ty.bits() == f.target.pointer.bits() {
                 program.extend([Step::Const(-1 << (f[arg].ty.bits() - 1)), Step::Xor]);
             }
+            let may_be_negative = cond.is_signed() || f[arg].ty.bits() == f.target.pointer.bits();
+            program.extend(AS_SIGNED.into_iter().filter(|_| may_be_negative && !cond.is_equality()));
         }
         program.push(match cond {
             Cond::Eq => Step::Eq,
@@ -305,10 +338,10 @@ impl<'a> Describer<'a> {
             return Some(());
         }
         self.compute(state, value, program)?;
-        match i64::from(self.f.target.pointer.bits().checked_sub(ty.bits())?) {
-            0 => {}
-            unused if signed => program.extend([Step::Const(unused), Step::Shl, Step::Const(unused), Step::Sar]),
-            _ => program.extend([Step::Const(ty.zext(-1) as i64), Step::And]),
+        if self.f.target.pointer.bits().checked_sub(ty.bits())? > 0 {
+            let sign = Step::Const(1 << (ty.bits() - 1));
+            program.extend([Step::Const(ty.zext(-1) as i64), Step::And]);
+            program.extend([sign, Step::Xor, sign, Step::Sub].into_iter().filter(|_| signed));
         }
         Some(())
     }
