@@ -152,6 +152,8 @@ impl Translator<'_> {
         // At most one holds, and the CPU can add the second straight from its flag.
         let [first, second] = [first, second].map(|carries| self.b.resize(op::Zext, carries, Type::I8));
         let carries = self.b.binary(op::Add, first, second);
+        // The mask shows that this is 0 or 1, so the next step of a chain need not test it.
+        let carries = self.b.binary_const(op::And, carries, 1);
         self.make(ty, &[carries, result])
     }
 

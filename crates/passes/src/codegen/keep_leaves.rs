@@ -8,28 +8,35 @@
 //!                                                loop:  y = Mul x k
 //! ```
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use weir_ir::{Block, Builder, Facts, Function, Result, Value, op};
 
 use crate::analysis::loops::{LoopId, Loops, ROOT};
 
 pub fn run(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let Some(cost) = f.target.isa.leaf_cost() else { return Ok(()) };
+    if !f.value_ids().any(|value| is_constant(f, value) && cost(f, value) > 0) {
+        return Ok(());
+    }
     let dominators = f.dominators();
     let loops = Loops::new(f, &dominators);
     let before = |id: LoopId| dominators.parent(loops.all[id].header).unwrap_or(Block::ENTRY);
-    let mut uses = Vec::new();
+    let (mut uses, mut firsts) = (Vec::new(), FxHashMap::default());
+    let mut first_like = |leaf: Value| match f.args(leaf) {
+        [] => leaf,
+        words => *firsts.entry((f[leaf].ty, words)).or_insert(leaf),
+    };
     for block in f.blocks().filter(|&block| loops.of(block) != ROOT) {
         for user in f.values(block).filter(|&user| !matches!(f[user].op, op::Phi | op::Asm)) {
             let is_made = |&(index, &arg): &(usize, &Value)| {
-                matches!(f[arg].op, op::Const | op::Addr | op::StackAddr) && !f.arg_regs(user, index).is_empty()
+                is_constant(f, arg) && cost(f, arg) > 0 && !f.arg_regs(user, index).is_empty()
             };
             uses.extend(
                 f.args(user)
                     .iter()
                     .enumerate()
                     .filter(is_made)
-                    .map(|(index, &leaf)| (loops.of(block), leaf, user, index)),
+                    .map(|(index, &leaf)| (loops.of(block), first_like(leaf), user, index)),
             );
         }
     }
@@ -37,7 +44,7 @@ pub fn run(f: &mut Function, _: &dyn Facts) -> Result<()> {
     uses.sort_by_key(|&(id, leaf, ..)| (id, leaf));
     let mut groups: Vec<_> = uses.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)).collect();
     groups.sort_by_key(|group| (group[0].0, group[0].2, group[0].3));
-    let mut copies = FxHashMap::default();
+    let (mut copies, mut replaced) = (FxHashMap::default(), FxHashSet::default());
     for group in groups {
         let (mut id, leaf, ..) = group[0];
         let cost = cost(f, leaf);
@@ -55,10 +62,25 @@ pub fn run(f: &mut Function, _: &dyn Facts) -> Result<()> {
             id = loops.all[id].parent;
         }
         let copy = *copies.entry((id, leaf)).or_insert_with(|| {
-            let (ty, end) = (f[leaf].ty, f.terminator(before(id)));
-            Builder::before(f, end).op(op::Copy, ty, &[leaf])
+            let (data, words, end) = (f[leaf], f.args(leaf).to_vec(), f.terminator(before(id)));
+            let mut b = Builder::before(f, end);
+            if words.is_empty() { b.op(op::Copy, data.ty, &[leaf]) } else { b.op(data.op, data.ty, &words) }
         });
-        group.iter().for_each(|&(_, _, user, index)| f.args_mut(user)[index] = copy);
+        replaced.extend(group.iter().map(|&(_, _, user, index)| std::mem::replace(&mut f.args_mut(user)[index], copy)));
+    }
+    replaced.retain(|&old| f.is_placed(old));
+    if !replaced.is_empty() {
+        f.placed_values().flat_map(|user| f.args(user)).for_each(|arg| _ = replaced.remove(arg));
+        replaced.into_iter().for_each(|old| f.remove(old));
     }
     Ok(())
+}
+
+/// A leaf, or a vector that is made of immediates alone.
+fn is_constant(f: &Function, value: Value) -> bool {
+    let is_listed = || {
+        f[value].ty.is_vector()
+            && matches!(f.args(value), words @ [_, ..] if words.iter().all(|&it| f[it].op == op::Imm))
+    };
+    matches!(f[value].op, op::Const | op::Addr | op::StackAddr) || is_listed()
 }

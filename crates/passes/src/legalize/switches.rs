@@ -60,12 +60,14 @@ fn lower_switch(f: &mut Function, switch: Value) -> Result<bool> {
     let (block, operand, pos) = (f[switch].block(), f.arg(switch, 0), f[switch].pos);
     let ty = f[operand].ty;
     let all_ones = u128::MAX >> (128 - ty.bits());
-    let default_is_dead = f[f.after_phis(f.succs(block)[0].block)].op == op::Unreachable;
+    let is_dead: Vec<bool> =
+        f.succs(block).iter().map(|succ| f[f.after_phis(succ.block)].op == op::Unreachable).collect();
+    let default_is_dead = is_dead[0];
     let destinations = destinations(f, block);
     let mut cases = Vec::with_capacity(destinations.len());
-    for (&case, &to) in f.args(switch).iter().zip(&destinations).skip(1) {
+    for (index, &case) in f.args(switch).iter().enumerate().skip(1).filter(|&(index, _)| !is_dead[index]) {
         let bits = wide_constant(f, case).ok_or_else(|| Error::unsupported("a switch case that is no constant"))?;
-        cases.push((bits as u128 & all_ones, to));
+        cases.push((bits as u128 & all_ones, destinations[index]));
     }
     let limit = upper_bound(f, operand).map_or(all_ones, |limit| limit.min(all_ones));
     cases.retain(|&(key, to)| key <= limit && (to != destinations[0] || default_is_dead));

@@ -53,6 +53,14 @@ fn is_associative(f: &Function, value: Value) -> bool {
     matches!(f[value].op, op::Add | op::Xor | op::Or | op::And) && f[value].ty != Type::BOOL
 }
 
+/// Whether `operand` is what the last iteration left of `root`: all of it, or the high half as a carry.
+fn is_carried(f: &Function, operand: Value, root: Value) -> bool {
+    let inside = |value: Value, wrapper| if f[value].op == wrapper { f.arg(value, 0) } else { value };
+    let (phi, is_carry) = (inside(operand, op::Zext), f[operand].op == op::Zext);
+    let is_left = |&arg: &Value| root == if is_carry { inside(inside(arg, op::Trunc), op::Shr) } else { arg };
+    f[phi].op == op::Phi && f.args(phi).len() == 2 && f.args(phi).iter().any(is_left)
+}
+
 fn is_like(f: &Function, value: Value, user: Value) -> bool {
     f[value].op == f[user].op && f[value].block() == f[user].block()
 }
@@ -84,8 +92,7 @@ impl Chains {
 
     fn reorder(&mut self, f: &mut Function, root: Value) {
         let ready = |operand: Value| {
-            let is_carried = f[operand].op == op::Phi && f.args(operand).len() == 2 && f.args(operand).contains(&root);
-            if is_carried { LAST } else { self.seen_from(f, root, operand).ready }
+            if is_carried(f, operand, root) { LAST } else { self.seen_from(f, root, operand).ready }
         };
         // Each operand comes with the number of ops between it and the result.
         let (mut links, mut operands) = (SmallVec::<[Value; 8]>::new(), SmallVec::<[(Value, u32); 8]>::new());

@@ -14,6 +14,8 @@ const SOLE_CALL: u32 = 1200;
 const PLAIN: Limits = Limits { small: 24, profitable: 56, looped: 72 };
 /// For a function that is declared `inline`.
 const HINTED: Limits = Limits { small: 48, profitable: 112, looped: 112 };
+/// The same with a loop, beside which the call costs little.
+const HINTED_LOOP: Limits = Limits { small: 48, profitable: 60, looped: 72 };
 
 struct Limits {
     small: u32,
@@ -65,7 +67,11 @@ pub fn verdict(f: &Function) -> Result<Verdict, &'static str> {
 }
 
 fn verdict_by_size(f: &Function, size: u32) -> Verdict {
-    let Limits { small, profitable, looped } = if f.attributes.inline == Inline::Hint { HINTED } else { PLAIN };
+    let Limits { small, profitable, looped } = match f.attributes.inline {
+        Inline::Hint if may_loop(f) => HINTED_LOOP,
+        Inline::Hint => HINTED,
+        _ => PLAIN,
+    };
     match size {
         _ if f.signature.traits.contains(CallTraits::COLD) => Verdict::SoleCall,
         ..=HOT if size > looped && f.attributes.heat == Heat::Hot => Verdict::Hot,
@@ -230,8 +236,7 @@ fn infer_traits(f: &Function) -> CallTraits {
             _ => continue,
         };
     }
-    // Every cycle has an edge that does not lead to a higher id.
-    if f.block_ids().any(|block| f.succs(block).iter().any(|succ| succ.block <= block)) {
+    if may_loop(f) {
         traits -= CallTraits::WILL_RETURN;
     }
     traits
@@ -244,4 +249,9 @@ fn traits_broken_through(f: &Function, pointer: Value, direction: CallTraits) ->
         op::Param => direction,
         _ => direction | CallTraits::ARG_MEMORY,
     }
+}
+
+/// Every cycle has an edge that does not lead to a higher id.
+fn may_loop(f: &Function) -> bool {
+    f.block_ids().any(|block| f.succs(block).iter().any(|succ| succ.block <= block))
 }

@@ -190,6 +190,11 @@ impl Isa for X86 {
         select::lower(f, facts)
     }
 
+    fn leaf_cost(&self) -> Option<fn(&Function, Value) -> u32> {
+        // Scalars are immediates, or as cheap to make as to move.
+        Some(|f, leaf| f[leaf].ty.is_vector().into())
+    }
+
     fn prologue(&self, out: &mut Emitter) {
         frame::prologue(out);
     }

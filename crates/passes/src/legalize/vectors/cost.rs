@@ -77,8 +77,12 @@ fn shuffle_cost(f: &Function, shuffle: Value) -> u32 {
         sources.sort_unstable();
         sources.dedup();
         let has_step = |gap: usize, step: u32| picks.iter().zip(picks.iter().skip(gap)).all(|(a, b)| a + step == *b);
+        let is_run = |run: &[u32]| run[0].is_multiple_of(each / 2) && run.is_sorted_by(|a, b| a + 1 == *b);
         if has_step(1, 1) && sources.len() <= 1 {
             0
+        } else if each * lane.bits() == 256 && picks.len() == each as usize && picks.chunks(picks.len() / 2).all(is_run)
+        {
+            1
         } else if has_step(1, 1) || has_step(2, 1) {
             // Most instructions work within each 128 bits.
             if f[shuffle].ty.bits() > 128 && f.target.isa.vector_bits(f) > 128 { 3 } else { 1 }
@@ -88,5 +92,16 @@ fn shuffle_cost(f: &Function, shuffle: Value) -> u32 {
             sources.len() as u32 * f.target.isa.vector_cost(f, op::VShuffle, f[shuffle].ty)
         }
     };
-    f.shuffle_picks(shuffle).chunks(each as usize).map(register_cost).sum()
+    let picks = f.shuffle_picks(shuffle);
+    if f[shuffle].ty == f[f.arg(shuffle, 0)].ty && (each, each * lane.bits()) == (count, 256) && keeps_halves(&picks) {
+        return 2 * f.target.isa.vector_cost(f, op::VShuffle, f[shuffle].ty.with_lanes(count / 2)).min(2) - 1;
+    }
+    picks.chunks(each as usize).map(register_cost).sum()
+}
+
+/// Whether each half of the result takes the same lanes from its own half of the operands.
+fn keeps_halves(picks: &[Option<u32>]) -> bool {
+    let (low, high) = picks.split_at(picks.len() / 2);
+    let half = low.len() as u32;
+    low.iter().zip(high).all(|(low, high)| low.is_none_or(|pick| pick & half == 0) && low.map(|it| it + half) == *high)
 }

@@ -49,10 +49,11 @@ fn drop_trailing_pointers(f: &mut Function, header: Block) {
     };
     let is_pointer = |&phi: &Value| f[phi].ty.is_ptr() && !f[phi].ty.is_ref();
     for old in f.phis(header).filter(is_pointer).collect::<Vec<_>>() {
-        let &[start, new] = f.args(old) else { return };
-        let is_leader = f[new].op == op::Phi && f[new].block() == header;
-        let Some(step) = is_leader.then(|| step_from(f, f.arg(new, 0), start)).flatten() else { continue };
-        if step_from(f, f.arg(new, 1), new) != Some(step) {
+        let &[first, second] = f.args(old) else { return };
+        let leads = |&phi: &Value| phi != old && f[phi].op == op::Phi && f[phi].block() == header;
+        let Some(new) = [first, second].into_iter().find(leads) else { continue };
+        let Some(step) = step_from(f, f.arg(new, 0), first) else { continue };
+        if step_from(f, f.arg(new, 1), second) != Some(step) {
             continue;
         }
         for access in f.values(header).collect::<Vec<_>>() {

@@ -27,6 +27,8 @@ type Bytes<T = u8> = SmallVec<[T; 64]>;
 
 const XMM: Type = vector_of(16);
 
+const HOT_LOOP_FREQUENCY: u32 = 2 * weir_ir::ENTRY_FREQUENCY;
+
 const fn vector_of(bytes: u32) -> Type {
     Type::vector(Type::I64, bytes / 8)
 }
@@ -253,7 +255,7 @@ impl Selector<'_, '_> {
         }
         let constant = args
             .get(1)
-            .filter(|&&arg| !row.is_recent() && !self.is_zero(arg))
+            .filter(|&&arg| !row.is_recent() && !self.is_zero(arg) && !self.is_in_hot_loop())
             .and_then(|&arg| self.constant_bytes(arg));
         let op = match row.form {
             Form::Rvm | Form::Rmv if ty.is_word() => op::INSNword,
@@ -292,6 +294,12 @@ impl Selector<'_, '_> {
             _ => op::INSN,
         };
         self.cx.builder().op_with(op, ty, (number as i64) << 16 | i64::from(immediate) << 8 | i64::from(bytes), &args)
+    }
+
+    /// There a constant is better kept in a register than read from memory by each of its users.
+    fn is_in_hot_loop(&self) -> bool {
+        let f = &*self.cx.f;
+        !f.attributes.optimize_size && f.frequency(f[self.cx.root()].block()) >= HOT_LOOP_FREQUENCY
     }
 
     fn constant_bytes(&self, value: Value) -> Option<Bytes> {

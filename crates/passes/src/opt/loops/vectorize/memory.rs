@@ -136,7 +136,14 @@ impl<'a> Stage<'a> {
     fn separated(&mut self, pieces: &[Value], wanted: &[u32]) -> Lanes {
         let (count, lanes) = (pieces.len() as u32, self.lanes);
         if count % 2 == 1 {
-            if count > 1 && !self.permutes_well(pieces[0]) {
+            if count > 1 && self.permutes_only_halves_well(pieces[0]) {
+                // The low halves get the first iterations and the high ones the rest, so no lane changes its half.
+                let sorted: Lanes = (0..count).map(|piece| self.halves_of(pieces, [piece, count + piece])).collect();
+                let half = lanes / 2;
+                let place = |element: u32, lane: u32| element / half * lanes + lane / half * half + element % half;
+                let stream = |&stream: &u32| self.picked(&sorted, |lane| place(lane % half * count + stream, lane));
+                return wanted.iter().map(stream).collect();
+            } else if count > 1 && !self.permutes_well(self.b.f[pieces[0]].ty) {
                 // Each round doubles every lane's place, modulo the last place. In the end that sorts them by stream.
                 let streams = (0..lanes.ilog2()).fold(Lanes::from_slice(pieces), |all, _| self.halves_zipped(&all));
                 return wanted.iter().map(|&stream| streams[stream as usize]).collect();
@@ -155,8 +162,21 @@ impl<'a> Stage<'a> {
         wanted.iter().filter_map(|&it| halves[it as usize % 2].next()).collect()
     }
 
-    fn permutes_well(&self, vector: Value) -> bool {
+    fn permutes_only_halves_well(&self, vector: Value) -> bool {
         let ty = self.b.f[vector].ty;
+        ty.bits() == chosen_bits(self.b.f)
+            && !self.permutes_well(ty)
+            && self.permutes_well(ty.with_lanes(self.lanes / 2))
+    }
+
+    /// A vector of two halves of `pieces`, counting through all.
+    fn halves_of(&mut self, pieces: &[Value], [low, high]: [u32; 2]) -> Value {
+        let half = self.lanes / 2;
+        let picks = [low % 2, 2 + high % 2].into_iter().flat_map(|which| which * half..(which + 1) * half);
+        self.b.shuffle(pieces[low as usize / 2], pieces[high as usize / 2], picks.map(Some))
+    }
+
+    fn permutes_well(&self, ty: Type) -> bool {
         self.b.f.target.isa.vector_cost(self.b.f, op::VShuffle, ty) < COSTLY_PERMUTATION
     }
 
@@ -218,7 +238,15 @@ impl<'a> Stage<'a> {
         let (count, lanes) = (streams.len() as u32, self.lanes);
         if count % 2 == 1 {
             let place = |at: u32| at % count * lanes + at / count;
-            return (0..count).map(|piece| self.picked(streams, |lane| place(piece * lanes + lane))).collect();
+            if count == 1 || !self.permutes_only_halves_well(streams[0]) {
+                return (0..count).map(|piece| self.picked(streams, |lane| place(piece * lanes + lane))).collect();
+            }
+            let half = lanes / 2;
+            let in_halves =
+                |piece: u32| self.picked(streams, |lane| place(piece * half + lane % half) + lane / half * half);
+            let sorted: Lanes = (0..count).map(in_halves).collect();
+            let found = |wanted: u32| wanted % count * 2 + wanted / count;
+            return (0..count).map(|piece| self.halves_of(&sorted, [2 * piece, 2 * piece + 1].map(found))).collect();
         }
         let [even, odd] =
             [0, 1].map(|parity| self.merged(&streams[parity..].iter().copied().step_by(2).collect::<Lanes>()));
