@@ -20,10 +20,11 @@ MAX_DEPTH = 2
 LINES = 65536
 
 
-def read_at_calls(functions: list[str], limit: int, steps: int, output: str) -> None:
+def read_at_calls(functions: list[str], limit: int, steps: int, scrambled: list[str], output: str) -> None:
     """Reads the callers' frames at the first `limit` calls of any of `functions`, and then the inner frame at `steps` lines.
 
-    It also writes the first argument of each call, by which two runs show that they stop alike.
+    It also writes the first argument of each call, by which two runs show that they stop alike. The registers
+    `scrambled` hold 1 while the frames are read.
     """
     start()
     gdb.execute("set language c", to_string=True)
@@ -38,9 +39,13 @@ def read_at_calls(functions: list[str], limit: int, steps: int, output: str) -> 
             break
         callee = gdb.newest_frame()
         arguments.append(int(callee.read_register("rdi")))
+        saved = {name: int(callee.read_register(name)) for name in scrambled}
+        set_registers(dict.fromkeys(scrambled, 1))
+        callee = gdb.newest_frame()
         while callee.type() == gdb.INLINE_FRAME:
             callee = callee.older()
         stops.append(read_stack(callee.older(), True))
+        set_registers(saved)
     for breakpoint in breakpoints:
         breakpoint.delete()
     stepped = []
@@ -50,6 +55,11 @@ def read_at_calls(functions: list[str], limit: int, steps: int, output: str) -> 
             stepped.append(read_frame(gdb.newest_frame(), True))
     with open(output, "w") as file:
         json.dump({"arguments": arguments, "stops": stops, "stepped": stepped}, file)
+
+
+def set_registers(values: dict[str, int]) -> None:
+    for name, value in values.items():
+        gdb.execute(f"with language c -- set ${name} = {value}")
 
 
 def read_by_stepping(output: str, all_kinds: bool = False) -> None:

@@ -12,7 +12,7 @@ NUMBERS = lldb.eTypeClassBuiltin | lldb.eTypeClassEnumeration
 STRUCTS = lldb.eTypeClassStruct | lldb.eTypeClassClass
 
 
-def read_at_calls(functions: list[str], limit: int, _steps: int, output: str) -> None:
+def read_at_calls(functions: list[str], limit: int, _steps: int, scrambled: list[str], output: str) -> None:
     lldb.debugger.SetAsync(False)
     for setting in ["target.disable-aslr false", "target.skip-prologue false", "symbols.enable-external-lookup false"]:
         lldb.debugger.HandleCommand(f"settings set {setting}")
@@ -26,10 +26,19 @@ def read_at_calls(functions: list[str], limit: int, _steps: int, output: str) ->
     while len(stops) < limit and process.Continue().Success() and process.GetState() == lldb.eStateStopped:
         frames = list(process.GetSelectedThread())
         arguments.append(frames[0].FindRegister("rdi").GetValueAsSigned())
+        saved = {name: frames[0].FindRegister(name).GetValue() for name in scrambled}
+        set_registers(process, dict.fromkeys(scrambled, "1"))
+        frames = list(process.GetSelectedThread())
         callers = frames[next(index for index, frame in enumerate(frames) if not frame.IsInlined()) + 1 :]
         stops.append([read_frame(frame) for frame in reversed(callers) if frame.GetFunction().IsValid()])
+        set_registers(process, saved)
     with open(output, "w") as file:
         json.dump({"arguments": arguments, "stops": stops, "stepped": []}, file)
+
+
+def set_registers(process: lldb.SBProcess, values: dict[str, str]) -> None:
+    for name, value in values.items():
+        process.GetSelectedThread().GetFrameAtIndex(0).FindRegister(name).SetValueFromCString(value)
 
 
 def read_frame(frame: lldb.SBFrame) -> dict[str, Any]:

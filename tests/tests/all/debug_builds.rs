@@ -165,3 +165,25 @@ fn cargo_has_the_mode_too() {
     // The iterator's layers are inlined.
     assert!(!sandbox.tool("nm", "-C program").succeeds().contains("Iterator::nth"));
 }
+
+#[test]
+fn a_closure_that_is_not_inlined_shows_what_it_borrows() {
+    let source = "#[inline(never)] fn mark() { std::hint::black_box(()); }
+        #[inline(never)] fn call(work: &mut dyn FnMut()) { std::hint::black_box(work)() }
+        fn main() {
+            let mut total = std::env::args().count();
+            call(&mut || { total += 2; mark(); total += 3; mark(); std::hint::black_box(()); });
+            println!(\"{total}\");
+        }";
+    let sandbox = package();
+    sandbox.write("src/main.rs", source);
+    let stop = |total| [("continue", ""), ("up", "{closure#0}"), ("print total", total)];
+    // Only a debug build keeps the reference after its last use.
+    for (mode, folder, stops) in [("-Og build", "weir-Og/debug", 2), ("build --release", "weir/release", 1)] {
+        sandbox.weir(&format!("cargo {mode}")).env_remove("CARGO_TARGET_DIR").succeeds();
+        std::fs::copy(sandbox.path(&format!("target/{folder}/program")), sandbox.path("program")).unwrap();
+        let script =
+            [("break program::mark", "")].into_iter().chain(["= 3\n", "= 6\n"].into_iter().take(stops).flat_map(stop));
+        session(&sandbox, &script.collect::<Vec<_>>());
+    }
+}

@@ -84,3 +84,18 @@ fn a_build_script_learns_whether_assembly_compiles() {
     let sandbox = package(&[("build.rs", script), ("src/main.rs", main)], "");
     assert_eq!(cargo(&sandbox, "run --release").succeeds(), "true false");
 }
+
+#[test]
+fn an_edit_in_the_dev_profile_compiles_only_its_units() {
+    let module = |name: &str, value: u32| format!("pub mod {name} {{ pub fn get() -> u32 {{ {value} }} }}\n");
+    let main = "fn main() { print!(\"{}\", a::left::get() + a::right::get()) }";
+    let sandbox = package(&[("src/main.rs", main)], "");
+    let run = |right: u32| {
+        sandbox.write("src/lib.rs", module("left", 40) + &module("right", right));
+        _ = std::fs::remove_file(sandbox.path("units"));
+        let mut cargo = sandbox.weir("cargo run --quiet");
+        cargo.env_remove("CARGO_TARGET_DIR").env("CARGO_INCREMENTAL", "1").env("WEIR_STATS", sandbox.path("units"));
+        (cargo.succeeds(), sandbox.read("units").lines().filter(|line| line.contains("rlib")).count())
+    };
+    assert_eq!([run(2), run(3), run(2)], [("42".into(), 2), ("43".into(), 1), ("42".into(), 1)]);
+}

@@ -19,7 +19,11 @@ pub(super) type Start = (Block, Value);
 struct Analyses {
     dominators: OnceCell<Dominators>,
     held: OnceCell<FxHashMap<usize, Option<usize>>>,
+    loads: OnceCell<Loads>,
 }
+
+/// The loads of pointers, by their base and offset.
+type Loads = FxHashMap<(Value, i64), Vec<Value>>;
 
 impl Translator<'_> {
     /// Stores the addresses that a debugger needs, at the start of the function.
@@ -33,7 +37,7 @@ impl Translator<'_> {
             self.b.f.slots[slot].is_watched = true;
             let place = self.b.f.slot_addr(slot, 0);
             self.b.store(place, 0, address, Align::of(bytes));
-            self.kept_addresses.push(address);
+            self.kept_addresses.push(place);
         }
         Ok(())
     }
@@ -50,9 +54,33 @@ impl Translator<'_> {
             if let Some(point) = self.point(binding.instruction) {
                 let bound = self.bound(binding, &analyses).unwrap_or(Bound::Unknown);
                 self.b.f.bind_before(point, Binding { piece: binding.piece, bound });
+                self.bind_at_uses(binding, &analyses);
             }
         }
         statements.for_each(|statement| self.mark(statement));
+    }
+
+    /// A variable that a closure captures by reference shows from where the code loads that reference.
+    fn bind_at_uses(&mut self, binding: &listing::Binding, analyses: &Analyses) -> Option<()> {
+        let Some(Subject::Captured { local, is_held, field }) = binding.subject else { return None };
+        let held = || *analyses.held.get_or_init(|| self.held_values()).get(&(local as usize))?;
+        let closure = *self.locals.get(if is_held { held()? } else { local as usize })?;
+        let loads = analyses.loads.get_or_init(|| self.loads_through_parameters());
+        for &load in loads.get(&(closure.value, i64::from(closure.offset) + i64::from(field)))? {
+            let (home, point) = (self.plus(load, binding.offset)?, self.b.f.next(load)?);
+            self.b.f.bind_before(point, Binding { piece: binding.piece, bound: Bound::At(home) });
+        }
+        Some(())
+    }
+
+    fn loads_through_parameters(&self) -> Loads {
+        let (f, mut loads) = (&*self.b.f, Loads::default());
+        for load in f.placed_values().filter(|&value| f[value].op == op::Load && f[value].ty.is_ptr()) {
+            if f[f.arg(load, 0)].op == op::Param {
+                loads.entry((f.arg(load, 0), f[load].aux)).or_default().push(load);
+            }
+        }
+        loads
     }
 
     fn mark(&mut self, instruction: u32) {
@@ -72,7 +100,10 @@ impl Translator<'_> {
         let Local { value, offset } = match binding.subject? {
             Subject::Constant { bits, bytes } => self.b.constant(Type::int(u32::from(bytes) * 8), bits as i64).into(),
             Subject::Local(local) => self.available(local as usize, binding.instruction, analyses)?,
-            Subject::Kept(index) => self.kept_addresses[index as usize].into(),
+            Subject::Kept(index) => {
+                let place = self.kept_addresses[index as usize];
+                self.b.f.create(ValueData::new(op::Peek, self.pointer), &[place]).into()
+            }
             Subject::Captured { .. } => return None,
             Subject::HeldBy(slot) => {
                 let held = analyses.held.get_or_init(|| self.held_values());

@@ -5,6 +5,7 @@ mod contests;
 mod cxx_edits;
 mod debugger;
 mod links;
+mod modules;
 mod projects;
 mod queries;
 mod rebuild;
@@ -89,6 +90,8 @@ enum Part {
     Ripgrep,
     /// From an edit to the linked program, against link-time optimization and Rust's dev profile
     Links,
+    /// A link with `-flto` of ten times the modules, up to a million lines
+    Modules,
     /// Kernels in the example language, against Go
     Brook,
     /// The JIT, against Cranelift's
@@ -110,6 +113,7 @@ pub fn run(options: &Options) -> Result<()> {
             Part::Ninja => projects::measure_ninja(&weir()?, options)?,
             Part::Ripgrep => projects::measure_ripgrep(&weir()?, options)?,
             Part::Links => links::measure(&weir()?, options)?,
+            Part::Modules => modules::measure(&weir()?, options)?,
             Part::Brook => safe_languages::measure_brook(options)?,
             Part::Jit => safe_languages::measure_jit()?,
             Part::Instructions => run_time::count_instructions(&weir()?, options)?,

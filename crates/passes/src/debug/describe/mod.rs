@@ -246,6 +246,10 @@ impl<'a> Describer<'a> {
                 program.push(Step::Symbol(self.symbol(data.reference.symbol()?)));
                 program.extend([Step::Const(data.aux), Step::Add].into_iter().filter(|_| data.aux != 0));
             }
+            op::Peek => {
+                self.compute(state, f.arg(value, 0), program)?;
+                program.push(Step::Load);
+            }
             op::Trunc | op::Bitcast | op::Freeze => self.compute(state, f.arg(value, 0), program)?,
             op::Zext | op::Sext => self.extended(state, f.arg(value, 0), None, data.op == op::Sext, program)?,
             op::Shr | op::Sar => {

@@ -20,6 +20,9 @@ use crate::{gdb, keep};
 
 const STOPS: usize = 200;
 const STEPS: usize = 400;
+/// LLVM's unoptimized code describes some variables by these even during a call, when they hold something else. The
+/// second true run overwrites them while it reads, which gives those variables away.
+const SCRATCH_REGISTERS: [&str; 9] = ["rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11"];
 const SECONDS: u32 = 600;
 
 pub fn measure(weir: &Weir, options: &Options) -> Result<()> {
@@ -49,7 +52,7 @@ fn compare(weir: &Weir, subject: &Subject, uses_lldb: bool) -> Result<Vec<Vec<St
         if build.is_weir() {
             _ = std::fs::remove_file(&output);
         }
-        let output = keep(output, |draft| read(subject, &executable, &script, uses_lldb, draft))?;
+        let output = keep(output, |draft| read(subject, build, &executable, (&script, uses_lldb), draft))?;
         Ok(serde_json::from_slice(&std::fs::read(output)?)?)
     };
     let (truth, again) = (reading(Build::Truth)?, reading(Build::TruthAgain)?);
@@ -73,8 +76,15 @@ fn compare(weir: &Weir, subject: &Subject, uses_lldb: bool) -> Result<Vec<Vec<St
     Ok(rows)
 }
 
-fn read(subject: &Subject, executable: &Path, script: &Path, uses_lldb: bool, output: &Path) -> Result<()> {
-    let (arguments, program) = (json!([subject.stops(), STOPS, STEPS, output]), subject.command(executable));
+fn read(
+    subject: &Subject,
+    build: Build,
+    executable: &Path,
+    (script, uses_lldb): (&Path, bool),
+    output: &Path,
+) -> Result<()> {
+    let scrambled: &[&str] = if build == Build::TruthAgain { &SCRATCH_REGISTERS } else { &[] };
+    let (arguments, program) = (json!([subject.stops(), STOPS, STEPS, scrambled, output]), subject.command(executable));
     let mut debugger = gdb::call("variables.py", "read_at_calls", &arguments, &program);
     if uses_lldb {
         debugger = Command::new("lldb-22");

@@ -66,7 +66,8 @@ impl Tally {
     }
 
     /// Two builds need not stop at a line equally often, so a value is right if the true run has it at any visit of that
-    /// line. An optimized build gets further in as many steps, so only its first visit of each line counts.
+    /// line. An optimized build gets further in as many steps, so only its first visit of each line counts. The lines
+    /// that were under way at the last call do not count, since only some builds stop in them on the way back.
     pub fn of_steps(shown: &Reading, truth: &Reading, again: &Reading, counts: &dyn Fn(&str) -> bool) -> Self {
         let place = |frame: &Frame| (frame.function.clone(), frame.line);
         let mut known: BTreeMap<_, BTreeMap<&String, BTreeSet<&String>>> = BTreeMap::new();
@@ -81,6 +82,7 @@ impl Tally {
                 .iter_mut()
                 .for_each(|(variable, seen)| seen.extend(frame.values.get(*variable).and_then(Option::as_ref)));
         }
+        truth.stops.last().into_iter().flatten().for_each(|frame| _ = known.remove(&place(frame)));
         let mut tally = Self::default();
         for frame in &shown.stepped {
             for (variable, seen) in known.remove(&place(frame)).unwrap_or_default() {
