@@ -1,6 +1,7 @@
 """The same as `read_at_calls` of `variables.py`, through lldb and without the steps."""
 
 import json
+import re
 from typing import Any, Iterator, Optional
 
 import lldb
@@ -48,7 +49,9 @@ def read_frame(frame: lldb.SBFrame) -> dict[str, Any]:
         line = variable.GetDeclaration().GetLine()
         if variable.GetValueType() == lldb.eValueTypeVariableArgument or line < place.GetLine():
             values.update(parts(f"{variable.GetName()}:{line}", variable.GetNonSyntheticValue(), 0))
-    return {"function": frame.GetFunctionName(), "file": str(place.GetFileSpec()), "line": place.GetLine(), "values": values}
+    # The hash at the end of a Rust function's name differs between builds.
+    function = re.sub(r"::h[0-9a-f]{16}$", "", frame.GetFunctionName())
+    return {"function": function, "file": str(place.GetFileSpec()), "line": place.GetLine(), "values": values}
 
 
 def parts(key: str, value: lldb.SBValue, depth: int) -> Iterator[tuple[str, Optional[str]]]:

@@ -123,9 +123,9 @@ impl Name {
                 prepare: "cp gsl_*.h [!g]*/gsl_*.h gsl/ && echo '#include <stdlib.h>' > config.h",
                 sources: "fft/fft.c blas/blas.c block/init.c vector/init.c vector/view.c vector/swap.c vector/oper.c \
                           vector/copy.c vector/subvector.c vector/vector.c matrix/init.c matrix/view.c matrix/swap.c \
-                          matrix/copy.c matrix/rowcol.c matrix/submatrix.c linalg/lu.c linalg/cholesky.c linalg/qr.c \
-                          linalg/householder.c permutation/init.c permutation/permute.c permutation/permutation.c \
-                          err/error.c err/stream.c cblas/d*.c cblas/idamax.c cblas/xerbla.c",
+                          matrix/copy.c matrix/rowcol.c matrix/submatrix.c matrix/matrix.c linalg/lu.c linalg/cholesky.c \
+                          linalg/qr.c linalg/householder.c permutation/init.c permutation/permute.c \
+                          permutation/permutation.c err/error.c err/stream.c cblas/d*.c cblas/idamax.c cblas/xerbla.c",
                 flags: &["-DHAVE_INLINE", "-DRETURN_IF_NULL(x)=if(!x)return;", "-ffunction-sections"],
                 ..from_debian("gsl", "gsl")
             },

@@ -279,3 +279,17 @@ fn a_result_in_the_callers_memory_does_not_show_a_store_that_was_dropped() {
     let transcript = sandbox.debug("a.out", &["-ex", "break main.cc:5", "-ex", "continue", "-ex", "print made"]);
     assert!(transcript.contains("$1 = <optimized out>") || transcript.contains("$1 = {a = {41,"), "{transcript}");
 }
+
+/// Lldb tells the instances of a template apart by these, and crashes on two that seem the same.
+#[test]
+fn each_instance_of_a_template_has_its_arguments() {
+    let source = "template <class... T> struct A { int x; };
+        template <class... T> struct B { int y; };
+        template <bool F> struct C { int z; };
+        A<long> a; B<long> b; C<true> c;";
+    let sandbox = Sandbox::new(&[("main.cc", source)]);
+    sandbox.weir("c++ -g -c main.cc").succeeds();
+    let entries = sandbox.command("llvm-dwarfdump-22", "main.o").succeeds();
+    assert_eq!(entries.matches("DW_TAG_template_type_parameter").count(), 2, "{entries}");
+    assert_mentions(&entries, &["DW_AT_const_value\t(1)"]);
+}

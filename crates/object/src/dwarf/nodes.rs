@@ -4,7 +4,7 @@ use gimli::write::{Address, AttributeValue, Expression, UnitEntryId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use weir_ir::{
     EntityRef,
-    debug_info::{Count, DebugInfo, Node, NodeFlags, NodeId, Parent, ScopeId, dw},
+    debug_info::{Count, DebugInfo, Node, NodeFlags, NodeId, Parent, ScopeId, dw, is_alias},
 };
 
 use super::{Storage, Writer};
@@ -165,7 +165,11 @@ impl<'a> Writer<'a> {
 
     fn add_children(&mut self, id: NodeId, entry: UnitEntryId) {
         let (nodes, node) = (&self.info.nodes, &self.info.nodes[id]);
-        if node.tag == dw::DW_TAG_subroutine_type || std::mem::replace(&mut self.nodes.has_children[id.index()], true) {
+        // Templates with the same arguments share the node of their pack, and each has an entry of its own for it.
+        let is_pack = |node: &Node| node.tag == dw::DW_TAG_GNU_template_parameter_pack;
+        let is_repeatable = is_pack(node) && !node.children.iter().filter_map(|&child| nodes.get(child)).any(is_pack);
+        let is_done = std::mem::replace(&mut self.nodes.has_children[id.index()], true) && !is_repeatable;
+        if node.tag == dw::DW_TAG_subroutine_type || is_done {
             return;
         }
         if node.tag == dw::DW_TAG_variant_part && nodes.is_valid(node.related) {
@@ -299,8 +303,13 @@ impl<'a> Writer<'a> {
     fn set_value(&mut self, entry: UnitEntryId, name: dw::DwAt, node: &Node, ty: NodeId) {
         let Some(mut value) = node.value else { return };
         // Bitcode gives a constant no sign of its own.
-        if let Some(ty) = self.info.nodes.get(ty).filter(|ty| ty.encoding == dw::DW_ATE_unsigned && ty.size < 128) {
-            value &= (1 << ty.size) - 1;
+        let named = std::iter::successors(self.info.nodes.get(ty), |ty| self.info.nodes.get(ty.base));
+        match named.take(MAX_NESTING).find(|ty| !is_alias(ty.tag)).map(|ty| (ty.encoding, ty.size)) {
+            Some((dw::DW_ATE_boolean, _)) => value &= 1,
+            Some((dw::DW_ATE_unsigned | dw::DW_ATE_unsigned_char | dw::DW_ATE_UTF, bits @ ..128)) => {
+                value &= (1 << bits) - 1
+            }
+            _ => {}
         }
         let value = match (u64::try_from(value), i64::try_from(value)) {
             (Ok(unsigned), _) => AttributeValue::Udata(unsigned),

@@ -5,8 +5,6 @@
 //! p = Phi 0 (Or (Zext a) (Shl (Zext b) 32))     =>     y = Phi 0 b
 //! y = Trunc (Shr p 32)
 //! ```
-//!
-//! A phi of double words whose high half is always zero, as is the carry of long arithmetic, keeps only its low half.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -19,9 +17,7 @@ pub fn separate_halves(f: &mut Function, _: &dyn Facts) -> Result<()> {
     let mut halves = Halves(FxHashMap::default());
     let mut replacements = Vec::new();
     for value in f.value_ids() {
-        if f[value].op == op::Phi && f.is_placed(value) && has_empty_high_half(f, value) {
-            replacements.push((value, low_half_extended(f, value)));
-        } else if matches!(f[value].op, op::Trunc | op::Bitcast)
+        if matches!(f[value].op, op::Trunc | op::Bitcast)
             && f[value].ty.bits() == 32
             && !f[value].ty.is_vector()
             && f.is_placed(value)
@@ -34,31 +30,6 @@ pub fn separate_halves(f: &mut Function, _: &dyn Facts) -> Result<()> {
     replacements.into_iter().for_each(|(value, half)| f.replace(value, half));
     f.forward_copies();
     Ok(())
-}
-
-fn has_empty_high_half(f: &Function, phi: Value) -> bool {
-    let word = f.target.word();
-    let is_low = |&arg: &Value| match f[arg].op {
-        op::Const => f[arg].aux == 0,
-        op::Zext => f[f.arg(arg, 0)].ty.bits() <= word.bits(),
-        op::Shr => f.constant(f.arg(arg, 1)).is_some_and(|count| count >= word.bits().into()),
-        _ => false,
-    };
-    let is_quiet = |pred: &weir_ir::Edge| matches!(f[f.terminator(pred.block)].op, op::Jump | op::If);
-    let block = f[phi].block();
-    f[phi].ty == Type::int(2 * word.bits()) && f.args(phi).iter().all(is_low) && f.preds(block).iter().all(is_quiet)
-}
-
-fn low_half_extended(f: &mut Function, phi: Value) -> Value {
-    let (block, ty, word) = (f[phi].block(), f[phi].ty, f.target.word());
-    let low = f.add_phi(block, word, &[]);
-    for index in 0..f.args(phi).len() {
-        let (arg, end) = (f.arg(phi, index), f.terminator(f.preds(block)[index].block));
-        let narrow = Builder::before(f, end).resize(op::Zext, arg, word);
-        f.push_arg(low, narrow);
-    }
-    let point = f.after_phis(block);
-    Builder::before(f, point).resize(op::Zext, low, ty)
 }
 
 fn without_casts(f: &Function, mut value: Value) -> Value {

@@ -1,5 +1,6 @@
 //! Optimizations on generic ops.
 
+mod carries;
 mod cfg;
 mod choices;
 mod copies;
@@ -28,6 +29,7 @@ mod threading;
 pub(crate) mod unwinding;
 
 pub use self::{
+    carries::narrow_carries,
     cfg::clean_cfg,
     choices::load_before_choosing,
     copies::forward_memory,

@@ -16,6 +16,8 @@ const PLAIN: Limits = Limits { small: 24, profitable: 56, looped: 72 };
 const HINTED: Limits = Limits { small: 48, profitable: 112, looped: 112 };
 /// The same with a loop, beside which the call costs little.
 const HINTED_LOOP: Limits = Limits { small: 48, profitable: 60, looped: 72 };
+/// With `-Os`. Up to these sizes, callers shrink by inlining.
+const FOR_SIZE: Limits = Limits { small: 10, profitable: 24, looped: 24 };
 
 struct Limits {
     small: u32,
@@ -68,6 +70,7 @@ pub fn verdict(f: &Function) -> Result<Verdict, &'static str> {
 
 fn verdict_by_size(f: &Function, size: u32) -> Verdict {
     let Limits { small, profitable, looped } = match f.attributes.inline {
+        _ if f.attributes.optimize_size => FOR_SIZE,
         Inline::Hint if may_loop(f) => HINTED_LOOP,
         Inline::Hint => HINTED,
         _ => PLAIN,

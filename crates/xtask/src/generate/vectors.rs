@@ -130,7 +130,13 @@ fn wide_function(rng: &mut Rng) -> String {
     let body = lines(rng.usize(3..7), |_| {
         let (target, a, b) = (pick(rng, &["a", "b", "*p"]), wide(rng, 2), wide(rng, 1));
         let ty = pick(rng, &["u128", "i128"]);
-        match rng.u8(..6) {
+        match rng.u8(..7) {
+            3 => format!(
+                "{{ u128 c = {}; for (u32 i = 0; i < (x & 7); i++) {{ c += (u64){a}; c += (u128)x * (u64){b}; \
+                 {target} ^= (u64)c; c = ({ty})c >> {}; }} {target} += c; }}",
+                pick(rng, &["0", "0", "x", "-1"]),
+                pick(rng, &[64, 64, 63, 70])
+            ),
             0 => format!("if (({ty}){a} {} ({ty}){b}) {target} ^= x;", pick(rng, &RELATIONS)),
             1 => format!(
                 "{{ {ty} r; x += __builtin_{}_overflow(({ty}){a}, ({ty}){b}, &r); {target} = r; }}",

@@ -81,22 +81,31 @@ impl Sanitizer {
             let address = access.address(b, 0);
             self.runtime.call(b, &format!("__asan_{kind}N{ending}"), &[address, length]);
         } else if is_usual {
-            let address = access.address(b, 0);
-            self.check_bytes(b, address, size, &format!("__asan_report_{kind}{size}{ending}"), &[address]);
+            self.check_bytes(b, (access, 0), size, &format!("__asan_report_{kind}{size}{ending}"), None);
         } else {
             for index in (0..size - 1).step_by(LEAST_GAP as usize).chain([size - 1]) {
-                let address = access.address(b, index);
-                self.check_bytes(b, address, 1, &format!("__asan_report_{kind}_n{ending}"), &[address, length]);
+                self.check_bytes(b, (access, index), 1, &format!("__asan_report_{kind}_n{ending}"), Some(length));
             }
         }
     }
 
-    /// Calls `report` unless `size` aligned bytes may be touched.
-    fn check_bytes(&mut self, b: &mut Builder, address: Value, size: u64, report: &str, args: &[Value]) {
+    /// Calls `report` unless `size` aligned bytes may be touched, from byte `index` of `access` on.
+    fn check_bytes(
+        &mut self,
+        b: &mut Builder,
+        (access, index): (&Access, u64),
+        size: u64,
+        report: &str,
+        length: Option<Value>,
+    ) {
+        let address = access.address(b, index);
         let (place, ty) = (self.shadow_of(b, address), Type::int(u8::BITS * size.div_ceil(GRANULE) as u32));
         let shadow = b.load(ty, place, 0, Align::BYTE);
         let is_marked = b.cmp_const(Cond::Ne, shadow, 0);
         when(b, is_marked, Hint::Unlikely, |b| {
+            // Computed again, it needs no register on the usual path.
+            let address = access.address(b, index);
+            let args = &Vec::from_iter([address].into_iter().chain(length));
             if size >= GRANULE {
                 return self.report(b, report, args);
             }

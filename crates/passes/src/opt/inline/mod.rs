@@ -222,7 +222,10 @@ impl<'a> Inliner<'a> {
         let is_simplified = passes(summary.decisive_params, |f, arg| f.is(arg, Traits::LEAF));
         let is_glue = self.call_counts[callee] > MAX_REPEATED_CALLS && !traits.contains(CallTraits::WILL_RETURN);
         let objection = match verdict {
-            _ if f.attributes.optimize_size => "the caller is optimized for size",
+            Verdict::Profitable if f.attributes.optimize_size && is_simplified => {
+                return Decision::Inline("a constant argument simplifies it");
+            }
+            _ if f.attributes.optimize_size && verdict != Verdict::Small => "the caller is optimized for size",
             Verdict::Hot | Verdict::Looped | Verdict::Profitable | Verdict::Small if is_hot => {
                 return Decision::Inline("the profile says that the call is hot");
             }
@@ -235,7 +238,9 @@ impl<'a> Inliner<'a> {
             Verdict::Small | Verdict::Profitable if is_simplified && (!is_glue || verdict == Verdict::Small) => {
                 return Decision::Inline("a constant argument simplifies it");
             }
-            _ if is_in_loop() => return Decision::Inline("it is not large, and the call is in a loop"),
+            _ if is_in_loop() && !f.attributes.optimize_size => {
+                return Decision::Inline("it is not large, and the call is in a loop");
+            }
             _ if is_glue => "the caller repeats the call many times outside loops",
             _ => "it is not small, no constant argument simplifies it, and the call is in no loop",
         };

@@ -2,7 +2,7 @@
 
 use weir_ir::{Flags, Op, Type, Value, op as generic};
 
-use super::{Bytes, Selector};
+use super::{Selector, shuffle::selector};
 
 impl Selector<'_, '_> {
     /// The root, a sum or a difference of floats, with an operand that is a product which may go unrounded.
@@ -85,8 +85,8 @@ impl Selector<'_, '_> {
         let is_native = op == generic::VMulHiU || self.has("pmuldq");
         let mnemonic = if op == generic::VMulHi && is_native { "pmuldq" } else { "pmuludq" };
         let products = [[x, y], self.odd_lanes([x, y])].map(|[x, y]| self.binary(mnemonic, x, y));
-        let upper_halves = (0..16).map(|at| Some(at / 4 % 2 * 16 + at / 8 * 8 + 4 + at % 4));
-        let high = self.within_halves(products, &upper_halves.collect::<Bytes<_>>());
+        let upper_halves = self.named("shufps", self.cx.ty(products[0]), &products, selector(&[1, 3, 1, 3].map(Some)));
+        let high = self.unary("pshufd", upper_halves, selector(&[0, 2, 1, 3].map(Some)));
         if is_native {
             return high;
         }
