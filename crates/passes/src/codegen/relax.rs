@@ -5,6 +5,8 @@ use weir_ir::{
     Result, Section, SymbolRef,
 };
 
+/// Enough for the instructions of every target.
+const SMALL_FUNCTION_ALIGN: Align = Align::of(4);
 const LOOP_ALIGNMENT: u32 = 16;
 const CACHE_LINE: u32 = 64;
 /// The CPU fetches a line at a time, so a loop up to this size is slowed by each line more that it touches.
@@ -26,7 +28,8 @@ pub fn relax(f: &Function, mut buffer: CodeBuffer, labels: &[(u32, Label)], room
         let (mark, .., addend) = &mut buffer.references[index];
         *addend += i64::from(sizes.offset(*mark)) - i64::from(sizes.offset(anchor));
     }
-    code.text.align = code.text.align.max(f.target.function_align);
+    let least_align = if f.attributes.optimize_size { SMALL_FUNCTION_ALIGN } else { f.target.function_align };
+    code.text.align = code.text.align.max(least_align);
 
     let mut symbol_numbers = vec![None; f.symbols.len()];
     for &(mark, kind, destination, addend) in &buffer.references {

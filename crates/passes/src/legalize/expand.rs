@@ -12,6 +12,9 @@ use super::{
     widen::{Extension, operand_type, promote},
 };
 
+/// With `-Os`, a longer copy takes more code than a call.
+const MAX_SMALL_INLINE_BYTES: i64 = 48;
+
 pub fn expand_ops(f: &mut Function, _: &dyn Facts) -> Result<()> {
     expand_all(f, is_unsupported, |b, value| expand(b, value).ok_or_else(|| refusal(b.f, value)))
 }
@@ -46,6 +49,7 @@ fn is_unsupported(f: &Function, value: Value) -> bool {
     let (data, isa) = (&f[value], f.target.isa);
     match data.op {
         op::Freeze | op::Concat => true,
+        op::Move | op::Zero if f.attributes.optimize_size && data.aux > MAX_SMALL_INLINE_BYTES => true,
         op::Move | op::Zero => data.aux > MAX_INLINE_BYTES || alignment::takes_many_pieces(f, value),
         op::LoadOrdered | op::StoreOrdered | op::AtomicCas | op::Fence => atomics::needs_help(f, value),
         op::AtomicRmw => !isa.supports_rmw(f, field::AtomicRmw::rmw(data.aux), f[f.arg(value, 1)].ty),
