@@ -119,6 +119,12 @@ int main(void) {
     CHECK(below < 4 && above > 4 && below != above && below + above == 8 && (double)below == 4);
     CHECK((int)below == 3 && (unsigned)below == 3 && (int64_t)-below == -3 && fabsl(-below) == below && copysignl(below, -1) == -below);
 #endif
+    /* The compiler works out the left sides. */
+    long double third = 1, big = 1ull << 63, seven = 7.25;
+    third /= 3, big = big * 4 - 1;
+    CHECK(third == OPAQUE(1.0L) / 3 && big == OPAQUE(0x1p65L) - 1 && (float)third == (float)OPAQUE(third));
+    CHECK((long)(third * 3000) == (long)(OPAQUE(third) * 3000) && floorl(-seven) == -8 && !(third > seven));
+    CHECK((unsigned long)(logl(0x1p32L) / logl(2) + third) == 32);
     long double x = OPAQUE(-7.3L), whole;
     int exponent;
     printf("%La %La %La %La %La\n", fabsl(x), floorl(x), copysignl(2, x), sqrtl(-x), fmal(x, x, 1));

@@ -160,6 +160,11 @@ pub trait Isa: Sync {
     /// Rewrites every generic op that is not portable into machine ops, or names one that it cannot.
     fn lower(&self, f: &mut Function, facts: &dyn Facts) -> Result<()>;
 
+    /// Whether one instruction can access two neighbouring vectors and step their pointer.
+    fn accesses_vector_pairs(&self) -> bool {
+        false
+    }
+
     /// How many instructions make a leaf in a register, if that can be worth a register throughout a loop.
     fn leaf_cost(&self) -> Option<fn(&Function, Value) -> u32> {
         None

@@ -188,6 +188,10 @@ impl Isa for Arm64 {
         select::lower(f, facts)
     }
 
+    fn accesses_vector_pairs(&self) -> bool {
+        true
+    }
+
     fn leaf_cost(&self) -> Option<fn(&Function, Value) -> u32> {
         Some(constants::leaf_cost)
     }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use rustc_apfloat::{
     Float, FloatConvert, Status, StatusAnd,
-    ieee::{Double, Half, Single, X87DoubleExtended},
+    ieee::{Double, Half, Quad, Single, X87DoubleExtended},
 };
 use weir_ir::*;
 
@@ -13,10 +13,12 @@ use super::number::Number;
 /// The bits of the result, of type `ty`, of an op that takes or gives a float. For one operand, `b` is `a`.
 pub fn fold(op: Op, aux: i64, ty: Type, a: Number, b: Number) -> Option<u128> {
     match if a.ty.is_float() { a.ty.bits() } else { ty.bits() } {
+        _ if [ty, a.ty].contains(&Type::F64_PAIR) => None,
         16 => fold_in::<Half>(op, aux, ty, a, b),
         32 => fold_in::<Single>(op, aux, ty, a, b),
         64 => fold_in::<Double>(op, aux, ty, a, b),
         80 => fold_in::<X87DoubleExtended>(op, aux, ty, a, b),
+        128 => fold_in::<Quad>(op, aux, ty, a, b),
         _ => None,
     }
 }
@@ -35,6 +37,7 @@ pub fn exact_inverse(ty: Type, bits: i64) -> Option<i64> {
 fn fold_in<F>(op: Op, aux: i64, ty: Type, a: Number, b: Number) -> Option<u128>
 where
     F: Float + FloatConvert<Half> + FloatConvert<Single> + FloatConvert<Double> + FloatConvert<X87DoubleExtended>,
+    F: FloatConvert<Quad>,
 {
     let (x, y) = (|| F::from_bits(a.unsigned()), || F::from_bits(b.unsigned()));
     let sign = 1 << (F::BITS - 1);
@@ -53,6 +56,7 @@ where
         (op::FConvert, 32) => unless_nan::<Single>(x().convert(&mut false).value),
         (op::FConvert, 64) => unless_nan::<Double>(x().convert(&mut false).value),
         (op::FConvert, 80) => unless_nan::<X87DoubleExtended>(x().convert(&mut false).value),
+        (op::FConvert, 128) => unless_nan::<Quad>(x().convert(&mut false).value),
         (op::FToInt, bits) => {
             valid(x().to_i128(128)).filter(|whole| matches!(whole >> (bits - 1), 0 | -1)).map(i128::cast_unsigned)
         }

@@ -2,7 +2,7 @@
 
 use weir_ir::{rewrite::Rewriter, *};
 
-use super::number::Number;
+use super::number::{Number, is_long_float};
 
 use super::float;
 
@@ -21,7 +21,7 @@ pub fn fold(cx: &mut Rewriter, value: Value) -> Option<Value> {
     if let Ok(number) = i64::try_from(number) {
         return Some(cx.f.make_const(ty, number));
     }
-    if ty == Type::F80 {
+    if is_long_float(ty) {
         return Some(Number { ty, bits }.float(&mut cx.builder()));
     }
     // A wider constant is itself a `Concat`, or a `Trunc` of one.

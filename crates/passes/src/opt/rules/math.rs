@@ -1,15 +1,15 @@
-//! The functions of the math library on constants. Each result is rounded correctly, so it does not depend on the host.
+//! The functions of the math library on constants. The results do not depend on the host.
 
 use astro_float_num::{BigFloat, Consts, RoundingMode, Sign};
 use rustc_apfloat::{
     Float, Round,
-    ieee::{Double, Single, X87DoubleExtended},
+    ieee::{Double, Quad, Single, X87DoubleExtended},
 };
 use weir_ir::Type;
 
 use super::number::Number;
 
-/// Enough bits that rounding them again, to at most 64, gives the nearest float.
+/// Enough bits that rounding them again, to at most 64, gives the nearest float. One of 113 may be a step off.
 const PRECISION: usize = 128;
 /// Operands further from 1, in either direction, would take long and are rare.
 const MAX_EXPONENT: i32 = 64;
@@ -23,6 +23,7 @@ pub fn fold(name: &str, args: &[Number]) -> Option<Number> {
         Type::F32 => fold_in::<Single>(name.strip_suffix('f')?, args),
         Type::F64 => fold_in::<Double>(name, args),
         Type::F80 => fold_in::<X87DoubleExtended>(name.strip_suffix('l')?, args),
+        Type::F128 => fold_in::<Quad>(name.strip_suffix('l')?, args),
         _ => None,
     };
     Some(Number { ty, bits: bits? })
@@ -119,6 +120,12 @@ mod tests {
         for ((name, host), x) in functions.into_iter().flat_map(|it| [0.001, 0.7, 3.0, 12.5, 100.0].map(|x| (it, x))) {
             assert!(folded(name, &[x]).unwrap().to_bits().abs_diff(host(x).to_bits()) <= 1, "{name}({x})");
         }
+    }
+
+    #[test]
+    fn long_doubles_of_128_bits_keep_their_precision() {
+        let [two, its_logarithm] = [0x4000 << 112, 0x3ffe_62e4_2fef_a39e_f357_93c7_6730_07e6];
+        assert_eq!(fold("logl", &[Number { ty: Type::F128, bits: two }]).unwrap().bits, its_logarithm);
     }
 
     #[test]

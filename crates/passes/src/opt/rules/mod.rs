@@ -72,8 +72,8 @@ pub fn generic(cx: &mut Rewriter, value: Value) -> bool {
         cx.replace(value, cx.f.arg(value, 0));
         return true;
     }
-    // A constant of 80 bits is no `Const`, for which the rules look.
-    let is_long_double = |&value: &Value| cx.ty(value) == Type::F80;
+    // The rules look only for a `Const`.
+    let is_long_double = |&value: &Value| number::is_long_float(cx.ty(value));
     if (op::FAdd.0..=op::IntToFU.0).contains(&op.0)
         && cx.f.args(value).iter().any(is_long_double)
         && let Some(folded) = fold::fold(cx, value)

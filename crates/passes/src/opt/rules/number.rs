@@ -9,6 +9,11 @@ pub struct Number {
     pub bits: u128,
 }
 
+/// Most constants of such a type are no `Const`, but the cast of an integer.
+pub fn is_long_float(ty: Type) -> bool {
+    matches!(ty, Type::F80 | Type::F128)
+}
+
 impl Number {
     pub fn of(f: &Function, value: Value) -> Option<Self> {
         let ty = f[value].ty;
@@ -17,7 +22,7 @@ impl Number {
             (op::Concat, &[low, high]) => {
                 u128::from(f[low].ty.zext(f.constant(low)?)) | (f.constant(high)? as u128) << f[low].ty.bits()
             }
-            (op::Bitcast, &[bits]) if ty == Type::F80 && f[bits].ty.is_int() => Self::of(f, bits)?.bits,
+            (op::Bitcast, &[bits]) if is_long_float(ty) && f[bits].ty.is_int() => Self::of(f, bits)?.bits,
             (op::Trunc, &[whole]) if ty.bits() == 80 => Self::of(f, whole)?.bits,
             _ => return None,
         };

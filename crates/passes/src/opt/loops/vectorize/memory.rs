@@ -290,14 +290,21 @@ impl<'a> Stage<'a> {
         Ok(stored.unwrap_or_else(|| self.joined(&loaded)))
     }
 
-    /// The pointer of an array with a stride, in the first iteration of this round. Arrays of one stride share a counter.
+    /// The pointer of an array with a stride, in the first iteration of this round. Arrays of one stride share a counter,
+    /// unless their accesses can step pointers of their own.
     fn pointer(&mut self, array: usize) -> Value {
         if let Some(&pointer) = self.pointers.get(&array) {
             return pointer;
         }
         let (own, stride) = (self.transfers.arrays[array].pointer, self.transfers.arrays[array].stride.unwrap_or(0));
         let mut pointer = self.plan.prelude.first(self.b.f, &self.plan.body, own);
-        if stride != 0 {
+        if stride != 0 && self.repeats && self.b.f.target.isa.accesses_vector_pairs() {
+            let (from, b) = (self.from, &mut self.before_loop());
+            let distance = b.calc_const(op::Mul, from, stride);
+            let start = b.binary(op::PtrAdd, pointer, distance);
+            pointer = self.carry(start);
+            self.stepped.push((stride, pointer));
+        } else if stride != 0 {
             let distance = self.distance(stride);
             pointer = self.b.binary(op::PtrAdd, pointer, distance);
         }

@@ -66,7 +66,12 @@ pub fn sizes(
     let by_cost =
         if is_small { 1 } else { 1 << (ROUND_COST / cost.max(1)).clamp(1, chosen_bits(f) / BITS_PER_COPY).ilog2() };
     let copies = u64::from(plan.hint.copies.unwrap_or(by_cost)).min(most / u64::from(lanes));
-    let main = Size { lanes, copies: 1 << copies.ilog2(), repeats: true };
+    let mut main = Size { lanes, copies: 1 << copies.ilog2(), repeats: true };
+    // With twice the lanes in the place of a copy, neighbouring accesses come together.
+    let may_pair = f.target.isa.accesses_vector_pairs() && main.copies > 1 && plan.hint.lanes.is_none();
+    if may_pair && dependences.allow(2 * lanes) && price(f, plan, transfers, 2 * lanes).is_ok_and(|it| it <= 2 * cost) {
+        main = Size { lanes: 2 * lanes, copies: main.copies / 2, ..main };
+    }
     let iterations = main.iterations();
     let mut sizes = vec![Size { repeats: most >= 2 * u64::from(iterations), ..main }];
     let is_exact = most.is_multiple_of(iterations.into());

@@ -53,12 +53,14 @@ pub struct Stage<'a> {
     pub pointers: FxHashMap<usize, Value>,
     /// By stride.
     pub distances: Vec<(i64, Value)>,
+    /// The pointers that are counters themselves, each after its stride.
+    pub stepped: Vec<(i64, Value)>,
     pub ramps: Vec<Ramp>,
     /// For each recurrence, a vector whose last lane is what its phi is when this copy starts.
     latest: FxHashMap<Value, Value>,
     /// The recurrences whose next values are being built.
     open: Vec<Value>,
-    repeats: bool,
+    pub repeats: bool,
 }
 
 /// How far a round is from the first iteration: `distance` is `stride` times the number of its own first one.
@@ -77,7 +79,7 @@ pub fn build(
     range: [Value; 2],
     state: &mut State,
 ) -> Result<Progress, Refusal> {
-    let (vectors, has_stored, pointers, distances, ramps, latest, open) = Default::default();
+    let (vectors, has_stored, pointers, distances, stepped, ramps, latest, open) = Default::default();
     let (Size { lanes, repeats, .. }, setup, from, copy) = (size, blocks.setup, range[0], 0);
     let b = Builder::at_end(f, blocks.round);
     let mut stage = Stage {
@@ -92,6 +94,7 @@ pub fn build(
         has_stored,
         pointers,
         distances,
+        stepped,
         ramps,
         latest,
         open,
@@ -149,6 +152,9 @@ impl Stage<'_> {
         let (counter, iterations) = (self.distance(stride), i64::from(size.iterations()));
         for ramp in self.ramps.iter().filter(|ramp| ramp.stride != 0) {
             carried.push((ramp.start, self.b.binary_const(op::VAdd, ramp.start, ramp.stride.wrapping_mul(iterations))));
+        }
+        for &(stride, pointer) in &self.stepped {
+            carried.push((pointer, self.b.offset(pointer, stride * iterations)));
         }
         for &(stride, distance) in self.distances.iter().rev() {
             carried.push((distance, self.b.binary_const(op::Add, distance, stride * iterations)));
