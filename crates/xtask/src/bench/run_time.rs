@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::contests::{Contest, contests};
-use super::{Options, interleaved, print_header, print_row, ratio};
+use super::{Options, print_header, print_row, ratio};
 use crate::compiler::Weir;
 use crate::corpus::workloads;
 use crate::process::{Run, limited};
@@ -19,8 +19,12 @@ pub fn measure(weir: &Weir, options: &Options) -> Result<()> {
     compare(weir, options, "ms", &|contest| {
         let command = |executable: &_| contest.command(Command::new(executable));
         contest.check(contest.executables.each_ref().map(command))?;
-        let usage = interleaved(&contest.executables, options.samples(), |executable| command(executable).measure())?;
-        Ok([0, 1].map(|side| usage[side].cpu_seconds * 1e3))
+        // A busy machine only ever adds time, so the fastest run is nearest to the truth.
+        let mut fastest = [f64::INFINITY; 2];
+        for side in [0, 1].repeat(options.samples()) {
+            fastest[side] = fastest[side].min(command(&contest.executables[side]).measure()?.cpu_seconds * 1e3);
+        }
+        Ok(fastest)
     })
 }
 

@@ -8,7 +8,7 @@ use crate::opt::ssa::SsaUpdater;
 /// Phis may have this many arguments in all, and more for each access and block. A switch in a loop over 10,000
 /// variables would need a hundred million.
 const FREE_PHI_ARGUMENTS: usize = 1 << 17;
-const PHI_ARGUMENTS_PER_ITEM: usize = 8;
+const PHI_ARGUMENTS_PER_ITEM: usize = 2;
 
 pub(super) struct Promoted {
     /// The address of another slot was among the stored values.
