@@ -12,6 +12,8 @@ const LANE_MOVE: u32 = 2;
 const BY_LANE: u32 = 5;
 /// A division or a root takes about as long as this many other instructions.
 const SLOW: u32 = 6;
+/// In a register this wide, most shuffles work on each half by itself.
+const HALVED_BITS: u32 = 256;
 /// Wider registers slow the clock of some CPUs, so only programs that ask for them get them.
 const MAX_CHOSEN_BITS: u32 = 256;
 
@@ -71,17 +73,17 @@ fn lanewise_cost(f: &Function, data: &ValueData, from: Type) -> u32 {
 fn shuffle_cost(f: &Function, shuffle: Value) -> u32 {
     let (lane, count) = (f[shuffle].ty.lane(), f[f.arg(shuffle, 0)].ty.lanes());
     let each = f.target.isa.vector_bits(f) / lane.bits();
+    let has_halves = each * lane.bits() == HALVED_BITS;
     let register_cost = |picks: &[Option<u32>]| {
         let picks: Lanes<u32> = picks.iter().flatten().copied().collect();
         let mut sources: Lanes<u32> = picks.iter().map(|pick| pick / count * count + pick % count / each).collect();
         sources.sort_unstable();
         sources.dedup();
         let has_step = |gap: usize, step: u32| picks.iter().zip(picks.iter().skip(gap)).all(|(a, b)| a + step == *b);
-        let is_run = |run: &[u32]| run[0].is_multiple_of(each / 2) && run.is_sorted_by(|a, b| a + 1 == *b);
+        let is_half = |run: &[u32]| run[0].is_multiple_of(each / 2) && run.is_sorted_by(|a, b| a + 1 == *b);
         if has_step(1, 1) && sources.len() <= 1 {
             0
-        } else if each * lane.bits() == 256 && picks.len() == each as usize && picks.chunks(picks.len() / 2).all(is_run)
-        {
+        } else if has_halves && picks.len() == each as usize && picks.chunks(picks.len() / 2).all(is_half) {
             1
         } else if has_step(1, 1) || has_step(2, 1) {
             // Most instructions work within each 128 bits.
@@ -93,8 +95,10 @@ fn shuffle_cost(f: &Function, shuffle: Value) -> u32 {
         }
     };
     let picks = f.shuffle_picks(shuffle);
-    if f[shuffle].ty == f[f.arg(shuffle, 0)].ty && (each, each * lane.bits()) == (count, 256) && keeps_halves(&picks) {
-        return 2 * f.target.isa.vector_cost(f, op::VShuffle, f[shuffle].ty.with_lanes(count / 2)).min(2) - 1;
+    let is_one_register = f[shuffle].ty == f[f.arg(shuffle, 0)].ty && each == count;
+    if has_halves && is_one_register && keeps_halves(&picks) {
+        let half_cost = f.target.isa.vector_cost(f, op::VShuffle, f[shuffle].ty.with_lanes(count / 2));
+        return if half_cost > 1 { COMPOSED } else { 1 };
     }
     picks.chunks(each as usize).map(register_cost).sum()
 }

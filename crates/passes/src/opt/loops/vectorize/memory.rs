@@ -241,6 +241,7 @@ impl<'a> Stage<'a> {
             if count == 1 || !self.permutes_only_halves_well(streams[0]) {
                 return (0..count).map(|piece| self.picked(streams, |lane| place(piece * lanes + lane))).collect();
             }
+            // The low halves and the high ones are merged apart, and then put in the order of memory.
             let half = lanes / 2;
             let in_halves =
                 |piece: u32| self.picked(streams, |lane| place(piece * half + lane % half) + lane / half * half);
